@@ -1,0 +1,60 @@
+"""What every benchmark shares: where data lies, and how time and memory are measured."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+#: Generated inputs are kept here between runs.
+WORK = ROOT / "benchmarks" / ".work"
+EDDYLINE = str(Path(sys.executable).with_name("eddyline"))
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    peak_megabytes: float
+    output: str
+
+
+def process_cost(*command: object, repeats: int = 3) -> Cost:
+    """The median run of a whole process, by CPU time over all of its threads."""
+    return sorted(_run([str(part) for part in command]) for _ in range(repeats))[repeats // 2]
+
+
+def cpu_seconds(job: Callable[[], object], repeats: int = 3) -> float:
+    """The median CPU time of a call in this process. Warm it up first if it compiles."""
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        job()
+        times.append(time.process_time() - started)
+    return statistics.median(times)
+
+
+def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print Markdown, ready for `docs/performance.md`."""
+    names = list(header)
+    for row in (names, ["---"] * len(names), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def _run(command: list[str]) -> Cost:
+    # Linux counts the parent's memory at the fork in a child's peak, so keep the parent small.
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()}")
+        peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+        return Cost(usage.ru_utime + usage.ru_stime, peak, output.read())

@@ -1,0 +1,1 @@
+"""What every other package builds on: summaries and their files, errors, units and hashing."""

@@ -1,0 +1,53 @@
+"""The `.eddy` file: a safetensors file whose one metadata entry holds a checksummed JSON tree."""
+
+import hashlib
+import json
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from eddyline.base.errors import InputError
+from eddyline.base.state import Arrays
+
+FORMAT_VERSION = 1
+
+
+def encode(tree: Any, arrays: Arrays) -> bytes:
+    entry = {"version": FORMAT_VERSION, "checksum": _checksum(tree, arrays), "state": tree}
+    return safetensors.numpy.save(arrays, metadata={"eddyline": _json(entry)})
+
+
+def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
+    try:
+        arrays = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        entry = json.loads(header["__metadata__"]["eddyline"])
+        newer = entry["version"] > FORMAT_VERSION
+        whole = entry["version"] >= 1 and entry["checksum"] == _checksum(entry["state"], arrays)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(name) from error
+    if newer:
+        raise InputError(
+            f"{name} has format version {entry['version']}, and this Eddyline reads up to "
+            f"{FORMAT_VERSION}. Upgrade Eddyline."
+        )
+    if not whole:
+        raise damaged(name)
+    return entry["state"], arrays
+
+
+def damaged(name: str) -> InputError:
+    return InputError(f"{name} is damaged, or isn't an .eddy file. Restore it, or make it again.")
+
+
+def _checksum(tree: Any, arrays: Arrays) -> str:
+    digest = hashlib.sha256(_json(tree).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(_json([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)

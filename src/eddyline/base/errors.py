@@ -1,0 +1,39 @@
+"""How Eddyline tells users that something is wrong, or worth knowing."""
+
+import difflib
+import logging
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+#: Notes (`info`) and warnings. The command line prints both to standard error.
+log = logging.getLogger("eddyline")
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the cure; the exit status is 2."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows "no such thing": the nearest known name, or a list of them."""
+    names = list(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f'Did you mean "{close[0]}"?'
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}."
+
+
+def require_choice(what: str, value: str, choices: Iterable[str]) -> None:
+    known = list(choices)
+    if value not in known:
+        raise InputError(f'No {what} "{value}". {suggest(str(value), known)}')
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'This needs the "{extra}" extra. In a clone of Eddyline, run: pip install ".[{extra}]"'
+        ) from error

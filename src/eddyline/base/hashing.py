@@ -1,0 +1,119 @@
+"""The portable hash, which is part of the file format.
+
+A value's hash is 64-bit FNV-1a of its canonical UTF-8 text (see `as_text`), started from a state
+that depends on the seed and finished with the SplitMix64 mixer. So `7`, `7.0` and `"7"` agree.
+"""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eddyline.base.columns import Values, as_array, as_numbers, as_text, is_whole, text_buffers
+from eddyline.base.jit import inline, jit
+
+Hashes = NDArray[np.uint64]
+
+#: The hash of a missing value, and of nothing else.
+MISSING = np.uint64(0)
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hash_values(values: Values, seed: int = 0) -> Hashes:
+    """One hash for each value.
+
+    >>> len({hash_values(seven)[0] for seven in ([7], [7.0], ["7"], ["7.0"])})
+    1
+    """
+    array, state = as_array(values), seed_state(seed)
+    if pa.types.is_floating(array.type):
+        numbers = as_numbers(array)
+        absent = np.isnan(numbers)
+        if (is_whole(numbers) | absent).all():
+            array = pa.array(np.where(absent, 0, numbers).astype(np.int64), mask=absent)
+    if pa.types.is_integer(array.type) and array.type != pa.uint64():
+        hashes = _hash_integers(array.cast(pa.int64()).fill_null(0).to_numpy(), state)
+        if array.null_count:
+            hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
+        return hashes
+    text = array if pa.types.is_string(array.type) else as_text(array)
+    return _hash_strings(*text_buffers(text), state)
+
+
+def seed_state(seed: int) -> np.uint64:
+    """The state that `absorb` starts from."""
+    return np.uint64((0xCBF29CE484222325 + seed * int(_GOLDEN)) % 2**64)
+
+
+@inline
+def absorb(state: np.uint64, byte: int) -> np.uint64:
+    return (state ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+
+
+@inline
+def finish(state: np.uint64) -> np.uint64:
+    return max(mix(state), np.uint64(1))
+
+
+@inline
+def mix(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def combine(first: np.uint64, second: np.uint64) -> np.uint64:
+    """The hash of an ordered pair. With a seed and a counter, it is a random number."""
+    return mix(np.uint64(first) * _GOLDEN + np.uint64(second))
+
+
+@inline
+def cell_of(hashed: np.uint64, row: int, width: int) -> int:
+    """The cell of a value in one row of a sketch. Rows are independent; any width will do."""
+    high = combine(hashed, np.uint64(row)) >> np.uint64(32)
+    return np.int64((high * np.uint64(width)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@jit
+def _hash_strings(offsets: NDArray[np.int32], data: NDArray[np.uint8], start: np.uint64) -> Hashes:
+    hashes = np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(hashes)):
+        first, end = offsets[row], offsets[row + 1]
+        state = start
+        for position in range(first, _canonical_end(data, first, end)):
+            state = absorb(state, data[position])
+        hashes[row] = finish(state) if end > first else MISSING
+    return hashes
+
+
+@inline
+def _canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
+    """Where a value ends once the `.0` is dropped from a whole number."""
+    point = end - 1
+    while point > first and data[point] == ord("0"):
+        point -= 1
+    if point <= first or point == end - 1 or data[point] != ord("."):
+        return end
+    digits = first + 1 if data[first] == ord("-") else first
+    for position in range(digits, point):
+        if not ord("0") <= data[position] <= ord("9"):
+            return end
+    return point if point > digits else end
+
+
+@jit
+def _hash_integers(integers: NDArray[np.int64], start: np.uint64) -> Hashes:
+    hashes = np.empty(len(integers), np.uint64)
+    digits, ten = np.empty(20, np.uint8), np.uint64(10)
+    for row, integer in enumerate(integers):
+        state = absorb(start, ord("-")) if integer < 0 else start
+        rest, count = np.uint64(abs(integer)), 0
+        while rest or not count:
+            digits[count] = rest % ten
+            rest //= ten
+            count += 1
+        for position in range(count - 1, -1, -1):
+            state = absorb(state, ord("0") + digits[position])
+        hashes[row] = finish(state)
+    return hashes

@@ -1,0 +1,16 @@
+"""Public names that are imported on first use, so that start-up pays only for what runs."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def lazy_exports(package: str, homes: dict[str, str]) -> tuple[Callable[[str], Any], list[str]]:
+    """A package's `__getattr__` and `__all__`, given the submodule that defines each name."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return find, sorted(homes)

@@ -1,0 +1,79 @@
+"""The protocol that sketches, profiles, models and checkpoints share."""
+
+import copy
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from eddyline.base.eddy_file import damaged, decode, encode
+from eddyline.base.errors import InputError
+from eddyline.base.files import PathLike, replacing
+from eddyline.base.state import Arrays, flatten, rebuild
+
+
+class Summary(ABC):
+    """Bounded state that takes batches, saves and loads, and merges with another of its kind.
+
+    A subclass names its `kind`, is listed in `eddyline.base.kinds`, and annotates in its body the
+    attributes to save (see `eddyline.base.state`). `docs/architecture.md` has the laws it obeys.
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The size of all that the summary needs in order to go on."""
+
+    def merge(self, other: Self) -> None:
+        """Take in what `other` has seen. A mismatch raises `InputError` and changes nothing."""
+        raise InputError(f"A summary of kind {self.kind} depends on row order, so it can't merge.")
+
+    def describe(self, top: int = 10) -> dict[str, Any]:
+        """What `show` prints: JSON values, with at most `top` entries in any ranking."""
+        return {"kind": self.kind, "bytes": self.nbytes}
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self)
+
+    def to_bytes(self) -> bytes:
+        arrays: Arrays = {}
+        return encode(flatten(self, arrays), arrays)
+
+    def save(self, path: PathLike) -> None:
+        data = self.to_bytes()
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+
+    def _require_same(self, other: "Summary", *parts: str) -> None:
+        """Refuse to merge unless `other` is of this kind and agrees on the named attributes."""
+        for part in ("kind", *parts):
+            ours, theirs = getattr(self, part), getattr(other, part)
+            if ours != theirs:
+                raise InputError(
+                    f"Can't merge: they differ in {part.strip('_').replace('_', ' ')} "
+                    f"({ours} and {theirs}). Make both with the same settings."
+                )
+
+
+def require_sound(condition: object) -> None:
+    """For `_restore`: refuse a loaded state that would send a kernel out of bounds."""
+    if not condition:
+        raise ValueError("the saved parts don't fit together")
+
+
+def from_bytes(data: bytes, name: str = "The data") -> Any:
+    tree, arrays = decode(data, name)
+    try:
+        return rebuild(Summary, tree, arrays)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise damaged(name) from error
+
+
+def load(path: PathLike) -> Any:
+    """The summary, of whatever kind, that was saved at `path`."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    return from_bytes(data, str(path))

@@ -1,0 +1,1 @@
+"""Profiles, references, signals, incidents and error detectors."""

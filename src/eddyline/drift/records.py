@@ -1,0 +1,54 @@
+"""What the watch reports. Times are microseconds since 1970, or row numbers if there are none."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One test that an incident rests on."""
+
+    columns: tuple[str, ...]
+    statistic: str
+    value: float
+    threshold: float
+    #: In plain words: "carrier: US fell from 5.8% to 0, US2 is new".
+    detail: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A column before and during an incident, as the share of rows with each value or range."""
+
+    column: str
+    bins: tuple[str, ...]
+    before: tuple[float, ...]
+    after: tuple[float, ...]
+
+
+@dataclass
+class Incident:
+    """One episode of change, however many windows it lasts."""
+
+    number: int
+    #: When the change is estimated to have begun.
+    start: int
+    #: The end of the window that raised the alarm.
+    alarm_at: int
+    end: int | None = None
+    status: Literal["pending", "confirmed", "unconfirmed", "unlabelled"] = "unlabelled"
+    retrained_at: int | None = None
+    signals: list[Signal] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What came of one closed window."""
+
+    start: int
+    end: int
+    rows: int
+    state: Literal["burn-in", "reference", "rebuilding", "partial", "quiet", "warning", "alarm"]
+    #: For each column tested, its strongest signal over that signal's alarm threshold.
+    strengths: dict[str, float] = field(default_factory=dict)

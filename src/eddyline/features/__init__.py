@@ -1,0 +1,1 @@
+"""Typed batches to hashed sparse rows or dense matrices."""

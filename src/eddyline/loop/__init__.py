@@ -1,0 +1,1 @@
+"""Windows, waiting labels, retraining policies and the run folder."""

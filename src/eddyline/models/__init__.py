@@ -1,0 +1,1 @@
+"""Learners, their metrics, and the model that joins them to features."""

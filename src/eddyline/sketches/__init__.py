@@ -1,0 +1,1 @@
+"""Summaries of one column in fixed memory."""

@@ -1,0 +1,1 @@
+"""Files, pipes, frames and the simulator, as typed Arrow batches."""
