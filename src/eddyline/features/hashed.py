@@ -1,0 +1,123 @@
+"""The kernels that make hashed sparse rows."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.hashing import Hashes, combine
+from eddyline.base.jit import inline, jit
+from eddyline.features.rows import SparseRows
+from eddyline.features.tokens import Tokens
+
+Origins = NDArray[np.int32]
+
+
+class Facets(NamedTuple):
+    """A level and a value for each facet and row."""
+
+    levels: Hashes
+    values: NDArray[np.float32]
+
+
+class Terms(NamedTuple):
+    #: The two facets of each term. The second is -1 unless the term is a cross.
+    facets: NDArray[np.int64]
+    salts: Hashes
+
+
+def hash_terms(facets: Facets, terms: Terms) -> tuple[SparseRows, Origins]:
+    """A feature for each term of each row, unless its value is 0; and each feature's term."""
+    rows = facets.levels.shape[1]
+    out, origins = _blank(rows, rows * len(terms.facets))
+    _hash_terms(facets, terms, out, origins)
+    return _trimmed(out), origins
+
+
+def hash_words(tokens: Tokens, salt: np.uint64) -> tuple[SparseRows, Origins]:
+    """Each row's distinct words, as a vector of length 1; and each feature's place in `tokens`."""
+    out, origins = _blank(len(tokens.offsets) - 1, len(tokens.hashes))
+    longest = int(np.diff(tokens.offsets).max(initial=0))
+    seen = np.full(4 << longest.bit_length(), -1, np.int64)
+    _hash_words(tokens.offsets, tokens.hashes, salt, seen, out, origins)
+    return _trimmed(out), origins
+
+
+def splice(parts: list[SparseRows]) -> SparseRows:
+    """Rows that hold the features of all the parts, in the parts' order."""
+    if len(parts) == 1:
+        return parts[0]
+    offsets = reduce(np.add, (part.offsets for part in parts))
+    out = SparseRows(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.float32))
+    cursors = offsets[:-1].copy()
+    for part in parts:
+        _append(part, out, cursors)
+    return out
+
+
+def _blank(rows: int, features: int) -> tuple[SparseRows, Origins]:
+    offsets = np.zeros(rows + 1, np.int64)
+    out = SparseRows(offsets, np.empty(features, np.uint32), np.empty(features, np.float32))
+    return out, np.empty(features, np.int32)
+
+
+def _trimmed(rows: SparseRows) -> SparseRows:
+    return SparseRows(rows.offsets, rows.keys[: rows.offsets[-1]], rows.values[: rows.offsets[-1]])
+
+
+@inline
+def _key(hashed: np.uint64) -> np.uint32:
+    return max(np.uint32(hashed >> np.uint64(32)), np.uint32(1))
+
+
+@jit(_nrt=False)
+def _hash_terms(facets: Facets, terms: Terms, out: SparseRows, origins: Origins) -> None:
+    count = 0
+    for row in range(facets.levels.shape[1]):
+        for term in range(len(terms.facets)):
+            first, second = terms.facets[term, 0], terms.facets[term, 1]
+            hashed = combine(terms.salts[term], facets.levels[first, row])
+            value = facets.values[first, row]
+            if second >= 0:
+                hashed = combine(hashed, facets.levels[second, row])
+                value *= facets.values[second, row]
+            if value != 0:
+                out.keys[count], out.values[count], origins[count] = _key(hashed), value, term
+                count += 1
+        out.offsets[row + 1] = count
+
+
+@jit(_nrt=False)
+def _hash_words(
+    offsets: NDArray[np.int64],
+    hashes: Hashes,
+    salt: np.uint64,
+    seen: NDArray[np.int64],
+    out: SparseRows,
+    origins: Origins,
+) -> None:
+    """`seen` is a hash table of positions in `out`. Those of earlier rows count as empty."""
+    count, mask = 0, len(seen) - 1
+    for row in range(len(offsets) - 1):
+        start = count
+        for word in range(offsets[row], offsets[row + 1]):
+            key = _key(combine(salt, hashes[word]))
+            slot = np.int64(key) & mask
+            while seen[slot] >= start and out.keys[seen[slot]] != key:
+                slot = (slot + 1) & mask
+            if seen[slot] < start:
+                seen[slot], out.keys[count], origins[count] = count, key, word
+                count += 1
+        for feature in range(start, count):
+            out.values[feature] = 1 / np.sqrt(count - start)
+        out.offsets[row + 1] = count
+
+
+@jit(_nrt=False)
+def _append(part: SparseRows, out: SparseRows, cursors: NDArray[np.int64]) -> None:
+    for row in range(len(cursors)):
+        for feature in range(part.offsets[row], part.offsets[row + 1]):
+            out.keys[cursors[row]] = part.keys[feature]
+            out.values[cursors[row]] = part.values[feature]
+            cursors[row] += 1

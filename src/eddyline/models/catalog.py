@@ -1,0 +1,57 @@
+"""The kinds of model that `--model` names, and how each is made."""
+
+import ast
+import inspect
+from importlib import import_module
+from typing import Any
+
+from eddyline.base.errors import InputError, require_choice, suggest
+from eddyline.base.kinds import KINDS
+from eddyline.base.options import Learning
+from eddyline.models.learner import Learner, Task
+
+_TABLE_METHODS = "ols ridge lasso elastic-net lda qda gaussian-nb multinomial-nb svm svr"
+
+#: For each name, the summary kind and the arguments that the name fixes.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    **{name: (name, {}) for name in ("auto", "awm", "knn", "mlp")},
+    **{name: ("table-model", {"method": name}) for name in _TABLE_METHODS.split()},
+}
+
+
+def make_learner(learning: Learning, task: Task) -> Learner:
+    """A constructor takes `task`, `budget` and `seed`. Its other parameters come from `--set`."""
+    require_choice("model", learning.model, MODELS)
+    kind, fixed = MODELS[learning.model]
+    module, _, name = KINDS[kind].rpartition(".")
+    cls = getattr(import_module(f"eddyline.{module}"), name)
+    common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
+    known = [name for name in inspect.signature(cls).parameters if name not in common]
+    chosen = dict(map(_parameter, learning.set))
+    for name in chosen.keys() - known:
+        hint = suggest(name, known) if known else "It has none to set."
+        raise InputError(f'The {learning.model} model has no parameter "{name}". {hint}')
+    try:
+        return cls(**{name: value for name, value in common.items() if value is not None}, **chosen)
+    except TypeError as error:
+        if not chosen:
+            raise
+        raise InputError(
+            f"A value in --set {' '.join(learning.set)} has the wrong type."
+        ) from error
+
+
+def _parameter(setting: str) -> tuple[str, Any]:
+    """
+    >>> _parameter("learning-rate=.5"), _parameter("hidden=64,32"), _parameter("metric=cosine")
+    (('learning_rate', 0.5), ('hidden', (64, 32)), ('metric', 'cosine'))
+    """
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    if not (name and equals and text):
+        raise InputError(f'--set takes name=value, not "{setting}".')
+    spelled = {"true": True, "false": False, "none": None}
+    try:
+        value = spelled[text.lower()] if text.lower() in spelled else ast.literal_eval(text)
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        value = text
+    return name.replace("-", "_"), value

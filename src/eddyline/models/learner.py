@@ -1,0 +1,227 @@
+"""What every kind of model implements, so that commands needn't know which kind they have."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.columns import Values, as_numbers
+from eddyline.base.errors import InputError
+from eddyline.base.summary import Summary
+from eddyline.features.rows import ArrayRows, Rows
+from eddyline.models.classes import Classes
+
+Task = Literal["classify", "regress"]
+
+#: A row for each row: its predicted quantity, or the probability of each class by index.
+Scores = NDArray[np.float64]
+
+#: A quantity beyond this is taken as missing: its square would not fit in a model's sums.
+LARGEST_TARGET = 1e30
+
+
+class Lesson(NamedTuple):
+    """What is known of each row, beside its features."""
+
+    #: A quantity or a class index. Only rows where it isn't NaN are learned.
+    targets: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    #: A learner may write here when it predicts a row, and read it when it learns the row, however
+    #: much later that is. NaN where it wrote nothing.
+    memos: NDArray[np.float32]
+
+
+class Schedule(NamedTuple):
+    """Predict the rows from `start` on and learn the rows in `learn`, interleaved.
+
+    Before the i-th prediction, the first `learned[i]` of `learn` are learned. Any others follow the
+    last prediction.
+    """
+
+    start: int
+    learn: NDArray[np.int64]
+    learned: NDArray[np.int64]
+
+    @classmethod
+    def learning(cls, rows: NDArray[np.int64]) -> Self:
+        return cls(0, rows, np.empty(0, np.int64))
+
+    @classmethod
+    def predicting(cls, start: int, stop: int) -> Self:
+        return cls(start, np.empty(0, np.int64), np.zeros(stop - start, np.int64))
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.learned)
+
+    def split(self, learns: int, predictions: int | None = None) -> tuple[Self, Self]:
+        """The part up to a number of rows learned, and the rest.
+
+        The first part has every prediction made before that number is reached, unless
+        `predictions` says how many.
+        """
+        if predictions is None:
+            predictions = int(np.searchsorted(self.learned, learns))
+        cls, middle = type(self), self.start + predictions
+        return (
+            cls(self.start, self.learn[:learns], self.learned[:predictions]),
+            cls(middle, self.learn[learns:], self.learned[predictions:] - learns),
+        )
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    weight: float
+    #: The class that the weight speaks for, where there are more than two.
+    label: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        named = {"name": self.name, "weight": self.weight}
+        return named if self.label is None else {**named, "class": self.label}
+
+
+class Learner(Summary):
+    """A model of encoded rows. A kind implements `step`, and gets the array methods for free."""
+
+    #: How many numbers the kind keeps in `Lesson.memos` for each row.
+    memo_width: ClassVar[int] = 0
+
+    task: Task
+    classes: Classes
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.classes = task, Classes()
+
+    @abstractmethod
+    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        """Carry out the schedule and return its predictions, `outputs` columns wide.
+
+        A schedule with nothing to learn must change nothing but `lesson.memos`. `classes` already
+        holds every class of the batch; to keep batches from mattering, give no probability to an
+        index above the highest learned so far.
+        """
+
+    def finish(self, rows: Rows) -> None:
+        """Called after the last `step` on `rows`, before the learner is read, copied or saved."""
+
+    @abstractmethod
+    def renewed(self) -> Self:
+        """A challenger: a learner with these settings and classes, ready for a changed stream."""
+
+    def top_features(self, count: int = 10) -> list[Feature]:
+        return []
+
+    def explain(self, rows: Rows, count: int) -> list[str]:
+        """For each row, the `count` things that most moved its prediction, in words."""
+        raise InputError(f"A model of kind {self.kind} can't explain its predictions.")
+
+    @property
+    def outputs(self) -> int:
+        return 1 if self.task == "regress" else len(self.classes)
+
+    def lesson(self, labels: Values, weights: Values | None = None) -> Lesson:
+        if self.task == "classify":
+            targets = self.classes.encode(labels)
+        else:
+            targets = as_numbers(labels)
+            targets = np.where(np.abs(targets) <= LARGEST_TARGET, targets, np.nan)
+        scaled = np.ones(len(targets)) if weights is None else np.nan_to_num(as_numbers(weights))
+        if len(scaled) != len(targets) or (scaled < 0).any():
+            raise InputError("There must be one weight for each row, and none below 0.")
+        return Lesson(targets, scaled, np.full((len(targets), self.memo_width), np.nan, np.float32))
+
+    def learn(self, rows: Rows, lesson: Lesson) -> None:
+        """Learn every row that has a label, in order."""
+        self.step(rows, lesson, Schedule.learning(np.flatnonzero(~np.isnan(lesson.targets))))
+        self.finish(rows)
+
+    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
+        nothing = Lesson(np.empty(0), np.empty(0), np.empty((0, self.memo_width), np.float32))
+        return self.step(
+            rows, nothing, Schedule.predicting(start, len(rows) if stop is None else stop)
+        )
+
+    def partial_fit(self, X: Any, y: Values, sample_weight: Values | None = None) -> Self:
+        """Learn the rows of a NumPy or SciPy sparse matrix, in order."""
+        rows = ArrayRows(X)
+        if len(rows) != len(y):
+            raise InputError(f"X has {len(rows):,} rows and y has {len(y):,}. They must match.")
+        self.learn(rows, self.lesson(y, sample_weight))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.scores(ArrayRows(X))
+        if self.task == "regress":
+            return scores[:, 0]
+        return self.classes.choose(scores).to_numpy(zero_copy_only=False)
+
+    def predict_proba(self, X: Any) -> Scores:
+        """A column for each of `classes_`."""
+        return self.probabilities(self.scores(ArrayRows(X)))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array([self.classes.labels[index] for index in self.classes.order])
+
+    def probabilities(self, scores: Scores) -> Scores:
+        """Scores in the order of `classes_`; two columns until two classes have been met."""
+        if self.task == "regress":
+            raise InputError("This model predicts a quantity, so it has no probabilities.")
+        return scores[:, self.classes.order] if len(self.classes.order) > 1 else scores
+
+
+class BlockLearner(Learner):
+    """For a kind that learns many rows at once.
+
+    It sets rows aside with `keep`, and learns them with `digest` each time there are `block` of
+    them. Predictions in a schedule don't see the remainder, so batches don't matter. A plain read
+    (`scores`) does see it, through a copy.
+    """
+
+    block: int
+    _kept: int
+
+    def __init__(self, task: Task, block: int) -> None:
+        super().__init__(task)
+        self.block, self._kept = block, 0
+
+    @abstractmethod
+    def keep(self, rows: Rows, lesson: Lesson, chosen: NDArray[np.int64]) -> None:
+        """Add the chosen rows to the remainder, which is saved with the learner."""
+
+    @abstractmethod
+    def digest(self) -> None:
+        """Learn the remainder, and empty it."""
+
+    @abstractmethod
+    def score(self, rows: Rows, start: int, stop: int) -> Scores:
+        """Predict some rows from what has been digested, which may be nothing yet."""
+
+    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        scores = [np.empty((0, self.outputs))]
+        while len(schedule.learn) or len(schedule.learned):
+            part, schedule = schedule.split(self.block - self._kept)
+            if len(part.learned):
+                scores.append(self.score(rows, part.start, part.stop))
+            if len(part.learn):
+                self.keep(rows, lesson, part.learn)
+                self._kept += len(part.learn)
+            if self._kept == self.block:
+                self.digest()
+                self._kept = 0
+        return np.concatenate(scores)
+
+    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
+        return self.caught_up().score(rows, start, len(rows) if stop is None else stop)
+
+    def caught_up(self) -> Self:
+        """This learner if it has no remainder, or else a copy that has digested it."""
+        if not self._kept:
+            return self
+        twin = self.copy()
+        twin.digest()
+        twin._kept = 0
+        return twin
