@@ -41,7 +41,7 @@ _CODE_WORDS = {
     "asn",
     "sku",
 }
-_DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d{4}/\d\d?/\d\d?)([ T]\d\d?:\d\d.*)?$"
+_DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|\d{1,4}/\d\d?/\d{1,4})([ T]\d\d?:\d\d.*)?$"
 
 
 class Role(StrEnum):

@@ -1,6 +1,7 @@
 """What every kind of model implements, so that commands needn't know which kind they have."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -70,6 +71,17 @@ class Schedule(NamedTuple):
             cls(middle, self.learn[learns:], self.learned[predictions:] - learns),
         )
 
+    def chunks(self, size: int) -> Iterator[Self]:
+        """Parts that predict at most `size` rows and learn at most as many."""
+        rest = self
+        while max(len(rest.learn), len(rest.learned)) > size:
+            if len(rest.learned) > size and rest.learned[size] < size:
+                part, rest = rest.split(int(rest.learned[size]), size)
+            else:
+                part, rest = rest.split(size)
+            yield part
+        yield rest
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -88,6 +100,8 @@ class Learner(Summary):
 
     #: How many numbers the kind keeps in `Lesson.memos` for each row.
     memo_width: ClassVar[int] = 0
+    #: Whether the kind reads only `Rows.table`, so that models with different encoders can merge.
+    reads_raw_columns: ClassVar[bool] = False
 
     task: Task
     classes: Classes
@@ -112,11 +126,21 @@ class Learner(Summary):
         """A challenger: a learner with these settings and classes, ready for a changed stream."""
 
     def top_features(self, count: int = 10) -> list[Feature]:
+        """The features that matter most: by evidence, if the kind keeps any."""
         return []
+
+    def heaviest_features(self, count: int = 10) -> list[Feature]:
+        """The features with the largest weights, however rare they are."""
+        return self.top_features(count)
 
     def explain(self, rows: Rows, count: int) -> list[str]:
         """For each row, the `count` things that most moved its prediction, in words."""
         raise InputError(f"A model of kind {self.kind} can't explain its predictions.")
+
+    @property
+    def bytes_beside(self) -> dict[str, int]:
+        """Bounded memory that the budget doesn't count, such as names, by what it is for."""
+        return {}
 
     @property
     def outputs(self) -> int:

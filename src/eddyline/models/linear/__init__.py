@@ -1,0 +1,1 @@
+"""Linear models in a memory budget."""

@@ -1,0 +1,164 @@
+"""The `auto` model: an AWM-Sketch that finds its own learning rates."""
+
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.summary import require_sound
+from eddyline.base.units import parse_bytes
+from eddyline.features.rows import Rows
+from eddyline.models.learner import Lesson, Schedule, Scores, Task
+from eddyline.models.linear.active_set import new_table
+from eddyline.models.linear.descent import Margins, Rule
+from eddyline.models.linear.learner import LinearLearner
+from eddyline.models.linear.losses import LOGISTIC, SQUARED
+from eddyline.models.linear.mixing import Mixture, mix
+from eddyline.models.linear.standardiser import Standardiser
+from eddyline.models.linear.weights import Weights
+
+#: Each racer's constant and per-feature rate, for a row scaled to length 1. Constant rates keep
+#: following a moving stream; per-feature rates settle, and suit rare features such as words.
+RACERS = np.array(
+    [(0, 0.05), (0, 0.15), (0, 0.5), (0, 1.5), (0, 5), (0.03, 0), (0.12, 0), (0.5, 0)], np.float32
+)
+#: The race lasts this many labels, and its second half decides it.
+RACE = 16_384
+SEATS = 2
+
+# A team has one of each sort, so a stream that was still during the race can move after it.
+_TEAMS = np.array(list(product(np.flatnonzero(RACERS[:, 1]), np.flatnonzero(RACERS[:, 0]))))
+
+
+class Committee(LinearLearner):
+    """Races eight learning rates, then keeps the two whose blend lost least.
+
+    The members share one active set, so each feature's key is stored and looked up once.
+    Predictions blend all who are running, by their recent loss on matured labels.
+
+    >>> X = np.array([[1, 0], [0, 1]] * 200)
+    >>> Committee(task="regress").partial_fit(X, [900, 100] * 200).predict(X[:2]).round(-1)
+    array([900., 100.])
+    """
+
+    kind = "auto"
+    memo_width = len(RACERS)
+
+    seed: int
+    mixture: Mixture
+    #: Labels learned in this race, and what each team has lost in its second half.
+    raced: int
+    _team_losses: NDArray[np.float64]
+    standardiser: Standardiser | None
+
+    def __init__(
+        self, budget: str | int = "256KB", *, task: Task = "classify", seed: int = 0
+    ) -> None:
+        super().__init__(task)
+        self.budget, self.seed = parse_bytes(budget), seed
+        self.weights = Weights(new_table(self.budget, SEATS, adaptive=True), task)
+        self.standardiser = Standardiser() if task == "regress" else None
+        self._start_race(np.zeros(SEATS))
+
+    @property
+    def racing(self) -> bool:
+        return self.raced < RACE
+
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes - self.bytes_beside["racers"]
+
+    @property
+    def bytes_beside(self) -> dict[str, int]:
+        lane = self.weights.table.entries[:, 0].nbytes
+        return {**super().bytes_beside, "racers": lane * (self.weights.table.lanes - SEATS)}
+
+    @property
+    def blend(self) -> NDArray[np.float64]:
+        return self.mixture.shares * (self.standardiser.deviation if self.standardiser else 1)
+
+    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        if not self.standardiser:
+            return self._step(rows, lesson, schedule)
+        lesson, scales = self.standardiser.follow(lesson, schedule)
+        return scales[:, :1] + scales[:, 1:] * self._step(rows, lesson, schedule)
+
+    def renewed(self) -> Self:
+        challenger = self.copy()
+        challenger.weights.restart()
+        challenger._start_race(self.mixture.shares)
+        return challenger
+
+    def merge(self, other: Self) -> None:
+        self._require_same(other, "budget", "task", "seed")
+        self._share_classes(other)
+        theirs = other.copy()
+        if not np.array_equal(self.mixture.members, other.mixture.members):
+            theirs.weights.recombine(np.outer(other.mixture.shares, np.ones_like(self.blend)))
+        self.weights.merge(theirs.weights)
+        if self.standardiser and other.standardiser:
+            self.standardiser.merge(other.standardiser)
+
+    def describe(self, top: int = 10) -> dict[str, Any]:
+        members = [
+            {"rate": round(float(rates.max()), 3), "per_feature": bool(rates[1]), "share": share}
+            for rates, share in zip(
+                RACERS[self.mixture.members], self.mixture.shares.tolist(), strict=True
+            )
+        ]
+        return {**super().describe(top), "racing": self.racing, "members": members}
+
+    def _step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        if not self.racing or self.raced + len(schedule.learn) < RACE:
+            return self._run(rows, lesson, schedule)
+        race, rest = schedule.split(RACE - self.raced)
+        scores = self._run(rows, lesson, race)
+        self._seat(_TEAMS[self._team_losses.argmin()])
+        return np.concatenate([scores, self._run(rows, lesson, rest)])
+
+    def _run(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        scores = []
+        for part, trace in self.weights.descend(self._rule, rows, lesson, schedule, self.outputs):
+            scores.append(mix(self.mixture, self._rule.loss, lesson, part, trace))
+            if self.racing:
+                warming = max(RACE // 2 - self.raced, 0)
+                self._score_teams(trace.learned[warming:], lesson.targets[part.learn[warming:]])
+                self.raced += len(part.learn)
+        return np.concatenate(scores)
+
+    def _score_teams(self, margins: Margins, targets: NDArray[np.float64]) -> None:
+        if not len(targets):
+            return
+        by_racer = np.ascontiguousarray(margins.T, np.float64)  # [racer, class, row]
+        for index, team in enumerate(_TEAMS):
+            blend = by_racer[team].mean(axis=0)
+            if self.task == "regress":
+                losses = (blend[0] - targets) ** 2
+            else:
+                blend -= blend.max(axis=0)
+                truth = blend[targets.astype(np.int64), np.arange(len(targets))]
+                losses = np.log(np.exp(blend).sum(axis=0)) - truth
+            self._team_losses[index] += losses.sum()
+
+    def _start_race(self, shares: NDArray[np.float64]) -> None:
+        """Every racer starts from the same blend of the present lanes."""
+        count = len(RACERS)
+        self.weights.recombine(np.outer(shares, np.ones(count)))
+        self.mixture = Mixture(np.arange(count), np.full(count, 1 / count), np.zeros(2))
+        self.raced, self._team_losses = 0, np.zeros(len(_TEAMS))
+        self._restore()
+
+    def _seat(self, team: NDArray[np.int64]) -> None:
+        self.weights.recombine(np.eye(len(RACERS))[:, team])
+        self.mixture = Mixture(team.copy(), np.full(SEATS, 1 / SEATS), np.zeros(2))
+        self._restore()
+
+    def _restore(self) -> None:
+        super()._restore()
+        members, shares, history = self.mixture
+        require_sound(members.shape == shares.shape == (len(RACERS) if self.racing else SEATS,))
+        require_sound(history.shape == (2,) and members.min() >= 0)
+        constant, adaptive = map(tuple, RACERS[members].T)
+        loss = SQUARED if self.task == "regress" else LOGISTIC
+        self._rule = Rule(loss, constant, adaptive, longest=1.0)

@@ -1,0 +1,126 @@
+"""Blending a committee's margins, with shares that follow their recent joint loss.
+
+The shares descend the blend's loss by exponentiated gradient (Kivinen and Warmuth, 1997). Members
+are judged by the margins that they gave when a row was predicted. By the time its label comes they
+have learned the rows around it, which would flatter the fastest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.jit import inline, jit
+from eddyline.models.learner import Lesson, Schedule, Scores
+from eddyline.models.linear.descent import Margins, Trace
+from eddyline.models.linear.losses import ABSENT, LOGISTIC, softmax, to_gradients
+
+#: The step starts at 1/√rows and falls to this, which follows changes over some thousands of rows.
+_SLOWEST = 0.01
+#: No share falls below this, so that a member can come back.
+_LEAST = 1e-3
+
+
+class Mixture(NamedTuple):
+    #: Which racer runs in each lane, which is also its place in a row's memo.
+    members: NDArray[np.int64]
+    shares: NDArray[np.float64]
+    #: The number of rows judged, and the recent mean square of the shares' gradients.
+    history: NDArray[np.float64]
+
+
+def mix(mixture: Mixture, loss: int, lesson: Lesson, schedule: Schedule, trace: Trace) -> Scores:
+    """Scores for `trace.predicted`. Also rewrites `trace.learned` to the margins judged."""
+    scores = np.empty(trace.predicted.shape[:2])
+    blend = np.empty((scores.shape[1], 1), np.float32)
+    _mix(mixture, loss, lesson, schedule, trace.predicted, trace.learned, scores, blend)
+    return scores
+
+
+@jit(_nrt=False)
+def _mix(
+    mixture: Mixture,
+    loss: int,
+    lesson: Lesson,
+    schedule: Schedule,
+    predicted: Margins,
+    learned: Margins,
+    scores: Scores,
+    blend: Margins,
+) -> None:
+    judged = 0
+    for index in range(len(predicted) + 1):
+        while judged < (schedule.learned[index] if index < len(predicted) else len(learned)):
+            row, margins = schedule.learn[judged], learned[judged]
+            heads = _heads(margins)
+            if heads <= 2 and _has_memo(mixture, lesson.memos[row]):
+                for lane, member in enumerate(mixture.members):
+                    margins[heads - 1, lane] = lesson.memos[row, member]
+            _blend(mixture, margins, heads, blend)
+            to_gradients(loss, blend, heads, lesson.targets[row])
+            _reweigh(mixture, margins, heads, blend)
+            judged += 1
+        if index < len(predicted):
+            row, margins = schedule.start + index, predicted[index]
+            heads = _heads(margins)
+            if heads <= 2 and row < len(lesson.memos):
+                for lane, member in enumerate(mixture.members):
+                    lesson.memos[row, member] = margins[heads - 1, lane]
+            _blend(mixture, margins, heads, blend)
+            if loss == LOGISTIC:
+                softmax(blend, heads, 0)
+            for head in range(len(margins)):
+                scores[index, head] = blend[head, 0] if head < heads else 0
+
+
+@inline
+def _heads(margins: Margins) -> int:
+    heads = len(margins)
+    while heads > 2 and margins[heads - 1, 0] == ABSENT:
+        heads -= 1
+    return heads
+
+
+@inline
+def _has_memo(mixture: Mixture, memo: Margins) -> bool:
+    total = np.float32(0)
+    for member in mixture.members:
+        total += memo[member]
+    return not np.isnan(total)
+
+
+@inline
+def _blend(mixture: Mixture, margins: Margins, heads: int, out: Margins) -> None:
+    for head in range(heads):
+        total = 0.0
+        for lane, share in enumerate(mixture.shares):
+            total += share * margins[head, lane]
+        out[head, 0] = total
+
+
+@inline
+def _pull(margins: Margins, heads: int, gradients: Margins, lane: int) -> float:
+    """The derivative of the blend's loss in one lane's share."""
+    total = 0.0
+    for head in range(heads):
+        total += gradients[head, 0] * margins[head, lane]
+    return total
+
+
+@inline
+def _reweigh(mixture: Mixture, margins: Margins, heads: int, gradients: Margins) -> None:
+    shares, history = mixture.shares, mixture.history
+    mean = square = total = 0.0
+    for lane in range(len(shares)):
+        mean += shares[lane] * _pull(margins, heads, gradients, lane)
+    for lane in range(len(shares)):
+        square += (_pull(margins, heads, gradients, lane) - mean) ** 2 / len(shares)
+    history[0] += 1
+    history[1] += (square - history[1]) * max(1 / history[0], _SLOWEST**2)
+    step = np.sqrt(max(1 / history[0], _SLOWEST**2) / (history[1] + 1e-12))
+    for lane in range(len(shares)):
+        change = step * (_pull(margins, heads, gradients, lane) - mean)
+        shares[lane] = max(shares[lane] * (1 - min(max(change, -0.5), 0.5)), _LEAST)
+        total += shares[lane]
+    for lane in range(len(shares)):
+        shares[lane] /= total
