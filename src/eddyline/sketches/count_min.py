@@ -1,0 +1,96 @@
+"""Count-min sketch (Cormode and Muthukrishnan, 2005)."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.columns import Values
+from eddyline.base.hashing import MISSING, Hashes, cell_of, hash_values
+from eddyline.base.jit import jit
+from eddyline.base.summary import Summary, require_sound
+from eddyline.sketches.sizes import checked_size
+
+
+class CountMin(Summary):
+    """Frequencies of values in fixed memory.
+
+    An estimate is never too low. With probability 1 - exp(-depth) it is too high by at most
+    e / width of the total count. Missing values are not counted.
+
+    >>> pages = CountMin(width=2048, depth=5)
+    >>> pages.update(["home", "cart", "home"])
+    >>> pages.estimate("home"), pages.estimate(["cart", "help"])
+    (2, array([1, 0]))
+    """
+
+    kind = "count-min-sketch"
+    seed: int
+    _counts: NDArray[np.int64]
+
+    def __init__(self, width: int = 2048, depth: int = 5, seed: int = 0) -> None:
+        shape = checked_size("depth", depth, 1, 32), checked_size("width", width, 1, 1 << 26)
+        self.seed = seed
+        self._counts = np.zeros(shape, np.int64)
+
+    @property
+    def depth(self) -> int:
+        return self._counts.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self._counts.shape[1]
+
+    @property
+    def count(self) -> int:
+        return int(self._counts[0].sum())
+
+    @property
+    def error(self) -> float:
+        """The stated bound on an overestimate, in rows."""
+        return math.e / self.width * self.count
+
+    @property
+    def nbytes(self) -> int:
+        return self._counts.nbytes
+
+    def update(self, values: Values) -> None:
+        _count(self._counts, hash_values(values, self.seed))
+
+    def estimate(self, values: Values) -> Any:
+        """The count of one value, or an array with the count of each of several."""
+        if values is None or np.isscalar(values):
+            return int(self.estimate([values])[0])
+        return _least_counts(self._counts, hash_values(values, self.seed))
+
+    def merge(self, other: Self) -> None:
+        self._require_same(other, "width", "depth", "seed")
+        self._counts += other._counts
+
+    def describe(self, top: int = 10) -> dict[str, Any]:
+        shape = {"width": self.width, "depth": self.depth}
+        return super().describe() | shape | {"count": self.count, "error": self.error}
+
+    def _restore(self) -> None:
+        require_sound(self._counts.ndim == 2 and self._counts.size)
+
+
+@jit
+def _count(counts: NDArray[np.int64], hashes: Hashes) -> None:
+    depth, width = counts.shape
+    for hashed in hashes:
+        if hashed != MISSING:
+            for row in range(depth):
+                counts[row, cell_of(hashed, row, width)] += 1
+
+
+@jit
+def _least_counts(counts: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
+    depth, width = counts.shape
+    least = np.empty(len(hashes), np.int64)
+    for index, hashed in enumerate(hashes):
+        least[index] = 0 if hashed == MISSING else counts[0, cell_of(hashed, 0, width)]
+        for row in range(1, depth):
+            least[index] = min(least[index], counts[row, cell_of(hashed, row, width)])
+    return least
