@@ -1,0 +1,136 @@
+"""Approximate search: probe only the cells whose centres lie nearest to the query."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from eddyline.models.neighbors.distance import Matrix, Nearest, Points, offer_pairs
+from eddyline.models.neighbors.partition import CELL, cell_order
+from eddyline.models.neighbors.screen import Screen, Visits, rounded, scan
+from eddyline.models.neighbors.search import in_batches, processor
+from eddyline.models.neighbors.tile import PANEL
+
+_TRIAL_QUERIES = 500
+_PCA_ROWS = 4_096
+#: A guess at the cosine between the leftovers of neighbours. It affects speed, not recall.
+_ALIGNMENT = 0.4
+
+
+class Projection:
+    """Leading principal components, and one more column for the length of what they leave out.
+
+    Two rows' leftovers are far from parallel, so a point with a long one is rarely a neighbour.
+    """
+
+    def __init__(self, points: Points, components: int) -> None:
+        sample = points.scaled(slice(None, None, len(points.values) // _PCA_ROWS + 1))
+        self._origin = sample.mean(axis=0)
+        sample -= self._origin
+        sample /= np.abs(sample).max() or 1
+        _, vectors = np.linalg.eigh(sample.T @ sample)
+        self._axes = np.array(vectors[:, ::-1][:, :components], np.float32)
+
+    def __call__(self, points: Points, leftover_share: float = 1.0) -> Points:
+        values = np.empty((len(points.values), self._axes.shape[1] + 1), np.float32)
+        for start in range(0, len(values), 128):
+            part = slice(start, start + 128)
+            centred = rounded(points.take(part)._replace(manhattan=False), self._origin)
+            values[part, :-1] = kept = centred[:, :-1] @ self._axes
+            leftover = 2 * centred[:, -1] - np.einsum("ij,ij->i", kept, kept)
+            values[part, -1] = leftover_share * np.sqrt(leftover.clip(0))
+        return Points.of(values, "euclidean")
+
+
+class ApproximateIndex:
+    """Probes as few KD cells as will find a given share of the true neighbours.
+
+    With `components`, the cells live in a projection, and a short list of finalists is measured in
+    full. The effort is set by trials on stored points, each searching for the others; `recall` is
+    then measured on different ones.
+    """
+
+    def __init__(self, points: Points, metric: str, components: int | None) -> None:
+        self._points, self._metric = points, metric
+        self._project = Projection(points, components) if components else None
+        searched = self._project(points) if self._project else points
+        searched = searched.take(cell_order(searched))
+        self._screen = Screen(searched)
+        starts = range(0, len(searched.values), CELL)
+        centres = np.array([searched.scaled(slice(at, at + CELL)).mean(axis=0) for at in starts])
+        self._centres = rounded(Points.of(centres, "euclidean"), self._screen.origin)
+        self.cells = self.probes = len(centres)
+        #: How many more finalists than neighbours there are.
+        self.spare = 0
+        self.recall = 1.0
+        self._libraries = ThreadpoolController()
+
+    def calibrate(self, k: int, wanted: float, exact: Callable[[Matrix, int], Nearest]) -> None:
+        """Set the least effort whose recall of `k` neighbours is `wanted`, with 95% confidence."""
+        count = len(self._points.values)
+        k = min(k + 1, count)  # a stored point also finds itself, which doesn't count
+        queries = self._points.values[
+            np.random.default_rng(0).permutation(count)[: 2 * _TRIAL_QUERIES]
+        ]
+        radii = exact(queries, k).distances[:, -1:]
+
+        def recalls(half: int) -> NDArray[np.float64]:
+            found = self.nearest(queries[half::2], k).distances <= radii[half::2]
+            return np.maximum(found.sum(axis=1) - 1, 0) / (k - 1)
+
+        def set_least(effort: str, most: int, goal: float) -> None:
+            def suffices(choice: int) -> bool:
+                setattr(self, effort, choice)
+                shares = recalls(0)
+                return bool(shares.mean() - 1.65 * shares.std() / len(shares) ** 0.5 >= goal)
+
+            ladder = np.unique(np.geomspace(1, most, 128).round().astype(int)).tolist()
+            setattr(
+                self, effort, ladder[bisect_left(ladder, True, hi=len(ladder) - 1, key=suffices)]
+            )
+
+        self.probes = self.cells
+        if self._project:  # the short list may use up half of the misses
+            set_least("spare", min(50 * k, count), (1 + wanted) / 2)
+        set_least("probes", self.cells, wanted)
+        self.recall = float(recalls(1).mean())
+
+    def nearest(self, queries: Matrix, k: int) -> Nearest:
+        nearest = Nearest.empty(np.full(len(queries), len(self._points.values)), k)
+        # Large batches, so that each cell has enough visitors to fill its tiles.
+        device = processor()._replace(queries=1_024)
+        with self._libraries.limit(limits=1, user_api="blas"):  # the batches have the cores
+            in_batches(self._search, queries, self._metric, nearest, device)
+        return nearest
+
+    def _search(self, queries: Points, nearest: Nearest) -> None:
+        if not self._project:
+            self._probe(queries, nearest)
+            return
+        listed = min(nearest.numbers.shape[1] + self.spare, len(self._points.values))
+        finalists, projected = (
+            Nearest.empty(nearest.horizons, listed),
+            self._project(queries, _ALIGNMENT),
+        )
+        homes = self._probe(projected._replace(values=projected.values.astype(float)), finalists)
+        askers = np.argsort(homes)  # queries of one cell find their finalists in the cache
+        rows = finalists.numbers[askers].ravel()
+        offer_pairs(self._points, rows, queries, askers.repeat(listed), nearest)
+
+    def _probe(self, queries: Points, nearest: Nearest) -> NDArray[np.intp]:
+        """Scan the cells near each query, and return the nearest cell of each."""
+        batch = self._screen.batch(queries, nearest)
+        remoteness = self._centres[:, -1:] - self._centres[:, :-1] @ batch.rounded[:, :-1].T
+        probes = min(max(self.probes, nearest.numbers.shape[1] // CELL + 2), self.cells)
+        # The likeliest cells go first, so that few points of the others pass the screen.
+        bands = np.sort(remoteness.T.copy())[:, sorted({0, min(3, probes - 1), probes - 1})].T
+        panels = np.arange(len(self._screen.panels))
+        for inner, outer in pairwise([-np.inf, *bands]):
+            probed = np.flatnonzero((inner < remoteness) & (remoteness <= outer))
+            cells, visitors = np.divmod(probed, len(queries.values))
+            starts, stops = np.searchsorted(cells, panels * PANEL // CELL + [[0], [1]])
+            scan(self._screen, batch, Visits(panels, starts, stops, visitors))
+        return remoteness.argmin(axis=0)

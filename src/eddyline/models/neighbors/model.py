@@ -1,0 +1,247 @@
+"""k nearest neighbours (Cover and Hart, "Nearest neighbor pattern classification", 1967)."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.columns import Values
+from eddyline.base.errors import InputError, log, require_choice
+from eddyline.base.summary import require_sound
+from eddyline.base.units import parse_bytes
+from eddyline.features.rows import ArrayRows, Rows
+from eddyline.models.learner import Learner, Lesson, Schedule, Scores, Task
+from eddyline.models.neighbors import votes
+from eddyline.models.neighbors.distance import METRICS, Indices, Matrix, Nearest
+from eddyline.models.neighbors.finder import Finder
+from eddyline.models.neighbors.gpu import card
+from eddyline.models.neighbors.store import Store
+
+MAX_NEIGHBORS = 10_000
+#: Values are cut off here, so that squared distances stay finite.
+_LARGEST = 1e150
+#: This many points or fewer are always searched exactly.
+_FEW = 1_000
+#: The most rows learned between searches, and the most neighbours listed by one search.
+_STRETCH, _LISTED = 1 << 16, 1 << 20
+
+
+class KNeighbors(Learner):
+    """Predicts from the `k` stored rows nearest to a query.
+
+    The search is exact: it finds what double-precision brute force finds, and of two points at one
+    distance takes the earlier. With `recall` it is approximate, and probes only as many cells as
+    will find that share of the neighbours; `pca` projects the points to that many columns first.
+    Once the `budget` is full, `keep` chooses a sliding "window" or a "reservoir". `columns` limits
+    the distance to some columns, by index.
+
+    >>> knn = KNeighbors(k=2, metric="manhattan")
+    >>> knn.partial_fit([[0, 0], [1, 1], [5, 5]], ["low", "low", "high"]).predict([[1, 0]])
+    array(['low'], dtype=object)
+    >>> knn.kneighbors([[4, 5]])
+    (array([[1., 7.]]), array([[2, 1]]))
+    """
+
+    kind = "knn"
+
+    k: int
+    metric: str
+    weights: str
+    recall: float
+    pca: int | None
+    columns: tuple[int, ...]
+    #: The number of columns in a row, before any are chosen; 0 until a row is learned.
+    _width: int
+    _store: Store
+
+    def __init__(
+        self,
+        k: int = 5,
+        metric: str = "euclidean",
+        weights: str = "uniform",
+        *,
+        keep: str = "window",
+        recall: float | None = None,
+        pca: int | None = None,
+        columns: Sequence[int] = (),
+        device: str = "cpu",
+        budget: str | int | None = None,
+        task: Task = "classify",
+        seed: int = 0,
+    ) -> None:
+        super().__init__(task)
+        require_choice("metric", metric, METRICS)
+        require_choice("weighting", weights, votes.WEIGHTINGS)
+        require_choice("way to keep rows", keep, ("window", "reservoir"))
+        if pca is not None and (pca != int(pca) or pca < 1):
+            raise InputError(f"pca is a number of components, such as 64, not {pca}.")
+        if recall is not None and not 0 < recall <= 1:
+            raise InputError(f"recall is a share above 0 and up to 1, such as 0.95, not {recall}.")
+        self.k, self.metric, self.weights = _checked(k), metric, weights
+        self.recall, self.pca = (recall or 0.95, int(pca)) if pca else (recall or 1.0, None)
+        self.columns, self._width = tuple(np.array(columns, np.int64).ravel().tolist()), 0
+        self._store = Store(None if budget is None else parse_bytes(budget), keep, seed)
+        self._restore()
+        self.device = device
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    @property
+    def device(self) -> str:
+        """Where exact searches run: "cpu" or "cuda". It belongs to the machine, so isn't saved."""
+        return self._finder.device
+
+    @device.setter
+    def device(self, name: str) -> None:
+        require_choice("device", name, ("cpu", "cuda"))
+        if name == "cuda":
+            card()
+        self._finder.device = name
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self._store.points)
+
+    def kneighbors(self, X: Any, k: int | None = None) -> tuple[NDArray[np.float64], Indices]:
+        """The distances and ids of each row's neighbours, nearest first. Ids count rows learned."""
+        nearest = self._read(self._values(ArrayRows(X)), _checked(self.k if k is None else k))
+        return nearest.true_distances(self.metric), self._store.points.ids[nearest.numbers]
+
+    def forget(self, X: Any, y: Values) -> None:
+        """Drop the stored point that equals each row, in features and label."""
+        known = copy.deepcopy(self.classes)
+        lesson, self.classes = self.lesson(y), known  # forgetting a label mustn't introduce it
+        self.unlearn(ArrayRows(X), lesson)
+
+    def unlearn(self, rows: Rows, lesson: Lesson) -> None:
+        labelled = np.flatnonzero(~np.isnan(lesson.targets))
+        values, targets = self._values(rows)[labelled], lesson.targets[labelled]
+        removed = self._store.remove(values, targets) if len(self) else 0
+        self._finder.reset()
+        if removed < len(labelled):
+            log.warning(f"{len(labelled) - removed:,} of the rows to forget weren't in the model.")
+
+    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        # Rows are stored ahead of the predictions, each of which sees only as far as its horizon.
+        values, store = self._values(rows), self._store
+        scores = [np.empty((0, self.outputs))]
+        while len(schedule.learn) or len(schedule.learned):
+            admitted = store.admissible(min(len(schedule.learn), _STRETCH), values.shape[1])
+            horizons = len(store) + np.append(0, admitted.cumsum())
+            predictions = int(np.searchsorted(schedule.learned, len(admitted), "right"))
+            part, schedule = schedule.split(len(admitted), predictions)
+            if len(part.learn):
+                store.add(
+                    values[part.learn], lesson.targets[part.learn], lesson.weights[part.learn]
+                )
+                self._width = rows.dense.shape[1]
+            for batch in self._batches(predictions):
+                queries, seen = values[part.start : part.stop][batch], horizons[part.learned[batch]]
+                scores.append(self._vote(self._finder.exact(store, queries, self.k, seen)))
+            if len(schedule.learn) and not len(admitted):
+                store.make_room()
+                self._finder.reset()
+        return np.concatenate(scores)
+
+    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
+        values = self._values(rows)[start:stop]
+        voted = [self._vote(self._read(values[b], self.k)) for b in self._batches(len(values))]
+        return np.concatenate([np.empty((0, self.outputs)), *voted])
+
+    def explain(self, rows: Rows, count: int) -> list[str]:
+        nearest, points = self._read(self._values(rows), _checked(count)), self._store.points
+        names = self.classes.names()
+        label = "{:.6g}".format if self.task == "regress" else lambda index: names[int(index)]
+        return [
+            "; ".join(
+                f"row {points.ids[number] + 1} ({label(points.targets[number])}) at {distance:.3g}"
+                for number, distance in zip(numbers, distances, strict=True)
+            )
+            for numbers, distances in zip(
+                nearest.numbers, nearest.true_distances(self.metric), strict=True
+            )
+        ]
+
+    def merge(self, other: Self) -> None:
+        self._require_same(other, "task", "k", "metric", "weights", "columns")
+        if self._store.keep != other._store.keep:
+            raise InputError("Can't merge: one keeps a window and the other a reservoir.")
+        if self._width and other._width:
+            self._require_same(other, "_width")
+        if not len(other):
+            return
+        self._store.capacity(other._store.width)
+        targets = other._store.points.targets
+        if self.task == "classify":
+            targets = self.classes.encode(other.classes.labels)[targets.astype(np.int64)]
+        self._store.merge(other._store, targets)
+        self._width = other._width
+        self._finder.reset()
+
+    def renewed(self) -> Self:
+        twin = self.copy()
+        twin._store = Store(self._store.budget, self._store.keep, self._store.seed)
+        return twin
+
+    def describe(self, top: int = 10) -> dict[str, Any]:
+        store = self._store
+        about = {"k": self.k, "metric": self.metric, "weights": self.weights, "keep": store.keep}
+        about |= {"points": len(store), "columns": store.width}
+        if self._approximate:
+            index = self._finder.approximate(store, self.k, self.recall, self.pca)
+            about |= {"cells": index.cells, "probes": index.probes, "measured_recall": index.recall}
+        return super().describe(top) | about
+
+    @property
+    def _approximate(self) -> bool:
+        return self.recall < 1 and len(self) > _FEW
+
+    def _read(self, queries: Matrix, k: int) -> Nearest:
+        k = min(k, len(self))
+        if self._approximate:
+            index = self._finder.approximate(self._store, self.k, self.recall, self.pca)
+            return index.nearest(queries, k)
+        return self._finder.exact(self._store, queries, k, np.full(len(queries), len(self)))
+
+    def _vote(self, nearest: Nearest) -> Scores:
+        points, found = self._store.points, nearest.numbers >= 0
+        distances, targets, weights = np.zeros((3, len(found), max(found.shape[1], 1)))
+        if len(self):
+            distances = nearest.true_distances(self.metric)
+            targets, weights = (
+                points.targets[nearest.numbers],
+                points.weights[nearest.numbers] * found,
+            )
+        shares = votes.shares(distances, weights, self.weights)
+        if self.task == "regress":
+            return votes.mean_target(targets, shares)
+        return votes.class_shares(targets, shares, self.outputs)
+
+    def _batches(self, count: int) -> list[slice]:
+        size = _LISTED // self.k
+        return [slice(at, at + size) for at in range(0, count, size)]
+
+    def _values(self, rows: Rows) -> Matrix:
+        values, width = rows.dense, rows.dense.shape[1]
+        if width != (self._width or width):
+            raise InputError(f"X has {width} columns, and the model learned {self._width}.")
+        if not all(0 <= column < width for column in self.columns):
+            raise InputError(f"columns must be indexes from 0 to {width - 1}.")
+        values = values[:, self.columns] if self.columns else values
+        if values.itemsize > 4 and values.size and max(values.max(), -values.min()) > _LARGEST:
+            return values.clip(-_LARGEST, _LARGEST)
+        return values
+
+    def _restore(self) -> None:
+        self._finder = Finder(self.metric)
+        width = len(self.columns) or self._width
+        require_sound(self.k > 0 and (not len(self) or self._store.width == width))
+
+
+def _checked(k: int) -> int:
+    if k != int(k) or not 1 <= k <= MAX_NEIGHBORS:
+        raise InputError(f"k is a whole number of neighbours from 1 to {MAX_NEIGHBORS:,}, not {k}.")
+    return int(k)

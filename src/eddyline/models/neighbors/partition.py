@@ -1,0 +1,101 @@
+"""A KD partition: cells of points, split on the columns of highest variance.
+
+Friedman, Bentley and Finkel, "An algorithm for finding best matches in logarithmic expected time"
+(1977).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.jit import inline, jit
+from eddyline.models.neighbors.distance import Indices, Nearest, Points, offer
+
+#: Points in a cell. A whole number of panels on any processor.
+CELL = 64
+
+
+def pays_off(points: int, width: int, queries: int) -> bool:
+    """Whether building a partition and pruning by it is quicker than scanning.
+
+    Pruning needs about twice the points for each added column, and building costs as much as
+    some thousands of scans.
+    """
+    return points >= 2_000 << width and queries >= 6_000
+
+
+def cell_order(points: Points) -> Indices:
+    """The rows, ordered so that each run of `CELL` is a cell. Runs of cells are halved in turn."""
+    order = np.arange(len(points.values))
+    nodes = [(0, -(-len(order) // CELL))]
+    for first, stop in nodes:
+        if stop - first > 1:
+            rows, middle = order[first * CELL : stop * CELL], (first + stop) // 2
+            column = points.scaled(rows[:: len(rows) // 128 + 1]).var(axis=0).argmax()
+            keys = points.values[rows, column] * points.scales[rows]
+            rows[:] = rows[np.argpartition(keys, (middle - first) * CELL)]
+            nodes += [(first, middle), (middle, stop)]
+    return order
+
+
+class Partition(NamedTuple):
+    """A binary tree of cells. Node `i` has children `2i + 1` and `2i + 2`, and a bounding box."""
+
+    #: In the order of their cells.
+    points: Points
+    lows: NDArray[np.float64]
+    highs: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, points: Points) -> Self:
+        points = points.take(cell_order(points))
+        values, starts = points.scaled(slice(None)), np.arange(0, len(points.values), CELL)
+        lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        boxes = np.empty((2, 4 * len(starts), values.shape[1]))
+        nodes = [(0, 0, len(starts))]
+        for node, first, stop in nodes:
+            boxes[:, node] = lows[first:stop].min(axis=0), highs[first:stop].max(axis=0)
+            if stop - first > 1:
+                middle = (first + stop) // 2
+                nodes += [(2 * node + 1, first, middle), (2 * node + 2, middle, stop)]
+        return cls(points, *boxes)
+
+    def prune(self, queries: Points, nearest: Nearest) -> None:
+        """Find the true neighbours, skipping each box that lies beyond the k-th so far."""
+        _prune(self, queries, nearest)
+
+
+@jit
+def _prune(partition: Partition, queries: Points, nearest: Nearest) -> None:
+    count = len(partition.points.values)
+    waiting = [(0.0, 0, 0, 0)]
+    for query in range(len(queries.values)):
+        waiting.clear()
+        waiting.append((0.0, 0, 0, (count + CELL - 1) // CELL))
+        while waiting:
+            gap, node, first, stop = waiting.pop()
+            if gap > nearest.distances[query, -1] * (1 + 1e-12):
+                continue
+            if stop - first == 1:
+                for row in range(first * CELL, min(stop * CELL, count)):
+                    offer(partition.points, row, queries, query, nearest)
+                continue
+            left, right, middle = 2 * node + 1, 2 * node + 2, (first + stop) // 2
+            near = (_gap(partition, left, queries, query), left, first, middle)
+            far = (_gap(partition, right, queries, query), right, middle, stop)
+            if far[0] < near[0]:
+                near, far = far, near
+            waiting.append(far)
+            waiting.append(near)
+
+
+@inline
+def _gap(partition: Partition, node: int, queries: Points, query: int) -> float:
+    """The reduced distance from a query to a node's box."""
+    total = 0.0
+    for column in range(partition.lows.shape[1]):
+        value = queries.values[query, column] * queries.scales[query]
+        gap = max(partition.lows[node, column] - value, value - partition.highs[node, column], 0.0)
+        total += gap if queries.manhattan else gap * gap
+    return total
