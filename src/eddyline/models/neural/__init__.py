@@ -1,0 +1,1 @@
+"""A multilayer perceptron that learns from a stream, and watches its own health."""

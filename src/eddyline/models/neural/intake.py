@@ -1,0 +1,107 @@
+"""How rows reach a network: in which form, at what scale, and a minibatch at a time."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.errors import InputError
+from eddyline.base.summary import require_sound
+from eddyline.base.units import format_bytes
+from eddyline.features.roles import Role
+from eddyline.features.rows import Rows, SparseRows
+from eddyline.models.neural import sparse
+from eddyline.models.neural.activations import Array
+from eddyline.models.neural.layers import Inputs
+from eddyline.models.neural.network import Network
+from eddyline.models.neural.settings import Settings
+
+Floats = NDArray[np.float64]
+
+#: Without a budget: the size of a network over sparse input, and the limit for any other.
+SPARSE_BYTES, MOST_BYTES = 32 << 20, 4 << 30
+#: A table with more numbers than this, and no text, is taken dense.
+_MANY_NUMBERS = 100
+#: Sparse weights start small, so that a feature never met adds little noise.
+_SPARSE_FAN_IN = 200
+#: Scaled inputs are cut off here, so that one wild row can't overflow.
+_LARGEST = 1e4
+
+
+class Intake:
+    form: str
+    budget: int | None
+    #: The number of dense columns; 0 for sparse input, or until a row is learned.
+    _width: int
+    #: Brings the first minibatch's typical value down to 1, as for pixels; 0 until then.
+    _scale: float
+    _dense: list[Array]
+    _sparse: list[SparseRows]
+    _targets: list[Floats]
+    _weights: list[Floats]
+
+    def __init__(self, form: str, budget: int | None) -> None:
+        self.form, self.budget, self._width, self._scale = form, budget, 0, 0.0
+        self._dense, self._sparse, self._targets, self._weights = [], [], [], []
+
+    def keep(self, rows: Rows, chosen: NDArray[np.int64], targets: Floats, weights: Floats) -> None:
+        if self.form == "auto":
+            roles = list(rows.roles.values())
+            wide = roles.count(Role.NUMBER) > _MANY_NUMBERS
+            self.form = "dense" if wide and not {Role.TEXT, Role.SPARSE} & {*roles} else "sparse"
+        if self.form == "dense":
+            self._dense.append(self._matrix(rows)[chosen])
+            self._width = rows.dense.shape[1]
+        else:
+            self._sparse.append(sparse.take(rows.sparse, chosen))
+        self._targets.append(targets)
+        self._weights.append(weights)
+
+    def release(self) -> tuple[Inputs, Floats, Floats]:
+        """The inputs, targets and weights of the rows kept."""
+        inputs = np.concatenate(self._dense) if self._dense else sparse.stack(self._sparse)
+        targets, weights = np.concatenate(self._targets), np.concatenate(self._weights)
+        self._dense, self._sparse, self._targets, self._weights = [], [], [], []
+        if not self._scale:
+            sizes = np.abs(inputs.values if isinstance(inputs, SparseRows) else inputs)
+            self._scale = 1 / max(float(np.median(sizes[sizes > 0])) if sizes.any() else 1, 1)
+        return self._scaled(inputs), targets, weights
+
+    def inputs(self, rows: Rows, chosen: NDArray[np.int64]) -> Inputs:
+        dense = self.form == "dense"
+        return self._scaled(
+            self._matrix(rows)[chosen] if dense else sparse.take(rows.sparse, chosen)
+        )
+
+    def network(self, settings: Settings, outputs: int) -> Network:
+        """A new network for this input, within the budget."""
+        cell = 12 if settings.optimizer == "adam" else 8
+        sizes = [*settings.hidden, outputs]
+        cells = sizes[0] + sum((a + 1) * b for a, b in pairwise(sizes))
+        rest = cell * (cells + 3 * sum(settings.hidden) * settings.batch_norm)
+        inputs = self._width or max(((self.budget or SPARSE_BYTES) - rest) // (cell * sizes[0]), 16)
+        if (size := rest + cell * inputs * sizes[0]) > (self.budget or MOST_BYTES):
+            raise InputError(
+                f"This network needs {format_bytes(size)}, which is over the budget of "
+                f"{format_bytes(self.budget or MOST_BYTES)}. Raise --budget, or use fewer units."
+            )
+        return Network(settings, inputs, outputs, fan_in=self._width or _SPARSE_FAN_IN)
+
+    def _matrix(self, rows: Rows) -> Array:
+        width = rows.dense.shape[1]
+        if width != (self._width or width):
+            raise InputError(f"X has {width} columns, and the model learned {self._width}.")
+        return rows.dense
+
+    def _scaled(self, inputs: Inputs) -> Inputs:
+        """Works in place, on a copy of some rows."""
+        values = inputs.values if isinstance(inputs, SparseRows) else inputs
+        if self._scale != 1:
+            values *= self._scale
+        values.clip(-_LARGEST, _LARGEST, out=values)
+        return inputs if isinstance(inputs, SparseRows) else values.astype(np.float32, copy=False)
+
+    def _restore(self) -> None:
+        for offsets, keys, values in self._sparse:
+            require_sound(offsets[0] == 0 and (np.diff(offsets) >= 0).all())
+            require_sound(offsets[-1] == len(keys) == len(values))
