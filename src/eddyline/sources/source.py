@@ -1,50 +1,68 @@
-"""The one reader: anything that holds events, as typed Arrow batches."""
+"""The one reader: whatever holds events, as typed Arrow batches."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet as pq
 
-from eddyline.base.columns import as_array, concat, find_column, match_column
-from eddyline.base.errors import InputError
+from eddyline.base.columns import as_array, find_column
+from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
+from eddyline.sources.files import find_files, open_file
+from eddyline.sources.frames import open_frame
+from eddyline.sources.inputs import EmptyInput, Input, Skips, check_width
+from eddyline.sources.ordering import is_sorted, sort_by_time
+from eddyline.sources.scan import Names, Request, scan
+from eddyline.sources.times import TimeReader
 
-_DEFAULT = Reading()
+_DEFAULTS = Reading()
 
 
 class Source:
-    """Rows of events, read in batches."""
+    """Files, a pipe or a frame, read in batches of bounded size. Make one with `open_source`.
+
+    >>> events = [{"at": "2 Mar 2024", "n": 1}, {"at": "1 Mar 2024", "n": 2}, {"n": 3}]
+    >>> source = open_source(events, Reading(time="At"))
+    >>> [batch["n"].to_pylist() for batch in source.batches()], source.skipped_rows
+    ([[2, 1]], 1)
+    """
 
     def __init__(self, what: Any, reading: Reading) -> None:
+        _check_zone(reading.timezone)
         self.reading = reading
-        self.name = "the data"
-        self.paths: list[Path] = []
+        #: Rows delivered and rows skipped, in the latest pass.
         self.rows = self.skipped_rows = 0
-        if isinstance(what, str | os.PathLike):
-            what = [what]
-        if isinstance(what, list | tuple) and what and isinstance(what[0], str | os.PathLike):
-            self.paths = [Path(path) for path in what]
-            self.name = self.paths[0].name
-            what = concat(map(_read, self.paths))
-        elif isinstance(what, dict):
-            single = all(isinstance(v, str) or not hasattr(v, "__len__") for v in what.values())
-            what = pa.table({k: as_array([v] if single else v) for k, v in what.items()})
-        elif isinstance(what, list | tuple):
-            names = dict.fromkeys(name for row in what for name in row)
-            what = pa.table({n: as_array([row.get(n) for row in what]) for n in names})
-        elif hasattr(what, "__arrow_c_stream__"):
-            what = pa.table(what)
-        first = what if isinstance(what, pa.Table) else next(what)
-        self._tables = [what] if first is what else chain([first], what)
-        self.columns: list[str] = first.schema.names
-        self.time = reading.time and find_column(reading.time, self.columns, self.name)
+        self._warned: set[str] = set()
+        self._share: float | None = None
+        self._sorted: bool | None = None
+        self._started = False
+
+        listed = what if isinstance(what, list | tuple) and what else [what]
+        self._on_disk = all(isinstance(item, str | os.PathLike) for item in listed)
+        self._items: list[Any] = find_files(listed) if self._on_disk else [what]
+        if all(hasattr(item, "__arrow_c_stream__") for item in listed):
+            self._items = list(listed)
+        #: The files behind the source.
+        self.paths = [f.path for f in self._items if self._on_disk and f.path.is_file()]
+        self._opened: dict[int, Input | None] = {}
+        first = next(self._inputs(), None)
+        if first is None:
+            raise EmptyInput(f"Each of the {len(self._items):,} files")
+        others = len(self._items) - 1 if self._on_disk else 0
+        #: For messages: "events.csv".
+        self.name = first.name + (f" and {others:,} more" if others else "")
+        #: Whether the rows can be read more than once, as a pipe's can't.
+        self.repeatable = len(self.paths) == len(self._items) if others else first.repeatable
+        check_width(len(first.columns), self.name)
+        #: The columns as first seen. Later files and JSON lines may bring more.
+        self.columns = first.columns
+        #: The time column, spelled as in the data.
+        self.time = reading.time and find_column(reading.time, self.columns, first.name)
 
     def batches(
         self,
@@ -55,43 +73,127 @@ class Source:
         verbatim: Iterable[str] = (),
         activity: str = "Reading",
     ) -> Iterator[pa.Table]:
-        self.rows = 0
-        wanted = {match_column(name, self.columns) for name in columns or self.columns}
-        clocks = {self.time, *(match_column(name, self.columns) for name in times)}
-        for whole in self._tables:
-            names = [n for n in whole.schema.names if n in wanted | clocks]
-            table = pa.table({n: self._typed(as_array(whole[n]), n in clocks) for n in names})
-            if ordered and self.time:
-                table = table.filter(table[self.time].is_valid()).sort_by(self.time)
-            for start in range(0, len(table), 32768):
-                batch = table.slice(start, 32768).combine_chunks()
-                self.rows += len(batch)
-                report_progress(activity, self.rows, None)
-                yield batch
+        """Make a pass over the rows.
 
-    def _typed(self, array: pa.Array, is_time: bool) -> pa.Array:
-        if is_time or pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
-            if not getattr(array.type, "tz", None):
-                array = pc.assume_timezone(
-                    array.cast(pa.timestamp("us"), safe=False),
-                    self.reading.timezone,
-                    ambiguous="earliest",
-                    nonexistent="latest",
-                )
-            return array.cast(pa.timestamp("us", "UTC"), safe=False)
-        if pa.types.is_integer(array.type):
-            return array.cast(pa.int64())
-        return array.cast(pa.float64()) if pa.types.is_floating(array.type) else array
+        Only `columns` are read, and the time column. That one and `times` come as UTC timestamps;
+        other `verbatim` columns keep a text file's own text. If `ordered` and there is a time
+        column, rows without a time are skipped, and all but a pipe's come in order of time.
+        """
+        if self._started and not self.repeatable:
+            raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
+        self._started = True
+        self.rows = self.skipped_rows = 0
+        skips = Skips()
+        tables = self._tables(self._request(columns, times, verbatim, ordered), skips)
+        if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
+            tables = sort_by_time(tables, self.time)
+        if self.paths and self.repeatable:
+            tables = _read_ahead(tables)
+        try:
+            for table in tables:
+                self.rows += len(table)
+                self.skipped_rows = skips.count
+                report_progress(activity, self.rows, self._share)
+                yield table
+        finally:
+            self.skipped_rows = skips.count
+            if skips.count and self.rows:
+                self._warn(str(skips))
+        if not self.rows:
+            cure = skips if skips.count else "Check the export or the command that made it."
+            raise InputError(f"There are no rows to read in {self.name}. {cure}")
+
+    def _request(
+        self,
+        columns: Iterable[str] | None,
+        times: Iterable[str],
+        verbatim: Iterable[str],
+        ordered: bool,
+    ) -> Request:
+        names = Names(self.columns, self.name)
+        timed = names.asked_for([*times, self.time] if self.time else times)
+        kept = names.asked_for(verbatim)
+        return Request(
+            names=names,
+            columns=None if columns is None else names.asked_for(columns) | timed | kept,
+            verbatim=kept,
+            times={name: self._time_reader(name) for name in timed},
+            zone=self.reading.timezone,
+            time=self.time,
+            needs_time=ordered,
+        )
+
+    def _time_reader(self, column: str) -> TimeReader:
+        def whole_column() -> Iterator[pa.Array]:
+            names = Names(self.columns, self.name)
+            request = Request(names, names.asked_for([column]), set(), {}, "UTC")
+            for table in self._tables(request, Skips()) if self.repeatable else ():
+                yield from map(as_array, table.columns)
+
+        return TimeReader(f'Column "{column}" of {self.name}', self.reading, whole_column)
+
+    def _is_sorted(self, time: str) -> bool:
+        def watched(tables: Iterable[pa.Table], rows: int = 0) -> Iterator[pa.Table]:
+            for table in tables:
+                rows += len(table)
+                report_progress("Checking the time order", rows, self._share)
+                yield table
+
+        if self._sorted is None:
+            request = self._request([], (), (), ordered=True)
+            self._sorted = is_sorted(watched(self._tables(request, Skips())), time)
+            if not self._sorted:
+                log.info(f"The rows of {self.name} aren't in time order, so they are sorted first.")
+        return self._sorted
+
+    def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
+        for done, source in enumerate(self._inputs()):
+            for table in scan(source, request, skips, self._warn):
+                self._share = source.share and (done + source.share) / len(self._items)
+                yield table
+
+    def _inputs(self) -> Iterator[Input]:
+        for place, item in enumerate(self._items):
+            if place not in self._opened:
+                self._opened[place] = self._open(item)
+            if source := self._opened[place]:
+                yield source
+
+    def _open(self, item: Any) -> Input | None:
+        try:
+            return open_file(item, self.reading) if self._on_disk else open_frame(item)
+        except EmptyInput as empty:
+            if len(self._items) == 1:
+                raise
+            self._warn(str(empty))
+            return None
+
+    def _warn(self, message: str) -> None:
+        """Warn, but not again in a later pass."""
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning(message)
 
 
-def open_source(what: Any, reading: Reading = _DEFAULT) -> Source:
+def open_source(what: Any, reading: Reading = _DEFAULTS) -> Source:
+    """Open paths, globs or folders; `-`; a frame; dicts; or an iterator of tables."""
     return what if isinstance(what, Source) else Source(what, reading)
 
 
-def _read(path: Path) -> pa.Table:
-    if not path.is_file():
-        raise InputError(f"No such file: {path}")
-    if path.suffix == ".parquet":
-        return pq.read_table(path)
-    options = pyarrow.csv.ConvertOptions(strings_can_be_null=True)
-    return pyarrow.csv.read_csv(path, convert_options=options)
+def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same tables, made on another thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1, "eddyline-reader") as reader:
+        coming = deque(reader.submit(next, tables, None) for _ in range(2))
+        while (table := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, tables, None))
+            yield table
+
+
+def _check_zone(zone: str) -> None:
+    try:
+        if zone != "UTC":
+            ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InputError(
+            f'No time zone "{zone}". Give a name such as UTC, Europe/Berlin or America/New_York.'
+        ) from error

@@ -1,0 +1,115 @@
+"""Rows that are already in Python: frames, Arrow data, dicts, and iterators of them."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.errors import InputError
+from eddyline.sources.inputs import BATCH_BYTES, BATCH_ROWS, EmptyInput, Input, Skips, Wanted
+from eddyline.sources.plain_types import (
+    column_of_objects,
+    dotted_names,
+    is_pandas_index,
+    table_of_records,
+)
+
+_NAME = "the data"
+_RECORDS_A_BATCH = 4096
+
+
+class Frame(Input):
+    name = _NAME
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+        self.columns = list(dotted_names(table.schema, self.name))
+
+    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        table = self._table
+        row_bytes = max(table.get_total_buffer_size() // max(len(table), 1), 8 * len(self.columns))
+        if row_bytes * len(table) > BATCH_BYTES:  # a slice's buffers may be far larger than it is
+            row_bytes = max(table.nbytes // len(table), 8 * len(self.columns))
+        rows = max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+        for start in range(0, len(table), rows):
+            self.share = min((start + rows) / len(table), 1.0)
+            yield table.slice(start, rows)
+
+
+class Feed(Input):
+    """Tables that come once, from an Arrow reader or a generator."""
+
+    name = _NAME
+    repeatable = False
+
+    def __init__(self, items: Iterator[Any]) -> None:
+        first = next(items, None)
+        if first is None:
+            raise EmptyInput("The data")
+        items = given = chain([first], items)
+        if isinstance(first, Mapping) and _is_event(first):
+            items = iter(lambda: list(islice(given, _RECORDS_A_BATCH)), [])
+        self._frames = map(Frame, map(_as_table, items))
+        self._first = next(self._frames)
+        self.columns = self._first.columns
+
+    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        for frame in chain([self._first], self._frames):
+            yield from frame.tables(wanted, skips)
+
+
+def open_frame(what: Any) -> Input:
+    if isinstance(what, Iterator):
+        return Feed(what)
+    if hasattr(what, "__arrow_c_stream__") and not hasattr(what, "shape"):
+        return Feed(iter(pa.RecordBatchReader.from_stream(what)))
+    return Frame(_as_table(what))
+
+
+def _as_table(what: Any) -> pa.Table:
+    if isinstance(what, pa.Table):
+        return what
+    if isinstance(what, Mapping):
+        return table_of_records([what], _NAME) if _is_event(what) else _of_columns(what.items())
+    if isinstance(what, Sequence) and all(isinstance(row, Mapping) for row in what):
+        return table_of_records(what, _NAME)
+    if hasattr(what, "__arrow_c_stream__") or hasattr(what, "__arrow_c_array__"):
+        with contextlib.suppress(pa.ArrowException, OverflowError, ValueError, TypeError):
+            table = pa.table(what)
+            return table.drop_columns(list(filter(is_pandas_index, table.schema.names)))
+        if hasattr(what, "columns"):  # a pandas frame with mixed objects, or repeated names
+            return _of_columns(what.items())
+    raise InputError(
+        f"Can't read rows from a {type(what).__name__}. Give a path, a pandas, Polars or Arrow "
+        "table, a dict of columns, or a list of dicts."
+    )
+
+
+def _is_event(values: Mapping[Any, Any]) -> bool:
+    """Whether a dict is one row, rather than a column under each key."""
+    return any(
+        isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__")
+        for value in values.values()
+    )
+
+
+def _of_columns(columns: Iterable[tuple[Any, Any]]) -> pa.Table:
+    named = [(str(name), _as_column(values)) for name, values in columns]
+    for name, column in named:
+        if len(column) != len(named[0][1]):
+            raise InputError(
+                f'Column "{name}" has {len(column):,} values and "{named[0][0]}" has '
+                f"{len(named[0][1]):,}. Give every column the same length."
+            )
+    return pa.table([column for _, column in named], names=[name for name, _ in named])
+
+
+def _as_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    if hasattr(values, "__arrow_c_stream__") or isinstance(values, pa.Array | np.ndarray):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            streams = hasattr(values, "__arrow_c_stream__")
+            return pa.chunked_array(values) if streams else pa.array(values, from_pandas=True)
+    return column_of_objects(list(values), _NAME)

@@ -1,0 +1,83 @@
+"""What a format must offer to be read, and the limits that hold for all formats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+from eddyline.base.errors import InputError
+
+MAX_COLUMNS = 20_000
+MAX_LINE_BYTES = 16 << 20
+MAX_NESTING = 32
+
+#: A batch holds at most this many rows, and roughly at most this many bytes.
+BATCH_ROWS = 1 << 16
+BATCH_BYTES = 8 << 20
+
+#: Whether the column of this name is asked for.
+Wanted = Callable[[str], bool]
+
+
+class EmptyInput(InputError):
+    """Nothing to read. Among several files that is only worth a warning."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is empty. Check the export or the command that made it.")
+
+
+class Skips:
+    """The rows left out of one pass: how many, and where the first few are."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._places: list[str] = []
+
+    def add(self, place: str | Callable[[], str], count: int = 1) -> None:
+        """Count rows. `place` says where and why; a function is called only if it will be shown."""
+        self.count += count
+        if len(self._places) < 3:
+            self._places.append(place if isinstance(place, str) else place())
+
+    def __str__(self) -> str:
+        more = "; and more" if self.count > len(self._places) else ""
+        rows = "1 row" if self.count == 1 else f"{self.count:,} rows"
+        return f"Skipped {rows}: {'; '.join(self._places)}{more}."
+
+
+class Input(ABC):
+    """One file, pipe or frame. A new format is a subclass, and a line in `files.open_file`."""
+
+    name: str
+    columns: list[str]
+    #: Whether `tables` may be called again.
+    repeatable = True
+    #: Whether strings may spell numbers, as in a CSV file.
+    textual = False
+    #: The decimal mark that the input as a whole is seen to use.
+    decimal_mark: str | None = None
+    #: How much of the current pass is done, where that is known.
+    share: float | None = None
+
+    @abstractmethod
+    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        """The rows in input order, in any Arrow types. Unwanted columns may be left out."""
+
+
+def check_width(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Give wide sparse data as libsvm, or as a list of tokens in one column."
+        )
+
+
+def too_deep(name: str) -> InputError:
+    return InputError(f"{name} is nested more than {MAX_NESTING} levels deep. Flatten it first.")
+
+
+def excerpt(value: object) -> str:
+    """A user's value in quotes, cut short and with control characters made visible."""
+    text = str(value)
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:40])
+    return f'"{shown}..."' if len(text) > 40 else f'"{shown}"'

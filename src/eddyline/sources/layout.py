@@ -1,0 +1,162 @@
+"""Where the table is in a sheet of cells: its delimiter, its header and its column names."""
+
+import contextlib
+import csv
+import io
+import unicodedata
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from eddyline.base.errors import InputError, log
+from eddyline.sources.inputs import EmptyInput, check_width, excerpt
+from eddyline.sources.spellings import decimal_mark_of, is_number
+
+SAMPLE_ROWS = 200
+
+Row = list[str]
+
+_DELIMITERS = "\t;,|"
+_SAMPLE_CHARACTERS = 1 << 16
+_MAX_TITLE_ROWS = 30
+
+
+class Header(NamedTuple):
+    #: One for each cell of a row; None for the empty cells that trail it.
+    names: list[str | None]
+    #: How many rows come before the first row of data.
+    rows: int
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    names: list[str | None]
+    #: How many lines come before the first row of data.
+    lines: int
+    decimal_mark: str | None
+
+
+def find_layout(start: str, name: str) -> Layout:
+    """The layout of delimited text, from its first lines.
+
+    >>> find_layout("Sales, 2024\\n\\nshop;total\\nOslo;1,5\\n", "sales.csv")
+    Layout(delimiter=';', names=['shop', 'total'], lines=3, decimal_mark=',')
+    """
+    start = start[: start.find("\n", 4 * _SAMPLE_CHARACTERS) + 1 or None]
+    splits = {delimiter: _split(start, delimiter) for delimiter in _DELIMITERS}
+    scores = {delimiter: _regularity(rows) for delimiter, (rows, _) in splits.items()}
+    delimiter = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+    if delimiter == "," and _is_one_column_of_numbers(splits[";"][0]):
+        delimiter = ";"
+    rows, line_ends = splits[delimiter]
+    if not rows:
+        raise InputError(f"The first row of {name} is too long for a header. Check its --format.")
+    header = find_header(rows, name)
+    mark = decimal_mark_of(cell for row in rows[header.rows :] for cell in row)
+    if mark is None and delimiter == ",":
+        mark = "."
+    return Layout(delimiter, header.names, [0, *line_ends][header.rows], mark)
+
+
+def find_header(rows: list[Row], name: str) -> Header:
+    """The row that names the columns, below any title, export details or group names."""
+    filled = [row for row in rows if any(row)]
+    if not filled:
+        raise EmptyInput(name)
+    check_width(max(map(len, filled)), name)
+    usual = _usual_width(filled)
+    at = _header_position(rows[:_MAX_TITLE_ROWS] if any(rows[0]) else rows, usual)
+    cells, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
+    if above := [row for row in rows[:at] if any(row)]:
+        title = excerpt(" ".join(filter(None, above[0])))
+        log.info(f"The table in {name} starts in row {at + 1}, below {title}.")
+    if _is_data(cells):
+        log.warning(f"{name} has no header, so its columns are named column1, column2 and so on.")
+        return Header([f"column{place + 1}" for place in range(len(cells))], at)
+
+    used = max(_extent(row) for row in [cells, *below] if len(row) <= len(cells))
+    width = _usual_width(below) if below else len(cells)
+    if width < used or any(_extent(row) > used for row in below if len(row) == width):
+        width = len(cells)
+    return Header([*distinct_names(cells[:used], name), *[None] * (width - used)], at + 1)
+
+
+def distinct_names(cells: list[str], name: str) -> list[str]:
+    """
+    >>> distinct_names(["", "a", "a"], "events.csv")
+    ['column1', 'a', 'a_2']
+    """
+    names: dict[str, None] = {}
+    uses: Counter[str] = Counter()
+    for place, cell in enumerate(cells, 1):
+        chosen = given = unicodedata.normalize("NFC", cell) or f"column{place}"
+        while chosen in names:
+            uses[given] += 1
+            chosen = f"{given}_{uses[given] + 1}"
+        if uses[given] == 1:
+            log.warning(f'{name} has two columns named "{given}". The second is "{chosen}".')
+        names[chosen] = None
+    return list(names)
+
+
+def _split(start: str, delimiter: str) -> tuple[list[Row], list[int]]:
+    """The first rows, and the line on which each ends."""
+    text = io.StringIO(start, newline="")
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    rows, line_ends = [], []
+    with contextlib.suppress(csv.Error):  # a very long cell ends the sample
+        for row in islice(reader, SAMPLE_ROWS):
+            rows.append([cell.strip() for cell in row])
+            line_ends.append(reader.line_num)
+            if len(rows) > 5 and text.tell() > _SAMPLE_CHARACTERS:
+                break
+    return rows, line_ends
+
+
+def _regularity(rows: list[Row]) -> int:
+    """How many rows split alike; none if the first row and most others stay whole."""
+    widths = [len(row) for row in rows if any(row)]
+    if widths[:1] == [1] and 2 * widths.count(1) > len(widths):
+        return 0
+    return max(Counter(width for width in widths if width > 1).values(), default=0)
+
+
+def _is_one_column_of_numbers(rows: list[Row]) -> bool:
+    """Whether the commas below a header of one cell are all inside numbers."""
+    lines = [";".join(row) for row in rows if any(row)]
+    commas = [line for line in lines if "," in line]
+    return bool(commas) and "," not in lines[0] and all(map(is_number, commas))
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _header_position(rows: list[Row], usual: int) -> int:
+    filled = [(at, row) for at, row in enumerate(rows) if any(row)]
+    width = max(_extent(row) for _, row in filled if len(row) == usual or row is filled[0][1])
+    width = min(width, usual)
+    # The first cell doesn't count: pandas leaves it empty, and a title fills it.
+    named = [(at, row, sum(map(bool, row[1:]))) for at, row in filled]
+    likely = [(at, row) for at, row, count in named if count >= width // 2] or filled
+    complete = next(((at, row) for at, row, count in named if count >= width - 1), None)
+    if complete and not any(map(is_number, complete[1])):
+        below = (cell for row in rows[complete[0] + 1 :] for cell in row)
+        if any(map(is_number, below)):
+            return complete[0]
+    return likely[0][0]
+
+
+def _is_data(row: Row) -> bool:
+    """Mostly numbers, and not the rising ones that name columns (0, 1, 2; or years)."""
+    numbers = [cell for cell in row if is_number(cell)]
+    rising = all(map(str.isdecimal, numbers)) and numbers == sorted(
+        set(numbers), key=lambda digits: (len(digits), digits)
+    )
+    return 2 * len(numbers) > len(row) and not rising
+
+
+def _extent(row: Row) -> int:
+    """The length of a row without the empty cells that trail it."""
+    return next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)

@@ -1,0 +1,50 @@
+"""Parquet files, read a page at a time however large their row groups are."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eddyline.base.errors import InputError
+from eddyline.sources.inputs import BATCH_BYTES, BATCH_ROWS, Input, Skips, Wanted
+from eddyline.sources.plain_types import dotted_names, is_pandas_index
+
+
+class Parquet(Input):
+    def __init__(self, path: Path) -> None:
+        self.name = path.name
+        self._path = path
+        with self._open() as file:
+            fields = [field for field in file.schema_arrow if not is_pandas_index(field.name)]
+        self._leaves = {field.name: list(dotted_names([field], self.name)) for field in fields}
+        self.columns = [leaf for leaves in self._leaves.values() for leaf in leaves]
+
+    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        names = [name for name, leaves in self._leaves.items() if any(map(wanted, leaves))]
+        names = names or list(self._leaves)[:1]
+        with self._open() as file:
+            done, rows = 0, self._rows_a_batch(file, names)
+            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+                done += len(batch)
+                self.share = done / max(file.metadata.num_rows, 1)
+                yield pa.Table.from_batches([batch])
+
+    @staticmethod
+    def _rows_a_batch(file: pq.ParquetFile, names: list[str]) -> int:
+        # The sizes in the footer won't do: they count a repeated string once.
+        first = next(file.iter_batches(256, columns=names, use_threads=False), None)
+        row_bytes = first.nbytes / len(first) if first else 0
+        return max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(row_bytes, 8 * len(names), 1))))
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        try:
+            with self._path.open("rb") as stream:
+                yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(
+                f"{self.name} is cut off, damaged or not Parquet ({str(error).strip()[:120]}). "
+                "Copy or write it again."
+            ) from error

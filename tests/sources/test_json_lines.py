@@ -1,0 +1,81 @@
+import json
+import random
+
+import pytest
+
+from eddyline import InputError
+from eddyline.base.columns import as_text, concat
+from eddyline.sources import json_lines, open_source
+
+EVENTS = [
+    {"user": {"id": "007", "home": {"city": " Oslo"}}, "tags": ["a", 1], "price": 2.5},
+    {"price": 3, "tags": [{"sku": "x"}], "user": None, "paid": True},
+]
+COLUMNS = {
+    "user.id": ["007", None],
+    "user.home.city": ["Oslo", None],
+    "tags": [["a", "1"], ["sku=x"]],
+    "price": [2.5, 3],
+    "paid": [None, True],
+}
+
+
+def lines(events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+@pytest.mark.parametrize("text", [lines(EVENTS), json.dumps(EVENTS), json.dumps(EVENTS, indent=2)])
+@pytest.mark.parametrize("name", ["events.json", "events"])
+def test_nested_keys_become_dotted_columns_and_lists_tokens(text, name, write, read):
+    assert read(write(text, name)).to_pydict() == COLUMNS
+
+
+def test_bad_lines_are_counted_and_placed(write, caplog):
+    source = open_source(write('{"a": 1}\n{"a": \n\n[1]\n{"a": "\\ud83d"}\n', "events.jsonl"))
+    assert concat(source.batches())["a"].to_pylist() == ["1", "\ufffd"]
+    assert source.skipped_rows == 2
+    assert "line 2 of events.jsonl isn't a JSON object; line 4" in caplog.text
+
+
+def test_a_key_first_seen_late_can_be_asked_for(write, small_blocks):
+    source = open_source(write(lines([{"a": 1}] * 200 + [{"a": 2, "Late": 5}]), "events.jsonl"))
+    assert source.columns == ["a"]
+    assert concat(source.batches(["a", "late"]))["late"][-1].as_py() == 5
+
+
+def test_arrow_and_python_read_the_same_values(write, read, small_blocks, monkeypatch):
+    draw = random.Random(0)
+    rare = [2**60 + 1, 10**21, "NA", "2024-01-01", None, True, [1.5], {"deep": 1}, float("nan")]
+    events = [
+        {
+            "n": draw.choice(rare) if draw.random() < 0.03 else draw.choice([1, 2.5]),
+            "at": "2024-01-01T00:00:00+01:00",
+            "user": {"tags": draw.choice([[], ["a"], ["a", None, "b"], None])},
+            "sizes": [draw.choice([1, 2.5])],
+        }
+        for _ in range(1000)
+    ]
+    path = write(lines(events), "events.jsonl")
+    quick = read(path)
+    monkeypatch.setattr(json_lines, "_read_quickly", lambda block, schema: None)
+    slow = read(path)
+    assert str(2**60 + 1) in quick["n"].to_pylist()
+    for name in slow.schema.names:
+        assert as_text(quick[name]) == as_text(slow[name])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a":' * 40 + "1" + "}" * 40, "nested more than 32"),
+        ('{"a":' + "[" * 40 + "]" * 40 + "}", "nested more than 32"),
+        ('{"a": 1}\n' + '{"a":' * 100_000, "nested more than 32"),
+        (json.dumps({f"k{n}": n for n in range(20_001)}), "more than 20,000 columns"),
+        ("a,b\n1,2\n", "no JSON objects"),
+        ('[{"a": 1}, ', "isn't valid JSON"),
+    ],
+    ids=range(6),
+)
+def test_what_cannot_be_read_gets_a_clear_message(text, message, write, read):
+    with pytest.raises(InputError, match=message):
+        read(write(text, "events.jsonl"))

@@ -1,0 +1,40 @@
+import tempfile
+
+import numpy as np
+import pytest
+
+from eddyline.base.columns import as_text
+from eddyline.sources import ordering, source, streams
+
+
+@pytest.mark.parametrize("in_memory", [1 << 30, 1000], ids=["in memory", "on disk"])
+def test_shuffled_files_come_out_as_their_stable_sort(
+    in_memory, write, read, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(ordering, "IN_MEMORY_BYTES", in_memory)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    seconds = 1_700_000_000 + np.random.default_rng(0).integers(50, size=3000)
+    codes = [str(row) if row < 1500 else f"c{row}" for row in range(3000)]
+    lines = [f"{at},{code},\n" for at, code in zip(seconds[:2999], codes, strict=False)]
+    paths = [
+        write('at,"code; --",Empty\n' + "".join(lines)),
+        write(f'{{"tags": ["a"], "code; --": "c2999", "at": {seconds[-1]}}}', "more.jsonl"),
+    ]
+    table, order = read(paths, time="at"), np.argsort(seconds, kind="stable")
+    assert as_text(table["code; --"]).to_pylist() == [codes[row] for row in order]
+    assert table["tags"].to_pylist() == [["a"] if row == 2999 else None for row in order]
+    assert table["Empty"].null_count == 3000
+    assert sorted(tmp_path.iterdir()) == paths
+
+
+def test_a_sorted_file_is_not_sorted_again(write, read, monkeypatch):
+    monkeypatch.delattr(source, "sort_by_time")
+    path = write("at,n\n2024-01-01T00:30+01:00,1\n2023-12-31T23:30Z,2\n2024-01-01T00:00Z,3\n")
+    assert read(path, time="at")["n"].to_pylist() == [1, 2, 3]
+
+
+def test_input_order_is_kept_on_request_and_for_what_comes_once(read):
+    events = [{"at": "2024-01-02", "n": 2}, {"at": "2024-01-01", "n": 1}]
+    assert read(events, time="at", ordered=False)["n"].to_pylist() == [2, 1]
+    assert read(iter(events), time="at")["n"].to_pylist() == [2, 1]
