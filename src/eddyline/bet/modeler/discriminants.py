@@ -1,0 +1,117 @@
+"""Classifiers that use covariances: Fisher's discriminants, and the proximal SVM."""
+
+import numpy as np
+
+from eddyline.base.errors import InputError
+from eddyline.bet.modeler.problem import Features, announced, pose, require_within
+from eddyline.bet.modeler.regression import penalised
+from eddyline.bet.modeler.scatter import scatter
+from eddyline.bet.modeler.sweep import Sweep
+from eddyline.bet.predictor import LinearClassifier, MarginClassifier, QuadraticClassifier
+from eddyline.bet.table import ElementsTable
+
+
+@announced
+def lda(table: ElementsTable, target: str, features: Features = None) -> LinearClassifier:
+    """Linear discriminant analysis: normal classes that share one covariance matrix.
+
+    >>> table = ElementsTable().learn({"kg": [3, 5, 20, 30], "pet": ["cat", "cat", "dog", "dog"]})
+    >>> lda(table, "pet").predict({"kg": [4, 18]}).tolist()
+    ['cat', 'dog']
+    """
+    problem = pose(table, target, features, classes=True)
+    width, n, counts = problem.width, problem.scatter.count, problem.class_counts
+    sweep = Sweep(problem.scatter)
+    notes = sweep.take_all(width, problem.references())
+    # Within = total - between, so Woodbury's identity gets its inverse from a regression on the
+    # classes. The jitter keeps a feature that separates them perfectly, which has no spread within.
+    slopes, offsets = sweep.coefficients(width).high, problem.class_offsets
+    unexplained = np.eye(len(counts)) * (1 + 1e-13) - offsets.T @ slopes
+    coefficients = np.linalg.solve(unexplained.T, slopes.T).T / counts * n
+    return LinearClassifier(
+        design=problem.design,
+        notes=problem.notes + notes,
+        classes=problem.classes,
+        priors=problem.priors,
+        coefficients=coefficients,
+        centre=np.log(problem.priors) - (offsets * coefficients).sum(axis=0) / 2,
+    )
+
+
+@announced
+def qda(
+    table: ElementsTable, target: str, features: Features = None, *, shrinkage: float | None = None
+) -> QuadraticClassifier:
+    """Quadratic discriminant analysis: a covariance matrix for each class of the table's label.
+
+    `shrinkage` moves each matrix that share of the way to the pooled one (Friedman, 1989). Without
+    it, only a matrix that is singular is moved.
+    """
+    require_within("shrinkage", shrinkage, 0, 1)
+    problem = pose(table, target, features, classes=True)
+    if table.find(target) != table.settings.label:
+        raise InputError(
+            "QDA needs a table for each class, so the label must be known when the table is made. "
+            f"Make it with --label {target}, or use lda."
+        )
+    design, counts, sweep = problem.design, problem.class_counts, Sweep(problem.scatter)
+    notes = sweep.take_all(problem.width, problem.references())
+    kept = np.flatnonzero(sweep.swept)
+    terms, scales = [design.terms[index] for index in kept], design.deviations[kept]
+    parts = (scatter(table.view([name]), terms, design.means[kept]) for name in problem.classes)
+    covariances = [part.products.high / part.count / scales / scales[:, None] for part in parts]
+    pooled = np.average(covariances, axis=0, weights=counts) + 1e-9 * np.eye(len(kept))
+    whiteners = np.zeros((len(counts), problem.width, len(kept)))
+    constants, singular = np.log(problem.priors), 0
+    for index, own in enumerate(covariances):
+        factor = _cholesky(own + (shrinkage or 0) * (pooled - own))
+        if factor is None:
+            singular += 1
+            share = max(0.25, len(kept) / (len(kept) + counts[index]))
+            factor = np.linalg.cholesky(own + share * (pooled - own))
+        whiteners[index, kept] = np.linalg.inv(factor).T / scales[:, None]
+        constants[index] -= np.log(factor.diagonal()).sum()
+    if singular:
+        notes += (
+            f"{singular} of {len(counts)} classes have too few rows, or a feature that doesn't "
+            "vary, so their covariances were moved towards the pooled one.",
+        )
+    return QuadraticClassifier(
+        design=design,
+        notes=notes,
+        classes=problem.classes,
+        priors=problem.priors,
+        offsets=problem.class_offsets.T,
+        whiteners=whiteners,
+        constants=constants,
+    )
+
+
+@announced
+def svm(
+    table: ElementsTable, target: str, features: Features = None, *, C: float | None = None
+) -> MarginClassifier:
+    """The proximal SVM (Fung and Mangasarian, 2001), each class against the rest.
+
+    With a free intercept, this is `ridge` on labels of ±1, with alpha = 1 / C.
+    """
+    require_within("C", C, 1e-300)
+    problem = pose(table, target, features, classes=True)
+    coefficients, notes = penalised(problem, C and 1 / C)
+    return MarginClassifier(
+        design=problem.design,
+        notes=problem.notes + notes,
+        classes=problem.classes,
+        priors=problem.priors,
+        coefficients=2 * coefficients.high,
+        centre=2 * problem.priors - 1,
+    )
+
+
+def _cholesky(covariance: np.ndarray) -> np.ndarray | None:
+    """None if the matrix is singular, or as good as."""
+    try:
+        factor = np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        return None
+    return factor if (factor.diagonal() > 1e-6).all() else None

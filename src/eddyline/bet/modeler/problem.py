@@ -1,0 +1,159 @@
+"""A choice of target and features, and what every fit shares."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from eddyline.base.errors import InputError, log
+from eddyline.base.options import split_names
+from eddyline.bet.design import Design
+from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.bet.explorer.reading import category_terms, find_terms
+from eddyline.bet.kernels import ONE
+from eddyline.bet.modeler.scatter import Scatter, scatter
+from eddyline.bet.parts import UNLABELLED, too_many_classes
+from eddyline.bet.predictor import Fitted
+from eddyline.bet.table import ElementsTable
+from eddyline.bet.terms import Term
+
+Features = str | Iterable[str] | None
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result", bound=Fitted)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The scatter of `width` features followed by the target: a number, or a class's indicators."""
+
+    table: ElementsTable
+    scatter: Scatter
+    width: int
+    notes: tuple[str, ...]
+
+    @functools.cached_property
+    def design(self) -> Design:
+        return self.scatter.design(self.table, self.width)
+
+    @property
+    def classes(self) -> list[str]:
+        return [term.level for term in self.scatter.terms[self.width :]]
+
+    @property
+    def priors(self) -> Floats:
+        return self.scatter.means.high[self.width :]
+
+    @property
+    def class_counts(self) -> Floats:
+        return self.priors * self.scatter.count
+
+    @property
+    def class_offsets(self) -> Floats:
+        """Each feature's mean (rows) in each class (columns), less its overall mean."""
+        return self.scatter.products.high[: self.width, self.width :] / self.class_counts
+
+    def references(self) -> list[int]:
+        """The first indicator of each whole category, which the others and a constant determine."""
+        return [
+            next(iter(positions.values()))
+            for column, positions in self.design.categories.items()
+            if len(positions) == sum(term.column == column for term in self.design.known)
+        ]
+
+
+def pose(
+    table: ElementsTable, target: str, features: Features, *, classes: bool = False
+) -> Problem:
+    """Rows that lack the target are left out: exactly, if the table keeps them apart."""
+    targets = category_terms(table, target) if classes else find_terms(table, target)
+    if not targets:
+        raise InputError(f'The table has no rows with a value of "{target}".')
+    column = targets[0].column
+    if classes and targets[-1].form == "other":
+        raise too_many_classes(table.settings.max_categories)
+    if not classes and table.columns[column] and targets[0].name != target:
+        raise InputError(f'"{column}" is a category. Use a classifier, such as lda.')
+    if column == table.settings.label:
+        table = table.view(part for part in table.ledger.parts if part != UNLABELLED)
+    terms = feature_terms(table, features, column)
+    whole = scatter(table, terms + targets, targets=len(targets))
+    absent = table.ledger.terms.slots([Term("missing", column)])
+    lacking = float(table.ledger.read(np.array(ONE), absent).high[0])
+    if lacking <= 1e-14 * whole.count:
+        return Problem(table, whole, len(terms), ())
+    if lacking >= whole.count:
+        raise InputError(f'The table has no rows with a value of "{target}".')
+    note = (
+        f'{lacking:,.0f} rows lack "{column}", and the table can\'t set them apart, so this fit is '
+        f"approximate. For an exact one, make the table with --label {column}."
+    )
+    return Problem(table, _where_labelled(table, whole, len(terms), absent), len(terms), (note,))
+
+
+def feature_terms(table: ElementsTable, features: Features, target: str | None) -> list[Term]:
+    if features is None:
+        return table.terms_of([name for name in table.columns if name != target], missing=True)
+    terms: list[Term] = []
+    for name in split_names(features) if isinstance(features, str) else features:
+        found = find_terms(table, name)
+        if any(term.column == target for term in found):
+            raise InputError(f'"{target}" is the target, so it can\'t be a feature too.')
+        whole = [term.column for term in found[:1] if term.name != name]
+        terms += table.terms_of(whole, missing=True) if whole else found
+    return list(dict.fromkeys(terms))
+
+
+def announced(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Log a fit's notes."""
+
+    @functools.wraps(fit)
+    def announcing(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        fitted = fit(*args, **kwargs)
+        for note in fitted.notes:
+            log.warning(note)
+        return fitted
+
+    return announcing
+
+
+def quiet(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The same fit without logging, for code that fits again and again."""
+    return getattr(fit, "__wrapped__", fit)
+
+
+def require_within(name: str, value: float | None, least: float, most: float = 1e300) -> None:
+    if value is not None and not least <= value <= most:
+        limits = f"from {least:g} to {most:g}" if most < 1e300 else f"at least {least:g}"
+        raise InputError(f"{name} must be {limits}, not {value}.")
+
+
+def _where_labelled(
+    table: ElementsTable, whole: Scatter, width: int, absent: np.ndarray
+) -> Scatter:
+    """Estimate the scatter of the rows that have the target, from sums over pairs.
+
+    Products with the target are already right. Those among features are scaled by the share of
+    their rows that have it. The result can have negative eigenvalues, which are raised to 0.
+    """
+    ledger, features = table.ledger, whole.terms[:width]
+    missing = ledger.terms.slots(
+        Term("missing", t.column) if t.form == "value" else Term("zero") for t in features
+    )
+    groups = np.concatenate([[ONE], absent])
+    totals = ledger.read(np.array(ONE), groups).high
+    present = totals - ledger.read(missing[:, None], groups).high
+    shares = 1 - present[:, 1] / np.maximum(present[:, 0], 1e-300)
+    products, count = whole.products.high.copy(), totals[0] - totals[1]
+    products[:width, :width] *= np.maximum.outer(shares, shares)
+    scales = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    eigenvalues, vectors = np.linalg.eigh(products / scales / scales[:, None])
+    vectors *= scales[:, None] * (whole.products.high.diagonal() > 0)[:, None]
+    repaired = (vectors * np.maximum(eigenvalues, 0)) @ vectors.T
+    means = whole.means.copy()
+    means[:width] -= (
+        scatter(table, [*features, ledger.terms.listed[absent[0]]]).products[:width, width] / count
+    )
+    noise = np.maximum(whole.noise, 1e-11 * repaired.diagonal())
+    return replace(whole, count=count, means=means, products=DoubleDouble.of(repaired), noise=noise)
