@@ -1,7 +1,18 @@
 """What the watch reports. Times are microseconds since 1970, or row numbers if there are none."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
+
+
+class Effect(NamedTuple):
+    """How far a column is from its reference, whether or not that is more than chance."""
+
+    #: Population stability index; for numbers, over the reference's deciles.
+    psi: float
+    #: Jensen-Shannon distance in base 2, from 0 to 1, over the same bins.
+    jensen_shannon: float
+    #: Earth mover's distance in the column's own unit. None for a category.
+    wasserstein: float | None
 
 
 @dataclass(frozen=True)
@@ -14,6 +25,10 @@ class Signal:
     threshold: float
     #: In plain words: "carrier: US fell from 5.8% to 0, US2 is new".
     detail: str
+    #: As in `Effect`, over the windows since the change; None where they don't apply.
+    psi: float | None = None
+    jensen_shannon: float | None = None
+    wasserstein: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,8 @@ class Incident:
     retrained_at: int | None = None
     signals: list[Signal] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
+    #: Values and crosses that tell its rows from earlier ones: "origin=JFK & carrier=UA rose …".
+    markers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,3 +69,6 @@ class Verdict:
     state: Literal["burn-in", "reference", "rebuilding", "partial", "quiet", "warning", "alarm"]
     #: For each column tested, its strongest signal over that signal's alarm threshold.
     strengths: dict[str, float] = field(default_factory=dict)
+    effects: dict[str, Effect] = field(default_factory=dict)
+    #: Columns left untested while they get a new reference.
+    rebuilding: tuple[str, ...] = ()

@@ -1,0 +1,88 @@
+"""Finding the columns that time determines. They change by design, so they aren't watched."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.columns import as_numbers, column_or_nulls
+from eddyline.base.hashing import MISSING, hash_values
+from eddyline.base.units import DAY, HOUR, MINUTE
+from eddyline.drift.keys import Integers, Keys
+
+_DATE_WORDS = re.compile(
+    r"year|yr|yyyy|quarter|qtr|season|month|mnth|mon|mm|week|wk|day|dd|date|dt|dow|doy|of|is"
+    r"|weekday|weekend|workday|workingday|holiday|dayofweek|dayofmonth|dayofyear|weekofyear"
+)
+
+
+def clockwork_columns(sample: pa.Table, names: Iterable[str], wall: Integers | None) -> list[str]:
+    """Those of `names` that count rows or follow the clock, given the sample's wall-clock times.
+
+    A sample of a few days shows one month only. So a column that is constant on each date is
+    judged by its name too.
+    """
+    fields = {} if wall is None else _fields(wall)
+    found = []
+    for name in names:
+        values = column_or_nulls(sample, name)
+        if pa.types.is_nested(values.type) or not len(values):
+            continue
+        keys, numbers = hash_values(values), as_numbers(values)
+        if _counts_up(numbers) or (fields and _follows(name, keys, numbers, fields)):
+            found.append(name)
+    return found
+
+
+def _fields(wall: Integers) -> dict[str, Integers]:
+    days = wall // DAY
+    dates = days.astype("M8[D]")
+    months, years = dates.astype("M8[M]"), dates.astype("M8[Y]")
+    return {
+        "date": days,
+        "year": years.astype(np.int64) + 1970,
+        "month": (months - years).astype(np.int64) + 1,
+        "day": (dates - months).astype(np.int64) + 1,
+        "hour": wall % DAY // HOUR,
+        "minute of the day": wall % DAY // MINUTE,
+        "minute": wall % HOUR // MINUTE,
+    }
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers[~np.isnan(numbers)])
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= 16)
+
+
+def _follows(name: str, keys: Keys, numbers: np.ndarray, fields: dict[str, Integers]) -> bool:
+    present = keys != MISSING
+    keys, numbers = keys[present], numbers[present]
+    fields = {field: values[present] for field, values in fields.items()}
+    distinct = len(np.unique(keys))
+    if _determines(fields["date"], keys):
+        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        dates = len(np.unique(fields["date"]))
+        copies = [f for f in ("year", "month", "day") if np.mean(numbers == fields[f]) > 0.99]
+        if "year" in copies or (copies and distinct > 1):
+            return True
+        if len(keys) >= 4 * dates and words and _DATE_WORDS.fullmatch(words[-1]):
+            return True
+        return bool(words) and all(map(_DATE_WORDS.fullmatch, words))
+    # One value for each hour proves nothing until hours have come round again.
+    return any(
+        distinct > 1
+        and _determines(fields[field], keys)
+        and (_comes_round(fields[field]) or np.all(numbers == fields[field]))
+        for field in ("hour", "minute of the day", "minute")
+    )
+
+
+def _determines(field: Integers, keys: Keys) -> bool:
+    order = np.argsort(field, kind="stable")
+    same = np.diff(field[order]) == 0
+    return len(keys) > 0 and np.count_nonzero(np.diff(keys[order])[same]) <= len(keys) // 1000
+
+
+def _comes_round(field: Integers) -> bool:
+    return np.count_nonzero(np.diff(field)) >= 2 * len(np.unique(field))

@@ -1,0 +1,64 @@
+"""Every watched value as one 64-bit key, so that a few kernels serve all columns.
+
+A category's key is its hash. A number's key sorts as the number does. Zero is missing.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.hashing import MISSING
+from eddyline.base.jit import inline, jit
+
+Keys = NDArray[np.uint64]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+_SIGN = np.uint64(1 << 63)
+#: Larger numbers are clipped, so that sums of squares stay finite.
+_LARGEST = 1e100
+
+
+@inline
+def key_of(number: float) -> np.uint64:
+    if not np.isfinite(number):
+        return MISSING
+    bits = np.float64(min(max(number, -_LARGEST), _LARGEST) + 0.0).view(np.uint64)  # -0 + 0 is 0
+    return ~bits if bits & _SIGN else bits | _SIGN
+
+
+@inline
+def number_of(key: np.uint64) -> float:
+    return np.uint64(key ^ _SIGN if key & _SIGN else ~key).view(np.float64)
+
+
+@jit
+def keys_of(numbers: Floats) -> Keys:
+    keys = np.empty(len(numbers), np.uint64)
+    for index, number in enumerate(numbers):
+        keys[index] = key_of(number)
+    return keys
+
+
+def numbers_of(keys: Keys) -> Floats:
+    """
+    >>> keys = keys_of(np.array([2.5, -1, np.nan, -7, 0]))
+    >>> numbers_of(np.sort(keys))
+    array([ nan, -7. , -1. ,  0. ,  2.5])
+    """
+    return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
+
+
+@jit
+def write_scores(scores: Floats, keys: Keys, start: int) -> None:
+    """Fill the first two rows of `keys`, from `start` on, with each score and predicted class.
+
+    With two classes the score is the probability of the second; with more, that of the likeliest.
+    """
+    for row in range(len(scores)):
+        likeliest, many = 0, False
+        for index in range(1, scores.shape[1]):
+            likeliest = index if scores[row, index] > scores[row, likeliest] else likeliest
+            many |= index > 1 and scores[row, index] > 0
+        key = key_of(scores[row, likeliest if many or scores.shape[1] == 1 else 1])
+        keys[0, start + row] = key
+        keys[1, start + row] = likeliest + 1 if key != MISSING and scores.shape[1] > 1 else 0

@@ -1,0 +1,221 @@
+"""The distances between a tally and its reference, and what chance alone makes of each.
+
+Every distance is squared and on one scale: that of a shift in a mean, in standard deviations,
+squared. PSI is on that scale too. Between samples of n and m rows, each is a chi-square times the
+unit 1/n + 1/m, give or take an offset.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from eddyline.base.jit import inline, jit
+from eddyline.drift.grid import (
+    ABSENT,
+    CELLS,
+    GROUPS,
+    NEW,
+    NEWCOMERS,
+    PRESENT,
+    ROWS,
+    SIZE,
+    SQUARES,
+    SUM,
+    VARIETY,
+    Kind,
+    x_log_ratio,
+)
+from eddyline.drift.keys import Floats
+
+
+class Statistic(IntEnum):
+    EVENT_RATE = 0
+    MISSING_SHARE = 1
+    KS = 2
+    MEAN_DIFFERENCE = 3
+    #: Jensen-Shannon divergence over all cells, weighted by the sample sizes: the G test.
+    DIVERGENCE = 4
+    #: The one cell that moved most.
+    VALUE_SHARE = 5
+    NEW_SHARE = 6
+    NEW_VALUES = 7
+    DISTINCT_COUNT = 8
+    DEPENDENCE = 9
+    CORRELATION = 10
+
+
+STATISTICS = len(Statistic)
+
+#: How many statistics each `Kind` has.
+TESTS = np.array([1, 5, 6, 3, 1, 2])
+
+#: What is measured of each statistic. NOISE is the distance expected of sampling alone, and a UNIT
+#: of 0 means that there was too little to test.
+DISTANCE, NOISE, UNIT, DEGREES = range(4)
+
+#: Means, distinct counts and tables of pairs are near enough to normal from so many rows on.
+_FEW, _FEW_PAIRS = 20, 100
+
+
+@jit
+def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats) -> None:
+    """Compare a tally with what was due. The reference has `ratio` times as many rows."""
+    out.fill(0)
+    if kind == Kind.RATE:
+        _event_rate(seen[0], due[0] * ratio, ratio, out[Statistic.EVENT_RATE])
+        return
+    n, m = seen[SIZE], due[SIZE] * ratio
+    if kind >= Kind.PAIR:
+        if min(n, m) >= _FEW_PAIRS:
+            _dependence(seen, due, n, m, kind == Kind.NUMBER_PAIR, out)
+        return
+    if kind != Kind.WORDS:
+        absent = seen[ABSENT], due[ABSENT] * ratio
+        _share(*absent, seen[ROWS], due[ROWS] * ratio, out[Statistic.MISSING_SHARE])
+    if not (n and m):
+        return
+    _cells(seen, due, ratio, n, m, out)
+    enough = min(seen[PRESENT], due[PRESENT] * ratio) >= _FEW
+    if kind == Kind.NUMBER:
+        _kolmogorov_smirnov(seen, due, n, m, out[Statistic.KS])
+        if enough:
+            _mean_difference(seen, due, ratio, out[Statistic.MEAN_DIFFERENCE])
+        return
+    _rise(seen[NEW], due[NEW] * ratio, n, m, out[Statistic.NEW_SHARE])
+    if kind == Kind.CATEGORY:
+        _rise(seen[NEWCOMERS], due[NEWCOMERS] * ratio, n, m, out[Statistic.NEW_VALUES])
+        if enough:
+            # A log distinct count varies by less than 1 / distinct; it is taken as 1 / sqrt(rows).
+            change = seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT]
+            unit = (1 / n + 1 / m) * 2
+            _record(out[Statistic.DISTINCT_COUNT], change**2, unit, 1.0, 0.0)
+
+
+@inline
+def _record(out: Floats, distance: float, unit: float, degrees: float, offset: float) -> None:
+    out[DISTANCE], out[NOISE], out[UNIT] = max(distance, 0), unit * (degrees + offset), unit
+    out[DEGREES] = degrees
+
+
+@inline
+def _deviance(x: float, y: float, n: float, m: float) -> float:
+    """One cell's term of the G test, where it holds x of n rows and y of m."""
+    pooled = (x + y) / (n + m)
+    return 2 * (x_log_ratio(x, n * pooled) + x_log_ratio(y, m * pooled))
+
+
+@inline
+def _sparseness(x: float, y: float, n: float, m: float) -> float:
+    """How much more than 1 a cell adds to G on average, which matters when it has few rows."""
+    return 0.25 / max(1, (x + y) * min(n, m) / (n + m))
+
+
+@inline
+def _event_rate(x: float, y: float, ratio: float, out: Floats) -> None:
+    if x + y > 0:
+        unit = (1 + 1 / ratio) * (1 + ratio) / (x + y)
+        _record(out, _deviance(x, y, 1.0, ratio) * unit, unit, 1.0, 0.0)
+
+
+@jit
+def _share(x: float, y: float, n: float, m: float, out: Floats) -> None:
+    unit = 1 / n + 1 / m
+    deviance = _deviance(x, y, n, m) + _deviance(max(n - x, 0), max(m - y, 0), n, m)
+    _record(out, deviance * unit, unit, 1.0, 0.0)
+
+
+@inline
+def _rise(x: float, y: float, n: float, m: float, out: Floats) -> None:
+    _share(x, y, n, m, out)
+    out[DISTANCE] *= x / n > y / m
+
+
+@inline
+def _cells(seen: Floats, due: Floats, ratio: float, n: float, m: float, out: Floats) -> None:
+    total, offset, used, largest, top = 0.0, 0.0, 0, -1.0, 0
+    for cell in range(CELLS):
+        x, y = seen[cell], due[cell] * ratio
+        if x + y > 0:
+            term = _deviance(x, y, n, m)
+            total, offset, used = total + term, offset + _sparseness(x, y, n, m), used + 1
+            if term > largest:
+                largest, top = term, cell
+    unit = 1 / n + 1 / m
+    _record(out[Statistic.DIVERGENCE], total * unit, unit, max(used - 1.0, 1.0), offset)
+    _share(seen[top], due[top] * ratio, n, m, out[Statistic.VALUE_SHARE])
+    # The largest of k chi-squares lies about 2 ln k beyond any one of them.
+    out[Statistic.VALUE_SHARE, NOISE] += unit * 2 * np.log(max(used - 1.0, 1.0)) * 0.8
+
+
+@inline
+def _kolmogorov_smirnov(seen: Floats, due: Floats, n: float, m: float, out: Floats) -> None:
+    gap = largest = 0.0
+    for cell in range(CELLS):
+        gap += seen[cell] / n - due[cell] / due[SIZE]
+        largest = max(largest, abs(gap))
+    # P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: two degrees, offset by 2 ln 2 or less.
+    _record(out, 4 * largest**2, 1 / n + 1 / m, 2.0, 0.7)
+
+
+@inline
+def _mean_difference(seen: Floats, due: Floats, ratio: float, out: Floats) -> None:
+    """In the larger of the two standard deviations, so that one wild value is no change."""
+    now, before = seen[SUM] / seen[PRESENT], due[SUM] / due[PRESENT]
+    variance = max(seen[SQUARES] / seen[PRESENT] - now**2, due[SQUARES] / due[PRESENT] - before**2)
+    variance = max(variance, 1e-6 * (now**2 + before**2), 1e-12)  # tallies have seven digits
+    unit = 1 / seen[PRESENT] + 1 / (due[PRESENT] * ratio)
+    _record(out, (now - before) ** 2 / variance, unit, 1.0, 0.0)
+
+
+@inline
+def _dependence(seen: Floats, due: Floats, n: float, m: float, numeric: bool, out: Floats) -> None:
+    """The G test against the reference's table, once that has been given the window's margins."""
+    raked, total, offset, used = rake(seen, due), 0.0, 0.0, 0
+    for cell in range(CELLS):
+        x, y = seen[cell], raked[cell] * m / n
+        if x + y >= 0.5:
+            total += _deviance(x, y, n, m)
+            offset, used = offset + _sparseness(x, y, n, m), used + 1
+    across = down = 0
+    for group in range(GROUPS):
+        across += _margin(seen, group * GROUPS, 1) > 0
+        down += _margin(seen, group, GROUPS) > 0
+    unit, degrees = 1 / n + 1 / m, max(used - across - down + 1.0, min(across, down) - 1.0, 1.0)
+    _record(out[Statistic.DEPENDENCE], total * unit, unit, degrees, offset)
+    if numeric and min(across, down) >= 5:
+        change = correlation(seen) - correlation(raked)
+        _record(out[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
+
+
+@jit
+def rake(seen: Floats, due: Floats) -> Floats:
+    """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio."""
+    raked = np.empty(CELLS)
+    for cell in range(CELLS):
+        raked[cell] = due[cell] + 1e-6 * due[SIZE]
+    for sweep in range(10):
+        between, within = (GROUPS, 1) if sweep % 2 else (1, GROUPS)
+        for first in range(0, GROUPS * between, between):
+            factor = _margin(seen, first, within) / max(_margin(raked, first, within), 1e-300)
+            for group in range(GROUPS):
+                raked[first + group * within] *= factor
+    return raked
+
+
+@inline
+def _margin(table: Floats, first: int, step: int) -> float:
+    total = 0.0
+    for group in range(GROUPS):
+        total += table[first + group * step]
+    return total
+
+
+@jit
+def correlation(table: Floats) -> float:
+    """From the co-moments of the two columns' groups: Spearman's, to within their coarseness."""
+    n = x = y = xx = yy = xy = 0.0
+    for cell in range(CELLS):
+        count, i, j = table[cell], cell // GROUPS, cell % GROUPS
+        n, x, y = n + count, x + count * i, y + count * j
+        xx, yy, xy = xx + count * i * i, yy + count * j * j, xy + count * i * j
+    return (n * xy - x * y) / np.sqrt(max((n * xx - x * x) * (n * yy - y * y), 1e-12))

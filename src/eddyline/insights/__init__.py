@@ -1,0 +1,1 @@
+"""Questions about a stream or a model: explanation, comparison, rehearsal and tuning."""
