@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,3 +31,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def require_not_input(out: PathLike | None, inputs: Iterable[Path]) -> None:
+    if out is not None and Path(out).exists() and any(map(Path(out).samefile, inputs)):
+        raise InputError(f"{out} is one of the inputs. Give --out another name.")

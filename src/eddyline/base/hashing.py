@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.columns import Values, as_array, as_numbers, as_text, is_whole, text_buffers
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 
 Hashes = NDArray[np.uint64]
 
@@ -69,10 +69,10 @@ def combine(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @inline
-def cell_of(hashed: np.uint64, row: int, width: int) -> int:
+def cell_of(hashed: np.uint64, row: int, width: int) -> Index:
     """The cell of a value in one row of a sketch. Rows are independent; any width will do."""
     high = combine(hashed, np.uint64(row)) >> np.uint64(32)
-    return np.int64((high * np.uint64(width)) >> np.uint64(32))  # type: ignore[return-value]
+    return np.int64((high * np.uint64(width)) >> np.uint64(32))
 
 
 @jit

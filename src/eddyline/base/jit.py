@@ -24,6 +24,9 @@ from eddyline.base.errors import log
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+#: An integer in a kernel, of whichever width and sign. Unsigned ones index arrays faster.
+Index = Any
+
 _PACKAGES = Path(__file__).parents[2]
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 

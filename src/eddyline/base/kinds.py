@@ -10,6 +10,7 @@ KINDS = {
     "model": "models.model.Model",
     "auto": "models.linear.committee.Committee",
     "awm": "models.linear.awm.AWMSketch",
+    "given-scores": "models.given_scores.GivenScores",
     "table-model": "models.tabular.learner.TableLearner",
     "knn": "models.neighbors.model.KNeighbors",
     "mlp": "models.neural.mlp.MLP",

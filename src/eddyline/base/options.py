@@ -66,6 +66,16 @@ class Labels(Options):
     """Whether the label is a class or a quantity."""
     label_delay: str | None = None
     """How long after an event its label is known: 6h or, without --time, a count of rows."""
+    label_time: str | None = None
+    """The column that says when each label became known."""
+    labels: str | None = None
+    """A second source that holds the labels, matched to events by --id."""
+    id: str | None = None
+    """The column that events and --labels share."""
+    label_timeout: str | None = None
+    """How long to wait for a label, such as 7d. After that, silence counts as a negative."""
+    weight: str | None = None
+    """The column that says how much each row counts in learning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +88,8 @@ class Learning(Options):
     """A parameter of the model, as name=value. May be repeated."""
     seed: int = 0
     """Seeds hashing and sampling. The same rows and seed give the same result."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where nearest neighbours are searched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +102,11 @@ class Watching(Options):
     """How readily a change raises an alarm."""
     segment: str | None = None
     """Also watch each common value of this column, such as a country, on its own."""
+    detector: Literal["adwin", "ddm", "page-hinkley", "cusum"] = "adwin"
+    """What must see the loss rise, once labels mature, for an incident to be confirmed."""
+
+
+Policy = Literal["online", "gated", "frozen"]
 
 
 def split_names(names: str | Iterable[str] | dict[str, Any] | None) -> Names:
@@ -114,6 +131,12 @@ def group_options(given: dict[str, Any], *groups: type[Options]) -> list[Any]:
         group(**{name: given[name] for name in declared if name in given})
         for group, declared in zip(groups, names, strict=True)
     ]
+
+
+def changed_options(*groups: Options) -> dict[str, Any]:
+    """The inverse of `group_options`: the options that aren't at their defaults."""
+    values = ((field, getattr(group, field.name)) for group in groups for field in fields(group))
+    return {field.name: value for field, value in values if value != field.default}
 
 
 def _as_typed(value: Any) -> str:

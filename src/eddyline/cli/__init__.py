@@ -1,1 +1,31 @@
 """The command line: parse options, call the library, print."""
+
+import gc
+import os
+import sys
+from typing import Any, NoReturn
+
+
+def main() -> NoReturn:
+    """The `eddyline` program. What it does to the process is kept out of `app.execute`."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    # Imports make millions of objects and no garbage, and collecting them doubles start-up.
+    gc.set_threshold(200_000)
+    from eddyline.cli.app import execute
+
+    try:
+        status = execute(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `eddyline predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    gc.freeze()
+    sys.exit(status)
+
+
+class _WithoutPandas:
+    """PyArrow imports pandas if it can, which takes 0.3 s. No command is given a frame."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The eddyline command doesn't use pandas.", name=name)

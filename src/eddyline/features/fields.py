@@ -49,7 +49,8 @@ class Scale:
         inner = numbers[np.arange(1, BINS) * len(numbers) // BINS]
         # Values that the sample never reached still fall into bins of their own.
         reach = spread * 4.0 ** np.arange(4)
-        edges = np.unique([*inner, *(tamed[0] - reach), *(tamed[-1] + reach)])
+        outer = np.round([*(tamed[0] - reach), *(tamed[-1] + reach)], 1 - int(np.log10(spread)))
+        edges = np.unique([*inner, *outer])
         discrete = bool(is_whole(numbers).all()) and len(np.unique(numbers)) <= FEW_VALUES
         return cls(center, spread, tuple(edges.tolist()), discrete)
 

@@ -104,7 +104,7 @@ def chosen_role(name: str, values: Values, columns: Columns) -> Role | None:
         if guess and match_column(name, names):
             return role
     if guess is Role.ID and match_column(name, columns.features):  # asked for by name
-        counter = _are_numbers(as_array(values).drop_null()) and not _named_like_a_code(name)
+        counter = are_numbers(as_array(values).drop_null()) and not _named_like_a_code(name)
         return Role.NUMBER if counter else Role.CATEGORY
     return guess
 
@@ -124,7 +124,7 @@ def role_of(name: str, values: Values) -> Role | None:
         return Role.TEXT
     if pa.types.is_temporal(array.type):
         return Role.TIME
-    if _are_numbers(array):
+    if are_numbers(array):
         numbers = as_numbers(array)
         numbers = numbers[~np.isnan(numbers)]
         return _role_of_numbers(name, numbers) if len(numbers) else None
@@ -146,7 +146,7 @@ def describe_roles(roles: dict[str, Role], most: int = 12) -> str:
     return "; ".join(parts)
 
 
-def _are_numbers(array: pa.Array) -> bool:
+def are_numbers(array: pa.Array) -> bool:
     if not pa.types.is_string(array.type):
         return not pa.types.is_boolean(array.type)
     text = pc.utf8_lower(pc.utf8_trim_whitespace(array))

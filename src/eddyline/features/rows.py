@@ -72,7 +72,7 @@ class ArrayRows(Rows):
 
     def __init__(self, matrix: Any) -> None:
         self._is_sparse = hasattr(matrix, "tocsr")
-        self._matrix = matrix.tocsr() if self._is_sparse else np.asarray(matrix)
+        self._matrix: Any = matrix.tocsr() if self._is_sparse else np.asarray(matrix)
         if self._matrix.ndim != 2 or self._matrix.dtype.kind not in "biuf":
             raise InputError(
                 "X must be a matrix of numbers, with a row for each example. "

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.columns import Values, as_array, as_text, text_buffers
 from eddyline.base.hashing import Hashes, absorb, finish, seed_state
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 
 _GAP, _LETTER, _UNSPACED, _ALONE = range(4)
 
@@ -68,7 +68,7 @@ def tokenize(values: Values, seed: int = 0) -> Tokens:
         np.empty((most, 2), np.int32),
         data,
     )
-    count = _split(bounds, _CLASSES, seed_state(seed), tokens)
+    count: int = _split(bounds, _CLASSES, seed_state(seed), tokens)
     return tokens._replace(hashes=tokens.hashes[:count], spans=tokens.spans[:count])
 
 
@@ -88,7 +88,7 @@ def _split(
     count = 0
     for row in range(len(bounds) - 1):
         position, end = np.int64(bounds[row]), np.int64(bounds[row + 1])
-        previous = -1  # where the last character began, if it was of a script without spaces
+        previous = np.int64(-1)  # where the last character began, if its script has no spaces
         while position < end:
             start = position
             kind, position = _character(out.data, position, end, classes)
@@ -101,29 +101,29 @@ def _split(
                 count = _emit(out, count, previous, position, seed)
             if kind != _GAP:
                 count = _emit(out, count, start, position, seed)
-            previous = start if kind == _UNSPACED else -1
+            previous = start if kind == _UNSPACED else np.int64(-1)
         out.offsets[row + 1] = count
     return count
 
 
 @inline
 def _character(
-    data: NDArray[np.uint8], position: int, end: int, classes: NDArray[np.uint8]
-) -> tuple[int, int]:
+    data: NDArray[np.uint8], position: Index, end: Index, classes: NDArray[np.uint8]
+) -> tuple[int, Index]:
     """The class of the UTF-8 character at `position`, and the position after it."""
     lead = np.int64(data[position])
     if lead < 0x80:
         return classes[lead], position + 1
     length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     after = min(position + length, end)
-    point = lead & (0x7F >> length)
+    point: Index = lead & (0x7F >> length)
     for following in range(position + 1, after):
         point = point << 6 | data[following] & 0x3F
     return classes[min(point, len(classes) - 1)] if after - position == length else _GAP, after
 
 
 @inline
-def _emit(out: Tokens, count: int, start: int, end: int, state: np.uint64) -> int:
+def _emit(out: Tokens, count: int, start: Index, end: Index, state: np.uint64) -> int:
     for position in range(start, end):
         state = absorb(state, out.data[position])
     out.hashes[count] = finish(state)

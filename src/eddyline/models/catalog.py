@@ -10,22 +10,33 @@ from eddyline.base.kinds import KINDS
 from eddyline.base.options import Learning
 from eddyline.models.learner import Learner, Task
 
-_TABLE_METHODS = "ols ridge lasso elastic-net lda qda gaussian-nb multinomial-nb svm svr"
+_ONLY_TASK: dict[str, Task] = {
+    **dict.fromkeys(("ols", "ridge", "lasso", "elastic-net", "svr"), "regress"),
+    **dict.fromkeys(("lda", "qda", "gaussian-nb", "multinomial-nb", "svm"), "classify"),
+}
 
 #: For each name, the summary kind and the arguments that the name fixes.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     **{name: (name, {}) for name in ("auto", "awm", "knn", "mlp")},
-    **{name: ("table-model", {"method": name}) for name in _TABLE_METHODS.split()},
+    **{name: ("table-model", {"method": name}) for name in _ONLY_TASK},
 }
 
 
-def make_learner(learning: Learning, task: Task) -> Learner:
-    """A constructor takes `task`, `budget` and `seed`. Its other parameters come from `--set`."""
+def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Learner:
+    """A constructor takes `task`, `budget` and `seed`. Its other parameters come from `--set`.
+
+    A task that was only `guessed` from the labels gives way to a model that has just one.
+    """
     require_choice("model", learning.model, MODELS)
+    task = _ONLY_TASK.get(learning.model, task) if guessed else task
     kind, fixed = MODELS[learning.model]
     module, _, name = KINDS[kind].rpartition(".")
     cls = getattr(import_module(f"eddyline.{module}"), name)
     common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
+    if learning.device != "cpu":
+        if kind != "knn":
+            raise InputError(f"--device {learning.device} is only for --model knn.")
+        common["device"] = learning.device
     known = [name for name in inspect.signature(cls).parameters if name not in common]
     chosen = dict(map(_parameter, learning.set))
     for name in chosen.keys() - known:

@@ -11,8 +11,16 @@ MAX_CLASSES = 10_000
 
 Label = bool | int | float | str
 
-_NEGATIVE = {"0", "-1", "false", "no", "n", "f", "neg", "negative"}
-_POSITIVE = {"1", "true", "yes", "y", "t", "pos", "positive"}
+_OPPOSITES = {
+    "1": "0",
+    "true": "false",
+    "yes": "no",
+    "y": "n",
+    "t": "f",
+    "pos": "neg",
+    "positive": "negative",
+}
+_POSITIVE, _NEGATIVE = set(_OPPOSITES), {"-1", *_OPPOSITES.values()}
 #: These spell a label that isn't known. `None` and `NA` can be classes, so they aren't here.
 _UNKNOWN = {"", "n/a", "#n/a", "nan", "null", "?"}
 
@@ -94,6 +102,20 @@ class Classes:
 
     def _restore(self) -> None:
         self._indexes = {_key(x): index for index, x in enumerate(self.labels) if x is not None}
+
+
+def negative_for(labels: list[str]) -> str:
+    """How to spell "it didn't happen" beside these labels.
+
+    >>> negative_for(["Yes"]), negative_for(["-1", "1"]), negative_for(["19.90"])
+    ('no', '-1', '0')
+    """
+    keys = [_key(label.strip()) for label in labels]
+    spellings = [key for key in keys if key in _NEGATIVE] + [
+        _OPPOSITES[k] for k in keys if k in _POSITIVE
+    ]
+    numbers = any(_rank(key)[0] == 0 for key in keys)
+    return spellings[0] if spellings else "0" if numbers else "no" if keys else "false"
 
 
 def _labels(distinct: pa.Array) -> list[Label | None]:

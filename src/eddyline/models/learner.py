@@ -125,6 +125,16 @@ class Learner(Summary):
     def renewed(self) -> Self:
         """A challenger: a learner with these settings and classes, ready for a changed stream."""
 
+    def unlearn(self, rows: Rows, lesson: Lesson) -> None:
+        """Forget rows that were learned."""
+        raise InputError(
+            f"A model of kind {self.kind} can't forget rows. Table models and neighbours can."
+        )
+
+    def move_to(self, device: str) -> None:
+        if device != "cpu":
+            raise InputError(f"--device {device} is only for --model knn.")
+
     def top_features(self, count: int = 10) -> list[Feature]:
         """The features that matter most: by evidence, if the kind keeps any."""
         return []

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.base.units import format_bytes
 
 WAYS = 4
@@ -53,7 +53,7 @@ def class_key(key: np.uint32, head: int) -> np.uint32:
 
 
 @inline
-def locate(table: Table, key: np.uint32) -> tuple[int, np.float32]:
+def locate(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
     """The entry that holds a feature's weight, and the sign that it is held with."""
     first, entry, sign = _places(table, key)
     for way in range(WAYS):
@@ -63,12 +63,12 @@ def locate(table: Table, key: np.uint32) -> tuple[int, np.float32]:
 
 
 @inline
-def bias_entry(table: Table, head: int) -> int:
+def bias_entry(table: Table, head: int) -> Index:
     return np.uint64(len(table.keys) + table.cells + head)
 
 
 @inline
-def promote(table: Table, key: np.uint32) -> int:
+def promote(table: Table, key: np.uint32) -> Index:
     """Move a feature from its cell to a slot if it outweighs one. Returns the slot, or -1."""
     first, cell, sign = _places(table, key)
     slot, lightest = first, np.float32(np.inf)
@@ -105,7 +105,7 @@ def look_up(table: Table, keys: NDArray[np.uint32], head: int) -> NDArray[np.flo
 
 
 @inline
-def _places(table: Table, key: np.uint32) -> tuple[int, int, np.float32]:
+def _places(table: Table, key: np.uint32) -> tuple[Index, Index, np.float32]:
     """The first slot of a feature's set, its cell, and its sign in that cell."""
     spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     again = (spread ^ spread >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
@@ -116,7 +116,7 @@ def _places(table: Table, key: np.uint32) -> tuple[int, int, np.float32]:
 
 
 @inline
-def _heft(table: Table, entry: int) -> np.float32:
+def _heft(table: Table, entry: Index) -> np.float32:
     """How much an entry deserves a slot: its weight, times its evidence where that is kept."""
     total = np.float32(0)
     for lane in range(table.lanes):

@@ -26,8 +26,8 @@ class AWMSketch(LinearLearner):
     >>> model = AWMSketch(budget="8KB").partial_fit(X, ["spam", "ham"] * 50)
     >>> model.predict([[1, 0, 0]]).tolist(), model.nbytes
     (['spam'], 8192)
-    >>> {feature.name: round(feature.weight) for feature in model.top_features(2)}
-    {'0': 2, '1': -2}
+    >>> sorted((feature.name, round(feature.weight)) for feature in model.top_features(2))
+    [('0', 2), ('1', -2)]
     """
 
     kind = "awm"
@@ -58,7 +58,7 @@ class AWMSketch(LinearLearner):
             raise InputError(f"The {self.loss} loss is for --task {self.task}, not {task}.")
         if not (0 < learning_rate <= 1e6 and l1 >= 0 and 0 <= l2 * learning_rate < 1):
             raise InputError(
-                "learning_rate must be above 0, l1 and l2 at least 0, and l2 × learning_rate under 1."
+                "Give learning_rate above 0, l1 and l2 of 0 or more, and l2 × learning_rate < 1."
             )
         self.learning_rate, self.l1, self.l2 = float(learning_rate), float(l1), float(l2)
         self.budget, self.adaptive, self.seed = parse_bytes(budget), bool(adaptive), seed

@@ -1,6 +1,6 @@
 """The `auto` model: an AWM-Sketch that finds its own learning rates."""
 
-from itertools import product
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -27,8 +27,7 @@ RACERS = np.array(
 RACE = 16_384
 SEATS = 2
 
-# A team has one of each sort, so a stream that was still during the race can move after it.
-_TEAMS = np.array(list(product(np.flatnonzero(RACERS[:, 1]), np.flatnonzero(RACERS[:, 0]))))
+_TEAMS = np.array(list(combinations(range(len(RACERS)), SEATS)))
 
 
 class Committee(LinearLearner):

@@ -32,7 +32,7 @@ class Mixture(NamedTuple):
 def mix(mixture: Mixture, loss: int, lesson: Lesson, schedule: Schedule, trace: Trace) -> Scores:
     """Scores for `trace.predicted`. Also rewrites `trace.learned` to the margins judged."""
     scores = np.empty(trace.predicted.shape[:2])
-    blend = np.empty((scores.shape[1], 1), np.float32)
+    blend = np.empty((trace.predicted.shape[1], 1), np.float32)
     _mix(mixture, loss, lesson, schedule, trace.predicted, trace.learned, scores, blend)
     return scores
 

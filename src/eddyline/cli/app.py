@@ -1,0 +1,59 @@
+"""The table of commands, and what turns their outcome into an exit status."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from eddyline.base.errors import InputError
+from eddyline.cli.terminal import complain, talking
+
+#: For each heading in the help, the commands and the modules of `eddyline.cli` that hold them.
+COMMANDS = {
+    "Watch a stream": {
+        "demo": "watching",
+        "run": "watching",
+        "monitor": "watching",
+        "profile": "watching",
+        "rehearse": "rehearsing",
+    },
+    "Models": {"learn": "models", "predict": "models", "tune": "tuning"},
+    "Questions": {
+        "explore": "tables",
+        "explain": "questions",
+        "compare": "questions",
+        "pmi": "questions",
+    },
+    "Saved summaries": {"show": "summaries", "merge": "summaries", "forget": "tables"},
+}
+
+
+def build() -> App:
+    app = App(
+        name="eddyline",
+        help="Learn from event streams in fixed memory, see what changed, and retrain only when "
+        "it helps. New here? Try: eddyline demo",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for rank, (heading, commands) in enumerate(COMMANDS.items()):
+        group = Group(heading, sort_key=rank)
+        for place, (name, module) in enumerate(commands.items()):
+            if find_spec(f"eddyline.cli.{module}"):  # TEMPORARY
+                command = getattr(import_module(f"eddyline.cli.{module}"), name, None)
+                if command:
+                    app.command(command, group=group, sort_key=place)
+    return app
+
+
+def execute(arguments: list[str]) -> int:
+    """Run a command line. A command returns None, or the exit status that it wants."""
+    try:
+        with talking():
+            return build()(arguments, exit_on_error=False, print_error=False) or 0
+    except (InputError, CycloptsError) as error:
+        complain(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,126 @@
+"""`learn`: one pass, test then train."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from eddyline.base.errors import InputError, log
+from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.summary import load
+from eddyline.commands.results import Result
+from eddyline.commands.training_data import TrainingData, starting_model
+from eddyline.loop.course import Course, with_sample_first
+from eddyline.loop.label_join import LabelCounts
+from eddyline.models.model import Model
+
+
+@dataclass(frozen=True)
+class LearnResult(Result):
+    model: Model
+    rows: int
+    skipped_rows: int
+    #: How many rows had a label.
+    labelled_rows: int
+    #: Each row's prediction was made before its label was learned.
+    progressive: dict[str, float | None]
+    #: Whether labels were taken to be known at once, which may flatter the model.
+    immediate_labels: bool
+    label_counts: LabelCounts | None
+    top: int
+
+    @classmethod
+    def of(cls, course: Course, data: TrainingData, top: int) -> "LearnResult":
+        return cls(
+            course.model,
+            data.source.rows,
+            data.source.skipped_rows,
+            course.metrics.count,
+            course.metrics.results(course.positive),
+            course.clock.immediate,
+            data.join.counts if data.join else None,
+            top,
+        )
+
+    def _facts(self) -> dict[str, Any]:
+        model = self.model.describe(self.top)
+        model.pop("top_features", None)
+        return {
+            "rows": self.rows,
+            "skipped_rows": self.skipped_rows,
+            "labelled_rows": self.labelled_rows,
+            "immediate_labels": self.immediate_labels,
+            **({"labels": asdict(self.label_counts)} if self.label_counts else {}),
+            "model": model,
+            "progressive": self.progressive,
+            "top_features": [feature.to_dict() for feature in self.model.top_features(self.top)],
+        }
+
+
+def learn(
+    source: Any,
+    *,
+    out: PathLike | None = None,
+    from_: Model | PathLike | None = None,
+    epochs: int = 1,
+    top: int = 10,
+    **options: Any,
+) -> LearnResult:
+    """Learn a model from `source`, predicting each row before its label is learned.
+
+    `options` are the fields of `Reading`, `Columns`, `Labels` and `Learning` in
+    `eddyline.base.options`. With more `epochs`, the progressive scores are those of the first.
+
+    >>> visits = [{"page": "cart", "bought": 1}, {"page": "blog", "bought": 0}] * 200
+    >>> learn(visits, label="bought").progressive["error"] < 0.01
+    True
+    """
+    if epochs < 1:
+        raise InputError(f"--epochs must be 1 or more, not {epochs}.")
+    if table_file := _table_file(source):
+        result = _learn_from_table(table_file, top, options)
+    else:
+        model = starting_model(from_, options)
+        data = TrainingData(source, model, options.get("labels"))
+        require_not_input(out, data.source.paths)
+        course = _one_pass(model, data)
+        if from_ is None:
+            course.require_something_learned()
+        for _ in range(1, epochs):
+            _one_pass(model, data)
+        result = LearnResult.of(course, data, top)
+    if out is not None:
+        result.model.save(out)
+        log.info(f"Saved the model as {out}.")
+    return result
+
+
+def _one_pass(model: Model, data: TrainingData) -> Course:
+    tables = with_sample_first(data.batches("Learning"))
+    course = Course(model, table := next(tables))
+    with TemporaryDirectory(prefix="eddyline-") as scratch:
+        course.take(table, Path(scratch))
+        for table in tables:
+            course.take(table, Path(scratch))
+        course.finish(Path(scratch))
+    return course
+
+
+def _table_file(source: Any) -> Path | None:
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    return Path(only) if isinstance(only, str | Path) and str(only).endswith(".eddy") else None
+
+
+def _learn_from_table(path: Path, top: int, options: dict[str, Any]) -> LearnResult:
+    from eddyline.models.tabular.from_table import model_from_table
+
+    table = load(path)
+    if table.kind != "elements-table":
+        raise InputError(
+            f"{path} holds a summary of kind {table.kind}, not rows or a table from `explore`. "
+            "To go on from a saved model, use --from."
+        )
+    _, columns, labels, learning = group_options(options, Reading, Columns, Labels, Learning)
+    model = model_from_table(table, labels, columns, learning)
+    return LearnResult(model, model.rows, 0, model.rows, {}, False, None, top)

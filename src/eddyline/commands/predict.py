@@ -1,0 +1,78 @@
+"""`predict`: a row out for each row in."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from eddyline.base.columns import column_or_nulls, concat, find_column
+from eddyline.base.errors import InputError, log
+from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.options import Reading, group_options, split_names
+from eddyline.commands.results import Result
+from eddyline.commands.table_files import write_tables
+from eddyline.commands.training_data import load_model
+from eddyline.models.model import Model
+from eddyline.models.predictions import prediction_columns
+from eddyline.sources import open_source
+
+
+@dataclass(frozen=True)
+class PredictResult(Result):
+    rows: int
+    skipped_rows: int
+    #: The predictions, unless they went to `out`.
+    table: pa.Table | None
+
+    def _facts(self) -> dict[str, Any]:
+        rows = {} if self.table is None else {"predictions": self.table.to_pylist()}
+        return {"rows": self.rows, "skipped_rows": self.skipped_rows, **rows}
+
+
+def predict(
+    model: Model | PathLike,
+    source: Any,
+    *,
+    out: PathLike | None = None,
+    keep: str | Iterable[str] = (),
+    threshold: float | None = None,
+    explain: int = 0,
+    **options: Any,
+) -> PredictResult:
+    """Predict the rows of `source`, in its order. `options` are the fields of `Reading`.
+
+    `keep` names columns to copy through, `threshold` is the probability from which the positive
+    class is predicted, and `explain` adds that many reasons to each row.
+    """
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"--threshold is a probability, from 0 to 1, not {threshold}.")
+    loaded = load_model(model)
+    device = options.pop("device", None)
+    if device:
+        loaded = loaded.copy()
+        loaded.learner.move_to(device)
+    # The model knows its time column, and a row is predicted even where that is missing.
+    (reading,) = group_options(
+        {"timezone": loaded.reading.timezone, **options, "time": None}, Reading
+    )
+    rows = open_source(source, reading)
+    kept = [find_column(name, rows.columns, rows.name) for name in split_names(keep)]
+    require_not_input(out, rows.paths)
+
+    def tables() -> Iterator[pa.Table]:
+        for table in loaded.batches_to_predict(rows, kept):
+            encoded, learner = loaded.fit.rows(table), loaded.learner
+            made = prediction_columns(learner, learner.scores(encoded), threshold)
+            if explain > 0:
+                made["explanation"] = pa.array(learner.explain(encoded, explain), pa.string())
+            copied = {f"{n}_in" if n in made else n: column_or_nulls(table, n) for n in kept}
+            yield pa.table(copied | made)
+
+    if out is None:
+        table = concat(tables())
+        return PredictResult(rows.rows, rows.skipped_rows, table)
+    write_tables(tables(), out)
+    if out != "-":
+        log.info(f"Wrote {rows.rows:,} predictions to {out}.")
+    return PredictResult(rows.rows, rows.skipped_rows, None)

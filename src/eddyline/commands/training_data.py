@@ -1,0 +1,52 @@
+"""The start of every command that learns: a model, and the labelled rows to give it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from eddyline.base.errors import InputError
+from eddyline.base.files import PathLike
+from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.summary import load
+from eddyline.loop.label_join import ARRIVAL, LabelJoin
+from eddyline.models.model import Model
+from eddyline.sources import open_source
+
+
+def load_model(model: Model | PathLike) -> Model:
+    found = model if isinstance(model, Model) else load(model)
+    if not isinstance(found, Model):
+        raise InputError(f"{model} holds a summary of kind {found.kind}, not a model. Use `learn`.")
+    return found
+
+
+def starting_model(from_: Model | PathLike | None, options: dict[str, Any]) -> Model:
+    group_options(options, Reading, Columns, Labels, Learning)
+    options = {name: value for name, value in options.items() if name != "labels"}
+    if from_ is None:
+        return Model(kind=options.pop("model", "auto"), **options)
+    model = load_model(from_).copy()
+    model.continue_with(options)
+    return model
+
+
+class TrainingData:
+    """A source, checked against a model's options, with any labels that arrive apart joined on."""
+
+    def __init__(self, source: Any, model: Model, labels_apart: Any = None) -> None:
+        self.source, self.join = open_source(source, model.reading), None
+        if labels_apart is not None or model.labels.label_timeout:
+            self.join = LabelJoin(self.source, model.labels, labels_apart)
+            model.labels = self.join.labels
+        joined = [str(model.labels.label), ARRIVAL] if self.join else []
+        self._columns = model.columns_to_read(self.source, joined)
+        if self._columns is not None and model.labels.id:
+            self._columns.append(model.labels.id)
+        self._times = [model.labels.label_time] if model.labels.label_time else []
+
+    def batches(self, activity: str, also: tuple[str, ...] = ()) -> Iterator[pa.Table]:
+        columns = self._columns and [*self._columns, *also]
+        if self.join:
+            return self.join.batches(columns)
+        return self.source.batches(columns, times=self._times, activity=activity)

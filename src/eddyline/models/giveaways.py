@@ -1,0 +1,51 @@
+"""Finding columns that predict the label suspiciously well on their own."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eddyline.base.columns import as_numbers, column_or_nulls
+from eddyline.base.errors import log
+from eddyline.base.hashing import hash_values
+from eddyline.features.roles import Role
+
+#: Shares of the label's variance that one column explains, out of sample.
+GIVEAWAY, SUSPECT = 0.85, 0.5
+
+
+def warn_of_giveaways(
+    sample: pa.Table, roles: dict[str, Role], targets: NDArray[np.float64], *, classes: bool
+) -> None:
+    known = np.flatnonzero(~np.isnan(targets))
+    if len(known) < 50 or np.ptp(targets[known]) == 0:
+        return
+    labels = targets[known]
+    if classes:  # indicators of the commonest classes
+        values, counts = np.unique(labels, return_counts=True)
+        outcomes = labels == values[np.argsort(-counts)[: min(len(values) - 1, 8)], None]
+    else:
+        outcomes = labels[None]
+    for name, role in roles.items():
+        if role in (Role.CATEGORY, Role.NUMBER):
+            column = column_or_nulls(sample, name).take(known)
+            share = _explained(column, role, outcomes.astype(np.float64))
+            if share >= SUSPECT:
+                verdict = "gives the label away" if share >= GIVEAWAY else "may give the label away"
+                (log.warning if share >= GIVEAWAY else log.info)(
+                    f'"{name}" {verdict}: alone it explains {share:.0%} of it. '
+                    f"If it isn't known when you predict, add --ignore {name}."
+                )
+
+
+def _explained(column: pa.Array, role: Role, outcomes: NDArray[np.float64]) -> float:
+    """Predict each row by the other rows with its value, or by its neighbours in value."""
+    centred = outcomes - outcomes.mean(axis=1, keepdims=True)
+    if role is Role.CATEGORY:
+        _, groups, sizes = np.unique(hash_values(column), return_inverse=True, return_counts=True)
+        sums = np.array([np.bincount(groups, outcome)[groups] for outcome in centred])
+        errors = centred - (sums - centred) / np.maximum(sizes[groups] - 1, 1)
+        return float(1 - (errors**2).sum() / (centred**2).sum())
+    # Ties are shuffled, or labels that merely come in runs would look explained.
+    shuffled = np.random.default_rng(0).permutation(len(column))
+    ordered = centred[:, shuffled[np.argsort(as_numbers(column)[shuffled], kind="stable")]]
+    return float(1 - (np.diff(ordered) ** 2).sum() / 2 / (centred**2).sum())

@@ -1,0 +1,267 @@
+"""The model that users hold: any kind of learner, behind features that need no set-up."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.columns import concat, find_column, match_column
+from eddyline.base.errors import InputError, log, require_choice, suggest
+from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.summary import Summary
+from eddyline.features.encoder import require_crosses
+from eddyline.features.roles import SETTLE_ROWS, Role, require_columns
+from eddyline.models.catalog import MODELS
+from eddyline.models.fit import Fit
+from eddyline.models.learner import Feature, Learner, Scores
+from eddyline.models.target import Target
+from eddyline.sources import Source, open_source
+
+#: The most scores made at once, which bounds memory when there are many classes.
+_SCORES = 1 << 21
+
+
+class Model(Summary):
+    """Learns from paths, frames, Arrow data or lists of dicts, and predicts them.
+
+    `options` are those of `eddyline learn`, such as `features`, `time`, `budget` and `set`.
+    Roles and scales settle on the first 4,096 rows. Until then the model keeps those rows, and
+    answers from a temporary fit of them.
+
+    >>> model = Model(label="bought", budget="64KB")
+    >>> visits = [{"page": "cart", "bought": "yes"}, {"page": "blog", "bought": "no"}] * 50
+    >>> model.partial_fit(visits).predict([{"page": "cart"}]).tolist()
+    ['yes']
+    >>> sorted(feature.name for feature in model.top_features(2))
+    ['page=blog', 'page=cart']
+    """
+
+    kind = "model"
+
+    reading: Reading
+    columns: Columns
+    labels: Labels
+    learning: Learning
+    #: How many rows the model has been given, with a label or without.
+    rows: int
+    _buffer: pa.Table | None
+    _fit: Fit | None
+
+    def __init__(self, label: str | None = None, kind: str = "auto", **options: Any) -> None:
+        given = {"label": label, "model": kind, **options}
+        groups = group_options(given, Reading, Columns, Labels, Learning)
+        self.reading, self.columns, self.labels, self.learning = groups
+        require_choice("model", self.learning.model, MODELS)
+        self.rows, self._buffer, self._fit = 0, None, None
+        self._restore()
+
+    @property
+    def settled(self) -> bool:
+        return self._fit is not None
+
+    @property
+    def fit(self) -> Fit:
+        """What has settled or, before that, a temporary fit of the rows so far."""
+        if self._fit:
+            return self._fit
+        if self._buffer is None:
+            raise InputError("The model hasn't learned any rows yet. Call partial_fit first.")
+        if self._draft is None:
+            self._draft = self._new_fit(self._buffer)
+            _learn(self._draft, self._buffer, 0)
+        return self._draft
+
+    @property
+    def learner(self) -> Learner:
+        return self.fit.learner
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return self.fit.encoder.roles
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.learner.classes_
+
+    @property
+    def nbytes(self) -> int:
+        return self.learner.nbytes if self.rows or self._fit else 0
+
+    def partial_fit(self, data: Any) -> Self:
+        """Learn every row of `data` that has a label."""
+        source = open_source(data, self.reading)
+        for table in source.batches(self.columns_to_read(source), activity="Learning"):
+            self._take(table)
+        return self
+
+    def predict(self, data: Any, threshold: float | None = None) -> np.ndarray:
+        """A quantity for each row, or a class in the spelling of the labels."""
+        scores = self._all_scores(data)
+        if self.learner.task == "regress":
+            return scores[:, 0]
+        return self.learner.classes.choose(scores, threshold).to_numpy(zero_copy_only=False)
+
+    def predict_proba(self, data: Any) -> Scores:
+        """A column for each of `classes_`. Of two classes, the positive one is the second."""
+        return self.learner.probabilities(self._all_scores(data))
+
+    def top_features(self, count: int = 10, order: str = "evidence") -> list[Feature]:
+        """The features that move many predictions or, with `order="weight"`, the heaviest."""
+        require_choice("order", order, ("evidence", "weight"))
+        rank = self.learner.top_features if order == "evidence" else self.learner.heaviest_features
+        return rank(count)
+
+    def forget(self, data: Any) -> Self:
+        """Take rows out again, where the kind of model can. After an error, nothing has changed."""
+        fit, forgotten = copy.deepcopy(self.fit), 0
+        source = open_source(data, self.reading)
+        for table in source.batches(self.columns_to_read(source), activity="Forgetting"):
+            fit.learner.unlearn(fit.rows(table), fit.lesson(table))
+            forgotten += len(table)
+        self.rows, self._buffer, self._fit = max(self.rows - forgotten, 0), None, fit
+        return self
+
+    def merge(self, other: Self) -> None:
+        self._require_same(other)
+        if difference := self._difference(other):
+            raise InputError(f"Can't merge: they differ in {difference}.")
+        if other._fit is None:
+            if other._buffer is not None:
+                self._take(other._buffer)
+        elif self._fit is None:
+            buffer, self._buffer = self._buffer, None
+            self.rows, self._fit = other.rows, copy.deepcopy(other._fit)
+            if buffer is not None:
+                self._take(buffer)
+        else:
+            self._fit.merge(other._fit)
+            self.rows += other.rows
+
+    def describe(self, top: int = 10) -> dict[str, Any]:
+        about = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
+        if self._fit is None and self._buffer is None:
+            return {**about, "bytes": 0}
+        learner = self.learner
+        if learner.task == "classify":
+            about["classes"] = [learner.classes.labels[index] for index in learner.classes.order]
+        roles = {name: str(role) for name, role in self.roles.items()}
+        beside = {"bytes_beside": learner.bytes_beside}
+        return {
+            **about,
+            "task": learner.task,
+            "roles": roles,
+            **learner.describe(top),
+            **beside,
+            **about,
+        }
+
+    def continue_with(self, options: dict[str, Any]) -> None:
+        """Take options for another stream. Those that fixed the model can't change."""
+        groups = (self.reading, self.columns, self.labels, self.learning)
+        stored = {name: value for group in groups for name, value in asdict(group).items()}
+        about_the_files = {"format": "auto", "encoding": None, "date_order": "auto"}
+        given = {**stored, **about_the_files, "label_time": None, "label_timeout": None, **options}
+        wanted = Model(kind=given.pop("model"), **given)
+        if difference := self._difference(wanted):
+            raise InputError(
+                f"The saved model differs from the options in {difference}. "
+                "Leave that option out, or start a new model."
+            )
+        self.reading, self.labels = wanted.reading, wanted.labels
+
+    def settle(self, sample: pa.Table, fit: Fit | None = None) -> Fit:
+        """Settle now, on the rows kept so far and then those of `sample`, which aren't learned."""
+        if self._fit is None:
+            kept, self._buffer = self._buffer, None
+            sample = (sample if kept is None else concat([kept, sample])).slice(0, SETTLE_ROWS)
+            self._fit = fit or self._new_fit(sample)
+            self._fit.announce(sample)
+            if kept is not None:
+                _learn(self._fit, kept, 0)
+        return self._fit
+
+    def columns_to_read(self, source: Source, joined: Iterable[str] = ()) -> list[str] | None:
+        """Check the options against a source to learn from. None means all of its columns.
+
+        `joined` names columns that will be added to the source's own.
+        """
+        names, labels = [*source.columns, *joined], self.labels
+        if labels.label is None and names != ["label", "features"]:  # libsvm needs none
+            raise InputError(f"Say what to predict, with --label. {suggest('', names)}")
+        needed = [Target.parse(labels.label or "label", names, source.name).column]
+        needed += [
+            find_column(n, names, source.name) for n in (labels.weight, labels.label_time) if n
+        ]
+        if not self.rows:
+            require_columns(names, self.columns, source.name)
+            require_crosses(names, self.columns, self.reading.time, source.name)
+        return [*self.columns.features, *needed] if self.columns.features else None
+
+    def batches_to_predict(self, source: Source, keep: list[str]) -> Iterator[pa.Table]:
+        """The rows of `source`, in its order. Says which of the model's columns it lacks."""
+        time = self.reading.time
+        wanted = [field.name for field in self.fit.encoder.used()] + ([time] if time else [])
+        absent = [name for name in wanted if match_column(name, source.columns) is None]
+        if wanted and absent == wanted and source.paths:
+            raise InputError(
+                f"{source.name} has none of the model's columns ({', '.join(wanted[:10])})."
+            )
+        if unsaid := [name for name in absent if name not in self._said_absent]:
+            self._said_absent.update(unsaid)
+            log.warning(
+                f"Taken as missing, since {source.name} lacks it: {', '.join(unsaid[:20])}."
+            )
+        step = _SCORES // self.learner.outputs
+        columns = [*wanted, *keep] if absent != wanted else None
+        for table in source.batches(
+            columns,
+            ordered=False,
+            times=wanted[-1:] if time else (),
+            verbatim=keep,
+            activity="Predicting",
+        ):
+            yield from (table.slice(start, step) for start in range(0, len(table), step))
+
+    def _all_scores(self, data: Any) -> Scores:
+        source, fit = open_source(data, replace(self.reading, time=None)), self.fit
+        return np.concatenate(
+            [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, [])]
+        )
+
+    def _take(self, table: pa.Table) -> None:
+        if self._fit is None and self.rows + len(table) < SETTLE_ROWS:
+            kept = [] if self._buffer is None else [self._buffer]
+            self._buffer, self._draft = concat([*kept, table]).combine_chunks(), None
+        else:
+            _learn(self.settle(table), table, self.rows)
+        self.rows += len(table)
+
+    def _new_fit(self, sample: pa.Table) -> Fit:
+        return Fit.settle(sample, self.reading, self.columns, self.labels, self.learning)
+
+    def _difference(self, other: "Model") -> str | None:
+        """The first setting that would give the other model's numbers another meaning."""
+        ours, theirs = self._settings(), other._settings()
+        names = (name for name in ours if _plain(ours[name]) != _plain(theirs[name]))
+        return next((f"{name} ({ours[name]} and {theirs[name]})" for name in names), None)
+
+    def _settings(self) -> dict[str, Any]:
+        label = {"label": self.labels.label, "task": self.labels.task}
+        clock = {"time": self.reading.time, "timezone": self.reading.timezone}
+        return {**label, **clock, **asdict(self.columns), **asdict(self.learning)}
+
+    def _restore(self) -> None:
+        self._draft: Fit | None = None
+        self._said_absent: set[str] = set()
+
+
+def _plain(setting: Any) -> str:
+    return "".join(str(setting).casefold().split())
+
+
+def _learn(fit: Fit, table: pa.Table, first_row: int) -> None:
+    fit.encoder.notice(table, first_row)
+    fit.learner.learn(fit.rows(table, first_row + np.arange(len(table))), fit.lesson(table))
