@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from eddyline.base.columns import as_numbers, as_text
+from eddyline.base.options import Reading
 from eddyline.sources import open_source, streams
 from eddyline.sources.spellings import spelled_number
 
@@ -103,3 +104,10 @@ def test_what_a_cell_means_does_not_depend_on_its_batch(write, monkeypatch):
 def test_verbatim_columns_keep_their_text(write):
     batch = next(open_source(write("a;b\n1,50;1,50\nNA;NA\n")).batches(verbatim=["B"]))
     assert batch.to_pydict() == {"a": [1.5, None], "b": ["1,50", "NA"]}
+
+
+def test_a_column_can_come_both_read_and_verbatim(write):
+    source = open_source(write("at;a\n25.03.2024;1,50\n"), Reading(time="at"))
+    row = next(source.batches(verbatim={"A": "a as typed", "at": "at as typed"})).to_pylist()[0]
+    assert (row["a"], row["a as typed"]) == (1.5, "1,50")
+    assert (row["at"].day, row["at as typed"]) == (25, "25.03.2024")

@@ -49,8 +49,17 @@ def test_a_workbook_reads_as_its_csv_export_would(tmp_path, read):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("Sales")
     day = datetime.datetime(2024, 3, 25, 11, 30)
-    for row in (["Sales"], [], ["at", "id", "price"], [day, "007", 2.5], [], [day, "008", "N/A"]):
+    for row in (
+        [],
+        ["Sales"],
+        [],
+        ["at", "id", "price"],
+        [day, "007", 2.5],
+        [],
+        [day, "008", "N/A"],
+    ):
         sheet.append(row)
+    sheet.append(["Total", None, 2.5])
     book.save(tmp_path / "sales.xlsx")
     assert read(tmp_path / "sales.xlsx", time="at").to_pydict() == {
         "at": [day.replace(tzinfo=datetime.UTC)] * 2,

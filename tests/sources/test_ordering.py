@@ -7,11 +7,12 @@ from eddyline.base.columns import as_text
 from eddyline.sources import ordering, source, streams
 
 
-@pytest.mark.parametrize("in_memory", [1 << 30, 1000], ids=["in memory", "on disk"])
+@pytest.mark.parametrize("run_bytes", [1 << 30, 10_000], ids=["one run", "many runs"])
 def test_shuffled_files_come_out_as_their_stable_sort(
-    in_memory, write, read, monkeypatch, tmp_path
+    run_bytes, write, read, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(ordering, "IN_MEMORY_BYTES", in_memory)
+    monkeypatch.setattr(ordering, "RUN_BYTES", run_bytes)
+    monkeypatch.setattr(ordering, "PIECE_BYTES", 0)
     monkeypatch.setattr(streams, "BLOCK_BYTES", 4096)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     seconds = 1_700_000_000 + np.random.default_rng(0).integers(50, size=3000)

@@ -158,8 +158,8 @@ def _survey(offsets: NDArray[np.int32], data: NDArray[np.uint8]) -> tuple[int, b
             # As signed bytes, those of other scripts (which have spaces too) are below zero.
             first, last = np.int8(byte_at(data, start)), np.int8(byte_at(data, stop - 1))
             padded |= bool(min(first, last) <= 32)
-    for at in range(offsets[0], offsets[-1]):
-        byte = byte_at(data, at)
+    for at in range(offsets[0], offsets[-1] - 1):
+        byte, following = byte_at(data, at), byte_at(data, at + 1)
         accents |= byte == 0xCC  # leads the combining marks U+0300 to U+033F
-        odd_spaces |= (byte == 0xA0) | (byte == 0)  # 0xA0 ends a no-break space
+        odd_spaces |= ((byte == 0xC2) & (following == 0xA0)) | (min(byte, following) == 0)
     return empty, padded, accents, odd_spaces

@@ -16,6 +16,7 @@ from eddyline.sources.layout import find_layout
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'
+_EMPTY = rb' *+(?:"")?+ *+'
 
 
 class Delimited(LineInput):
@@ -27,7 +28,7 @@ class Delimited(LineInput):
         self.columns = [name for name in self._layout.names if name]
         self.decimal_mark = self._layout.decimal_mark
         delimiter = re.escape(self._layout.delimiter).encode()
-        self._blank_row = re.compile(rb'^(?: *(?:"")? *%b)+ *(?:"")? *\r?$' % delimiter, re.M)
+        self._blank_row = re.compile(rb"^(?:%b%b)++%b\r?$" % (_EMPTY, delimiter, _EMPTY), re.M)
         self._total_row = re.compile(rb'"?(?:grand )?totals?:?"? *%b.*\s*' % delimiter, re.I)
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
@@ -47,7 +48,9 @@ class Delimited(LineInput):
             if (above := self._layout.lines + 1 - line) > 0:
                 *dropped, data = data.split(b"\n", above)
                 line += len(dropped)
-                header = dropped[-1] + b"\n" if len(self.columns) > 1 else b""
+                # A header of one word, or of numbers, could as well be a row of data.
+                worded = len(self.columns) > 1 and re.search(rb"[A-Za-z]", dropped[-1])
+                header = dropped[-1] + b"\n" if worded else b""
             if header and header in data:
                 data = (b"\n" + data).replace(b"\n" + header, b"\n\n")[1:]
             if data:
@@ -112,8 +115,9 @@ class Delimited(LineInput):
         )
 
     def _describe(self, row: pyarrow.csv.InvalidRow, block: Block) -> str:
-        found = re.search(rb"^%b\r?$" % re.escape(row.text.encode()), block.data, re.M)
-        line = block.first_line + block.data.count(b"\n", 0, found.start() if found else 0)
+        lines, text = (b"\n" + data for data in (block.data, row.text.encode()))
+        found = max(lines.find(text + b"\n"), lines.find(text + b"\r"), 0)
+        line = block.first_line + lines.count(b"\n", 0, found)
         cells = "1 cell" if row.actual_columns == 1 else f"{row.actual_columns} cells"
         return f"line {line:,} of {self.name} has {cells}, not {row.expected_columns}"
 

@@ -16,7 +16,7 @@ _MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WOR
 _LONGEST_MISSING = max(map(len, MISSING_WORDS))
 
 
-@jit
+@jit(_nrt=False)  # counting references to `data` would cost more than reading it
 def scan_cells(
     offsets: NDArray[np.int32],
     data: NDArray[np.uint8],

@@ -13,13 +13,13 @@ from eddyline.base.errors import InputError, suggest
 from eddyline.base.files import PathLike
 from eddyline.base.options import Reading
 from eddyline.sources.delimited import Delimited
-from eddyline.sources.excel import Workbook
+from eddyline.sources.excel import SheetBytes
 from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
 from eddyline.sources.json_lines import open_json
 from eddyline.sources.libsvm import Libsvm
 from eddyline.sources.parquet import Parquet
 from eddyline.sources.plain_text import PlainText
-from eddyline.sources.streams import FileBytes, Lines, PipeBytes
+from eddyline.sources.streams import FileBytes, Lines, PipeBytes, Stream
 
 STANDARD_INPUT = Path("-")
 
@@ -78,10 +78,9 @@ def open_file(file: File, reading: Reading) -> Input:
 
 
 def _open_path(path: Path, reading: Reading) -> Input:
-    stream = (
-        FileBytes(path)
-        if path != STANDARD_INPUT and path.is_file()
-        else PipeBytes(None if path == STANDARD_INPUT else path)
+    piped = path == STANDARD_INPUT or not path.is_file()
+    stream: Stream = (
+        PipeBytes(None if path == STANDARD_INPUT else path) if piped else FileBytes(path)
     )
     head = stream.head()
     if not head:
@@ -93,9 +92,9 @@ def _open_path(path: Path, reading: Reading) -> Input:
         )
     kind = _binary_format(path, head) if reading.format == "auto" else reading.format
     if kind in ("parquet", "xlsx"):
-        if not stream.repeatable or path.suffix.lower() in _COMPRESSED:
+        if piped or path.suffix.lower() in _COMPRESSED:
             raise InputError(f"{stream.name} holds {kind}, which must be read from a plain file.")
-        return Parquet(path) if kind == "parquet" else Workbook(path)
+        return Parquet(path) if kind == "parquet" else _open_workbook(path)
     if head.startswith(_ARCHIVES):
         raise InputError(f"{stream.name} is compressed in a way that needs unpacking first.")
 
@@ -109,6 +108,13 @@ def _open_path(path: Path, reading: Reading) -> Input:
         case "text":
             return PlainText(lines)
     return Delimited(lines, start)
+
+
+def _open_workbook(path: Path) -> Input:
+    sheet = SheetBytes(path)
+    head = sheet.head()
+    lines = Lines(sheet, head, "utf-8")
+    return Delimited(lines, lines.start(head))
 
 
 def _expand(path: Path, typed: str) -> list[File]:

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import InputError
-from eddyline.sources.inputs import BATCH_BYTES, BATCH_ROWS, EmptyInput, Input, Skips, Wanted
+from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted, rows_a_batch
+from eddyline.sources.layout import distinct_names
 from eddyline.sources.plain_types import (
     column_of_objects,
     dotted_names,
@@ -25,15 +26,14 @@ class Frame(Input):
     name = _NAME
 
     def __init__(self, table: pa.Table) -> None:
+        if len(set(table.schema.names)) < table.num_columns:
+            table = table.rename_columns(distinct_names(table.schema.names, self.name))
         self._table = table
         self.columns = list(dotted_names(table.schema, self.name))
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         table = self._table
-        row_bytes = max(table.get_total_buffer_size() // max(len(table), 1), 8 * len(self.columns))
-        if row_bytes * len(table) > BATCH_BYTES:  # a slice's buffers may be far larger than it is
-            row_bytes = max(table.nbytes // len(table), 8 * len(self.columns))
-        rows = max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+        rows = rows_a_batch(max(table.nbytes / max(len(table), 1), 8 * len(self.columns)))
         for start in range(0, len(table), rows):
             self.share = min((start + rows) / len(table), 1.0)
             yield table.slice(start, rows)

@@ -64,6 +64,10 @@ class Input(ABC):
         """The rows in input order, in any Arrow types. Unwanted columns may be left out."""
 
 
+def rows_a_batch(row_bytes: float) -> int:
+    return max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(row_bytes, 1))))
+
+
 def check_width(count: int, name: str) -> None:
     if count > MAX_COLUMNS:
         raise InputError(

@@ -38,8 +38,6 @@ class JsonLines(LineInput):
         super().__init__(lines)
         skips = Skips()
         records = self._records(start.encode().split(b"\n", _STRIDE)[:_STRIDE], 1, skips)
-        if not records and "\n" not in start:  # the first line is longer than the start
-            records = self._records(next(self.blocks()).data.split(b"\n")[:1], 1, skips)
         if not records:
             raise InputError(f"{self.name} has no JSON objects. Give one a line. {skips}")
         self.columns = table_of_records(records, self.name).schema.names

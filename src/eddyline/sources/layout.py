@@ -1,4 +1,4 @@
-"""Where the table is in a sheet of cells: its delimiter, its header and its column names."""
+"""Where the table is in delimited text: its delimiter, its header and its column names."""
 
 import contextlib
 import csv
@@ -12,16 +12,15 @@ from eddyline.base.errors import InputError, log
 from eddyline.sources.inputs import EmptyInput, check_width, excerpt
 from eddyline.sources.spellings import decimal_mark_of, is_number
 
-SAMPLE_ROWS = 200
-
 Row = list[str]
 
+_SAMPLE_ROWS = 200
 _DELIMITERS = "\t;,|"
 _SAMPLE_CHARACTERS = 1 << 16
 _MAX_TITLE_ROWS = 30
 
 
-class Header(NamedTuple):
+class _Header(NamedTuple):
     #: One for each cell of a row; None for the empty cells that trail it.
     names: list[str | None]
     #: How many rows come before the first row of data.
@@ -51,14 +50,14 @@ def find_layout(start: str, name: str) -> Layout:
     rows, line_ends = splits[delimiter]
     if not rows:
         raise InputError(f"The first row of {name} is too long for a header. Check its --format.")
-    header = find_header(rows, name)
+    header = _find_header(rows, name)
     mark = decimal_mark_of(cell for row in rows[header.rows :] for cell in row)
     if mark is None and delimiter == ",":
         mark = "."
     return Layout(delimiter, header.names, [0, *line_ends][header.rows], mark)
 
 
-def find_header(rows: list[Row], name: str) -> Header:
+def _find_header(rows: list[Row], name: str) -> _Header:
     """The row that names the columns, below any title, export details or group names."""
     filled = [row for row in rows if any(row)]
     if not filled:
@@ -72,13 +71,13 @@ def find_header(rows: list[Row], name: str) -> Header:
         log.info(f"The table in {name} starts in row {at + 1}, below {title}.")
     if _is_data(cells):
         log.warning(f"{name} has no header, so its columns are named column1, column2 and so on.")
-        return Header([f"column{place + 1}" for place in range(len(cells))], at)
+        return _Header([f"column{place + 1}" for place in range(len(cells))], at)
 
     used = max(_extent(row) for row in [cells, *below] if len(row) <= len(cells))
     width = _usual_width(below) if below else len(cells)
     if width < used or any(_extent(row) > used for row in below if len(row) == width):
         width = len(cells)
-    return Header([*distinct_names(cells[:used], name), *[None] * (width - used)], at + 1)
+    return _Header([*distinct_names(cells[:used], name), *[None] * (width - used)], at + 1)
 
 
 def distinct_names(cells: list[str], name: str) -> list[str]:
@@ -105,7 +104,7 @@ def _split(start: str, delimiter: str) -> tuple[list[Row], list[int]]:
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     rows, line_ends = [], []
     with contextlib.suppress(csv.Error):  # a very long cell ends the sample
-        for row in islice(reader, SAMPLE_ROWS):
+        for row in islice(reader, _SAMPLE_ROWS):
             rows.append([cell.strip() for cell in row])
             line_ends.append(reader.line_num)
             if len(rows) > 5 and text.tell() > _SAMPLE_CHARACTERS:

@@ -43,7 +43,7 @@ class Libsvm(LineInput):
             values=np.empty(pairs, np.float32),
             bad_lines=np.zeros(lines, bool),
         )
-        count = _parse(data, rows)
+        count: int = _parse(data, rows)
         for line in np.flatnonzero(rows.bad_lines) + block.first_line:
             skips.add(f"line {line:,} of {self.name} isn't a label and index:value pairs")
         labels, offsets = rows.labels[:count], rows.offsets[: count + 1]
@@ -57,7 +57,7 @@ class Libsvm(LineInput):
         return pa.table({"label": label, "features": features})
 
 
-@jit
+@jit(_nrt=False)  # counting references to `data` would cost more than reading it
 def _parse(data: NDArray[np.uint8], rows: _Rows) -> int:
     """Fill `rows` and return their number. `data` ends in a line feed, which stops every loop."""
     labels, offsets, indices, values, bad_lines = rows

@@ -3,116 +3,121 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
-from eddyline.sources.inputs import BATCH_BYTES, BATCH_ROWS
+from eddyline.sources.inputs import rows_a_batch
 
-#: Up to this much is sorted in memory.
-IN_MEMORY_BYTES = 32 << 20
+#: This much is sorted in memory at a time.
+RUN_BYTES = 16 << 20
+PIECE_BYTES = 64 << 10
 
-_DISK_SORT_MEGABYTES = 128
+#: The column that holds each row's place in the input, which breaks ties.
+_ROW = "\0row"
+
+
+class _Piece(NamedTuple):
+    """Sorted rows on disk. Pieces compare by their first row."""
+
+    time: int
+    row: int
+    offset: int
+    size: int
 
 
 def is_sorted(tables: Iterable[pa.Table], time: str) -> bool:
     latest = np.iinfo(np.int64).min
     for table in tables:
-        clock = np.append(latest, table[time].cast(pa.int64()).to_numpy())
+        clock = np.append(latest, _integers(table, time))
         if (clock[1:] < clock[:-1]).any():
             return False
         latest = clock[-1]
     return True
 
 
-def sort_by_time(tables: Iterator[pa.Table], time: str) -> Iterator[pa.Table]:
-    """The stable sort, in bounded memory."""
-    held, size = [], 0
-    for table in tables:
-        held.append(table)
-        size += table.nbytes
-        if size > IN_MEMORY_BYTES:
-            yield from _sort_on_disk(chain(_drain(held), tables), time)
-            return
-    if held:
-        whole = concat(_drain(held)).sort_by(time).combine_chunks()
-        rows = _rows_a_batch(len(whole), size)
-        yield from (whole.slice(start, rows) for start in range(0, len(whole), rows))
+def sort_by_time(tables: Iterable[pa.Table], time: str) -> Iterator[pa.Table]:
+    """The stable sort, by a merge with forecasting (Knuth, volume 3, section 5.4.6).
 
-
-def _sort_on_disk(tables: Iterator[pa.Table], time: str) -> Iterator[pa.Table]:
-    import duckdb
-
+    Sorted runs go to disk in small pieces, which come back in the order of their first rows.
+    What precedes the first row of the next piece is final, so at most a piece of each run waits.
+    """
     try:
-        with tempfile.TemporaryDirectory(prefix="eddyline-sort-") as folder:
-            spill = _Spill(Path(folder) / "rows.arrows", tables)
-            settings: dict[str, str | bool | int | float | list[str]] = {
-                "memory_limit": f"{_DISK_SORT_MEGABYTES + spill.bytes // spill.rows // 16}MB",
-                "temp_directory": folder,
-                "threads": 1,
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-            }
-            with duckdb.connect(config=settings) as database:
-                database.execute("SET enable_progress_bar = false")
-                database.register("events", spill.numbered())
-                place = spill.schema.names.index(time)
-                query = f"SELECT * EXCLUDE (number) FROM events ORDER BY c{place}, number"
-                rows = _rows_a_batch(spill.rows, spill.bytes)
-                for batch in database.sql(query).to_arrow_reader(rows):
-                    columns = [
-                        pa.nulls(len(batch)) if kind == pa.null() else column.cast(kind)
-                        for column, kind in zip(batch.columns, spill.schema.types, strict=True)
-                    ]
-                    yield pa.table(columns, schema=spill.schema)
-    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        with tempfile.TemporaryFile(prefix="eddyline-sort-") as file:
+            runs = (_sorted(run, time) for run in _runs(_numbered(tables)))
+            pieces = sorted(chain.from_iterable(_spill(run, time, file) for run in runs))
+            for table in _merge(pieces, time, file):
+                rows = rows_a_batch(table.nbytes / len(table))
+                yield from (table.slice(start, rows) for start in range(0, len(table), rows))
+    except OSError as error:
         raise InputError(
-            f"The rows aren't in time order, and sorting them in {tempfile.gettempdir()} failed "
-            f"({str(error).splitlines()[0]}). Set TMPDIR to a disk with room, or sort them first."
+            f"The rows aren't in time order, and sorting them in {tempfile.gettempdir()} failed: "
+            f"{error.strerror}. Set TMPDIR to a disk with room for them, or sort them first."
         ) from error
 
 
-class _Spill:
-    """Batches set aside on disk, since the columns' types are known only once all are seen."""
-
-    def __init__(self, path: Path, tables: Iterator[pa.Table]) -> None:
-        self._path = path
-        self._batches = self.rows = self.bytes = 0
-        examples: list[pa.Table] = []
-        with pa.OSFile(str(path), "wb") as file:
-            for table in tables:
-                with pa.ipc.new_stream(file, table.schema) as writer:
-                    writer.write_table(table)
-                examples = [concat([*examples, table.take([0])]).slice(0, 1)]
-                self._batches += 1
-                self.rows += len(table)
-                self.bytes += table.nbytes
-        self._example = examples[0]
-        self.schema = self._example.schema
-
-    def numbered(self) -> pa.RecordBatchReader:
-        """The rows in one schema, with their row numbers, and with names that are safe in SQL."""
-        fields = [(f"c{place}", kind) for place, kind in enumerate(self.schema.types)]
-        schema = pa.schema([*fields, ("number", pa.int64())])
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            done = 0
-            with pa.OSFile(str(self._path)) as file:
-                for _ in range(self._batches):
-                    table = concat([self._example, pa.ipc.open_stream(file).read_all()]).slice(1)
-                    numbers = pa.array(np.arange(done, done := done + len(table)))
-                    yield from pa.table([*table.columns, numbers], schema=schema).to_batches()
-
-        return pa.RecordBatchReader.from_batches(schema, batches())
+def _numbered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    done = 0
+    for table in tables:
+        yield table.append_column(_ROW, pa.array(np.arange(done, done + len(table))))
+        done += len(table)
 
 
-def _rows_a_batch(rows: int, size: int) -> int:
-    return max(1, min(BATCH_ROWS, BATCH_BYTES * rows // size))
+def _runs(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
+    run: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        run.append(table)
+        size += table.nbytes
+        if size >= RUN_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
 
 
-def _drain(tables: list[pa.Table]) -> Iterator[pa.Table]:
-    while tables:
-        yield tables.pop(0)
+def _sorted(tables: list[pa.Table], time: str) -> pa.Table:
+    """The rows as one sorted table. Empties `tables`, so that they aren't held twice."""
+    table = concat(tables)
+    tables.clear()
+    return table.take(np.lexsort((_integers(table, _ROW), _integers(table, time))))
+
+
+def _spill(run: pa.Table, time: str, file: IO[bytes]) -> Iterator[_Piece]:
+    piece_bytes = max(PIECE_BYTES, run.num_columns << 10)  # each piece repeats the schema
+    rows = max(1, piece_bytes * len(run) // run.nbytes)
+    times, numbers = _integers(run, time), _integers(run, _ROW)
+    for start in range(0, len(run), rows):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, run.schema) as writer:
+            writer.write_table(run.slice(start, rows))
+        yield _Piece(
+            int(times[start]), int(numbers[start]), file.tell(), file.write(sink.getvalue())
+        )
+
+
+def _merge(pieces: list[_Piece], time: str, file: IO[bytes]) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    loaded = 0
+    for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
+        file.seek(piece.offset)
+        waiting.append(pa.ipc.open_stream(file.read(piece.size)).read_all())
+        loaded += piece.size
+        if following and loaded < RUN_BYTES // 2:
+            continue
+        table = _sorted(waiting, time)
+        final = len(table)
+        if following:
+            times, numbers = _integers(table, time), _integers(table, _ROW)
+            tied = (times == following.time) & (numbers < following.row)
+            final = int(np.count_nonzero((times < following.time) | tied))
+        yield table.slice(0, final).drop_columns(_ROW)
+        waiting, loaded = [table.slice(final)], 0
+
+
+def _integers(table: pa.Table, column: str) -> NDArray[np.int64]:
+    return table[column].cast(pa.int64()).to_numpy()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eddyline.base.errors import InputError
-from eddyline.sources.inputs import BATCH_BYTES, BATCH_ROWS, Input, Skips, Wanted
+from eddyline.sources.inputs import Input, Skips, Wanted, rows_a_batch
 from eddyline.sources.plain_types import dotted_names, is_pandas_index
 
 
@@ -36,7 +36,7 @@ class Parquet(Input):
         # The sizes in the footer won't do: they count a repeated string once.
         first = next(file.iter_batches(256, columns=names, use_threads=False), None)
         row_bytes = first.nbytes / len(first) if first else 0
-        return max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(row_bytes, 8 * len(names), 1))))
+        return rows_a_batch(max(row_bytes, 8 * len(names)))
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -15,7 +15,7 @@ from eddyline.sources.times import in_utc
 
 TOKENS = pa.list_(pa.string())
 
-_PLAIN = {pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), SPARSE}
+_PLAIN = (pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), SPARSE)
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON allows it, and UTF-8 doesn't
 _SCALARS = {str, int, float, bool, type(None)}

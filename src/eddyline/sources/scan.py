@@ -1,39 +1,37 @@
 """One pass over one input: its columns picked by name, and each given a plain type."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from eddyline.base.columns import as_array, match_column
+from eddyline.base.columns import as_array, as_text, match_column
 from eddyline.sources.cells import CellReader, tidy
 from eddyline.sources.inputs import BATCH_ROWS, Input, Skips, check_width, excerpt
 from eddyline.sources.layout import distinct_names
 from eddyline.sources.plain_types import flattened, plain
-from eddyline.sources.times import TIMESTAMP, TimeReader
+from eddyline.sources.times import TimeReader
 
 
 class Names:
-    """The columns of a source. Each keeps the spelling that it was first seen with."""
+    """The columns of a source. Each keeps the spelling that it was first seen or asked for with."""
 
     def __init__(self, first: Iterable[str], where: str) -> None:
         self._known = dict.fromkeys(first)
-        self._by_key = {_key(name): name for name in self._known}
+        self._by_key = {name.strip().casefold(): name for name in self._known}
         self._where = where
 
-    def of(self, name: str, beside: Iterable[str] = ()) -> str:
-        """The usual spelling of `name`, unless a column `beside` it already has that spelling."""
+    def of(self, name: str, beside: Container[str] = ()) -> str:
+        """The usual spelling of a column, unless one `beside` it already has that spelling."""
         if name in self._known:
             return name
-        usual = self._by_key.setdefault(_key(name), name)
+        usual = self._by_key.setdefault(name.strip().casefold(), name)
         check_width(len(self._by_key), self._where)
         return name if usual in beside else usual
 
-    def asked_for(self, names: Iterable[str]) -> set[str]:
-        """The columns that the user's `names` mean, whether they have been seen yet or not."""
-        return {
-            n if n in self._known else match_column(n, self._known) or self.of(n) for n in names
-        }
+    def meant_by(self, name: str) -> str:
+        """The column that a user means, whether it has been seen yet or not."""
+        return name if name in self._known else match_column(name, self._known) or self.of(name)
 
 
 @dataclass(frozen=True)
@@ -41,11 +39,12 @@ class Request:
     """What a pass delivers."""
 
     names: Names
+    zone: str
     #: None for all columns.
     columns: set[str] | None
-    verbatim: set[str]
-    times: dict[str, TimeReader]
-    zone: str
+    #: Columns whose own text is wanted, and the name that it goes under.
+    verbatim: dict[str, str] = field(default_factory=dict)
+    times: dict[str, TimeReader] = field(default_factory=dict)
     #: The source's time column, and whether a row needs a time in it.
     time: str | None = None
     needs_time: bool = False
@@ -54,52 +53,67 @@ class Request:
         return self.columns is None or column in self.columns
 
 
-def scan(
-    source: Input, request: Request, skips: Skips, warn: Callable[[str], None]
-) -> Iterator[pa.Table]:
-    readers: dict[str, CellReader] = {}
+class Scan:
+    def __init__(
+        self, source: Input, request: Request, skips: Skips, warn: Callable[[str], None]
+    ) -> None:
+        self._source = source
+        self._request = request
+        self._skips = skips
+        self._warn = warn
+        self._readers: dict[str, CellReader] = {}
+        self._rows = 0
 
-    def typed(name: str, array: pa.Array) -> pa.Array:
-        if array.type != pa.string() or (name in request.verbatim and name not in request.times):
-            return array
-        if source.textual and name not in request.times:
-            if name not in readers:
-                readers[name] = CellReader(name, source, warn)
-            return readers[name].read(array)
-        return tidy(array)
+    def __iter__(self) -> Iterator[pa.Table]:
+        request = self._request
+        for given in self._source.tables(lambda n: request.wants(request.names.of(n)), self._skips):
+            table = self._renamed(flattened(given))
+            for start in range(0, len(table), BATCH_ROWS):
+                if len(batch := self._typed(table.slice(start, BATCH_ROWS))):
+                    yield batch
 
-    rows = 0
-    for given in source.tables(lambda name: request.wants(request.names.of(name)), skips):
-        given = flattened(given)
-        names = given.schema.names
-        if len(set(names)) < len(names):
-            names = distinct_names(names, source.name)
-        names = [request.names.of(name, names) for name in names]
-        for start in range(0, len(given), BATCH_ROWS):
-            part = given.slice(start, BATCH_ROWS)
-            columns = {
-                name: typed(name, plain(as_array(part.column(place)), request.zone))
-                for place, name in enumerate(names)
-                if request.wants(name)
-            }
-            if request.time and request.time not in columns:
-                columns[request.time] = pa.nulls(len(part), TIMESTAMP)
-            times = {
-                n: reader.read(columns[n]) for n, reader in request.times.items() if n in columns
-            }
-            table = pa.table(columns | times) if columns else part.select([])
-            if request.time and request.needs_time and times[request.time].null_count:
-                timed = times[request.time].is_valid()
-                first = timed.index(False).as_py()
-                cell = columns[request.time][first]
-                has = f"{excerpt(cell)} for a time" if cell.is_valid else "no time"
-                place = f"row {rows + first + 1:,} of {source.name} has {has}"
-                skips.add(place, times[request.time].null_count)
-                table = table.filter(timed)
-            rows += len(part)
-            if len(table):
-                yield table
+    def _renamed(self, table: pa.Table) -> pa.Table:
+        given = table.schema.names
+        present = set(given)
+        names = given if len(present) == len(given) else distinct_names(given, self._source.name)
+        names = [self._request.names.of(name, present) for name in names]
+        return table if names == given else table.rename_columns(names)
 
+    def _typed(self, table: pa.Table) -> pa.Table:
+        request, time = self._request, self._request.time
+        given = {
+            name: plain(as_array(column), request.zone)
+            for name, column in zip(table.schema.names, table.columns, strict=True)
+            if request.wants(name)
+        }
+        if time and time not in given:
+            given[time] = pa.nulls(len(table))
+        columns = {name: self._read(name, values) for name, values in given.items()}
+        for name, kept_as in request.verbatim.items():
+            if name in given and kept_as != name:
+                columns[kept_as] = given[name]
+        batch = pa.table(columns) if columns else table.select([])
+        if time and request.needs_time and columns[time].null_count:
+            self._skip_untimed(columns[time], given[time])
+            batch = batch.filter(columns[time].is_valid())
+        self._rows += len(table)
+        return batch
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
+    def _read(self, name: str, values: pa.Array) -> pa.Array:
+        is_text = values.type == pa.string()
+        if name in self._request.times:
+            return self._request.times[name].read(tidy(values) if is_text else values)
+        if not is_text or self._request.verbatim.get(name) == name:
+            return values
+        if not self._source.textual:
+            return tidy(values)
+        if name not in self._readers:
+            self._readers[name] = CellReader(name, self._source, self._warn)
+        return self._readers[name].read(values)
+
+    def _skip_untimed(self, times: pa.Array, cells: pa.Array) -> None:
+        first = times.is_valid().index(False).as_py()
+        cell = as_text(cells.slice(first, 1))[0].as_py()
+        found = f"{excerpt(cell)} for a time" if cell else "no time"
+        row = self._rows + first + 1
+        self._skips.add(f"row {row:,} of {self._source.name} has {found}", times.null_count)

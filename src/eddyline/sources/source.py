@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -17,7 +17,7 @@ from eddyline.sources.files import find_files, open_file
 from eddyline.sources.frames import open_frame
 from eddyline.sources.inputs import EmptyInput, Input, Skips, check_width
 from eddyline.sources.ordering import is_sorted, sort_by_time
-from eddyline.sources.scan import Names, Request, scan
+from eddyline.sources.scan import Names, Request, Scan
 from eddyline.sources.times import TimeReader
 
 _DEFAULTS = Reading()
@@ -75,9 +75,10 @@ class Source:
     ) -> Iterator[pa.Table]:
         """Make a pass over the rows.
 
-        Only `columns` are read, and the time column. That one and `times` come as UTC timestamps;
-        other `verbatim` columns keep a text file's own text. If `ordered` and there is a time
-        column, rows without a time are skipped, and all but a pipe's come in order of time.
+        Only `columns` are read, and the time column. That one and `times` come as UTC timestamps.
+        Other `verbatim` columns keep a text file's own text; given as `{"price": "copy"}`, they are
+        read as usual and their text comes beside them. If `ordered` and there is a time column,
+        rows without a time are skipped, and all but a pipe's come in order of time.
         """
         if self._started and not self.repeatable:
             raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
@@ -95,9 +96,11 @@ class Source:
                 self.skipped_rows = skips.count
                 report_progress(activity, self.rows, self._share)
                 yield table
-        finally:
             self.skipped_rows = skips.count
             if skips.count and self.rows:
+                self._warn(str(skips))
+        finally:
+            if self.skipped_rows and self.rows and not self.repeatable:  # it may never end
                 self._warn(str(skips))
         if not self.rows:
             cure = skips if skips.count else "Check the export or the command that made it."
@@ -111,11 +114,13 @@ class Source:
         ordered: bool,
     ) -> Request:
         names = Names(self.columns, self.name)
-        timed = names.asked_for([*times, self.time] if self.time else times)
-        kept = names.asked_for(verbatim)
+        timed = set(map(names.meant_by, [*times, self.time] if self.time else times))
+        if not isinstance(verbatim, Mapping):
+            verbatim = {name: names.meant_by(name) for name in verbatim}
+        kept = {names.meant_by(name): kept_as for name, kept_as in verbatim.items()}
         return Request(
             names=names,
-            columns=None if columns is None else names.asked_for(columns) | timed | kept,
+            columns=None if columns is None else {*map(names.meant_by, columns), *timed, *kept},
             verbatim=kept,
             times={name: self._time_reader(name) for name in timed},
             zone=self.reading.timezone,
@@ -126,7 +131,7 @@ class Source:
     def _time_reader(self, column: str) -> TimeReader:
         def whole_column() -> Iterator[pa.Array]:
             names = Names(self.columns, self.name)
-            request = Request(names, names.asked_for([column]), set(), {}, "UTC")
+            request = Request(names, self.reading.timezone, {names.meant_by(column)})
             for table in self._tables(request, Skips()) if self.repeatable else ():
                 yield from map(as_array, table.columns)
 
@@ -148,7 +153,7 @@ class Source:
 
     def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
         for done, source in enumerate(self._inputs()):
-            for table in scan(source, request, skips, self._warn):
+            for table in Scan(source, request, skips, self._warn):
                 self._share = source.share and (done + source.share) / len(self._items)
                 yield table
 

@@ -3,19 +3,20 @@
 import codecs
 import contextlib
 import queue
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Protocol
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.errors import InputError
+from eddyline.base.errors import InputError, log
 from eddyline.base.units import format_bytes
 from eddyline.sources.inputs import MAX_LINE_BYTES, EmptyInput, Input
 
@@ -33,6 +34,17 @@ class Block(NamedTuple):
     first_line: int
 
 
+class Stream(Protocol):
+    name: str
+    repeatable: bool
+    share: float | None
+
+    def head(self) -> bytes:
+        """The first bytes, with at least one whole line. `chunks` gives them too."""
+
+    def chunks(self) -> Iterator[bytes]: ...
+
+
 class FileBytes:
     """A file's bytes, decompressed, as often as they are asked for."""
 
@@ -44,7 +56,7 @@ class FileBytes:
         self._path = path
 
     def head(self) -> bytes:
-        return next(self.chunks(), b"")
+        return _through_first_line(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
         try:
@@ -67,7 +79,7 @@ class PipeBytes:
     """A pipe's bytes, once: in full chunks while they pour in, promptly while they trickle."""
 
     repeatable = False
-    share = None
+    share: float | None = None
 
     def __init__(self, path: Path | None) -> None:
         self.name = str(path or "standard input")
@@ -76,11 +88,7 @@ class PipeBytes:
         stream = path.open("rb", 0) if path else getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
         threading.Thread(target=self._listen, args=[stream], daemon=True).start()
         self._rest = self._gather()
-        self._head = b""
-        for chunk in self._rest:
-            self._head += chunk
-            if b"\n" in self._head.lstrip() or len(self._head) >= BLOCK_BYTES:
-                break
+        self._head = _through_first_line(self._rest)
 
     def head(self) -> bytes:
         return self._head
@@ -116,11 +124,12 @@ class PipeBytes:
 class Lines:
     """The text of a stream of bytes, whatever its encoding and its line ends."""
 
-    def __init__(self, stream: FileBytes | PipeBytes, head: bytes, encoding: str | None) -> None:
+    def __init__(self, stream: Stream, head: bytes, encoding: str | None) -> None:
         self.stream = stream
-        self._encoding = encoding or _encoding_of(head, stream.name)
+        self._encoding = encoding or _encoding_of(head, stream)
         self._carriage_returns = False
         start = self._decode(self._decoder(), head, 1)
+        self._check_length(start, 1)
         self._carriage_returns = start.count(b"\r", 0, 1 << 16) > 2 * start.count(b"\n", 0, 1 << 16)
 
     def start(self, head: bytes) -> str:
@@ -128,6 +137,8 @@ class Lines:
         text = self._decode(self._decoder(), head, 1).decode().removeprefix("\ufeff")
         if not text.strip():
             raise EmptyInput(self.stream.name)
+        if "\0" in text[:2]:
+            raise _not_text(self.stream)
         return text
 
     def blocks(self) -> Iterator[Block]:
@@ -136,11 +147,7 @@ class Lines:
             data = unfinished + self._decode(decoder, chunk, line)
             if line == 1:
                 data = data.removeprefix(codecs.BOM_UTF8)
-            if len(data) > MAX_LINE_BYTES and data.find(b"\n", 0, MAX_LINE_BYTES + 1) < 0:
-                raise InputError(
-                    f"Line {line:,} of {self.stream.name} is longer than "
-                    f"{format_bytes(MAX_LINE_BYTES)}, which is the limit. Give one event a line."
-                )
+            self._check_length(data, line)
             end = data.rfind(b"\n") + 1
             data, unfinished = data[:end], data[end:]
             if data:
@@ -148,6 +155,13 @@ class Lines:
                 line += count_lines(data)
         if unfinished := unfinished + self._decode(decoder, b"", line):
             yield Block(unfinished + b"\n", line)
+
+    def _check_length(self, data: bytes, line: int) -> None:
+        if len(data) > MAX_LINE_BYTES and data.find(b"\n", 0, MAX_LINE_BYTES + 1) < 0:
+            raise InputError(
+                f"Line {line:,} of {self.stream.name} is longer than "
+                f"{format_bytes(MAX_LINE_BYTES)}, which is the limit. Give one event a line."
+            )
 
     def _decoder(self) -> codecs.IncrementalDecoder:
         try:
@@ -159,8 +173,9 @@ class Lines:
         return codecs.getincrementaldecoder(self._encoding)()
 
     def _decode(self, decoder: codecs.IncrementalDecoder, chunk: bytes, line: int) -> bytes:
+        ready = self._encoding == "utf-8" and chunk.isascii() and not decoder.getstate()[0]
         try:
-            data = decoder.decode(chunk, final=not chunk).encode()
+            data = chunk if ready else decoder.decode(chunk, final=not chunk).encode()
         except UnicodeError as error:
             line += chunk.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
@@ -188,16 +203,34 @@ def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _encoding_of(head: bytes, name: str) -> str:
+def _through_first_line(chunks: Iterator[bytes]) -> bytes:
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if re.search(rb"[\r\n]", head.lstrip()) or len(head) > 2 * MAX_LINE_BYTES:
+            break
+    return head
+
+
+def _encoding_of(head: bytes, stream: Stream) -> str:
     # End on a line end, and so on a whole character. In UTF-16 a zero byte may belong to it.
-    end = head.rfind(b"\n") + 1 or len(head)
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
     if end % 2 and head[end : end + 1] == b"\0":
         end += 1
+    is_whole_file = stream.repeatable and len(head) < BLOCK_BYTES
     found = charset_normalizer.from_bytes(
-        head[:end], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
+        head if is_whole_file or not end else head[:end],
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=100,  # however odd the characters, text that decodes is taken
     ).best()
     if found is None:
-        raise InputError(
-            f"{name} isn't text in UTF-8, UTF-16 or cp1252. Name its --encoding, or its --format."
-        )
+        raise _not_text(stream)
+    if found.encoding == "cp1252":
+        log.info(f"{stream.name} isn't UTF-8, so it is read as cp1252. --encoding changes that.")
     return found.encoding.replace("_", "-")
+
+
+def _not_text(stream: Stream) -> InputError:
+    return InputError(
+        f"{stream.name} isn't text in UTF-8, UTF-16 or cp1252. Name its --encoding or its --format."
+    )
