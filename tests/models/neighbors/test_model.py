@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from eddyline import InputError
+from eddyline import InputError, Model
 from eddyline.features.rows import ArrayRows
 from eddyline.models.learner import Schedule
 from eddyline.models.neighbors.model import KNeighbors
@@ -66,17 +66,18 @@ def test_votes_and_means_agree_with_scikit_learn(weights):
 
 
 @pytest.mark.parametrize("keep", ["window", "reservoir"])
-def test_a_schedule_predicts_each_row_from_just_the_labels_due(keep):
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_schedule_predicts_each_row_from_just_the_labels_due(keep, task):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(300, 3)), rng.normal(size=300)
-    settings = {"k": 3, "task": "regress", "budget": "4KB", "keep": keep}
+    X, y = rng.normal(size=(300, 3)), rng.integers(2, size=300)
+    settings = {"k": 3, "task": task, "smooth": True, "budget": "4KB", "keep": keep}
     due = np.maximum(np.arange(300) - 7, 0)
     model, plain, expected = KNeighbors(**settings), KNeighbors(**settings), []
     scores = model.step(ArrayRows(X), model.lesson(y), Schedule(0, np.arange(300), due))
     for row in range(300):
         if due[row]:
             plain.partial_fit(X[row - 8 : row - 7], y[row - 8 : row - 7])
-        expected.append(plain.predict(X[row : row + 1]))
+        expected.append(plain.scores(ArrayRows(X[row : row + 1]))[0])
     np.testing.assert_allclose(scores, expected)
 
 
@@ -171,3 +172,20 @@ def test_bad_settings_are_refused(settings):
 def test_another_number_of_columns_is_refused():
     with pytest.raises(InputError, match="3 columns"):
         KNeighbors().partial_fit([[1, 2]], [0]).predict([[1, 2, 3]])
+
+
+def test_smoothing_leaves_no_class_impossible_and_changes_no_prediction():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(500, 4)), rng.choice(3, 500, p=[0.8, 0.15, 0.05])
+    plain, smooth = (KNeighbors(2, smooth=on).partial_fit(X, y) for on in (False, True))
+    np.testing.assert_array_equal(smooth.predict(QUERIES), plain.predict(QUERIES))
+    np.testing.assert_allclose(smooth.predict_proba(QUERIES).sum(axis=1), 1)
+    assert smooth.predict_proba(QUERIES).min() == pytest.approx((y == 2).mean() / 3)
+
+
+def test_on_a_table_no_unit_dominates():
+    rng = np.random.default_rng(0)
+    rows = {"cents": rng.normal(0, 1e6, 2_000), "share": rng.normal(0, 1e-3, 2_000)}
+    model = Model("high", "knn").partial_fit(rows | {"high": rows["share"] > 0})
+    assert model.predict({"cents": [0, 0], "share": [-1e-3, 1e-3]}).tolist() == [False, True]
+    assert model.predict_proba({"cents": [0], "share": [1e-3]}).min() > 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from eddyline import InputError
+from eddyline import InputError, learn
 from eddyline.features.rows import ArrayRows
 from eddyline.models.learner import Schedule
 from eddyline.models.neural.mlp import MLP
@@ -59,6 +59,14 @@ def test_it_learns_xor_in_good_health(optimizer, extras):
     model = MLP((32, 16), optimizer=optimizer, **extras).partial_fit(*xor(30_000))
     assert accuracy(model) > 0.93
     assert not problems(model)
+
+
+def test_it_learns_an_xor_stream_that_a_linear_model_needs_a_cross_for():
+    a, b = np.random.default_rng(0).integers(2, size=(2, 10_000))
+    stream = {"a": np.array(["off", "on"])[a], "b": np.array(["off", "on"])[b], "y": a ^ b}
+    assert learn(stream, label="y", model="mlp").progressive["error"] < 0.05
+    assert learn(stream, label="y", model="awm").progressive["error"] > 0.4
+    assert learn(stream, label="y", model="awm", cross="a:b").progressive["error"] < 0.05
 
 
 def test_a_sparse_row_touches_only_its_own_weights():

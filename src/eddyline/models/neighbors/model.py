@@ -1,7 +1,7 @@
 """k nearest neighbours (Cover and Hart, "Nearest neighbor pattern classification", 1967)."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +35,8 @@ class KNeighbors(Learner):
     distance takes the earlier. With `recall` it is approximate, and probes only as many cells as
     will find that share of the neighbours; `pca` projects the points to that many columns first.
     Once the `budget` is full, `keep` chooses a sliding "window" or a "reservoir". `columns` limits
-    the distance to some columns, by index.
+    the distance to some columns, by index. With `smooth`, which is the default for tables but not
+    for arrays, a class that gets no vote keeps a small probability.
 
     >>> knn = KNeighbors(k=2, metric="manhattan")
     >>> knn.partial_fit([[0, 0], [1, 1], [5, 5]], ["low", "low", "high"]).predict([[1, 0]])
@@ -49,6 +50,7 @@ class KNeighbors(Learner):
     k: int
     metric: str
     weights: str
+    smooth: bool | None
     recall: float
     pca: int | None
     columns: tuple[int, ...]
@@ -62,6 +64,7 @@ class KNeighbors(Learner):
         metric: str = "euclidean",
         weights: str = "uniform",
         *,
+        smooth: bool | None = None,
         keep: str = "window",
         recall: float | None = None,
         pca: int | None = None,
@@ -80,6 +83,7 @@ class KNeighbors(Learner):
         if recall is not None and not 0 < recall <= 1:
             raise InputError(f"recall is a share above 0 and up to 1, such as 0.95, not {recall}.")
         self.k, self.metric, self.weights = _checked(k), metric, weights
+        self.smooth = None if smooth is None else bool(smooth)
         self.recall, self.pca = (recall or 0.95, int(pca)) if pca else (recall or 1.0, None)
         self.columns, self._width = tuple(np.array(columns, np.int64).ravel().tolist()), 0
         self._store = Store(None if budget is None else parse_bytes(budget), keep, seed)
@@ -138,6 +142,8 @@ class KNeighbors(Learner):
                     values[part.learn], lesson.targets[part.learn], lesson.weights[part.learn]
                 )
                 self._width = rows.dense.shape[1]
+                if self.smooth is None:
+                    self.smooth = not isinstance(rows, ArrayRows)
             for batch in self._batches(predictions):
                 queries, seen = values[part.start : part.stop][batch], horizons[part.learned[batch]]
                 scores.append(self._vote(self._finder.exact(store, queries, self.k, seen)))
@@ -148,8 +154,15 @@ class KNeighbors(Learner):
 
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
         values = self._values(rows)[start:stop]
-        voted = [self._vote(self._read(values[b], self.k)) for b in self._batches(len(values))]
-        return np.concatenate([np.empty((0, self.outputs)), *voted])
+        batches = (self._read(values[batch], self.k) for batch in self._batches(len(values)))
+        return np.concatenate([np.empty((0, self.outputs)), *map(self._vote, batches)])
+
+    def scores_as(self, rows: Rows, voters: list[Any]) -> Iterator[Scores]:
+        """The scores that the `k` and `weights` of each of `voters` would give, from one search."""
+        nearest = self._read(self._values(rows), max(voter.k for voter in voters))
+        for voter in voters:
+            distances, numbers = nearest.distances[:, : voter.k], nearest.numbers[:, : voter.k]
+            yield self._vote(Nearest(distances, numbers, nearest.horizons), voter)
 
     def explain(self, rows: Rows, count: int) -> list[str]:
         nearest, points = self._read(self._values(rows), _checked(count)), self._store.points
@@ -179,6 +192,7 @@ class KNeighbors(Learner):
             targets = self.classes.encode(other.classes.labels)[targets.astype(np.int64)]
         self._store.merge(other._store, targets)
         self._width = other._width
+        self.smooth = other.smooth if self.smooth is None else self.smooth
         self._finder.reset()
 
     def renewed(self) -> Self:
@@ -206,7 +220,8 @@ class KNeighbors(Learner):
             return index.nearest(queries, k)
         return self._finder.exact(self._store, queries, k, np.full(len(queries), len(self)))
 
-    def _vote(self, nearest: Nearest) -> Scores:
+    def _vote(self, nearest: Nearest, voter: Any = None) -> Scores:
+        voter = self if voter is None else voter
         points, found = self._store.points, nearest.numbers >= 0
         distances, targets, weights = np.zeros((3, len(found), max(found.shape[1], 1)))
         if len(self):
@@ -215,10 +230,13 @@ class KNeighbors(Learner):
                 points.targets[nearest.numbers],
                 points.weights[nearest.numbers] * found,
             )
-        shares = votes.shares(distances, weights, self.weights)
+        shares = votes.shares(distances, weights, voter.weights)
         if self.task == "regress":
             return votes.mean_target(targets, shares)
-        return votes.class_shares(targets, shares, self.outputs)
+        scores = votes.class_shares(targets, shares, self.outputs)
+        if self.smooth and len(scores):
+            return votes.backed_off(scores, points.targets, nearest.horizons, voter.k)
+        return scores
 
     def _batches(self, count: int) -> list[slice]:
         size = _LISTED // self.k

@@ -45,3 +45,20 @@ def class_shares(targets: Floats, shares: Floats, classes: int) -> Scores:
     scores = votes.reshape(len(targets), classes)
     scores[shares.sum(axis=1) == 0] = np.where(np.arange(classes) < 2, 0.5, 0)
     return scores
+
+
+def backed_off(votes: Scores, targets: Floats, horizons: NDArray[np.int64], k: int) -> Scores:
+    """Give each class that got no vote its base rate, as its share of one more neighbour.
+
+    A few votes can't show that a class is impossible. The winner stays the same. A query's base
+    rates come from the `targets` before its horizon; horizons must not decrease.
+
+    >>> backed_off(np.array([[1.0, 0.0]]), np.array([0.0, 1.0]), np.array([2]), k=4)
+    array([[0.9, 0.1]])
+    """
+    classes, first = votes.shape[1], horizons[0]
+    cells = targets[: horizons[-1]].astype(np.int64)
+    cells[first:] += classes * horizons.searchsorted(np.arange(first, len(cells)), "right")
+    counts = np.bincount(cells, minlength=votes.size).reshape(votes.shape).cumsum(axis=0)
+    floors = np.where(votes > 0, 0, counts / np.maximum(horizons, 1)[:, None] / (k + 1))
+    return floors + votes * (1 - floors.sum(axis=1, keepdims=True))

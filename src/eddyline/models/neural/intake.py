@@ -18,8 +18,9 @@ from eddyline.models.neural.settings import Settings
 
 Floats = NDArray[np.float64]
 
-#: Without a budget: the size of a network over sparse input, and the limit for any other.
-SPARSE_BYTES, MOST_BYTES = 32 << 20, 4 << 30
+#: Without a budget: the largest network, and the rows of weights for sparse input.
+MOST_BYTES = 4 << 30
+BUCKETS, BUCKETS_FOR_NUMBERS = 16_384, 4_096
 #: A table with more numbers than this, and no text, is taken dense.
 _MANY_NUMBERS = 100
 #: Sparse weights start small, so that a feature never met adds little noise.
@@ -35,6 +36,7 @@ class Intake:
     _width: int
     #: Brings the first minibatch's typical value down to 1, as for pixels; 0 until then.
     _scale: float
+    _buckets: int
     _dense: list[Array]
     _sparse: list[SparseRows]
     _targets: list[Floats]
@@ -42,6 +44,7 @@ class Intake:
 
     def __init__(self, form: str, budget: int | None) -> None:
         self.form, self.budget, self._width, self._scale = form, budget, 0, 0.0
+        self._buckets = BUCKETS
         self._dense, self._sparse, self._targets, self._weights = [], [], [], []
 
     def keep(self, rows: Rows, chosen: NDArray[np.int64], targets: Floats, weights: Floats) -> None:
@@ -49,6 +52,8 @@ class Intake:
             roles = list(rows.roles.values())
             wide = roles.count(Role.NUMBER) > _MANY_NUMBERS
             self.form = "dense" if wide and not {Role.TEXT, Role.SPARSE} & {*roles} else "sparse"
+            if all(role is Role.NUMBER for role in roles):
+                self._buckets = BUCKETS_FOR_NUMBERS
         if self.form == "dense":
             self._dense.append(self._matrix(rows)[chosen])
             self._width = rows.dense.shape[1]
@@ -56,6 +61,11 @@ class Intake:
             self._sparse.append(sparse.take(rows.sparse, chosen))
         self._targets.append(targets)
         self._weights.append(weights)
+
+    def emptied(self) -> "Intake":
+        fresh = Intake(self.form, self.budget)
+        fresh._buckets = self._buckets
+        return fresh
 
     def release(self) -> tuple[Inputs, Floats, Floats]:
         """The inputs, targets and weights of the rows kept."""
@@ -75,15 +85,15 @@ class Intake:
 
     def network(self, settings: Settings, outputs: int) -> Network:
         """A new network for this input, within the budget."""
-        cell = 12 if settings.optimizer == "adam" else 8
-        sizes = [*settings.hidden, outputs]
-        cells = sizes[0] + sum((a + 1) * b for a, b in pairwise(sizes))
-        rest = cell * (cells + 3 * sum(settings.hidden) * settings.batch_norm)
-        inputs = self._width or max(((self.budget or SPARSE_BYTES) - rest) // (cell * sizes[0]), 16)
-        if (size := rest + cell * inputs * sizes[0]) > (self.budget or MOST_BYTES):
+        cell = 12 if settings.optimizer == "adam" else 8  # a weight, and its running means
+        sizes, budget = [*settings.hidden, outputs], self.budget or MOST_BYTES
+        cells = sizes[0] + sum((inputs + 1) * units for inputs, units in pairwise(sizes))
+        rest, row = cell * (cells + 3 * sum(settings.hidden) * settings.batch_norm), cell * sizes[0]
+        inputs = self._width or (max((budget - rest) // row, 16) if self.budget else self._buckets)
+        if rest + row * inputs > budget:
             raise InputError(
-                f"This network needs {format_bytes(size)}, which is over the budget of "
-                f"{format_bytes(self.budget or MOST_BYTES)}. Raise --budget, or use fewer units."
+                f"This network needs {format_bytes(rest + row * inputs)}, which is over the budget "
+                f"of {format_bytes(budget)}. Raise --budget, or use fewer units."
             )
         return Network(settings, inputs, outputs, fan_in=self._width or _SPARSE_FAN_IN)
 

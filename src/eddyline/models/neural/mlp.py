@@ -178,7 +178,7 @@ class MLP(BlockLearner):
 
     def renewed(self) -> Self:
         twin = self.copy()
-        twin._intake = Intake(self._intake.form, self._intake.budget)
+        twin._intake = self._intake.emptied()
         twin._network, twin._target_scale, twin._kept = None, TargetScale(), 0
         return twin
 

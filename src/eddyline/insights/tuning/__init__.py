@@ -1,0 +1,1 @@
+"""Cross-validated search for the settings of a model."""
