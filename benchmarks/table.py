@@ -1,4 +1,4 @@
-"""The Basic Elements Table: speed beside River and scikit-learn, memory, and digits on NIST's data."""
+"""The Basic Elements Table: speed beside River and scikit-learn, memory, and correct digits."""
 
 import logging
 import math
@@ -108,8 +108,13 @@ def nist_digits(folder: Path) -> Iterator[Digits]:
 
 def _univariate(header: str, rows: np.ndarray) -> Iterator[tuple]:
     found = explorer.summarize(ElementsTable().learn(rows), "x0")
-    yield "mean", _certified(r"ybar:\s+(\S+)", header), found.mean, rows.mean()
-    yield "standard deviation", _certified(r"\ss:\s+(\S+)", header), found.std, rows.std(ddof=1)
+    yield "mean", _certified(r"\nSample Mean.*:\s+(\S+)", header), found.mean, rows.mean()
+    yield (
+        "standard deviation",
+        _certified(r"\nSample Standard.*:\s+(\S+)", header),
+        found.std,
+        rows.std(ddof=1),
+    )
 
 
 def _anova(header: str, rows: np.ndarray) -> Iterator[tuple]:

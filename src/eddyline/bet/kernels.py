@@ -86,7 +86,7 @@ def stage(block: Block, origins: Floats, strays: NDArray[np.bool_]) -> None:
         strays[number] = outside > 0 and origin != 0
 
 
-@jit
+@jit(_nrt=False)
 def add_numbers(
     high: Floats, low: Floats, block: Block, values: Slots, squares: Slots, sign: float
 ) -> None:

@@ -120,6 +120,11 @@ class Ledger:
         for part, sums in other.parts.items():
             self.parts[part].add(sums.rearranged(sources, targets, len(self.terms)))
 
+    def drop(self, terms: Iterable[Term]) -> None:
+        kept = self.terms.drop(set(terms))
+        for sums in self.parts.values():
+            sums.keep(kept)
+
     def pool(self, name: str) -> None:
         """Make all of the parts one."""
         total = Sums(len(self.terms))

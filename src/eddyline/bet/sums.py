@@ -50,7 +50,7 @@ class Sums:
         self.matrix, self.peaks = self.matrix * factor, self.peaks * factor
 
     def copy_term(self, source: int, target: int) -> None:
-        for matrix in self._sides():
+        for matrix in self.sides():
             matrix[target] = matrix[source]
 
     def rearranged(self, sources: Slots, targets: Slots, width: int) -> "Sums":
@@ -70,13 +70,13 @@ class Sums:
     def shift(self, values: Slots, squares: Slots, missing: Slots, steps: Floats) -> None:
         """Add a step d to some numbers where they are present: (x + d)² = x² + d(2x + d)."""
         step, squared = steps[:, None], squares > 0
-        for matrix in self._sides():
+        for matrix in self.sides():
             before = matrix[values]
             after = before + (matrix[ONE] - matrix[missing]) * step
             matrix[squares[squared]] += ((before + after) * step)[squared]
             matrix[values] = after
 
-    def _sides(self) -> tuple[DoubleDouble, DoubleDouble]:
+    def sides(self) -> tuple[DoubleDouble, DoubleDouble]:
         """A change of terms applies to the rows, and then through this view to the columns."""
         return self.matrix, self.matrix.transposed()
 

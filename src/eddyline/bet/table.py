@@ -62,6 +62,8 @@ class ElementsTable(Summary):
     columns: dict[str, bool]
     #: Rows learned less rows forgotten, whatever their weights.
     rows: int
+    #: Numbers that are ids or codes. `eddyline learn` leaves them out unless they are asked for.
+    ids: tuple[str, ...]
     _takes_new_columns: bool
     _categorical: tuple[str, ...]
     _recent: pa.Table | None
@@ -83,7 +85,7 @@ class ElementsTable(Summary):
         self.settings = Settings(label, folds, window, half_life, max_categories, squares)
         self.ledger, self.columns, self.rows = Ledger(parse_bytes(budget)), {}, 0
         self._takes_new_columns, self._recent = columns is None, None
-        self._categorical = _names(categorical)
+        self.ids, self._categorical = (), _names(categorical)
         self._grow({name: name in self._categorical for name in _names(columns or ())})
 
     @property
@@ -142,9 +144,7 @@ class ElementsTable(Summary):
                 "Can't shrink a table that has folds, or drop its label. "
                 "Use table.pooled(), which has neither."
             )
-        kept = self.ledger.terms.drop(dropped)
-        for sums in self.ledger.parts.values():
-            sums.keep(kept)
+        self.ledger.drop(term for term in self.ledger.terms.listed[2:] if term.column in dropped)
         self.columns = {name: kind for name, kind in self.columns.items() if name not in dropped}
         self._takes_new_columns = False
         if self._recent is not None:
@@ -191,6 +191,7 @@ class ElementsTable(Summary):
         twin = copy.copy(self)
         twin.ledger = copy.copy(self.ledger)
         twin.ledger.parts = {part: self.ledger.parts[part] for part in parts}
+        twin.rows = round(self.rows * twin.ledger.count / (self.ledger.count or 1))
         return twin
 
     def find(self, name: str) -> str:
@@ -210,6 +211,14 @@ class ElementsTable(Summary):
             terms += [term for term, count in zip(found, counts, strict=True) if count > least]
         return terms
 
+    def require_width(self, more: int) -> None:
+        if (width := len(self.columns) + more) > MAX_COLUMNS:
+            needed = table_bytes((1 + self.settings.squares) * width + 2, len(self.ledger.parts))
+            raise InputError(
+                f"A table of {width:,} columns would need about {format_bytes(needed)}, and the "
+                f"limit is {MAX_COLUMNS:,} columns. Choose some with --features."
+            )
+
     def _batch(self, data: Data) -> Batch:
         return as_batch(data, () if self._takes_new_columns else list(self.columns))
 
@@ -218,7 +227,7 @@ class ElementsTable(Summary):
             return {}
         respelled = self.columns.keys() - batch.names
         new = [name for name in batch.names if name not in self.columns]
-        self._require_width(len(new))
+        self.require_width(len(new))
         kinds = {
             name: name in self._categorical or batch.is_category(name)
             for name in new
@@ -226,18 +235,10 @@ class ElementsTable(Summary):
         }
         return {name: kind for name, kind in kinds.items() if kind is not None}
 
-    def _require_width(self, more: int) -> None:
-        if (width := len(self.columns) + more) > MAX_COLUMNS:
-            needed = table_bytes((1 + self.settings.squares) * width + 2, len(self.ledger.parts))
-            raise InputError(
-                f"A table of {width:,} columns would need about {format_bytes(needed)}, and the "
-                f"limit is {MAX_COLUMNS:,} columns. Choose some with --features."
-            )
-
     def _grow(self, columns: dict[str, bool]) -> None:
         if not columns:
             return
-        self._require_width(len(columns))
+        self.require_width(len(columns))
         numbers = [name for name, is_category in columns.items() if not is_category]
         squares = [Term("square", name) for name in numbers if self.settings.squares]
         self.ledger.extend([*(Term("value", name) for name in numbers), *squares])

@@ -1,5 +1,6 @@
 """The terms whose products a table sums, and which slot of its matrix each one has."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -66,11 +67,11 @@ class Terms:
             self.origins = np.append(self.origins, np.full(numbers, np.nan))
             self._restore()
 
-    def drop(self, columns: list[str]) -> Slots:
-        """Remove the columns' terms, and return the old slots of the rest."""
-        kept = [term for term in self.listed if term.column not in columns or not term.column]
+    def drop(self, terms: set[Term]) -> Slots:
+        """Remove terms, and return the old slots of the rest."""
+        kept = [term for term in self.listed if term not in terms]
         slots = self.slots(kept)
-        self.origins = self.origins[np.array([n not in columns for n in self.numbers], np.bool_)]
+        self.origins = self.origins[np.isin(self.values, slots)]
         self.listed = kept
         self._restore()
         return slots
@@ -99,5 +100,5 @@ class Terms:
 
 def _natural(term: Term) -> tuple[bool, int, str]:
     """Codes sort as numbers do: 2 before 10."""
-    code = term.level.isdecimal()
-    return not code, len(term.level) * code, term.level
+    code = re.fullmatch(r"-?\d{1,18}", term.level)
+    return not code, int(term.level) if code else 0, term.level

@@ -1,0 +1,76 @@
+"""Everything that the explorer has to say of a table, at once."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from eddyline.base.columns import as_numbers
+from eddyline.bet.explorer.association import Association, rank_columns
+from eddyline.bet.explorer.pairs import Correlations, correlations
+from eddyline.bet.explorer.univariate import Category, Number, as_count, count_values, summarize
+from eddyline.bet.table import ElementsTable
+
+
+@dataclass(frozen=True)
+class Overview:
+    label: str | None
+    columns: dict[str, Number | Category]
+    correlations: Correlations
+    associations: list[Association]
+
+    @classmethod
+    def of(cls, table: ElementsTable, label: str | None = None) -> Self:
+        columns = {
+            name: count_values(table, name) if is_category else summarize(table, name)
+            for name, is_category in table.columns.items()
+        }
+        return cls(label, columns, correlations(table), rank_columns(table, label) if label else [])
+
+    def strongest_pairs(self, count: int) -> list[dict[str, Any]]:
+        pairs = self.correlations
+        left, right = np.nonzero(np.triu(np.isfinite(pairs.correlation), 1))
+        best = np.argsort(-np.abs(pairs.correlation[left, right]), kind="stable")[:count]
+        p_values = pairs.p_value
+        return [
+            {
+                "left": pairs.names[i],
+                "right": pairs.names[j],
+                "count": as_count(pairs.count[i, j]),
+                "covariance": pairs.covariance[i, j],
+                "correlation": pairs.correlation[i, j],
+                "p_value": p_values[i, j],
+            }
+            for i, j in zip(left[best], right[best], strict=True)
+        ]
+
+    def to_dict(self, top: int) -> dict[str, Any]:
+        """With at most `top` pairs, and as many values of each category."""
+        return {
+            "label": self.label,
+            "columns": {name: _column(found, top) for name, found in self.columns.items()},
+            "strongest_pairs": self.strongest_pairs(top),
+            "associations": [asdict(association) for association in self.associations],
+            "correlations": {**asdict(self.correlations), "p_value": self.correlations.p_value},
+        }
+
+
+def _column(found: Number | Category, top: int) -> dict[str, Any]:
+    if isinstance(found, Number):
+        names = ("count", "missing", "mean", "variance", "std", "variation", "skewness", "kurtosis")
+        return {"role": "number", **{name: getattr(found, name) for name in names}}
+    mean = variance = np.nan
+    if found.count > 1 and not found.other:  # classes such as 0 and 1 still have a mean
+        values, counts = as_numbers(list(found.counts)), np.array(list(found.counts.values()))
+        mean = values @ counts / found.count
+        variance = (values - mean) ** 2 @ counts / (found.count - 1)
+    return {
+        "role": "category",
+        "count": found.count,
+        "missing": found.missing,
+        "mean": mean,
+        "variance": variance,
+        "distinct": len(found.counts),
+        "other": found.other,
+        "top_values": dict(list(found.counts.items())[:top]),
+    }

@@ -1,0 +1,176 @@
+"""`explore`: statistics and tests, from one pass into a Basic Elements Table."""
+
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from eddyline.base.columns import column_or_nulls, concat, match_column
+from eddyline.base.errors import InputError, log, require_choice
+from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.options import Columns, Reading, group_options
+from eddyline.base.summary import load
+from eddyline.bet import ElementsTable
+from eddyline.bet.explorer.overview import Overview
+from eddyline.bet.table import MAX_CATEGORIES
+from eddyline.commands.results import Result
+from eddyline.features import roles
+from eddyline.features.roles import Role
+from eddyline.models.tabular.inputs import label_name, with_label
+from eddyline.models.target import Target
+from eddyline.sources import Source, open_source
+
+#: A table of a quantity keeps this many folds, so that `learn` can validate from it.
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class ExploreResult(Result):
+    table: ElementsTable
+    overview: Overview
+    source: str
+    skipped_rows: int
+    #: The columns that the table doesn't hold, and what each was taken to be.
+    left_out: dict[str, str] = field(default_factory=dict)
+    top: int = 10
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "rows": self.table.rows,
+            "skipped_rows": self.skipped_rows,
+            "bytes": self.table.nbytes,
+            "left_out": self.left_out,
+            **self.overview.to_dict(self.top),
+        }
+
+
+def explore(
+    source: Any,
+    *,
+    label: str | None = None,
+    task: str = "auto",
+    max_categories: int = MAX_CATEGORIES,
+    budget: str | int = "1GB",
+    out: PathLike | None = None,
+    report: PathLike | None = None,
+    top: int = 10,
+    **options: Any,
+) -> ExploreResult:
+    """Describe each column and pair, and rank the columns by their association with `label`.
+
+    `source` may also be a table, saved or not. `options` are the fields of `Reading` and `Columns`
+    in `eddyline.base.options`.
+
+    >>> explore({"price": [1, None, 3]}).to_dict()["columns"]["price"]["variance"]
+    2.0
+    """
+    require_choice("task", task, ("auto", "classify", "regress"))
+    reading, columns = group_options(options, Reading, Columns)
+    if columns.cross:
+        raise InputError("explore takes no --cross: its table holds every pair of columns already.")
+    if saved := _saved_table(source):
+        table, name = saved
+        label = table.find(label) if label else table.settings.label
+        skipped, left_out = 0, dict[str, str]()
+        table = _chosen_columns(table, columns, label)
+    else:
+        opened = open_source(source, reading)
+        for path in (out, report):
+            require_not_input(path, opened.paths)
+        limits = {"max_categories": max_categories, "budget": budget}
+        table, left_out = _read(opened, columns, label, task, limits)
+        name, skipped, label = opened.name, opened.skipped_rows, table.settings.label
+    result = ExploreResult(table, Overview.of(table, label), name, skipped, left_out, top)
+    if out is not None:
+        table.save(out)
+        log.info(f"Saved the table as {out}.")
+    if report is not None:
+        from eddyline.report.exploration import write_exploration
+
+        write_exploration(report, result.overview, name, table.rows, left_out)
+        log.info(f"Wrote the report to {report}.")
+    return result
+
+
+def _saved_table(source: Any) -> tuple[ElementsTable, str] | None:
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    if isinstance(only, str | Path) and str(only).endswith(".eddy"):
+        table = load(only)
+        if not isinstance(table, ElementsTable):
+            raise InputError(f"{only} holds a summary of kind {table.kind}. Use `eddyline show`.")
+        return table, Path(only).name
+    return (only, "the table") if isinstance(only, ElementsTable) else None
+
+
+def _chosen_columns(table: ElementsTable, columns: Columns, label: str | None) -> ElementsTable:
+    roles.require_columns(list(table.columns), columns, "the table")
+    if columns.categorical or columns.numeric or columns.text:
+        raise InputError("A column's role can't change in a table that is made. Explore the rows.")
+    wanted = {*roles.wanted_columns(list(table.columns), columns), label}
+    dropped = [name for name in table.columns if name not in wanted]
+    return table.pooled().shrink(dropped) if dropped else table
+
+
+def _read(
+    source: Source, columns: Columns, label: str | None, task: str, limits: dict[str, Any]
+) -> tuple[ElementsTable, dict[str, str]]:
+    """The table of the source's rows, and the columns left out of it."""
+    roles.require_columns(source.columns, columns, source.name)
+    target = Target.parse(label, source.columns, source.name) if label else None
+    reserved = [target.column] if target else []
+    names = roles.wanted_columns(source.columns, columns, reserved)
+    ElementsTable([], **limits).require_width(len(names))
+    wanted = [*columns.features, *reserved] if columns.features else None
+    batches = source.batches(wanted, ordered=False, activity="Exploring")
+    first = [next(batches)]
+    while sum(map(len, first)) < roles.SETTLE_ROWS and (more := next(batches, None)) is not None:
+        first.append(more)
+    table = _new_table(concat(first).slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
+    left_out = dict.fromkeys(names, "empty")
+    for batch in chain([concat(first)], batches):
+        settled = [*table.columns, *reserved, *(n for n in left_out if left_out[n] != "empty")]
+        left_out |= _take_up_columns(table, batch, columns, settled)
+        table.learn(with_label(table, batch))
+    if not table.columns:
+        raise InputError(f"{source.name} has no numbers or categories to explore.")
+    return table, {name: why for name, why in left_out.items() if name not in table.columns}
+
+
+def _new_table(
+    sample: pa.Table, columns: Columns, target: Target | None, task: str, limits: dict[str, Any]
+) -> ElementsTable:
+    if target is None:
+        return ElementsTable([], **limits)
+    if target.operator or match_column(target.column, columns.categorical):
+        task = "classify"
+    elif task == "auto":
+        task = "regress" if match_column(target.column, columns.numeric) else target.task(sample)
+    name = label_name(target)
+    if task == "classify":
+        return ElementsTable([name], categorical=[name], label=name, **limits)
+    target.as_quantity(sample)  # refuses text
+    return ElementsTable([name], label=name, folds=FOLDS, **limits)
+
+
+def _take_up_columns(
+    table: ElementsTable, batch: pa.Table, columns: Columns, settled: list[str]
+) -> dict[str, str]:
+    """Grow the table by the columns that have their first values here. Returns all their roles."""
+    found = {}
+    for name in roles.wanted_columns(batch.schema.names, columns, settled):
+        values = column_or_nulls(batch, name).drop_null()[: roles.SETTLE_ROWS]
+        if role := roles.chosen_role(name, values, columns):
+            found[name] = role
+            if _is_numbering(name, role, values, columns, table.settings.max_categories):
+                found[name], table.ids = Role.NUMBER, (*table.ids, name)
+    table.grow(*([n for n in found if found[n] is role] for role in (Role.NUMBER, Role.CATEGORY)))
+    return {name: str(role) for name, role in found.items()}
+
+
+def _is_numbering(name: str, role: Role, values: pa.Array, columns: Columns, cap: int) -> bool:
+    """Row numbers, and codes too many to count, tell more as numbers than as "other"."""
+    if role not in (Role.ID, Role.CATEGORY) or match_column(name, columns.categorical):
+        return False
+    return roles.are_numbers(values) and (role is Role.ID or len(values.unique()) > cap)

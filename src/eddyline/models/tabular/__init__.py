@@ -1,0 +1,1 @@
+"""Models that are fitted from a Basic Elements Table."""

@@ -1,0 +1,110 @@
+"""A fitted predictor, put in words and figures for `show` and `predict --explain`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eddyline.base.errors import InputError
+from eddyline.bet.double_double import Floats
+from eddyline.bet.predictor import Classifier, LeastSquares, LinearClassifier, Regression
+from eddyline.models.classes import Classes
+from eddyline.models.learner import Feature
+
+
+def class_indexes(fit: Classifier, classes: Classes) -> NDArray[np.int64]:
+    return classes.encode(fit.classes).astype(np.int64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coefficient(Feature):
+    """A weight of least squares, with its test."""
+
+    standard_error: float
+    p_value: float
+
+    def to_dict(self) -> dict[str, Any]:
+        test = {"standard_error": _finite(self.standard_error), "p_value": _finite(self.p_value)}
+        return super().to_dict() | test
+
+
+def top_features(fit: Regression | Classifier, classes: Classes, count: int) -> list[Feature]:
+    """Weights are in each column's own units, and ranked by how far they move predictions."""
+    if not isinstance(fit, Regression | LinearClassifier):
+        return []
+    (weights, labels), design, names = _weights(fit, classes), fit.design, fit.names
+    against_average = weights.copy()
+    for positions in (list(found.values()) for found in design.categories.values()):
+        against_average[positions] -= design.means[positions] @ weights[positions]
+    if isinstance(fit, LinearClassifier):  # which value is the reference shouldn't show
+        weights = against_average
+    effects = np.abs(against_average) * design.deviations[:, None] * (weights != 0)
+    ranked = np.argsort(-effects.astype(np.float32), axis=None, kind="stable")[:count]
+    rows, columns = np.unravel_index(ranked[effects.flat[ranked] > 0], effects.shape)
+    if isinstance(fit, LeastSquares):
+        errors, p_values = fit.standard_errors, fit.p_values
+        return [
+            Coefficient(
+                names[i], float(weights[i, 0]), standard_error=errors[i], p_value=p_values[i]
+            )
+            for i in rows
+        ]
+    return [
+        Feature(names[i], float(weights[i, k]), labels[k])
+        for i, k in zip(rows, columns, strict=True)
+    ]
+
+
+def explanations(
+    fit: Regression | Classifier, classes: Classes, rows: pa.Table, count: int
+) -> list[str]:
+    """For each row, the columns that took its prediction furthest from that of the average row."""
+    if not isinstance(fit, Regression | LinearClassifier):
+        raise InputError("This model has no weights to explain a prediction by. Try lda or svm.")
+    weights, design = _weights(fit, classes)[0], fit.design
+    member = np.equal.outer([term.column for term in design.terms], design.columns)
+    lines, names = [], np.array([*design.columns, *design.names])
+    for x in design.centred(rows):
+        chosen = np.zeros(len(x), np.int64)
+        if isinstance(fit, LinearClassifier) and weights.shape[1] > 1:
+            chosen = (x @ fit.coefficients + fit.centre).argmax(axis=1)
+        pushes = (x * weights.T[chosen]) @ member
+        lit = (x + design.means > 1 - 1e-9) & ~design.numeric
+        own = (
+            (lit * (np.arange(len(member)) + len(design.columns))) @ member.astype(float)
+        ).astype(np.int64)
+        titles = names[np.where(own, own, np.arange(len(design.columns)))]
+        order = np.argsort(-np.abs(pushes), axis=1)[:, :count]
+        picked = (np.take_along_axis(each, order, axis=1).tolist() for each in (titles, pushes))
+        lines += [
+            "; ".join(f"{title} ({push:+.3g})" for title, push in zip(*row, strict=True) if push)
+            for row in zip(*picked, strict=True)
+        ]
+    return lines
+
+
+def facts(fit: Regression | Classifier) -> dict[str, Any]:
+    found: dict[str, Any] = {"attributes": len(fit.names), "notes": list(fit.notes)}
+    if isinstance(fit, Regression):
+        found |= {"intercept": fit.intercept, "r_squared": _finite(fit.r_squared)}
+    return found
+
+
+def _weights(
+    fit: Regression | LinearClassifier, classes: Classes
+) -> tuple[Floats, list[str | None]]:
+    """A column for each class, against the average class; of two classes, for the positive one."""
+    if isinstance(fit, Regression):
+        return fit.coefficients[:, None], [None]
+    indexes, weights = class_indexes(fit, classes), fit.coefficients
+    if len(indexes) == 2:
+        return weights @ np.where(indexes == classes.positive, 1.0, -1.0)[:, None], [None]
+    names = classes.names()
+    return weights - weights.mean(axis=1, keepdims=True), [names[index] for index in indexes]
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,121 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import eddyline as ed
+from eddyline.cli.app import execute
+from tests.laws import assert_same
+
+
+@pytest.fixture
+def orders(tmp_path, monkeypatch):
+    """A frame, also saved as all.csv and in halves as a.csv and b.csv."""
+    monkeypatch.chdir(tmp_path)
+    rng, rows = np.random.default_rng(0), 600
+    frame = pd.DataFrame({"row": range(rows), "shop": rng.choice([*"abc"], rows)})
+    frame["price"] = rng.gamma(4, size=rows).round(2)
+    frame["delay"] = (frame.price + 3 * (frame.shop == "b") + rng.normal(size=rows)).round(2)
+    frame["returned"] = (frame.price + rng.normal(size=rows) > 5).astype(int)
+    frame["day"], frame["blank"] = "2024-03-01", None
+    frame.loc[::9, "price"], frame.loc[::13, "delay"] = np.nan, np.nan
+    for name, part in {"all": frame, "a": frame[:300], "b": frame[300:]}.items():
+        part.to_csv(f"{name}.csv", index=False)
+    return frame
+
+
+def test_json_has_each_columns_moments(orders, capsys):
+    assert execute(["explore", "all.csv", "--label", "returned", "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["rows"], facts["left_out"]) == (600, {"day": "time", "blank": "empty"})
+    for name in ("row", "price", "returned"):
+        found, column = facts["columns"][name], orders[name]
+        assert (found["count"], found["missing"]) == (column.count(), column.isna().sum())
+        assert_allclose([found["mean"], found["variance"]], [column.mean(), column.var()])
+    assert facts["associations"][0]["column"] == "price"
+
+
+def test_the_terminal_and_the_page_keep_values_as_text(tmp_path, capsys):
+    value, path = "</script><b>[/bold]", tmp_path / "odd.csv"
+    pd.DataFrame({value: [1, 2, 4, 9], "x": [2, 1, 5, 7], "kind": [value, "b"] * 2}).to_csv(
+        path, index=False
+    )
+    page = tmp_path / "page.html"
+    assert execute(["explore", str(path), "--label", "kind", "--report", str(page)]) == 0
+    assert value in capsys.readouterr().out
+    assert value not in page.read_text() and "&lt;/script&gt;&lt;b&gt;" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("made_for", "label", "kind"),
+    [
+        ("delay", "delay", "ridge"),
+        ("delay", "delay", "lasso"),
+        ("delay>6", "delay > 6", "qda"),
+        ("returned", "returned", "qda"),
+        ("delay", "shop", "svm"),
+        (None, "shop", "lda"),
+        (None, "returned", "lda"),
+        (None, "returned", "gaussian-nb"),
+    ],
+)
+def test_a_model_from_the_table_is_the_model_from_the_rows(orders, made_for, label, kind):
+    ed.explore("all.csv", label=made_for, out="table.eddy")
+    ed.learn("table.eddy", label=label, model=kind, out="model.eddy")
+    ours, theirs = ed.load("model.eddy"), ed.learn("all.csv", label=label, model=kind).model
+    for _ in range(2):
+        assert ours.predict(orders).dtype == theirs.predict(orders).dtype
+        read = "predict" if label == "delay" else "predict_proba"
+        assert_allclose(getattr(ours, read)(orders), getattr(theirs, read)(orders), atol=1e-9)
+        ours.forget("b.csv"), theirs.forget("b.csv")
+        (
+            ours.partial_fit("b.csv").partial_fit("b.csv"),
+            theirs.partial_fit("b.csv").partial_fit("b.csv"),
+        )
+
+
+@pytest.mark.parametrize("label", [None, "delay", "delay > 6", "shop"])
+def test_forget_and_merge_equal_reading_the_right_rows(orders, label):
+    facts = {
+        n: ed.explore(f"{n}.csv", label=label, out=f"{n}.eddy").to_dict() for n in ("a", "b", "all")
+    }
+    assert execute(["forget", "all.eddy", "b.csv", "--out", "rest.eddy"]) == 0
+    ed.merge(["a.eddy", "b.eddy"], out="both.eddy")
+    for saved, name in (("rest.eddy", "a"), ("both.eddy", "all")):
+        found = ed.explore(saved).to_dict()
+        for key in ("rows", "columns", "correlations", "associations"):
+            assert_same(found[key], facts[name][key])
+
+
+def test_forgetting_too_much_is_refused_and_writes_nothing(orders, capsys, tmp_path):
+    ed.explore("a.csv", out="a.eddy")
+    saved = (tmp_path / "a.eddy").read_bytes()
+    assert execute(["forget", "a.eddy", "all.csv", "--out", "a.eddy"]) == 2
+    assert "only 300 were learned" in capsys.readouterr().err
+    assert (tmp_path / "a.eddy").read_bytes() == saved
+
+
+def test_a_column_whose_values_start_late_is_taken_up():
+    batches = [{"x": np.ones(5000), "late": [None] * 5000}, {"x": [1, 1], "late": [2.5, 3.5]}]
+    found = ed.explore(iter(map(pd.DataFrame, batches))).to_dict()["columns"]["late"]
+    assert (found["count"], found["missing"], found["mean"]) == (2, 5000, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "Say what to predict"),
+        ({"label": "shop", "model": "qda"}, "--label shop"),
+        ({"label": "shop", "model": "knn"}, "needs the rows"),
+        ({"label": "shop", "model": "ols"}, "is a category"),
+        ({"label": "price", "model": "lda"}, "--task classify"),
+        ({"label": "price > 3"}, 'Make it with --label "price > 3"'),
+        ({"label": "price", "cross": "delay:delay"}, "--cross can't change"),
+    ],
+)
+def test_what_a_table_cannot_give_is_refused(orders, options, words):
+    ed.explore("all.csv", out="table.eddy")
+    with pytest.raises(ed.InputError, match=words):
+        ed.learn("table.eddy", **options)
