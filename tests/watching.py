@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from eddyline.base.columns import as_array
 from eddyline.base.options import Columns, Watching
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.records import Verdict
@@ -41,6 +42,7 @@ class Watched(NamedTuple):
 def read_stream(path, time, columns=None):
     table = pq.read_table(path)
     times = table[time].cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
+    table = pa.table({name: as_array(table[name]) for name in table.schema.names})
     return Stream(table.select(columns) if columns else table.drop([time]), times)
 
 

@@ -7,6 +7,7 @@ workers who never meet agree on them.
 import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -92,11 +93,11 @@ class Calendar:
     def bounds(self, window: int) -> tuple[int, int]:
         return self._start(window), self._start(window + 1)
 
-    @property
+    @cached_property
     def first_window(self) -> int:
         return int(self.window_of(np.array([self.origin]))[0])
 
-    @property
+    @cached_property
     def first_whole_window(self) -> int:
         """The first window, unless the stream begins well into it."""
         start, end = self.bounds(self.first_window)
@@ -141,7 +142,7 @@ class Calendar:
                 found[phase] = (held == likeness[phase]).nonzero()[0]
         return found
 
-    @property
+    @cached_property
     def stages(self) -> list[int]:
         """The lengths at which a growing reference is fitted."""
         if self._slot and self.window >= 10 * MINUTE:
@@ -151,14 +152,14 @@ class Calendar:
             lengths = [(72 if self._slot else 4) << doubling for doubling in range(6)]
         return [n for n in lengths if n < self.full_windows] + [self.full_windows]
 
-    @property
+    @cached_property
     def spans(self) -> list[int]:
         """How many windows are tested together: one, and enough to show a small lasting change."""
-        lengths = [4 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, WEEK]
+        lengths = [5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, WEEK]
         natural = [n // self.window for n in lengths if n % self.window == 0]
         spans = [1]
         for span in natural if self._slot else [2 * 2**n for n in range(8)]:
-            if 3 * spans[-1] <= span <= self.full_windows / 4:
+            if span % spans[-1] == 0 and 3 * spans[-1] <= span <= self.full_windows / 4:
                 spans.append(span)
         return spans
 
@@ -175,14 +176,14 @@ class Calendar:
             return f"{self._span(1)} windows, compared with {like}a {first} reference{growth}"
         return f"windows of {self._span(1)}, compared with a reference of {first}{growth}"
 
-    @property
+    @cached_property
     def _slot(self) -> int:
         """The length of a phase, or 0 if windows don't line up with days."""
         if self.timed and (self.window < HOUR or DAY % self.window == 0):
             return max(self.window, HOUR)
         return 0
 
-    @property
+    @cached_property
     def _zero(self) -> int:
         """Where window 0 begins, if all are equally long. Some zones are off by half an hour."""
         return -self._offset(self.origin) % HOUR % self.window if self.timed else 0

@@ -60,15 +60,18 @@ def _follows(name: str, keys: Keys, numbers: np.ndarray, fields: dict[str, Integ
     keys, numbers = keys[present], numbers[present]
     fields = {field: values[present] for field, values in fields.items()}
     distinct = len(np.unique(keys))
+    dates = len(np.unique(fields["date"]))
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    named = [bool(_DATE_WORDS.fullmatch(word)) for word in words] or [False]
+    if all(named) and distinct <= dates + 1:  # its days may begin in another time zone
+        return True
     if _determines(fields["date"], keys):
-        words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        dates = len(np.unique(fields["date"]))
         copies = [f for f in ("year", "month", "day") if np.mean(numbers == fields[f]) > 0.99]
-        if "year" in copies or (copies and distinct > 1):
-            return True
-        if len(keys) >= 4 * dates and words and _DATE_WORDS.fullmatch(words[-1]):
-            return True
-        return bool(words) and all(map(_DATE_WORDS.fullmatch, words))
+        return (
+            "year" in copies
+            or bool(copies and distinct > 1)
+            or (named[-1] and len(keys) >= 4 * dates)
+        )
     # One value for each hour proves nothing until hours have come round again.
     return any(
         distinct > 1
@@ -81,8 +84,8 @@ def _follows(name: str, keys: Keys, numbers: np.ndarray, fields: dict[str, Integ
 def _determines(field: Integers, keys: Keys) -> bool:
     order = np.argsort(field, kind="stable")
     same = np.diff(field[order]) == 0
-    return len(keys) > 0 and np.count_nonzero(np.diff(keys[order])[same]) <= len(keys) // 1000
+    return 0 < len(keys) >= 1000 * int(np.count_nonzero(np.diff(keys[order])[same]))
 
 
 def _comes_round(field: Integers) -> bool:
-    return np.count_nonzero(np.diff(field)) >= 2 * len(np.unique(field))
+    return int(np.count_nonzero(np.diff(field))) >= 2 * len(np.unique(field))

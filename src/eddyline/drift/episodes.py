@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Evidence, Incident, Signal
+from eddyline.drift.records import Incident
+from eddyline.drift.subjects import Subjects
 
-#: An incident lists its strongest signals. On a wide table there may be hundreds.
-MOST_SIGNALS, MOST_EVIDENCE = 20, 8
+#: A signal this far past its threshold is dated well enough to be told from a related one.
+_CLEAR = 1.5
+
+#: An unconfirmed incident multiplies its subjects' squared thresholds by this, up to the cap.
+_RAISE, _CAP = 1.3, 2.25
 
 
 @dataclass
-class Flagged:
-    """A subject that is part of an open incident."""
+class Flag:
+    """A subject's part in an open incident."""
 
     incident: int
     #: The windows in which its change began and in which it last drew a warning or an alarm.
@@ -22,27 +26,32 @@ class Flagged:
 
 @dataclass
 class Episode:
-    """The windows and subjects behind an incident."""
+    """The windows behind an incident, and every subject that has been part of it."""
 
     first: int
     last: int
-    #: Every subject that has been part of it.
     subjects: list[int] = field(default_factory=list)
 
 
 class Episodes:
-    """The incidents so far, and which subjects belong to those still open."""
+    """The incidents so far, by index, and the subjects that are flagged in those still open."""
 
     calendar: Calendar
     incidents: list[Incident]
     episodes: list[Episode]
-    flagged: dict[int, Flagged]
     open: list[int]
+    flags: dict[int, Flag]
+    _raised: dict[int, float]
 
     def __init__(self, calendar: Calendar) -> None:
-        self.calendar = calendar
-        self.incidents, self.episodes, self.flagged, self.open = [], [], {}, []
+        self.calendar, self.incidents, self.episodes, self.open = calendar, [], [], []
+        self.flags, self._raised = {}, {}
         self._restore()
+
+    @property
+    def factors(self) -> dict[int, float]:
+        """On squared thresholds. They mustn't make a lasting change look as if it had ended."""
+        return {s: factor for s, factor in self._raised.items() if s not in self.flags}
 
     def begin(self, first: int, last: int, start: int, alarm_at: int) -> int:
         self.open.append(len(self.incidents))
@@ -50,61 +59,96 @@ class Episodes:
         self.episodes.append(Episode(first, last))
         return self.open[-1]
 
-    def begun_near(self, window: int, span: int) -> int | None:
-        """The open incident that began about when a change seen over `span` windows did."""
-        apart = {index: abs(self.episodes[index].first - window) for index in self.open}
-        nearest = min(apart, key=apart.__getitem__, default=None)
-        reach = max(self.near, span // 2)
-        return nearest if nearest is not None and apart[nearest] <= reach else None
+    def extend(self, index: int, window: int) -> None:
+        self.episodes[index].last = max(self.episodes[index].last, window)
 
-    def flag(self, index: int, subject: int, first: int, window: int, strength: float) -> None:
-        episode = self.episodes[index]
-        episode.last = max(episode.last, window)
-        if subject not in episode.subjects:
-            episode.subjects.append(subject)
-        self.flagged[subject] = Flagged(index, first, window, max(strength, 1))
-
-    def has_room(self, index: int) -> bool:
-        return len(self.incidents[index].signals) < MOST_SIGNALS
-
-    def record(self, index: int, signal: Signal, evidence: Evidence | None) -> None:
-        incident = self.incidents[index]
-        incident.signals.append(signal)
-        if evidence and len(incident.evidence) < MOST_EVIDENCE:
-            incident.evidence.append(evidence)
-
-    def renew(self, subject: int, window: int, strength: float) -> bool:
-        """Note that a flagged subject is still off. False if this is a further change, on top."""
-        flagged = self.flagged[subject]
-        if strength > 2 * flagged.peak and window - flagged.first > 2 * self.near:
+    def continues(self, subject: int, window: int, strength: float) -> bool:
+        """Whether a warning or alarm is more of a flagged change, and not another on top of it."""
+        flag = self.flags.get(subject)
+        if flag is None or (strength > 2 * flag.peak and window - flag.first > 2 * self.near):
             return False
-        flagged.last, flagged.peak = window, max(flagged.peak, strength)
-        episode = self.episodes[flagged.incident]
-        episode.last = max(episode.last, window)
+        flag.last, flag.peak = window, max(flag.peak, strength)
+        self.extend(flag.incident, window)
         return True
 
-    def lasting(self, window: int) -> list[int]:
-        """Subjects that have been off for a whole reference period."""
-        period = self.calendar.full_windows
-        return [s for s, f in self.flagged.items() if f.last == window >= f.first + period]
+    def cause_of(self, subject: int, subjects: Subjects) -> int | None:
+        """The open incident about a whole column of this pair or segment, which explains it."""
+        if subject in subjects.inputs or subject in subjects.scores:
+            return None
+        columns = subjects.columns(subject)
+        off = (s for s in self.flags if s in subjects.inputs)
+        return next(
+            (self.flags[s].incident for s in off if subjects.inputs[s].column in columns), None
+        )
 
-    def expire(self, window: int) -> list[int]:
+    def place(
+        self, subject: int, subjects: Subjects, first: int, window: int, span: int, strength: float
+    ) -> int:
+        """The incident for a change that began with window `first`, opened now if need be.
+
+        It joins one that began at about the same time. A faint change can't be dated well, so it
+        also joins one that is related: by a column, or as a score is to every input.
+        """
+        reach = max(self.near, span if span > self.near else 0)
+        apart = {index: abs(self.episodes[index].first - first) for index in self.open}
+        nearest = min(apart, key=apart.__getitem__, default=None)
+        if nearest is not None and apart[nearest] <= reach:
+            return nearest
+        columns = set(subjects.columns(subject))
+        for index in reversed(self.open) if strength < _CLEAR else ():
+            others = (subjects.columns(s) for s in self.episodes[index].subjects)
+            if subject in subjects.scores or any(columns.intersection(other) for other in others):
+                return index
+        return self.begin(
+            first, window, self.calendar.bounds(first)[0], self.calendar.bounds(window)[1]
+        )
+
+    def flag(self, index: int, subject: int, first: int, window: int, strength: float) -> bool:
+        """Make a subject part of an incident. True if it wasn't before."""
+        self.flags[subject] = Flag(index, first, window, max(strength, 1))
+        self.extend(index, window)
+        if fresh := subject not in self.episodes[index].subjects:
+            self.episodes[index].subjects.append(subject)
+        return fresh
+
+    def release(self, subjects: list[int]) -> None:
+        self.flags = {
+            subject: flag for subject, flag in self.flags.items() if subject not in subjects
+        }
+
+    def resolve(self, index: int, confirmed: bool) -> None:
+        incident, subjects = self.incidents[index], self.episodes[index].subjects
+        if confirmed:
+            self._raised = {s: factor for s, factor in self._raised.items() if s not in subjects}
+        elif incident.status != "unconfirmed":
+            self._raised |= {s: min(self._raised.get(s, 1) * _RAISE, _CAP) for s in subjects}
+        incident.status = "confirmed" if confirmed else "unconfirmed"
+
+    def settled(self, window: int) -> dict[int, list[int]]:
+        """By their first window, the changes that are here to stay.
+
+        Those are the confirmed ones, and those that have lasted a whole reference period.
+        """
+        found: dict[int, list[int]] = {}
+        for subject, flag in self.flags.items():
+            lasting = flag.last == window >= flag.first + self.calendar.full_windows
+            if lasting or self.incidents[flag.incident].status == "confirmed":
+                found.setdefault(flag.first, []).append(subject)
+        return found
+
+    def expire(self, window: int) -> bool:
         """Let go of subjects, and close incidents, that have been quiet for a cycle."""
-        calm = [subject for subject, f in self.flagged.items() if window - f.last >= self.quiet]
-        for subject in calm:
-            del self.flagged[subject]
+        calm = [subject for subject, flag in self.flags.items() if window - flag.last >= self.quiet]
         for index in [i for i in self.open if window - self.episodes[i].last >= self.quiet]:
             self.open.remove(index)
-            incident = self.incidents[index]
-            incident.end = max(
-                self.calendar.bounds(self.episodes[index].last)[1], incident.alarm_at
-            )
-        return calm
+            incident, last = self.incidents[index], self.episodes[index].last
+            incident.end = max(self.calendar.bounds(last)[1], incident.alarm_at)
+        if calm:
+            self.release(calm)
+        return bool(calm)
 
     def _restore(self) -> None:
-        #: How many quiet windows end an incident: enough for the longest span to have its say.
-        self.quiet = max(self.calendar.cycle, 2 * self.calendar.spans[-1], 4)
-        if self.calendar.cycle >= self.calendar.spans[-1] > 1:
-            self.quiet = self.calendar.cycle + 1
+        #: So many quiet windows end an incident. The longest span gets its say before then.
+        self.quiet = max(self.calendar.cycle, self.calendar.spans[-1] + 1, 4)
         #: Changes that begin within so many windows, a day or so, are taken to share a cause.
         self.near = max(1, self.calendar.full_windows // 28)

@@ -10,68 +10,75 @@ from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.drift.keys import Integers, Keys
 
-_FIRST, _MOST, _LENGTH = 256, 4096, 80
+_SLOTS, _FIRST, _MOST, _LENGTH = 1024, 256, 4096, 80
+
+#: A value recurs, and is common, when it is met so often with no other in its slot between.
+_RECURS, _COMMON = 3, 16
 
 
 class Glossary:
     """A column's first 256 values, and those that recur within a thousand rows or so.
 
-    The oldest names make way for new ones. A value that is still common is soon named again.
+    The oldest names make way for new ones, and those of common values only for other common ones.
+    A value that still recurs is soon named again.
     """
 
-    names: dict[int, str]
+    _common: dict[int, str]
+    _recurring: dict[int, str]
     #: For each slot, the key that last fell in it and how often in a row.
-    _recent: Keys
+    _runs: Keys
 
     def __init__(self) -> None:
-        self.names, self._recent = {}, np.zeros((1024, 2), np.uint64)
+        self._common, self._recurring, self._runs = {}, {}, np.zeros((_SLOTS, 2), np.uint64)
 
     @property
     def nbytes(self) -> int:
-        return self._recent.nbytes + sum(8 + len(name) for name in self.names.values())
+        names = (*self._common.values(), *self._recurring.values())
+        return self._runs.nbytes + sum(8 + len(name) for name in names)
+
+    def get(self, key: int) -> str | None:
+        return self._common.get(key) or self._recurring.get(key)
 
     def update(self, keys: Keys, spell: Callable[[Integers], list[str]]) -> None:
         """`spell` gives the text of the keys at some positions."""
-        fresh, recurring = _worth_naming(self._recent, keys, len(self.names) < _FIRST)
-        found = {position for _, position in islice(self._unnamed(keys, fresh), _FIRST)}
-        again = dict(self._unnamed(keys, recurring))
-        positions = np.array(sorted(found | set(again.values())), np.int64)
-        for position, name in zip(
-            positions, spell(positions) if len(positions) else [], strict=True
-        ):
-            key = int(keys[position])
-            if len(self.names) < _FIRST or again.get(key) == position:
-                self.names.setdefault(key, name[:_LENGTH])
+        runs, room = np.empty(len(keys), np.uint8), _FIRST - len(self._common)
+        _count_runs(self._runs, keys, runs)
+        firsts = _unnamed(keys, runs == 1, self._common)[:room] if room > 0 else []
+        common = sorted(firsts + _unnamed(keys, runs == _COMMON, self._common))
+        recurring = _unnamed(keys, runs == _RECURS, self._recurring)
+        for names, positions in ((self._common, common), (self._recurring, recurring)):
+            if positions:
+                texts = (text[:_LENGTH] for text in spell(np.array(positions)))
+                names.update(zip(keys[positions].tolist(), texts, strict=True))
         self._trim()
 
     def merge(self, other: "Glossary") -> None:
-        self.names |= other.names
+        self._common |= other._common
+        self._recurring |= other._recurring
         self._trim()
 
-    def _unnamed(self, keys: Keys, positions: Integers) -> list[tuple[int, int]]:
-        firsts = positions[np.sort(np.unique(keys[positions], return_index=True)[1])]
-        pairs = zip(keys[firsts].tolist(), firsts.tolist(), strict=True)
-        return [(key, position) for key, position in pairs if key not in self.names]
-
     def _trim(self) -> None:
-        for key in list(islice(self.names, _FIRST, _FIRST + max(len(self.names) - _MOST, 0))):
-            del self.names[key]
+        for names in (self._common, self._recurring):
+            for key in list(islice(names, max(len(names) - _MOST, 0))):
+                del names[key]
 
     def _restore(self) -> None:
-        require_sound(self._recent.shape == (1024, 2))
+        require_sound(self._runs.shape == (_SLOTS, 2))
 
 
-@jit
-def _worth_naming(recent: Keys, keys: Keys, all_fresh: bool) -> tuple[Integers, Integers]:
-    fresh, recurring = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    fresh_count = recurring_count = 0
+def _unnamed(keys: Keys, among: np.ndarray, names: dict[int, str]) -> list[int]:
+    """The first position of each key that has no name yet."""
+    positions = np.flatnonzero(among)
+    distinct, firsts = np.unique(keys[positions], return_index=True)
+    pairs = zip(distinct.tolist(), positions[firsts].tolist(), strict=True)
+    return sorted(position for key, position in pairs if key not in names)
+
+
+@jit(_nrt=False)
+def _count_runs(slots: Keys, keys: Keys, runs: np.ndarray) -> None:
+    """Each key's run in its slot so far, modulo 256; 0 for a missing one."""
     for position, key in enumerate(keys):
-        if key == MISSING:
-            continue
-        slot = key & np.uint64(1023)
-        run = np.int64(recent[slot, 1]) * (recent[slot, 0] == key) + 1
-        recent[slot, 0], recent[slot, 1] = key, run
-        fresh[fresh_count] = recurring[recurring_count] = position
-        fresh_count += all_fresh & (run == 1)
-        recurring_count += run % 256 == 3
-    return fresh[:fresh_count], recurring[:recurring_count]
+        slot = key % np.uint64(_SLOTS)
+        run = (np.int64(slots[slot, 1]) * (slots[slot, 0] == key) + 1) % 256
+        slots[slot, 0], slots[slot, 1] = key, run
+        runs[position] = run if key != MISSING else 0

@@ -152,6 +152,7 @@ class Layout:
 
     def joined(self, other: "Layout") -> "Layout":
         """The columns of either, and the segments of both."""
+        parts: dict[str, tuple[object, object]]
         parts = {f'the role of "{n}"': (r, other.roles.get(n, r)) for n, r in self.roles.items()}
         parts["segment"] = self.segment, other.segment
         if self.classes and other.classes:
@@ -176,7 +177,7 @@ class Layout:
         """The value behind a key, if it is known."""
         if source == PREDICTED:
             return str(self.classes[key - 1]) if key <= len(self.classes) else f"class {key - 1}"
-        return self.glossaries[str(self.sources[source])].names.get(key)
+        return self.glossaries[str(self.sources[source])].get(key)
 
     def prepare(self, table: pa.Table) -> Rows:
         if table.schema.names != self._settled_names:
@@ -209,7 +210,7 @@ class Layout:
         return keys_of(np.where(np.diff(offsets) > 0, np.diff(offsets), np.nan))
 
     def _admit(self, table: pa.Table) -> None:
-        """Take up wanted columns that weren't there at first, in the order of their first values."""
+        """Take up wanted columns that weren't there at first, in order of their first values."""
         names = table.schema.names
         known = {*self.roles} | {match_column(n, names) for n in self.roles.keys() - set(names)}
         strangers = [name for name in self.wanted(names) if name not in known]
@@ -221,13 +222,13 @@ class Layout:
         for _, name, role in sorted(arrivals):
             self.add(name, role)
         if len(arrivals) == len(strangers):
-            self._settled_names = names
+            self._settled_names: list[str] = names
 
     def _restore(self) -> None:
         sources = len(self.roles) + 2
         require_sound(all(0 <= c.source < sources > c.gate >= -1 for c in self.channels))
-        self._plan = np.empty((0, 4), np.uint64)
-        self._settled_names: list[str] = []
+        self._plan: Keys = np.empty((0, 4), np.uint64)
+        self._settled_names = []
 
 
 def common_values(sample: pa.Table, name: str) -> list[int]:

@@ -1,7 +1,8 @@
 """What one window held."""
 
 import functools
-from typing import Any, Self
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,23 @@ from eddyline.sketches.hyperloglog import HyperLogLog
 
 Weights = NDArray[np.float32]
 
-#: The columns of `Profile.totals`. SQUARES is about the mean. WORTH is the size of a random sample
-#: that is as accurate as the kept items: the way that sketch error enters every test.
-ROWS, PRESENT, MEAN, SQUARES, DISTINCT, WORTH = range(6)
-
 #: The most rows kept whole, for the dependence between columns.
 SAMPLE_ROWS = 2048
 PRECISION = 10
+
+
+class Total(IntEnum):
+    """The columns of `Profile.totals`."""
+
+    ROWS = 0
+    PRESENT = 1
+    MEAN = 2
+    #: Of deviations from the mean.
+    SQUARES = 3
+    #: 0 for a number.
+    DISTINCT = 4
+    #: The size of a random sample that is as accurate as the items. So sketch error enters each test.
+    WORTH = 5
 
 
 class Profile(Summary):
@@ -56,8 +67,8 @@ class Profile(Summary):
 
     @property
     def nbytes(self) -> int:
-        parts = (self.totals, self.offsets, self.keys, self.weights, self.sample)
-        return sum(part.nbytes for part in (*parts, *self.distinct.values()))
+        arrays = (self.totals, self.offsets, self.keys, self.weights, self.sample)
+        return sum(array.nbytes for array in arrays) + (len(self.distinct) << PRECISION)
 
     def items(self, channel: int) -> tuple[Keys, Weights]:
         start, stop = self.offsets[channel], self.offsets[channel + 1]
@@ -72,10 +83,10 @@ class Profile(Summary):
         limit = _fair_share(lengths, items)
         kept = _thin(self.offsets, self.keys, self.weights, limit, self.rows)
         cut = lengths > limit
-        numeric = totals[:, DISTINCT] == 0
+        numeric = totals[:, Total.DISTINCT] == 0
         # Evenly spaced quantiles pin a distribution down far better than as many random values.
         worth = np.where(numeric, limit**2 / 10, limit)
-        totals[cut, WORTH] = 1 / (1 / totals[cut, WORTH] + 1 / worth[cut])
+        totals[cut, Total.WORTH] = 1 / (1 / totals[cut, Total.WORTH] + 1 / worth[cut])
         for channel in np.flatnonzero(cut & ~numeric).tolist() if mergeable else ():
             distinct[channel] = self._distinct_values(channel)
         return Profile(self.rows, totals, kept, some_rows(self.sample, rows), distinct)
@@ -83,7 +94,7 @@ class Profile(Summary):
     def taken(self, channels: Integers, sources: Integers, gated: NDArray[np.bool_]) -> "Profile":
         """This profile under another layout. What it lacks, marked -1, was missing throughout."""
         totals = np.vstack([self.totals, np.zeros(6)])[channels]
-        totals[(channels < 0) & ~gated, ROWS] = self.rows
+        totals[(channels < 0) & ~gated, Total.ROWS] = self.rows
         parts = [self.items(c) if c >= 0 else (self.keys[:0], self.weights[:0]) for c in channels]
         sample = np.vstack([self.sample, np.zeros(self.sample.shape[1], np.uint64)])[sources]
         distinct = {new: self.distinct[c] for new, c in enumerate(channels) if c in self.distinct}
@@ -95,12 +106,14 @@ class Profile(Summary):
             raise InputError("Can't merge: they differ in columns. Make both with the same ones.")
         totals = _merged_totals(self.totals, other.totals)
         parts = [pooled([self, other], channel)[:2] for channel in range(len(totals))]
-        totals[:, DISTINCT] = np.sign(totals[:, DISTINCT]) * [len(keys) for keys, _ in parts]
+        totals[:, Total.DISTINCT] = np.sign(totals[:, Total.DISTINCT]) * [
+            len(keys) for keys, _ in parts
+        ]
         distinct = {}
         for channel in sorted(self.distinct.keys() | other.distinct.keys()):
             distinct[channel] = self._distinct_values(channel).copy()
             distinct[channel].merge(other._distinct_values(channel))
-            totals[channel, DISTINCT] = distinct[channel].estimate()
+            totals[channel, Total.DISTINCT] = distinct[channel].estimate()
         self.sample = merged_samples(self.sample, self.rows, other.sample, other.rows)
         self.rows, self.totals, self.distinct = self.rows + other.rows, totals, distinct
         self.offsets, self.keys, self.weights = stacked(parts)
@@ -117,8 +130,19 @@ class Profile(Summary):
 
     def _restore(self) -> None:
         require_sound(self.totals.shape == (len(self.offsets) - 1, 6) and self.sample.ndim == 2)
+        require_sound(self.sample.shape[1] <= SAMPLE_ROWS)
         require_sound(self.keys.shape == self.weights.shape == (self.offsets[-1],))
         require_sound(self.offsets[0] == 0 and (np.diff(self.offsets) >= 0).all())
+
+
+class Past(NamedTuple):
+    """A closed window."""
+
+    window: int
+    phase: int
+    #: Its length over the usual one, which is 1 but when the clocks change.
+    exposure: float
+    profile: Profile
 
 
 def stacked(parts: list[tuple[Keys, Any]]) -> tuple[Integers, Keys, Weights]:
@@ -130,11 +154,11 @@ def stacked(parts: list[tuple[Keys, Any]]) -> tuple[Integers, Keys, Weights]:
     )
 
 
-def pooled(profiles: list[Profile], channel: int) -> tuple[Keys, Floats, Integers]:
+def pooled(profiles: list[Profile], channel: int) -> tuple[Keys, Weights, Integers]:
     """A channel's distinct keys over several windows, their weights, and how many hold each."""
     _, keys, weights = stacked([p.items(channel) for p in profiles if channel < len(p.totals)])
     keys, places, windows = np.unique(keys, return_inverse=True, return_counts=True)
-    return keys, np.bincount(places, weights).astype(np.float64), windows
+    return keys, np.bincount(places, weights).astype(np.float32), windows
 
 
 def some_rows(sample: Keys, count: int) -> Keys:
@@ -151,7 +175,9 @@ def merged_samples(first: Keys, first_rows: int, second: Keys, second_rows: int)
     if not sides:
         return first
     rate = min(SAMPLE_ROWS / (first_rows + second_rows), *(s.shape[1] / n for s, n in sides))
-    return np.hstack([some_rows(sample, round(rate * rows)) for sample, rows in sides])
+    return np.hstack([some_rows(sample, round(rate * rows)) for sample, rows in sides])[
+        :, :SAMPLE_ROWS
+    ].copy()
 
 
 @functools.lru_cache(256)
@@ -168,15 +194,15 @@ def _fair_share(lengths: Integers, items: int) -> int:
 
 def _merged_totals(first: Floats, second: Floats) -> Floats:
     totals = first + second
-    share = second[:, PRESENT] / np.maximum(totals[:, PRESENT], 1)
-    shift = second[:, MEAN] - first[:, MEAN]
-    totals[:, MEAN] = first[:, MEAN] + share * shift
-    totals[:, SQUARES] += shift**2 * share * first[:, PRESENT]
+    share = second[:, Total.PRESENT] / np.maximum(totals[:, Total.PRESENT], 1)
+    shift = second[:, Total.MEAN] - first[:, Total.MEAN]
+    totals[:, Total.MEAN] = first[:, Total.MEAN] + share * shift
+    totals[:, Total.SQUARES] += shift**2 * share * first[:, Total.PRESENT]
     # Variances add: that of a side is its share squared over its worth.
     variance = sum(
-        s**2 / np.maximum(t[:, WORTH], 1) for s, t in ((1 - share, first), (share, second))
+        s**2 / np.maximum(t[:, Total.WORTH], 1) for s, t in ((1 - share, first), (share, second))
     )
-    totals[:, WORTH] = np.minimum(totals[:, WORTH], 1 / variance)
+    totals[:, Total.WORTH] = np.minimum(totals[:, Total.WORTH], 1 / variance)
     return totals
 
 

@@ -18,15 +18,10 @@ from eddyline.drift.clockwork import clockwork_columns
 from eddyline.drift.keys import Floats, Integers, Keys, keys_of, number_of, numbers_of, write_scores
 from eddyline.drift.layout import Layout, Rows, common_values
 from eddyline.drift.profile import (
-    DISTINCT,
-    MEAN,
     PRECISION,
-    PRESENT,
-    ROWS,
     SAMPLE_ROWS,
-    SQUARES,
-    WORTH,
     Profile,
+    Total,
     Weights,
     merged_samples,
     some_rows,
@@ -63,21 +58,21 @@ class _Sketches:
                 counter.update_hashes(keys)
 
     def read(self, totals: Floats) -> tuple[Keys, Floats]:
-        totals[ROWS], totals[PRESENT] = self.rows, self.present
+        totals[Total.ROWS], totals[Total.PRESENT] = self.rows, self.present
         if self.numbers and self.present:
             quantiles, moments = self.numbers
-            totals[MEAN] = moments.mean
-            totals[SQUARES] = np.nan_to_num(moments.variance) * (self.present - 1)
-            totals[WORTH] = 1 / (1 / self.present + 4 * quantiles.error**2)
+            totals[Total.MEAN] = moments.mean
+            totals[Total.SQUARES] = np.nan_to_num(moments.variance) * (self.present - 1)
+            totals[Total.WORTH] = 1 / (1 / self.present + 4 * quantiles.error**2)
             values, weights = quantiles.items()
             keys, places = np.unique(keys_of(values), return_inverse=True)
             return keys, np.bincount(places, weights).astype(np.float64)
         if self.values and self.present:
             frequent, distinct = self.values
             keys, counts = frequent.items()
-            totals[DISTINCT] = distinct.estimate() if frequent.error else len(keys)
+            totals[Total.DISTINCT] = distinct.estimate() if frequent.error else len(keys)
             worth = _worth_of_values(self.present, frequent.count)
-            totals[WORTH] = 1 / (1 / worth + frequent.error / frequent.count)
+            totals[Total.WORTH] = 1 / (1 / worth + frequent.error / frequent.count)
             return np.sort(keys), counts[np.argsort(keys)].astype(np.float64)
         return np.empty(0, np.uint64), np.empty(0)
 
@@ -113,7 +108,7 @@ class Profiler:
         *,
         times: Integers | None = None,
         segment: str | None = None,
-        columns: Columns = Columns(),  # noqa: B008
+        columns: Columns = Columns(),
         reserved: Iterable[str] = (),
         score: str = "score",
         like: Layout | None = None,
@@ -215,8 +210,8 @@ class Profiler:
             if index == len(self._sketches):
                 self._sketches.append(_Sketches(rows=self._spilled if channel.gate < 0 else 0))
             sketches = self._sketches[index]
-            sketches.rows += int(totals[index, ROWS])
-            sketches.present += int(totals[index, PRESENT])
+            sketches.rows += int(totals[index, Total.ROWS])
+            sketches.present += int(totals[index, Total.PRESENT])
             sketches.update(self._words_of(index, keys[index]), channel.role, self.seed)
         block = self._block[:, : self._filled]
         self._sample = merged_samples(self._sample, self._spilled, block, self._filled)
@@ -254,7 +249,7 @@ def _gather(block: Keys, rows: int, plan: Keys) -> tuple[Keys, Floats]:
             keys[channel, row] = block[source, row] if passes else MISSING
             inside += passes
             present += keys[channel, row] != MISSING
-        totals[channel, ROWS], totals[channel, PRESENT] = inside, present
+        totals[channel, Total.ROWS], totals[channel, Total.PRESENT] = inside, present
     return keys, totals
 
 
@@ -275,15 +270,17 @@ def _count_runs(
                 keys[count - 1], weights[count - 1], previous = key, run, key
                 values += 1
         start, first, offsets[channel + 1] = ends[channel], offsets[channel], count
-        totals[channel, WORTH] = _worth_of_values(totals[channel, PRESENT], float(values))
+        totals[channel, Total.WORTH] = _worth_of_values(
+            totals[channel, Total.PRESENT], float(values)
+        )
         if plan[channel, 3] != 1:
-            totals[channel, DISTINCT] = count - first
+            totals[channel, Total.DISTINCT] = count - first
         elif values:
             origin, total, squares = number_of(keys[(first + count) // 2]), 0.0, 0.0
             for item in range(first, count):
                 deviation = number_of(keys[item]) - origin
                 total += weights[item] * deviation
                 squares += weights[item] * deviation**2
-            totals[channel, MEAN] = origin + total / values
-            totals[channel, SQUARES] = max(squares - total**2 / values, 0)
+            totals[channel, Total.MEAN] = origin + total / values
+            totals[channel, Total.SQUARES] = max(squares - total**2 / values, 0)
     return offsets, keys[:count].copy(), weights[:count].copy()

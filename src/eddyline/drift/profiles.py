@@ -1,6 +1,5 @@
 """A stream's windows, profiled and stored."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -47,7 +46,7 @@ class Profiles(Summary):
         sample: pa.Table,
         *,
         times: Integers | None = None,
-        columns: Columns = Columns(),  # noqa: B008
+        columns: Columns = Columns(),
         reserved: Iterable[str] = (),
         score: str = "score",
         seed: int = 0,
@@ -108,16 +107,13 @@ class Profiles(Summary):
         first, last = (len(windows) > 2 and windows[i][1].rows < 0.6 * usual for i in (0, -1))
         return windows[int(first) : len(windows) - int(last)]
 
-    def copy_of_layout(self) -> Layout:
-        return copy.deepcopy(self.layout)
-
-    def require_windows_of(self, calendar: Calendar, *, timezone: bool = True) -> None:
+    def require_windows_of(self, calendar: Calendar) -> None:
         ours, theirs = (Span(c.window, c.timed) for c in (self.calendar, calendar))
         if ours != theirs:
             raise InputError(
                 f"The profile differs in window ({ours}, not {theirs}). Use one --window for both."
             )
-        if timezone and self.calendar.timezone != calendar.timezone:
+        if self.calendar.timezone != calendar.timezone:
             raise InputError(
                 f"The profile differs in timezone ({self.calendar.timezone}, not "
                 f"{calendar.timezone}). Use one --timezone for both."

@@ -1,7 +1,11 @@
 """What the watch reports. Times are microseconds since 1970, or row numbers if there are none."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 class Effect(NamedTuple):
@@ -13,6 +17,10 @@ class Effect(NamedTuple):
     jensen_shannon: float
     #: Earth mover's distance in the column's own unit. None for a category.
     wasserstein: float | None
+
+    @classmethod
+    def of(cls, sizes: list[float]) -> "Effect":
+        return cls(sizes[0], sizes[1], None if math.isnan(sizes[2]) else sizes[2])
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,19 @@ class Verdict:
     state: Literal["burn-in", "reference", "rebuilding", "partial", "quiet", "warning", "alarm"]
     #: For each column tested, its strongest signal over that signal's alarm threshold.
     strengths: dict[str, float] = field(default_factory=dict)
-    effects: dict[str, Effect] = field(default_factory=dict)
     #: Columns left untested while they get a new reference.
     rebuilding: tuple[str, ...] = ()
+    #: `effects` as an array, with a row for each of these columns. Most are never looked at.
+    sized: tuple[str, ...] = ()
+    sizes: NDArray[np.float64] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """For each column that has values both here and in its reference."""
+        rows = [] if self.sizes is None else self.sizes.tolist()
+        found = zip(self.sized, rows, strict=True)
+        return {
+            name: Effect.of(row)
+            for name, row in found
+            if not math.isnan(row[0]) and name not in self.rebuilding
+        }

@@ -10,12 +10,13 @@ from enum import IntEnum
 import numpy as np
 
 from eddyline.base.jit import inline, jit
-from eddyline.drift.grid import (
+from eddyline.drift.keys import Floats
+from eddyline.drift.tally import (
     ABSENT,
+    BUCKETS,
     CELLS,
     GROUPS,
     NEW,
-    NEWCOMERS,
     PRESENT,
     ROWS,
     SIZE,
@@ -23,9 +24,7 @@ from eddyline.drift.grid import (
     SUM,
     VARIETY,
     Kind,
-    x_log_ratio,
 )
-from eddyline.drift.keys import Floats
 
 
 class Statistic(IntEnum):
@@ -38,6 +37,7 @@ class Statistic(IntEnum):
     #: The one cell that moved most.
     VALUE_SHARE = 5
     NEW_SHARE = 6
+    #: The three new values, or buckets of them, with the most rows.
     NEW_VALUES = 7
     DISTINCT_COUNT = 8
     DEPENDENCE = 9
@@ -57,21 +57,23 @@ DISTANCE, NOISE, UNIT, DEGREES = range(4)
 _FEW, _FEW_PAIRS = 20, 100
 
 
-@jit
-def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats) -> None:
+@jit(_nrt=False)
+def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats, table: Floats) -> None:
     """Compare a tally with what was due. The reference has `ratio` times as many rows."""
-    out.fill(0)
+    for test in range(STATISTICS):
+        out[test, UNIT] = 0
     if kind == Kind.RATE:
         _event_rate(seen[0], due[0] * ratio, ratio, out[Statistic.EVENT_RATE])
         return
     n, m = seen[SIZE], due[SIZE] * ratio
     if kind >= Kind.PAIR:
         if min(n, m) >= _FEW_PAIRS:
-            _dependence(seen, due, n, m, kind == Kind.NUMBER_PAIR, out)
+            rake(seen, due, table)
+            _dependence(seen, table, n, m, kind == Kind.NUMBER_PAIR, out)
         return
     if kind != Kind.WORDS:
-        absent = seen[ABSENT], due[ABSENT] * ratio
-        _share(*absent, seen[ROWS], due[ROWS] * ratio, out[Statistic.MISSING_SHARE])
+        absent, rows = due[ABSENT] * ratio, due[ROWS] * ratio
+        _share(seen[ABSENT], absent, seen[ROWS], rows, out[Statistic.MISSING_SHARE])
     if not (n and m):
         return
     _cells(seen, due, ratio, n, m, out)
@@ -83,17 +85,22 @@ def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats) -> 
         return
     _rise(seen[NEW], due[NEW] * ratio, n, m, out[Statistic.NEW_SHARE])
     if kind == Kind.CATEGORY:
-        _rise(seen[NEWCOMERS], due[NEWCOMERS] * ratio, n, m, out[Statistic.NEW_VALUES])
+        _newcomers(seen, due[NEW] * ratio, n, m, out[Statistic.NEW_VALUES])
         if enough:
-            # A log distinct count varies by less than 1 / distinct; it is taken as 1 / sqrt(rows).
+            # The variance of a log distinct count is about 1 / rows, unless few values are rare.
             change = seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT]
             unit = (1 / n + 1 / m) * 2
             _record(out[Statistic.DISTINCT_COUNT], change**2, unit, 1.0, 0.0)
 
 
 @inline
+def x_log_ratio(x: float, expected: float) -> float:
+    return x * np.log(x / expected) if x > 0 else 0.0
+
+
+@inline
 def _record(out: Floats, distance: float, unit: float, degrees: float, offset: float) -> None:
-    out[DISTANCE], out[NOISE], out[UNIT] = max(distance, 0), unit * (degrees + offset), unit
+    out[DISTANCE], out[NOISE], out[UNIT] = max(distance, 0.0), unit * (degrees + offset), unit
     out[DEGREES] = degrees
 
 
@@ -107,7 +114,7 @@ def _deviance(x: float, y: float, n: float, m: float) -> float:
 @inline
 def _sparseness(x: float, y: float, n: float, m: float) -> float:
     """How much more than 1 a cell adds to G on average, which matters when it has few rows."""
-    return 0.25 / max(1, (x + y) * min(n, m) / (n + m))
+    return 0.25 / max(1.0, (x + y) * min(n, m) / (n + m))
 
 
 @inline
@@ -117,10 +124,10 @@ def _event_rate(x: float, y: float, ratio: float, out: Floats) -> None:
         _record(out, _deviance(x, y, 1.0, ratio) * unit, unit, 1.0, 0.0)
 
 
-@jit
+@jit(_nrt=False)
 def _share(x: float, y: float, n: float, m: float, out: Floats) -> None:
     unit = 1 / n + 1 / m
-    deviance = _deviance(x, y, n, m) + _deviance(max(n - x, 0), max(m - y, 0), n, m)
+    deviance = _deviance(x, y, n, m) + _deviance(max(n - x, 0.0), max(m - y, 0.0), n, m)
     _record(out, deviance * unit, unit, 1.0, 0.0)
 
 
@@ -131,11 +138,24 @@ def _rise(x: float, y: float, n: float, m: float, out: Floats) -> None:
 
 
 @inline
+def _newcomers(seen: Floats, usual: float, n: float, m: float, out: Floats) -> None:
+    first = second = third = 0.0
+    for count in seen[NEW + 1 :]:
+        first, count = max(first, count), min(first, count)
+        second, third = max(second, count), max(third, min(second, count))
+    # Against their share of the new values: now or in the reference, whichever has more.
+    others = (seen[NEW] - first - second - third) * m / n / (BUCKETS - 3)
+    fair = 3 * max(usual / BUCKETS, others)
+    _rise(first + second + third, fair, n, m, out)
+    out[NOISE] += out[UNIT] * min(seen[NEW], 8.0)  # for being the largest of many
+
+
+@inline
 def _cells(seen: Floats, due: Floats, ratio: float, n: float, m: float, out: Floats) -> None:
     total, offset, used, largest, top = 0.0, 0.0, 0, -1.0, 0
     for cell in range(CELLS):
         x, y = seen[cell], due[cell] * ratio
-        if x + y > 0:
+        if x + y > 1e-3:
             term = _deviance(x, y, n, m)
             total, offset, used = total + term, offset + _sparseness(x, y, n, m), used + 1
             if term > largest:
@@ -143,8 +163,8 @@ def _cells(seen: Floats, due: Floats, ratio: float, n: float, m: float, out: Flo
     unit = 1 / n + 1 / m
     _record(out[Statistic.DIVERGENCE], total * unit, unit, max(used - 1.0, 1.0), offset)
     _share(seen[top], due[top] * ratio, n, m, out[Statistic.VALUE_SHARE])
-    # The largest of k chi-squares lies about 2 ln k beyond any one of them.
-    out[Statistic.VALUE_SHARE, NOISE] += unit * 2 * np.log(max(used - 1.0, 1.0)) * 0.8
+    # The largest of k chi-squares lies a little less than 2 ln k beyond any one of them.
+    out[Statistic.VALUE_SHARE, NOISE] += unit * 1.6 * np.log(max(used - 1.0, 1.0))
 
 
 @inline
@@ -153,7 +173,7 @@ def _kolmogorov_smirnov(seen: Floats, due: Floats, n: float, m: float, out: Floa
     for cell in range(CELLS):
         gap += seen[cell] / n - due[cell] / due[SIZE]
         largest = max(largest, abs(gap))
-    # P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: two degrees, offset by 2 ln 2 or less.
+    # P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: a chi-square of two degrees, offset.
     _record(out, 4 * largest**2, 1 / n + 1 / m, 2.0, 0.7)
 
 
@@ -168,9 +188,11 @@ def _mean_difference(seen: Floats, due: Floats, ratio: float, out: Floats) -> No
 
 
 @inline
-def _dependence(seen: Floats, due: Floats, n: float, m: float, numeric: bool, out: Floats) -> None:
+def _dependence(
+    seen: Floats, raked: Floats, n: float, m: float, numeric: bool, out: Floats
+) -> None:
     """The G test against the reference's table, once that has been given the window's margins."""
-    raked, total, offset, used = rake(seen, due), 0.0, 0.0, 0
+    total, offset, used = 0.0, 0.0, 0
     for cell in range(CELLS):
         x, y = seen[cell], raked[cell] * m / n
         if x + y >= 0.5:
@@ -187,10 +209,9 @@ def _dependence(seen: Floats, due: Floats, n: float, m: float, numeric: bool, ou
         _record(out[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
 
 
-@jit
-def rake(seen: Floats, due: Floats) -> Floats:
+@jit(_nrt=False)
+def rake(seen: Floats, due: Floats, raked: Floats) -> None:
     """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio."""
-    raked = np.empty(CELLS)
     for cell in range(CELLS):
         raked[cell] = due[cell] + 1e-6 * due[SIZE]
     for sweep in range(10):
@@ -199,7 +220,6 @@ def rake(seen: Floats, due: Floats) -> Floats:
             factor = _margin(seen, first, within) / max(_margin(raked, first, within), 1e-300)
             for group in range(GROUPS):
                 raked[first + group * within] *= factor
-    return raked
 
 
 @inline
@@ -210,7 +230,7 @@ def _margin(table: Floats, first: int, step: int) -> float:
     return total
 
 
-@jit
+@jit(_nrt=False)
 def correlation(table: Floats) -> float:
     """From the co-moments of the two columns' groups: Spearman's, to within their coarseness."""
     n = x = y = xx = yy = xy = 0.0

@@ -7,14 +7,13 @@ least effect that is worth reporting.
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from eddyline.base.jit import inline, jit
-from eddyline.drift.grid import KIND, ROWS, WIDTH, Kind, Tallies
 from eddyline.drift.keys import Floats, Integers
 from eddyline.drift.statistics import DEGREES, DISTANCE, NOISE, STATISTICS, UNIT, Statistic, measure
+from eddyline.drift.tally import KIND, ROWS, SPREAD, WIDTH, Kind, Tallies, width_of
 
 #: For each sensitivity: the chance of a warning and of an alarm in a window where nothing changed,
 #: and the least squared effect. 0.02 is a PSI of 0.02, or a mean that moved by 0.14 σ.
@@ -24,142 +23,68 @@ SENSITIVITIES = {
     "high": (3e-2, 3e-3, 0.005),
 }
 
-#: The least effect of each statistic, in multiples. Counts must move by about a quarter.
+#: The least effect of each statistic, in multiples. Counts must move by about a quarter, and new
+#: values creep in as any reference ages.
 _LEAST = np.ones(STATISTICS)
-_LEAST[[Statistic.EVENT_RATE, Statistic.DISTINCT_COUNT]] = 3
+_LEAST[[Statistic.EVENT_RATE, Statistic.DISTINCT_COUNT, Statistic.NEW_SHARE]] = 3
 
 QUIET, WARNING, ALARM = range(3)
 
-#: The columns of `Norms.figures`: the reference's rows, and their mean in a window; the squared
-#: Student quantiles of a warning and an alarm; and a factor on thresholds, or 0 for no test.
-TOTAL, TYPICAL, WARNING_TAIL, ALARM_TAIL, FACTOR = range(5)
+#: A subject's norms: the reference's rows, and their mean in a window; the squared Student quantiles
+#: of a warning and an alarm; a factor on thresholds, or 0 for no test; and warnings in a row.
+TOTAL, TYPICAL, WARNING_TAIL, ALARM_TAIL, FACTOR, RUN = range(6)
 
-#: The columns of findings, which tell of each subject's strongest signal.
+#: A subject's finding, which tells of its strongest signal.
 LEVEL, STRENGTH, SPAN, STATISTIC, VALUE, THRESHOLD = range(6)
 
-
-class Norms(NamedTuple):
-    """What the reference says is normal, by subject."""
-
-    figures: Floats
-    #: By subject, span and statistic.
-    routine: Floats
+#: The two tallies of a span under way: what it held, and what its reference would have it hold.
+SEEN, DUE = range(2)
 
 
-class Spans(NamedTuple):
-    """By subject and span: the tallies seen and due since the span began."""
-
-    seen: Floats
-    due: Floats
-    #: Σ n² / m over its windows, from which the effective size of their references follows.
-    spread: Floats
-    #: By subject: warnings in a row.
-    run: Integers
-
-    @classmethod
-    def empty(cls, subjects: int, spans: int) -> Self:
-        shape = subjects, spans
-        seen, due = np.zeros((*shape, WIDTH)), np.zeros((*shape, WIDTH))
-        return cls(seen, due, np.zeros(shape), np.zeros(subjects, np.int64))
-
-
-def normal_quantiles(sensitivity: str, tests: int) -> tuple[float, float]:
-    """Of a warning and an alarm, with Bonferroni's correction."""
-    warning, alarm, _ = SENSITIVITIES[sensitivity]
-    return -NormalDist().inv_cdf(warning / tests), -NormalDist().inv_cdf(alarm / tests)
+def levels_of(sensitivity: str, tests: float) -> Floats:
+    """The normal quantiles of a warning and an alarm, by Bonferroni; and the least effect."""
+    *chances, least = SENSITIVITIES[sensitivity]
+    return np.array([*(-NormalDist().inv_cdf(chance / tests) for chance in chances), least])
 
 
 def squared_student(z: float, degrees: float) -> float:
-    """Routine variation is estimated from few windows, so its tail is Student's (Bailey, 1980)."""
-    degrees = max(degrees, 6)
+    """The quantile of t² that matches a normal one (Bailey, 1980).
+
+    >>> round(squared_student(1.96, 20) ** 0.5, 2)
+    2.09
+    """
     return degrees * math.expm1(z * z * (degrees - 1.5) / (degrees - 1) ** 2)
 
 
-@inline
-def _chi_square(z: float, degrees: float) -> float:
-    """The quantile, after Wilson and Hilferty (1931)."""
-    spread = 2 / (9 * degrees)
-    return degrees * (1 - spread + z * np.sqrt(spread)) ** 3
-
-
-@jit
-def add_window(observed: Tallies, expected: Tallies, seen: Floats, due: Floats) -> float:
-    """Add a tally, and its reference scaled to as many rows. Returns its term of the spread."""
-    if not (observed[ROWS] > 0 and expected[ROWS] > 0):
-        return 0.0
-    scale = np.float64(observed[ROWS]) / expected[ROWS]
-    for field in range(WIDTH):
-        seen[field] += observed[field]
-        due[field] += scale * expected[field]
-    return scale * observed[ROWS]
-
-
-@inline
-def reference_ratio(seen: Floats, spread: float, total: float) -> float:
-    """A span may use a reference window twice, but can't make more of them than there are."""
-    return min(seen[ROWS] / spread, total / seen[ROWS])
-
-
-@inline
-def _smallness(kind: int, due: Floats, typical: float) -> float:
-    """Rows come in clusters, such as sessions, so small windows vary more than usual ones."""
-    return max(1.0, (typical + 1) / ((due[0] if kind == Kind.RATE else due[ROWS]) + 1))
-
-
-@jit
-def _advance(
-    kind: int,
-    observed: Tallies,
-    expected: Tallies,
-    ends: bool,
-    total: float,
-    typical: float,
-    seen: Floats,
-    due: Floats,
-    spread: Floats,
-    out: Floats,
-) -> float:
-    """Add a window to a span. If that ends it, measure and empty it, and return its smallness."""
-    spread[0] += add_window(observed, expected, seen, due)
-    if not (ends and spread[0]):
-        return 0.0
-    measure(kind, seen, due, reference_ratio(seen, spread[0], total), out)
-    smallness = _smallness(kind, due, typical)
-    seen.fill(0)
-    due.fill(0)
-    spread[0] = 0
-    return smallness
-
-
-@jit
 def routine_variation(
-    kind: int, observed: Tallies, others: Tallies, total: float, typical: float, lengths: Integers
+    kind: int, observed: Tallies, others: Tallies, norms: Floats, lengths: Integers
 ) -> Floats:
-    """One subject's mean excess by span and statistic, given each reference window's peers."""
-    routine, out = np.zeros((len(lengths), STATISTICS)), np.empty((STATISTICS, 4))
-    for span, length in enumerate(lengths):
-        seen, due, spread = np.zeros(WIDTH), np.zeros(WIDTH), np.zeros(1)
-        counts, variances = np.zeros(STATISTICS), np.zeros(STATISTICS)
-        for window in range(len(observed)):
-            ends = (window + 1) % length == 0
-            usual = typical * length
-            small = _advance(
-                kind, observed[window], others[window], ends, total, usual, seen, due, spread, out
-            )
-            for test in range(STATISTICS):
-                if small and out[test, UNIT]:
-                    routine[span, test] += (out[test, DISTANCE] - out[test, NOISE]) / small
-                    variances[test] += 2 * out[test, DEGREES] * (out[test, UNIT] / small) ** 2
-                    counts[test] += 1
-        for test in range(STATISTICS):
-            # An excess within a standard error of nothing is noise. Averaging can't beat 1 / length.
-            excess = (routine[span, test] - np.sqrt(variances[test])) / max(counts[test], 1)
-            least = routine[span - 1, test] * lengths[span - 1] / length if span else 0.0
-            routine[span, test] = max(excess, least)
+    """One subject's routine variation by span and statistic, from each window against its peers.
+
+    It is taken as r times a chi-square of one degree, whose mean square is 3r². Going by squares
+    gives heavy tails their due. Twice what noise would add is set aside first.
+    """
+    sums = np.zeros((4, len(lengths), STATISTICS))
+    _sum_excesses(kind, observed, others, norms, lengths, *workspace(len(lengths)), sums)
+    counts, squares, noise, degrees = sums
+    routine = np.sqrt(np.maximum(squares - 2 * noise, 0) / (3 * np.maximum(counts, 1)))
+    # Clustered rows shake every share, also one that the reference happens never to have seen.
+    per_cell = (routine * counts / np.maximum(degrees, 1))[:, [Statistic.DIVERGENCE]]
+    shares = [Statistic.MISSING_SHARE, Statistic.NEW_SHARE, Statistic.NEW_VALUES]
+    routine[:, shares] = np.maximum(routine[:, shares], 2 * per_cell)
+    for span in range(1, len(lengths)):
+        # Averaging does no better than 1 / length, and isn't trusted until it has been seen to work.
+        gain = np.where(counts[span] >= 3, lengths[span] / lengths[span - 1], 1)
+        routine[span] = np.maximum(routine[span], routine[span - 1] / gain)
     return routine
 
 
-@jit
+def workspace(spans: int) -> tuple[Floats, Floats, Floats]:
+    """Empty spans, room for measures, and room for a table: the kernels allocate nothing."""
+    return np.zeros((spans, 2, WIDTH)), np.zeros((STATISTICS, 4)), np.zeros(WIDTH)
+
+
+@jit(_nrt=False)
 def judge(
     window: int,
     subjects: Integers,
@@ -167,77 +92,167 @@ def judge(
     expected: Tallies,
     lengths: Integers,
     levels: Floats,
-    figures: Floats,
+    norms: Floats,
     routine: Floats,
-    seen: Floats,
-    due: Floats,
-    spread: Floats,
-    run: Integers,
-) -> Floats:
-    """Findings for a window. `levels` holds the two normal quantiles and the least effect."""
-    findings, out = np.zeros((len(subjects), 6)), np.empty((STATISTICS, 4))
+    spans: Floats,
+    measures: Floats,
+    table: Floats,
+    findings: Floats,
+) -> int:
+    """Write each subject's finding for a window, and return the highest level."""
+    highest = QUIET
     for subject in range(len(subjects)):
-        kind, norm, finding = subjects[subject, KIND], figures[subject], findings[subject]
-        finding[STRENGTH] = -1
-        for span in range(len(lengths) if norm[FACTOR] else 0):
-            ends = (window + 1) % lengths[span] == 0
-            small = _advance(
-                kind,
-                observed[subject],
-                expected[subject],
-                ends,
-                norm[TOTAL],
-                norm[TYPICAL] * lengths[span],
-                seen[subject, span],
-                due[subject, span],
-                spread[subject, span:],
-                out,
-            )
-            if not small:
-                continue
-            level = _weigh(out, routine[subject, span], small, levels, norm, span, finding)
-            if not span:
-                run[subject] = run[subject] + 1 if level else 0
-                if run[subject] >= 3 and level == WARNING:
-                    finding[LEVEL] = ALARM
+        kind, norm, finding = subjects[subject, KIND], norms[subject], findings[subject]
+        finding[LEVEL], finding[STRENGTH] = QUIET, -1
+        if not norm[FACTOR]:
+            continue
+        add_window(kind, observed[subject], expected[subject], spans[subject, 0])
+        for span in range(len(lengths)):
+            if (window + 1) % lengths[span]:
+                break
+            small = _end_span(kind, spans[subject], span, lengths[span], norm, measures, table)
+            if small:
+                _weigh(measures, routine[subject, span], small, levels, norm, span, finding)
+            if small and not span:
+                norm[RUN] = norm[RUN] + 1 if finding[LEVEL] else 0
+                finding[LEVEL] = ALARM if norm[RUN] >= 3 else finding[LEVEL]
             if finding[LEVEL] == ALARM:
                 # Longer spans would only tell of the same rows again, and later.
-                seen[subject].fill(0)
-                due[subject].fill(0)
-                spread[subject].fill(0)
+                for longer in range(span + 1, len(lengths)):
+                    _clear(spans[subject, longer])
                 break
-    return findings
+        highest = max(highest, int(finding[LEVEL]))
+    return highest
+
+
+@jit(_nrt=False)
+def likeliest_start(
+    kind: int,
+    statistic: int,
+    observed: Tallies,
+    expected: Tallies,
+    total: float,
+    span: Floats,
+    measures: Floats,
+    table: Floats,
+) -> int:
+    """Where the run of latest windows begins that has the greatest likelihood ratio.
+
+    `span` is left holding the tallies of that run.
+    """
+    best, first = -np.inf, len(observed) - 1
+    for index in range(len(observed) - 1, -1, -1):
+        add_window(kind, observed[index], expected[index], span)
+        if observed[index, ROWS] and span[SEEN, ROWS]:
+            measure(kind, span[SEEN], span[DUE], total / span[SEEN, ROWS], measures, table)
+            found = measures[statistic]
+            if found[UNIT] and (found[DISTANCE] - found[NOISE]) / found[UNIT] > best:
+                best, first = (found[DISTANCE] - found[NOISE]) / found[UNIT], index
+    _clear(span)
+    for index in range(first, len(observed)):
+        add_window(kind, observed[index], expected[index], span)
+    return first
+
+
+@jit(_nrt=False)
+def add_window(kind: int, observed: Tallies, expected: Tallies, span: Floats) -> None:
+    """Add a tally to a span, and its reference scaled to as many rows."""
+    if observed[ROWS] > 0 and expected[ROWS] > 0:
+        scale, seen, due = np.float64(observed[ROWS]) / expected[ROWS], span[SEEN], span[DUE]
+        for field in range(width_of(kind)):
+            seen[field] += observed[field]
+            due[field] += scale * expected[field]
+        due[SPREAD] += scale * observed[ROWS]
+
+
+@jit(_nrt=False)
+def _end_span(
+    kind: int, spans: Floats, span: int, length: int, norm: Floats, measures: Floats, table: Floats
+) -> float:
+    """Measure a span and pass its tallies on to the next longer one.
+
+    Returns how much smaller than usual it is, at least 1; or 0 if it is empty. Rows come in
+    clusters, such as sessions, so routine variation is that much larger.
+    """
+    seen, due = spans[span, SEEN], spans[span, DUE]
+    if not seen[ROWS]:
+        return 0.0
+    # A span may use a reference window twice, but that doesn't make the reference larger.
+    ratio = min(seen[ROWS] / due[SPREAD], norm[TOTAL] / seen[ROWS])
+    measure(kind, seen, due, ratio, measures, table)
+    size = due[0] if kind == Kind.RATE else seen[ROWS]
+    if span + 1 < len(spans):
+        for side in (SEEN, DUE):
+            shorter, longer = spans[span, side], spans[span + 1, side]
+            for field in range(width_of(kind)):
+                longer[field] += shorter[field]
+    _clear(spans[span])
+    return max(1.0, (norm[TYPICAL] * length + 1) / (size + 1))
+
+
+@inline
+def _clear(span: Floats) -> None:
+    for side in range(2):
+        for field in range(WIDTH):
+            span[side, field] = 0
+
+
+@jit(_nrt=False)
+def _sum_excesses(
+    kind: int,
+    observed: Tallies,
+    others: Tallies,
+    norm: Floats,
+    lengths: Integers,
+    spans: Floats,
+    measures: Floats,
+    table: Floats,
+    sums: Floats,
+) -> None:
+    for window in range(len(observed)):
+        add_window(kind, observed[window], others[window], spans[0])
+        for span in range(len(lengths)):
+            if (window + 1) % lengths[span]:
+                break
+            small = _end_span(kind, spans, span, lengths[span], norm, measures, table)
+            for test in range(STATISTICS):
+                found = measures[test]
+                if small and found[UNIT]:
+                    sums[0, span, test] += 1
+                    sums[1, span, test] += (max(found[DISTANCE] - found[NOISE], 0.0) / small) ** 2
+                    sums[2, span, test] += 2 * found[DEGREES] * (found[UNIT] / small) ** 2
+                    sums[3, span, test] += found[DEGREES]
 
 
 @inline
 def _weigh(
-    out: Floats,
+    measures: Floats,
     routine: Floats,
     small: float,
     levels: Floats,
     norm: Floats,
     span: int,
     best: Floats,
-) -> int:
-    """The level of one span's measures. `best` keeps the strongest signal so far."""
-    reached = QUIET
+) -> None:
+    """Hold one span's measures against their thresholds. `best` keeps the strongest so far."""
     for test in range(STATISTICS):
-        if not out[test, UNIT]:
+        found = measures[test]
+        if not found[UNIT]:
             continue
-        distance, least = out[test, DISTANCE], levels[2] * _LEAST[test]
-        varies = routine[test] * small
-        warning = _threshold(out[test], varies, levels[0], norm[WARNING_TAIL], least) * norm[FACTOR]
-        alarm = _threshold(out[test], varies, levels[1], norm[ALARM_TAIL], least) * norm[FACTOR]
+        distance, varies, least = found[DISTANCE], routine[test] * small, levels[2] * _LEAST[test]
+        warning = (_bound(found, varies, levels[0], norm[WARNING_TAIL]) + least) * norm[FACTOR]
+        alarm = (_bound(found, varies, levels[1], norm[ALARM_TAIL]) + least) * norm[FACTOR]
         level, strength = int(distance > warning) + int(distance > alarm), np.sqrt(distance / alarm)
-        reached = max(reached, level)
         if level > best[LEVEL] or (level == best[LEVEL] and strength > best[STRENGTH]):
             best[LEVEL], best[STRENGTH], best[SPAN], best[STATISTIC] = level, strength, span, test
             best[VALUE], best[THRESHOLD] = distance, warning if level == WARNING else alarm
-    return reached
 
 
 @inline
-def _threshold(measured: Floats, routine: float, z: float, student: float, least: float) -> float:
-    noise_tail = measured[UNIT] * (_chi_square(z, measured[DEGREES]) - measured[DEGREES])
-    tails = np.sqrt(noise_tail**2 + (routine * (student - 1)) ** 2)
-    return measured[NOISE] + routine + tails + least
+def _bound(found: Floats, routine: float, z: float, student: float) -> float:
+    """The means of noise and routine variation, and their tails in quadrature."""
+    spread = 2 / (9 * found[DEGREES])
+    root = 1 - spread + z * np.sqrt(spread)  # Wilson and Hilferty (1931)
+    noise_tail = found[UNIT] * found[DEGREES] * (root * root * root - 1)
+    routine_tail = routine * (student - 1)
+    return found[NOISE] + routine + np.sqrt(noise_tail * noise_tail + routine_tail * routine_tail)

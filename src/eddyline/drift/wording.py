@@ -2,15 +2,26 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 
-from eddyline.drift import profile as totals_of
-from eddyline.drift.grid import (
+from eddyline.drift.effects import effect_sizes
+from eddyline.drift.grid import Grid
+from eddyline.drift.keys import Floats, Keys, numbers_of
+from eddyline.drift.layout import PREDICTED
+from eddyline.drift.profile import Total, pooled
+from eddyline.drift.records import Effect, Evidence, Signal
+from eddyline.drift.reference import Change
+from eddyline.drift.statistics import Statistic, correlation, rake
+from eddyline.drift.subjects import Subjects
+from eddyline.drift.tally import (
     ABSENT,
     CELLS,
     CHANNEL,
     EDGES,
+    GROUPS,
     KIND,
     NEW,
     PRESENT,
@@ -20,17 +31,13 @@ from eddyline.drift.grid import (
     SUM,
     VARIETY,
     Kind,
-    effects,
 )
-from eddyline.drift.keys import Floats, Keys, numbers_of
-from eddyline.drift.layout import PREDICTED, Channel, Layout
-from eddyline.drift.profile import pooled
-from eddyline.drift.records import Evidence, Signal
-from eddyline.drift.reference import Change, Reference
-from eddyline.drift.statistics import Statistic, correlation, rake
 from eddyline.drift.thresholds import STATISTIC, THRESHOLD, VALUE
 
-EVENT_RATE = "event rate"
+#: Bins by name, and each one's share before and after.
+Shares = tuple[list[str], Floats, Floats]
+
+_OF_NEW_VALUES = (Statistic.NEW_SHARE, Statistic.NEW_VALUES)
 
 
 def percent(share: float) -> str:
@@ -62,186 +69,164 @@ def figures(*numbers: float) -> list[str]:
     return texts
 
 
-def channels_of(subject: int, reference: Reference, layout: Layout) -> list[Channel]:
-    indexes = reference.grid.subjects[reference.sides(subject), CHANNEL]
-    return [layout.channels[index] for index in indexes if index >= 0]
-
-
-def title(channel: Channel, layout: Layout) -> str:
-    if channel.gate < 0:
-        return channel.column
-    column = "predicted class" if channel.gate == PREDICTED else layout.segment
-    return f"{channel.column} where {column}={layout.name(channel.gate, channel.key)}"
-
-
 class Account:
     """Tells how one subject changed."""
 
-    def __init__(self, subject: int, change: Change, reference: Reference, layout: Layout) -> None:
-        self.subject, self.reference, self.layout = subject, reference, layout
+    def __init__(self, subject: int, change: Change, grid: Grid, subjects: Subjects) -> None:
+        self.subject, self.grid, self.subjects = subject, grid, subjects
         self.seen, self.due = change.seen, change.due
         self.profiles = [window.profile for window in change.windows]
-        self.kind, self.index, self.used = reference.grid.subjects[subject, [KIND, CHANNEL, EDGES]]
-        self.channels = channels_of(subject, reference, layout)
-        self.title = " and ".join(title(channel, layout) for channel in self.channels)
-        if self.kind == Kind.NUMBER and self.channels[0].column in layout.glossaries:
-            self.title = f"length of {self.title}"
+        self.kind, self.channel, self.used = grid.subjects[subject, [KIND, CHANNEL, EDGES]]
         self.comparable = self.kind < Kind.PAIR and self.seen[SIZE] > 0 and self.due[SIZE] > 0
 
     def signal(self, finding: Floats) -> Signal:
         statistic = Statistic(int(finding[STATISTIC]))
         scale = 0.5 if statistic == Statistic.KS else 1
         value, threshold = (scale * math.sqrt(finding[part]) for part in (VALUE, THRESHOLD))
-        columns = [channel.column for channel in self.channels]
-        if columns and self.channels[0].gate > PREDICTED:
-            columns.append(str(self.layout.segment))
-        detail = f"{self.title or EVENT_RATE}: {'; '.join(self._clauses(statistic))}"
-        name = statistic.name.lower()
-        return Signal(tuple(columns), name, value, threshold, detail, *self._effects())
+        columns = self.subjects.columns(self.subject)
+        if any(channel.gate > PREDICTED for channel in self.subjects.channels[self.subject]):
+            columns.append(str(self.subjects.layout.segment))
+        detail = f"{self.subjects.title(self.subject)}: {'; '.join(self._clauses(statistic))}"
+        effect = self._effect() if self.comparable else ()
+        return Signal(tuple(columns), statistic.name.lower(), value, threshold, detail, *effect)
 
     def evidence(self) -> Evidence | None:
         if self.kind == Kind.RATE or self.kind >= Kind.PAIR:
             return None
-        names, before, after = self._ranges() if self.kind == Kind.NUMBER else self._values()
+        names, *sides = self._ranges() if self.kind == Kind.NUMBER else self._values()
         absent = [tally[ABSENT] / tally[ROWS] for tally in (self.due, self.seen)]
-        shares = [np.append(s * (1 - a), a) for s, a in zip((before, after), absent, strict=True)]
-        shown = np.flatnonzero(shares[0] + shares[1] > 1e-6)
-        bins = tuple([*names, "(missing)"][index] for index in shown)
-        return Evidence(self.title, bins, *(tuple(side[shown].tolist()) for side in shares))
+        before, after = (np.append(s * (1 - a), a) for s, a in zip(sides, absent, strict=True))
+        shown = before + after > 1e-6
+        bins = tuple(compress([*names, "(missing)"], shown))
+        title = self.subjects.title(self.subject)
+        return Evidence(title, bins, tuple(before[shown].tolist()), tuple(after[shown].tolist()))
 
-    def _effects(self) -> list[float | None]:
-        if not self.comparable:
-            return []
-        grid, rows = self.reference.grid, slice(self.subject, self.subject + 1)
-        tallies = (tally[None].astype(np.float32) for tally in (self.seen, self.due))
+    def _effect(self) -> Effect:
+        grid, one, sizes = self.grid, slice(self.subject, self.subject + 1), np.empty((1, 3))
+        seen, due = (tally[None].astype(np.float32) for tally in (self.seen, self.due))
         only = np.zeros(1, np.int64)
-        found = effects(grid.subjects[rows], grid.edges[rows], grid.frames[rows], only, *tallies)
-        return [None if math.isnan(size) else size for size in found[0].tolist()]
+        effect_sizes(grid.subjects[one], grid.edges[one], grid.frames[one], only, seen, due, sizes)
+        return Effect.of(sizes[0].tolist())
 
     def _clauses(self, statistic: Statistic) -> Iterator[str]:
         seen, due = self.seen, self.due
         if self.kind == Kind.RATE:
             now, usual = (f"{count:,.0f}" for count in (seen[0], due[0]))
             yield f"{now if seen[0] else 'no'} events where about {usual} are usual"
-        elif self.kind >= Kind.PAIR:
+            return
+        if self.kind >= Kind.PAIR:
             yield self._dependence()
-        else:
-            before, after = due[ABSENT] / due[ROWS], seen[ABSENT] / seen[ROWS]
-            if (
-                not self.comparable
-                or statistic == Statistic.MISSING_SHARE
-                or abs(after - before) > 0.05
-            ):
-                event = "appeared; " if not due[PRESENT] else "" if seen[PRESENT] else "vanished; "
-                yield f"{event}missing values {moved(before, after)}"
-            if self.comparable and statistic != Statistic.MISSING_SHARE:
-                yield from (
-                    self._numbers() if self.kind == Kind.NUMBER else self._categories(statistic)
-                )
+            return
+        before, after = due[ABSENT] / due[ROWS], seen[ABSENT] / seen[ROWS]
+        missing = statistic == Statistic.MISSING_SHARE or not self.comparable
+        if missing or abs(after - before) > 0.05:
+            event = "appeared; " if not due[PRESENT] else "" if seen[PRESENT] else "vanished; "
+            yield f"{event}missing values {moved(before, after)}"
+        if not missing:
+            yield from self._numbers() if self.kind == Kind.NUMBER else self._categories(statistic)
 
     def _dependence(self) -> str:
-        before, after = correlation(rake(self.seen, self.due)), correlation(self.seen)
+        raked = np.empty(CELLS)
+        rake(self.seen, self.due, raked)
+        before, after = correlation(raked), correlation(self.seen)
         if self.kind == Kind.NUMBER_PAIR and abs(after - before) >= 0.1:
             return f"rank correlation went from {before:.2f} to {after:.2f}"
         before, after = _mutual_information(self.due), _mutual_information(self.seen)
         verb = "weakened" if after < 0.7 * before else "grew" if before < 0.7 * after else "changed"
-        return f"their dependence {verb} ({before:.2f} to {after:.2f} bits in common)"
+        return f"their dependence {verb} (from {before:.2f} to {after:.2f} bits in common)"
 
     def _numbers(self) -> Iterator[str]:
-        origin, scale = self.reference.grid.frames[self.subject]
-        before, after = (tally[SUM] / tally[PRESENT] for tally in (self.due, self.seen))
-        spreads = [
-            math.sqrt(max(tally[SQUARES] / tally[PRESENT] - mean**2, 0))
-            for tally, mean in ((self.due, before), (self.seen, after))
-        ]
-        if shifted := abs(after - before) > 0.1 * max(spreads):
-            texts = figures(origin + scale * before, origin + scale * after)
-            yield f"mean {'rose' if after > before else 'fell'} from {texts[0]} to {texts[1]}"
+        origin, scale = self.grid.frames[self.subject]
+        sums = np.array([[t[SUM], t[SQUARES]] / t[PRESENT] for t in (self.due, self.seen)])
+        means, spread = sums[:, 0], math.sqrt(max(*(sums[:, 1] - sums[:, 0] ** 2), 0))
+        if shifted := abs(means[1] - means[0]) > 0.08 * spread:
+            digits = 5 - math.floor(math.log10(scale))  # tallies have few more
+            before, after = figures(*(round(float(origin + scale * m), digits) + 0 for m in means))
+            yield f"mean {'rose' if means[1] > means[0] else 'fell'} from {before} to {after}"
         names, was, now = self._ranges()
         top = np.argmax(np.abs(np.sqrt(now) - np.sqrt(was)))
-        if not shifted or abs(now[top] - was[top]) > 0.05:
+        if not shifted or abs(now[top] - was[top]) > 0.1:
             yield f"the share {names[top]} {moved(was[top], now[top])}"
 
     def _categories(self, statistic: Statistic) -> Iterator[str]:
         seen, due = self.seen, self.due
-        keys, before, after = self._shares()
+        keys, before, after = self._shares
         movement = np.abs(np.sqrt(after) - np.sqrt(before))
-        # Among many rare values, some will have moved by chance.
-        chance = math.sqrt((2 * math.log(len(keys)) + 6) / 4 / seen[SIZE])
-        movers = [
-            i for i in np.argsort(-movement)[:4] if movement[i] >= max(0.5 * movement.max(), chance)
-        ]
+        # Among many rare values, some will have moved by chance, and none matters on its own.
+        chance = math.sqrt((2 * math.log(len(keys)) + 4) / 4 / seen[SIZE])
+        matters = np.maximum(before, after) >= (0.001 if self.kind == Kind.WORDS else 0.005)
+        clear = matters & (movement >= max(0.5 * movement.max(), chance))
+        movers = sorted(np.flatnonzero(clear), key=lambda index: -movement[index])[:4]
         told = [
             f"{self._name(keys[i])} {moved(before[i], after[i])}"
             if before[i]
             else f"{self._name(keys[i])} is new at {percent(after[i])}"
-            for i in sorted(movers, key=lambda i: after[i] > before[i])
+            for i in sorted(movers, key=lambda index: after[index] > before[index])
         ]
+        fresh = np.where(before == 0, after, 0)
         if statistic == Statistic.DISTINCT_COUNT:
             growth = math.exp(seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT])
-            counts = [p.totals[self.index, totals_of.DISTINCT] for p in self.profiles]
-            yield f"about {max(counts):,.0f} distinct values where {max(counts) / growth:,.0f} are usual"
-        elif (
-            statistic == Statistic.NEW_SHARE and after[before == 0].sum() > 2 * after[movers].sum()
-        ):
-            yield f"unfamiliar values {moved(due[NEW] / due[SIZE], seen[NEW] / seen[SIZE])}"
+            count = max(profile.totals[self.channel, Total.DISTINCT] for profile in self.profiles)
+            yield f"about {count:,.0f} distinct values where {count / growth:,.0f} are usual"
+        elif statistic in _OF_NEW_VALUES and fresh.sum() > 2 * fresh[movers].sum():
+            names = [self._name(keys[i], "") for i in np.argsort(-fresh)[:3] if fresh[i]]
+            examples = f", such as {', '.join(filter(None, names))}," if any(names) else ""
+            yield f"new values{examples} {moved(due[NEW] / due[SIZE], seen[NEW] / seen[SIZE])}"
         elif not told:
-            top = np.argmax(movement)
-            yield f"many values moved a little; {self._name(keys[top])} {moved(before[top], after[top])}"
+            yield f"many values moved a little (PSI {self._effect().psi:.2f})"
         if told:
             yield ", ".join(told)
 
+    @cached_property
     def _shares(self) -> tuple[Keys, Floats, Floats]:
         """Each value of either side, and its share before and after."""
-        sides = self.reference.known.of(self.subject), pooled(self.profiles, self.index)[:2]
-        keys = np.union1d(sides[0][0], sides[1][0])
+        sides = self.grid.known.of(self.subject), pooled(self.profiles, self.channel)[:2]
+        keys = np.sort(np.append(sides[0][0], sides[1][0]))
+        keys = keys[np.append(True, np.diff(keys) > 0)[: len(keys)]]
         before, after = np.zeros((2, len(keys)))
         for shares, (held, weights) in zip((before, after), sides, strict=True):
             shares[np.searchsorted(keys, held)] = weights / (weights.sum() or 1)
         if self.due[SIZE]:
             # For popular values, the share at these phases is known.
-            popular = np.searchsorted(keys, self.reference.grid.edges[self.subject, : self.used])
+            popular = np.searchsorted(keys, self.grid.edges[self.subject, : self.used])
             before[popular] = np.maximum(self.due[: self.used] / self.due[SIZE], 1e-9)
-        return keys, before, after
+        return keys, before * bool(self.due[SIZE]), after
 
-    def _values(self) -> tuple[list[str], Floats, Floats]:
-        keys, before, after = self._shares()
-        movers = np.argsort(-np.abs(np.sqrt(after) - np.sqrt(before)), kind="stable")[:6]
-        common = np.argsort(-before - after, kind="stable")[:12]
-        shown = list(dict.fromkeys([*movers, *common]))[:12]
-        shown.sort(key=lambda i: (-before[i], -after[i]))
-        names = [self._name(keys[index]) for index in shown]
-        rest = [np.append(s[shown], max(s.any() - s[shown].sum(), 0)) for s in (before, after)]
-        return [*names, "(other)"], *rest  # type: ignore[return-value]
+    def _values(self) -> Shares:
+        """The values that moved most and the most common ones."""
+        keys, before, after = self._shares
+        movers = np.argsort(-np.abs(np.sqrt(after) - np.sqrt(before)))[:6]
+        shown = list(dict.fromkeys([*movers, *np.argsort(-before - after)[:12]]))
+        shown = [index for index in shown if self._name(keys[index], "")][:12]
+        shown.sort(key=lambda index: (-before[index], -after[index]))
+        before, after = (
+            np.append(s[shown], max(s.any() - s[shown].sum(), 0)) for s in (before, after)
+        )
+        return [*(self._name(keys[index]) for index in shown), "(other)"], before, after
 
-    def _ranges(self) -> tuple[list[str], Floats, Floats]:
+    def _ranges(self) -> Shares:
         """About ten ranges that share the reference evenly, and those beyond it."""
         used = self.used
-        before, after = (t[: used + 1] / (t[SIZE] or 1) for t in (self.due, self.seen))
+        before, after = (tally[: used + 1] / (tally[SIZE] or 1) for tally in (self.due, self.seen))
         if not used:
             return ["any value"], before, after
-        edges = numbers_of(self.reference.grid.edges[self.subject, :used])
+        edges = numbers_of(self.grid.edges[self.subject, :used])
         tenths = np.floor(before.cumsum() * 10 + 0.15)
-        ends = np.unique([0, *np.flatnonzero(np.diff(tenths, prepend=0)[:used]), used - 1])
+        ends = np.array(sorted({0, *np.flatnonzero(np.diff(tenths, prepend=0)[:used]), used - 1}))
         texts = figures(edges[1], *edges[ends[1:]])
-        names = [f"below {texts[0]}"]
-        for low, high, end in zip(texts, texts[1:], ends[1:], strict=False):
-            first = len(names) == 1
-            names.append(
-                f"at {high}" if end == 1 else f"{'from' if first else 'over'} {low} to {high}"
-            )
-        starts = np.append(0, ends + 1)
-        return [*names, f"above {texts[-1]}"], *(
-            np.add.reduceat(s, starts) for s in (before, after)
-        )  # type: ignore[return-value]
+        names = [f"over {low} up to {high}" for low, high in pairwise(texts)]
+        names[0] = f"at {texts[0]}" if ends[1] == 1 else f"from {texts[0]} up to {texts[1]}"
+        before, after = (np.add.reduceat(side, np.append(0, ends + 1)) for side in (before, after))
+        return [f"below {texts[0]}", *names, f"above {texts[-1]}"], before, after
 
-    def _name(self, key: np.uint64) -> str:
-        return self.layout.name(self.channels[0].source, int(key)) or "a rare value"
+    def _name(self, key: np.uint64, otherwise: str = "an unnamed value") -> str:
+        source = self.subjects.channels[self.subject][0].source
+        return self.subjects.layout.name(source, int(key)) or otherwise
 
 
 def _mutual_information(tally: Floats) -> float:
     """In bits, less the bias of a sample (Miller, 1955)."""
-    table = tally[:CELLS].reshape(8, 8) / tally[SIZE]
+    table = tally[:CELLS].reshape(GROUPS, GROUPS) / tally[SIZE]
     across, down = table.sum(axis=1), table.sum(axis=0)
     held = table > 0
     nats = table[held] @ np.log(table[held] / np.outer(across, down)[held])
