@@ -85,7 +85,8 @@ def as_array(values: Values) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = as_array(values.dictionary).take(values.indices)
     if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
-        values = values.cast(pa.string())
+        # Copied first, since Arrow's text kernels misread what a cast makes of a slice.
+        values = pa.concat_arrays([values]).cast(pa.string())
     return values
 
 

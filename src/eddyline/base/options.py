@@ -97,7 +97,8 @@ class Watching(Options):
     window: str | None = None
     """How much is compared at a time: 1h or, without --time, rows. Chosen from the event rate."""
     reference: str | None = None
-    """What windows are compared with: a length such as 28d, or a good period as START..END."""
+    """What windows are compared with: a length such as 28d, a good period as START..END,
+    or a file made by `profile`."""
     sensitivity: Literal["low", "normal", "high"] = "normal"
     """How readily a change raises an alarm."""
     segment: str | None = None

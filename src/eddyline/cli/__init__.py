@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 def main() -> NoReturn:
     """The `eddyline` program. What it does to the process is kept out of `app.execute`."""
     sys.meta_path.insert(0, _WithoutPandas())
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # gives memory back sooner
     # Imports make millions of objects and no garbage, and collecting them doubles start-up.
     gc.set_threshold(200_000)
     from eddyline.cli.app import execute

@@ -47,7 +47,13 @@ def print_table(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
         table.add_column(inert(name), justify="right" if numeric else "left", overflow="fold")
     for row in cells:
         table.add_row(*(inert(number(cell)) for cell in row))
-    _console().print(table)
+    console = _console()
+    if console.is_terminal:
+        console.print(table)
+    else:
+        with console.capture() as captured:
+            console.print(table)
+        print(re.sub(" +\n", "\n", captured.get()), end="")
 
 
 def number(value: Any) -> str:

@@ -1,6 +1,7 @@
 """`learn`: one pass, test then train."""
 
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,7 @@ from eddyline.commands.results import Result
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.loop.course import Course, with_sample_first
 from eddyline.loop.label_join import LabelCounts
+from eddyline.models.catalog import MODELS
 from eddyline.models.model import Model
 
 
@@ -78,6 +80,8 @@ def learn(
     """
     if epochs < 1:
         raise InputError(f"--epochs must be 1 or more, not {epochs}.")
+    if epochs > 1 and MODELS.get(options.get("model", ""), ("",))[0] in ("knn", "table-model"):
+        raise InputError(f"--model {options['model']} is exact after one pass. Leave out --epochs.")
     if table_file := _table_file(source):
         result = _learn_from_table(table_file, top, options)
     else:
@@ -98,11 +102,11 @@ def learn(
 
 def _one_pass(model: Model, data: TrainingData) -> Course:
     tables = with_sample_first(data.batches("Learning"))
-    course = Course(model, table := next(tables))
+    course = Course(model, sample := next(tables))
     with TemporaryDirectory(prefix="eddyline-") as scratch:
-        course.take(table, Path(scratch))
-        for table in tables:
+        for table in chain([sample], tables):
             course.take(table, Path(scratch))
+            course.trainer.waiting.sweep(Path(scratch))
         course.finish(Path(scratch))
     return course
 

@@ -57,7 +57,8 @@ def predict(
         {"timezone": loaded.reading.timezone, **options, "time": None}, Reading
     )
     rows = open_source(source, reading)
-    kept = [find_column(name, rows.columns, rows.name) for name in split_names(keep)]
+    names = (find_column(name, rows.columns, rows.name) for name in split_names(keep))
+    kept = {name: f"{name} (kept)" for name in names}
     require_not_input(out, rows.paths)
 
     def tables() -> Iterator[pa.Table]:
@@ -66,7 +67,7 @@ def predict(
             made = prediction_columns(learner, learner.scores(encoded), threshold)
             if explain > 0:
                 made["explanation"] = pa.array(learner.explain(encoded, explain), pa.string())
-            copied = {f"{n}_in" if n in made else n: column_or_nulls(table, n) for n in kept}
+            copied = {f"{n}_in" if n in made else n: column_or_nulls(table, kept[n]) for n in kept}
             yield pa.table(copied | made)
 
     if out is None:

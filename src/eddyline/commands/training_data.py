@@ -34,13 +34,15 @@ def starting_model(from_: Model | PathLike | None, options: dict[str, Any]) -> M
 class TrainingData:
     """A source, checked against a model's options, with any labels that arrive apart joined on."""
 
-    def __init__(self, source: Any, model: Model, labels_apart: Any = None) -> None:
+    def __init__(
+        self, source: Any, model: Model, labels_apart: Any = None, *, label_needed: bool = True
+    ) -> None:
         self.source, self.join = open_source(source, model.reading), None
         if labels_apart is not None or model.labels.label_timeout:
             self.join = LabelJoin(self.source, model.labels, labels_apart)
             model.labels = self.join.labels
         joined = [str(model.labels.label), ARRIVAL] if self.join else []
-        self._columns = model.columns_to_read(self.source, joined)
+        self._columns = model.columns_to_read(self.source, joined, label_needed=label_needed)
         if self._columns is not None and model.labels.id:
             self._columns.append(model.labels.id)
         self._times = [model.labels.label_time] if model.labels.label_time else []

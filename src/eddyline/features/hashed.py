@@ -32,7 +32,7 @@ def hash_terms(facets: Facets, terms: Terms) -> tuple[SparseRows, Origins]:
     rows = facets.levels.shape[1]
     out, origins = _blank(rows, rows * len(terms.facets))
     _hash_terms(facets, terms, out, origins)
-    return _trimmed(out), origins
+    return _trimmed(out, origins)
 
 
 def hash_words(tokens: Tokens, salt: np.uint64) -> tuple[SparseRows, Origins]:
@@ -41,7 +41,7 @@ def hash_words(tokens: Tokens, salt: np.uint64) -> tuple[SparseRows, Origins]:
     longest = int(np.diff(tokens.offsets).max(initial=0))
     seen = np.full(4 << longest.bit_length(), -1, np.int64)
     _hash_words(tokens.offsets, tokens.hashes, salt, seen, out, origins)
-    return _trimmed(out), origins
+    return _trimmed(out, origins)
 
 
 def splice(parts: list[SparseRows]) -> SparseRows:
@@ -62,8 +62,9 @@ def _blank(rows: int, features: int) -> tuple[SparseRows, Origins]:
     return out, np.empty(features, np.int32)
 
 
-def _trimmed(rows: SparseRows) -> SparseRows:
-    return SparseRows(rows.offsets, rows.keys[: rows.offsets[-1]], rows.values[: rows.offsets[-1]])
+def _trimmed(rows: SparseRows, origins: Origins) -> tuple[SparseRows, Origins]:
+    used = slice(rows.offsets[-1])
+    return SparseRows(rows.offsets, rows.keys[used], rows.values[used]), origins[used]
 
 
 @inline

@@ -37,13 +37,13 @@ class TableRows(Rows):
     def __init__(
         self, encoder: Encoder, table: pa.Table, numbers: NDArray[np.int64] | None = None
     ) -> None:
-        self.encoder, self._table, self._numbers = encoder, table, numbers
+        self.encoder, self.source, self._numbers = encoder, table, numbers
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.source)
 
     def column(self, name: str) -> pa.Array:
-        return column_or_nulls(self._table, name)
+        return column_or_nulls(self.source, name)
 
     @property
     def table(self) -> pa.Table:
@@ -69,12 +69,12 @@ class TableRows(Rows):
             rest = rest - lengths
         return [name[:NAME_LENGTH] for name in names]
 
-    def without_dates(self) -> Rows:
+    def without_dates(self) -> "TableRows":
         """These rows with nothing that marks a particular day, to compare scores across days."""
         dated = [any(facet.view == "date" for facet in term) for term in self.encoder.terms]
         if not any(dated):
             return self
-        twin = TableRows(self.encoder, self._table, self._numbers)
+        twin = TableRows(self.encoder, self.source, self._numbers)
         terms, *others = self._parts
         values = np.where(np.array(dated)[terms.origins], np.float32(0), terms.rows.values)
         twin._parts = [terms._replace(rows=terms.rows._replace(values=values)), *others]
@@ -84,7 +84,7 @@ class TableRows(Rows):
         return splice([part.rows for part in self._parts])
 
     def _dense(self) -> NDArray[np.floating]:
-        return dense.matrix(self.encoder, self._table)
+        return dense.matrix(self.encoder, self.source)
 
     @cached_property
     def _parts(self) -> list[_Part]:

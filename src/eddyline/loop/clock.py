@@ -44,6 +44,11 @@ class Clock:
     def immediate(self) -> bool:
         return not (self.delay or self.hold or self.label_time)
 
+    @property
+    def wait(self) -> int:
+        """The least time between an event and the learning of its label."""
+        return max(self.delay, self.hold)
+
     def event_times(self, table: pa.Table, first_row: int) -> Integers:
         if self.time is None:
             return first_row + np.arange(len(table))
@@ -72,7 +77,7 @@ class Clock:
         fit.encoder.notice(table, self.rows)
         targets, weights, memos = fit.lesson(table)
         # A delay of n rows means that n more rows are predicted first.
-        wait = max(self.delay, self.hold)
+        wait = self.wait
         dues = (np.maximum(times, claimed) if wait else times) + wait + bool(wait and not self.time)
         if self.label_time:
             dated = column_or_nulls(table, self.label_time)
@@ -82,7 +87,7 @@ class Clock:
             targets = np.where(known, targets, np.nan)
             dues = np.where(known, np.maximum(dues, _microseconds(dated)), dues)
         self.rows, self.now, self.last = self.rows + len(table), int(times[-1]), int(claimed[-1])
-        return Events(table, numbers, times, dues, targets, weights, memos)
+        return Events(table, numbers, times, dues, targets, weights, memos, memos)
 
 
 def _microseconds(times: pa.Array) -> Integers:

@@ -11,8 +11,8 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import InputError, log
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.clock import Clock
-from eddyline.loop.events import END, Events
-from eddyline.loop.trainer import Predictions, Trainer, just_after
+from eddyline.loop.events import Events
+from eddyline.loop.trainer import Predictions, Trainer
 from eddyline.models.fit import Fit
 from eddyline.models.metrics import Floats, Metrics, losses
 from eddyline.models.model import Model
@@ -39,7 +39,7 @@ class Course:
         self.model = model
         self.clock = Clock(model.reading.time, model.labels, first_row=model.rows)
         self.clock.settle(sample.slice(0, SETTLE_ROWS), model.settle(sample, fit))
-        self.trainer, self.metrics = Trainer(model.learner), Metrics(model.learner.task)
+        self.trainer, self.metrics = Trainer(model.fit), Metrics(model.learner.task)
 
     @property
     def positive(self) -> int | None:
@@ -56,10 +56,7 @@ class Course:
 
     def take(self, table: pa.Table, folder: Path) -> None:
         for events in self.stamp(table):
-            encoder = self.model.fit.encoder
-            self.score(
-                self.trainer.run(events, encoder, folder, just_after(events)), events.targets
-            )
+            self.score(self.trainer.run(events, folder), events.targets)
 
     def score(self, predictions: Predictions, targets: Floats) -> Losses:
         found = Losses(losses(predictions.scores, targets), losses(predictions.baseline, targets))
@@ -68,7 +65,7 @@ class Course:
 
     def finish(self, folder: Path) -> None:
         """Learn the labels that still wait. The stream can't go on after this."""
-        self.trainer.run(Events.none(), self.model.fit.encoder, folder, END)
+        self.trainer.run(Events.none(), folder)
         if self.clock.early:
             log.warning(f"{self.clock.early:,} labels are dated before their events.")
         if self.clock.undated:
@@ -87,7 +84,7 @@ class Course:
             )
 
     def _restore(self) -> None:
-        self.trainer.learner = self.model.learner
+        self.trainer.fit = self.model.fit
 
 
 def with_sample_first(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -17,7 +17,7 @@ NEVER = np.iinfo(np.int64).max
 END: Moment = (NEVER, NEVER)
 
 # Names that no reader gives a column.
-_OWN = ("\0number", "\0time", "\0due", "\0target", "\0weight", "\0memo")
+_OWN = ("\0number", "\0time", "\0due", "\0target", "\0weight", "\0memo", "\0other memo")
 
 
 class Events(NamedTuple):
@@ -28,30 +28,43 @@ class Events(NamedTuple):
     dues: Integers
     targets: NDArray[np.float64]
     weights: NDArray[np.float64]
+    #: The memos of two learners: a champion and a challenger, who may change seats.
     memos: NDArray[np.float32]
+    other_memos: NDArray[np.float32]
 
     @classmethod
     def none(cls) -> Self:
-        integers, floats = np.empty(0, np.int64), np.empty(0)
-        memos = np.empty((0, 0), np.float32)
-        return cls(pa.table({}), integers, integers, integers, floats, floats, memos)
+        integers, floats, memos = np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32)
+        return cls(pa.table({}), integers, integers, integers, floats, floats, memos, memos)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        parts = [part for part in parts if part.size] or parts[-1:]
+        if len(parts) == 1:
+            return parts[0]
+        tables, *arrays = zip(*parts, strict=True)
+        return cls(concat(tables).combine_chunks(), *map(np.concatenate, arrays))
 
     @property
     def size(self) -> int:
         return len(self.numbers)
 
-    @property
-    def lesson(self) -> Lesson:
-        return Lesson(self.targets, self.weights, self.memos)
+    def lesson(self, seat: int) -> Lesson:
+        return Lesson(self.targets, self.weights, self.other_memos if seat else self.memos)
+
+    def moment(self, row: int) -> Moment:
+        """When a row is predicted."""
+        return int(self.times[row]), int(self.numbers[row])
+
+    def after(self, row: int) -> Moment:
+        return int(self.times[row]), int(self.numbers[row]) + 1
 
     def slice(self, start: int, stop: int | None = None) -> Self:
-        return type(self)(*(part[start:stop] for part in self))  # type: ignore[arg-type]
+        return type(self)(self.table[start:stop], *(part[start:stop] for part in self[1:]))
 
     def take(self, rows: Integers) -> Self:
-        return type(self)(
-            self.table.take(rows) if self.table.num_columns else self.table,
-            *(part[rows] for part in self[1:]),
-        )
+        table = self.table.take(rows) if self.table.num_columns else self.table
+        return type(self)(table, *(part.take(rows, axis=0) for part in self[1:]))
 
     def in_due_order(self) -> Integers:
         """The rows that have a label, in the order in which they are learned."""
@@ -61,31 +74,31 @@ class Events(NamedTuple):
             return rows
         return rows[np.lexsort((numbers, dues))]
 
+    def without_memos(self) -> Self:
+        return self._replace(memos=self.memos[:, :0], other_memos=self.memos[:, :0])
+
+    def with_blank_memos(self, width: int) -> Self:
+        memos, others = np.full((2, self.size, width), np.nan, np.float32)
+        return self._replace(memos=memos, other_memos=others)
+
     def to_table(self) -> pa.Table:
-        width = self.memos.shape[1]
-        memos = pa.ListArray.from_arrays(np.arange(self.size + 1) * width, self.memos.ravel())
-        columns = [*self.table.columns, *self[1:-1], memos]
+        offsets = np.arange(self.size + 1) * self.memos.shape[1]
+        memos = [pa.LargeListArray.from_arrays(offsets, part.ravel()) for part in self[-2:]]
+        columns = [*self.table.columns, *self[1:-2], *memos]
         return pa.table(columns, names=[*self.table.schema.names, *_OWN])
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        *flat, memos = (table[name].combine_chunks() for name in _OWN)
-        arrays = [column.to_numpy().copy() for column in (*flat, memos.flatten())]
-        arrays[-1] = arrays[-1].reshape(len(table), len(arrays[-1]) // max(len(table), 1))
-        return cls(table.drop_columns(list(_OWN)), *arrays)
+        columns = [table[name].combine_chunks() for name in _OWN]
+        flat = [column.to_numpy().copy() for column in columns[:-2]]
+        memos = [column.flatten().to_numpy().copy() for column in columns[-2:]]
+        shape = (len(table), len(memos[0]) // max(len(table), 1))
+        return cls(table.drop_columns(list(_OWN)), *flat, *(part.reshape(shape) for part in memos))
 
     @staticmethod
     def due_moments(table: pa.Table) -> tuple[Integers, Integers]:
         """The due times and row numbers in a `to_table`, without reading the rest of it."""
         return table["\0due"].to_numpy(), table["\0number"].to_numpy()
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        parts = [part for part in parts if part.size] or parts[-1:]
-        if len(parts) == 1:
-            return parts[0]
-        tables, *arrays = zip(*parts, strict=True)
-        return cls(concat(tables).combine_chunks(), *map(np.concatenate, arrays))
 
 
 def count_before(times: Integers, numbers: Integers, moment: Moment) -> int:

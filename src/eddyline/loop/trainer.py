@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from eddyline.base.jit import jit
-from eddyline.features.encoder import Encoder
 from eddyline.features.table_rows import TableRows
-from eddyline.loop.events import Events, Integers, Moment, count_before
+from eddyline.loop.events import END, Events, Integers, Moment, count_before
+from eddyline.loop.spool import Spool
 from eddyline.loop.waiting import Waiting
 from eddyline.models.base_rate import BaseRate
+from eddyline.models.fit import Fit
 from eddyline.models.learner import Learner, Schedule, Scores
 
 
@@ -18,37 +19,41 @@ class Predictions(NamedTuple):
     scores: Scores
     #: What a running base rate predicts from the same labels.
     baseline: Scores
+    #: The challenger's scores, or the champion's again if there is none.
+    challenger: Scores
 
 
 class Trainer:
-    """Runs a learner over events whose labels come late.
+    """Runs a fit's learner, and any challenger, over events whose labels come late.
 
     `begin` encodes a batch once. `advance` then goes through it in any number of stages, between
-    which the learner may be frozen, or copied after `pause`. `end` sets the unlearned rows aside.
-    The learner is saved by its owner, who hands it back after loading.
+    which learners may be frozen, replaced, or copied after `pause`. `end` sets the unlearned rows
+    aside. The fit is saved by its owner, who hands it back after loading.
     """
 
+    challenger: Learner | None
     #: Whether labels are learned. The base rate follows them either way.
     learning: bool
     base_rate: BaseRate
     waiting: Waiting
+    spool: Spool | None
+    #: Which of each row's two memos is the champion's.
+    _seat: int
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner, self.learning = learner, True
-        self.base_rate, self.waiting = BaseRate(learner.task), Waiting()
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.challenger, self.spool, self.learning, self._seat = fit, None, None, True, 0
+        self.base_rate, self.waiting = BaseRate(fit.learner.task), Waiting()
 
-    def begin(self, events: Events, encoder: Encoder, folder: Path, until: Moment) -> None:
+    def begin(self, events: Events, folder: Path, until: Moment) -> None:
         """Take a batch, with the waiting labels that are due before `until`."""
-        self._encoder, self._folder, self._until = encoder, folder, until
+        self._folder, self._until = folder, until
         matured, self._horizon = self.waiting.take(until, folder)
-        blank = np.full((events.size, self.learner.memo_width), np.nan, np.float32)
-        self._events = joined = Events.join([*matured, events._replace(memos=blank)])
-        self._rows = TableRows(encoder, joined.table, joined.numbers)
+        blank = events.with_blank_memos(self.fit.learner.memo_width)
+        self._events = joined = Events.join([*matured, blank])
+        self._rows = self.fit.rows(joined.table, joined.numbers)
         self._next, self._learned = joined.size - events.size, 0
-        self._order = joined.in_due_order()
+        self._order, self._before = _plan(joined, self._next)
         self._due = joined.dues[self._order], joined.numbers[self._order]
-        self._before = np.zeros(joined.size, np.int64)
-        _count_due(*self._due, joined.times, joined.numbers, self._next, self._before)
 
     def advance(self, rows: int, until: Moment) -> Predictions:
         """Predict the next `rows` rows, and learn every label that is due before `until`."""
@@ -58,59 +63,111 @@ class Trainer:
             reachable = count_before(ahead.times, ahead.numbers, self._horizon)
             stages.append(self._step(reachable, self._horizon))
             rows -= reachable
-            self.begin(self._set_aside(), self._encoder, self._folder, self._until)
+            self.begin(self._set_aside(), self._folder, self._until)
         last = self._step(rows, until)
         return (
             Predictions(*map(np.concatenate, zip(*stages, last, strict=True))) if stages else last
         )
 
-    def pause(self) -> Learner:
-        """The learner, fit to be read or copied."""
-        self.learner.finish(self._rows)
-        return self.learner
-
     def end(self) -> None:
         self._set_aside()
         del self._events, self._rows, self._order, self._due, self._before
 
-    def run(self, events: Events, encoder: Encoder, folder: Path, until: Moment) -> Predictions:
-        """A whole batch at once. With `END`, every waiting label is learned."""
-        self.begin(events, encoder, folder, until)
+    def run(self, events: Events, folder: Path) -> Predictions:
+        """A whole batch at once. With no events, every waiting label is learned."""
+        until = events.after(-1) if events.size else END
+        self.begin(events, folder, until)
         predictions = self.advance(events.size, until)
         self.end()
         return predictions
+
+    def pause(self) -> Learner:
+        """The champion, fit to be read or copied."""
+        for learner in filter(None, (self.fit.learner, self.challenger)):
+            learner.finish(self._rows)
+        return self.fit.learner
+
+    def promote(self) -> Learner:
+        """Put the challenger in the champion's place. Returns the champion that was."""
+        assert self.challenger is not None
+        replaced, self.fit.learner, self.challenger = self.pause(), self.challenger, None
+        self._seat = 1 - self._seat
+        return replaced
+
+    def retrained(self, since: int, *, shuffled: bool) -> Learner:
+        """A renewed champion that has replayed the spooled rows from a time on.
+
+        In order, it meets their labels as late as they came, and so finds the rates that suit the
+        stream. A model that will be frozen gets them `shuffled`, or it would be stuck with
+        whatever the last few rows were like.
+        """
+        assert self.spool is not None
+        spooled = self.spool.followed_by(self._matured())
+        chosen = np.flatnonzero(spooled.times >= since)
+        learner = self.pause().renewed()
+        events = spooled.take(chosen[np.argsort(spooled.numbers[chosen])])
+        events = events.with_blank_memos(learner.memo_width)
+        if shuffled:
+            schedule = Schedule.learning(np.random.default_rng(0).permutation(events.size))
+        else:
+            schedule = Schedule(0, *_plan(events, 0))
+        rows = self.fit.rows(events.table, events.numbers)
+        learner.classes = self.fit.learner.classes
+        learner.step(rows, events.lesson(0), schedule)
+        learner.finish(rows)
+        return learner
+
+    def undated_rows(self, events: Events) -> tuple[TableRows, int]:
+        """Rows that end with the batch that was begun, less their dates; and where it starts."""
+        start = self._events.size - events.size
+        if start >= 0 and self._events.numbers[start] == events.numbers[0]:
+            return self._rows.without_dates(), start
+        return self.fit.rows(events.table, events.numbers).without_dates(), 0
 
     def _step(self, rows: int, until: Moment) -> Predictions:
         start, due = self._next, max(count_before(*self._due, until), self._learned)
         learned = self._before[start : start + rows] - self._learned
         schedule = Schedule(start, self._order[self._learned : due], learned)
         self._next, self._learned = start + rows, due
-        lesson = self._events.lesson
-        own = schedule if self.learning else Schedule.predicting(start, start + rows)
-        return Predictions(
-            self.learner.step(self._rows, lesson, own),
-            self.base_rate.step(lesson, schedule, self.learner.outputs),
-        )
+        champion, lesson = self.fit.learner, self._events.lesson(self._seat)
+        baseline = self.base_rate.step(lesson, schedule, champion.outputs)
+        if not self.learning:
+            schedule = Schedule.predicting(start, start + rows)
+        scores = rival = champion.step(self._rows, lesson, schedule)
+        if self.challenger:
+            self.challenger.classes = champion.classes
+            rival = self.challenger.step(self._rows, self._events.lesson(1 - self._seat), schedule)
+        return Predictions(scores, baseline, rival)
+
+    def _matured(self) -> Events:
+        assert self.spool is not None
+        first = max(self._learned - self.spool.capacity, 0)
+        return self._events.without_memos().take(self._order[first : self._learned])
 
     def _set_aside(self) -> Events:
-        """Put the predicted, unlearned rows in waiting. Returns those not yet predicted."""
+        """Put the predicted rows in the spool or in waiting. Returns those not yet predicted."""
         self.pause()
+        if self.spool:
+            self.spool.add(self._matured())
         unlearned = self._order[self._learned :]
         self.waiting.put(self._events.take(unlearned[unlearned < self._next]), self._folder)
         return self._events.slice(self._next)
 
 
-def just_after(events: Events) -> Moment:
-    """The moment that follows the prediction of the last row."""
-    return int(events.times[-1]), int(events.numbers[-1]) + 1
+def _plan(events: Events, start: int) -> tuple[Integers, Integers]:
+    """The labelled rows in due order, and how many are due before each row from `start` on."""
+    order, before = events.in_due_order(), np.zeros(events.size, np.int64)
+    _count_due(order, events.dues, events.times, events.numbers, start, before)
+    return order, before
 
 
 @jit(_nrt=False)
 def _count_due(
-    dues: Integers, labels: Integers, times: Integers, numbers: Integers, start: int, out: Integers
+    order: Integers, dues: Integers, times: Integers, numbers: Integers, start: int, out: Integers
 ) -> None:
     due = 0
     for row in range(start, len(times)):
-        while due < len(dues) and (dues[due], labels[due]) < (times[row], numbers[row]):
+        now = times[row], numbers[row]
+        while due < len(order) and (dues[order[due]], numbers[order[due]]) < now:
             due += 1
         out[row] = due

@@ -40,8 +40,14 @@ class Waiting:
 
     @property
     def files(self) -> set[str]:
-        """The names of the files in use. Deleting the others is up to whoever owns the folder."""
         return {segment.file for segment in self._segments if segment.file}
+
+    def sweep(self, folder: Path) -> None:
+        """Delete the files that are used up. A checkpoint made earlier may still need them."""
+        files = self.files
+        for path in folder.glob("*.arrow"):
+            if path.name not in files:
+                path.unlink()
 
     def put(self, events: Events, folder: Path) -> None:
         """Add rows, which are in order of due time."""

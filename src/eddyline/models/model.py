@@ -178,20 +178,30 @@ class Model(Summary):
             kept, self._buffer = self._buffer, None
             sample = (sample if kept is None else concat([kept, sample])).slice(0, SETTLE_ROWS)
             self._fit = fit or self._new_fit(sample)
-            self._fit.announce(sample)
+            if fit is None:
+                self._fit.announce(sample)
             if kept is not None:
                 _learn(self._fit, kept, 0)
         return self._fit
 
-    def columns_to_read(self, source: Source, joined: Iterable[str] = ()) -> list[str] | None:
+    def with_fit(self, fit: Fit) -> Self:
+        """A model with the same options round another fit."""
+        twin = copy.copy(self)
+        twin._buffer, twin._fit = None, fit
+        return twin
+
+    def columns_to_read(
+        self, source: Source, joined: Iterable[str] = (), *, label_needed: bool = True
+    ) -> list[str] | None:
         """Check the options against a source to learn from. None means all of its columns.
 
         `joined` names columns that will be added to the source's own.
         """
         names, labels = [*source.columns, *joined], self.labels
-        if labels.label is None and names != ["label", "features"]:  # libsvm needs none
+        label = labels.label or ("label" if names == ["label", "features"] else None)  # libsvm
+        if label is None and label_needed:
             raise InputError(f"Say what to predict, with --label. {suggest('', names)}")
-        needed = [Target.parse(labels.label or "label", names, source.name).column]
+        needed = [Target.parse(label, names, source.name).column] if label else []
         needed += [
             find_column(n, names, source.name) for n in (labels.weight, labels.label_time) if n
         ]
@@ -200,8 +210,11 @@ class Model(Summary):
             require_crosses(names, self.columns, self.reading.time, source.name)
         return [*self.columns.features, *needed] if self.columns.features else None
 
-    def batches_to_predict(self, source: Source, keep: list[str]) -> Iterator[pa.Table]:
-        """The rows of `source`, in its order. Says which of the model's columns it lacks."""
+    def batches_to_predict(self, source: Source, keep: dict[str, str]) -> Iterator[pa.Table]:
+        """The rows of `source`, in its order. Says which of the model's columns it lacks.
+
+        `keep` maps columns to the names under which their own text is added.
+        """
         time = self.reading.time
         wanted = [field.name for field in self.fit.encoder.used()] + ([time] if time else [])
         absent = [name for name in wanted if match_column(name, source.columns) is None]
@@ -215,7 +228,7 @@ class Model(Summary):
                 f"Taken as missing, since {source.name} lacks it: {', '.join(unsaid[:20])}."
             )
         step = _SCORES // self.learner.outputs
-        columns = [*wanted, *keep] if absent != wanted else None
+        columns = wanted if absent != wanted else None
         for table in source.batches(
             columns,
             ordered=False,
@@ -228,7 +241,7 @@ class Model(Summary):
     def _all_scores(self, data: Any) -> Scores:
         source, fit = open_source(data, replace(self.reading, time=None)), self.fit
         return np.concatenate(
-            [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, [])]
+            [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, {})]
         )
 
     def _take(self, table: pa.Table) -> None:

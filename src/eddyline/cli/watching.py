@@ -1,0 +1,187 @@
+"""`demo`, `run`, `monitor` and `profile`."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import eddyline
+from eddyline.base.options import (
+    Columns,
+    Labels,
+    Learning,
+    Names,
+    Policy,
+    Reading,
+    Watching,
+    changed_options,
+)
+from eddyline.cli import parameters as p
+from eddyline.cli.models import print_features, print_scores, rows_read, size_of
+from eddyline.cli.summaries import print_summary
+from eddyline.cli.terminal import Facts, present, print_table, say
+
+#: The summary lists the latest incidents only. The run folder has them all.
+_LISTED = 25
+
+PolicyOption = Annotated[
+    Policy,
+    Parameter(
+        group=p.MODEL,
+        help="online learns every label; gated changes the model only after a confirmed incident; "
+        "frozen never does.",
+    ),
+]
+Score = Annotated[
+    Names,
+    Parameter(group=p.LABELS, help="The column of another model's scores, or one for each class."),
+]
+Seed = Annotated[int, Parameter(group=p.WATCHING, help="Seeds hashing and sampling.")]
+Folder = Annotated[str | None, p.out("The folder for the report and the records.")]
+FailOn = Annotated[
+    Literal["alarm", "confirmed"] | None,
+    p.out("Exit with status 3 if there is any incident, or any confirmed one."),
+]
+
+
+def demo(
+    *,
+    policy: PolicyOption = "online",
+    seed: Annotated[int, Parameter(group=p.MODEL, help="Gives another simulated stream.")] = 0,
+    out: Folder = "eddyline-demo",
+    data: Annotated[str | None, p.out("Also save the simulated rows, as clicks.csv, say.")] = None,
+    top: p.Top = 10,
+    json: p.Json = False,
+) -> None:
+    """Run on a simulated shop's clickstream, which changes four times.
+
+    Example: eddyline demo --data clicks.csv
+    """
+    result = eddyline.demo(out=out, seed=seed, data=data, policy=policy, top=top)
+    present(result, json, print_watched)
+
+
+def run(
+    sources: p.Sources,
+    /,
+    *,
+    labels: p.LabelOptions = Labels(),
+    columns: p.ColumnOptions = Columns(),
+    learning: p.ModelOptions = Learning(),
+    from_: p.From = None,
+    policy: PolicyOption = "online",
+    watching: p.WatchOptions = Watching(),
+    reading: p.ReadOptions = Reading(),
+    out: Folder = None,
+    keep: Annotated[Names, p.out("Columns to copy into the predictions, such as ids.")] = (),
+    fail_on: FailOn = None,
+    top: p.Top = 10,
+    json: p.Json = False,
+) -> int:
+    """Predict, watch for change, confirm it with labels, retrain, and report.
+
+    Example: eddyline run clicks.csv --label bought --time time --label-time known_at --out shop
+    """
+    options = changed_options(labels, columns, learning, watching, reading)
+    result = eddyline.run(
+        sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
+    )
+    present(result, json, print_watched)
+    return _status(result, fail_on)
+
+
+def monitor(
+    sources: p.Sources,
+    /,
+    *,
+    score: Score = (),
+    labels: p.LabelOptions = Labels(),
+    columns: p.ColumnOptions = Columns(),
+    watching: p.WatchOptions = Watching(),
+    seed: Seed = 0,
+    reading: p.ReadOptions = Reading(),
+    out: Folder = None,
+    fail_on: FailOn = None,
+    json: p.Json = False,
+) -> int:
+    """Watch data, another model's scores, or saved profiles for change.
+
+    Example: eddyline monitor clicks.csv --time time --out watch
+    """
+    options = changed_options(labels, columns, watching, reading)
+    result = eddyline.monitor(sources, score=score, out=out, seed=seed, **options)
+    present(result, json, print_watched)
+    return _status(result, fail_on)
+
+
+def profile(
+    sources: p.Sources,
+    /,
+    *,
+    score: Score = (),
+    columns: p.ColumnOptions = Columns(),
+    watching: p.WatchOptions = Watching(),
+    seed: Seed = 0,
+    reading: p.ReadOptions = Reading(),
+    out: Annotated[str, p.out("Save the profiles as this .eddy file.")],
+    json: p.Json = False,
+) -> None:
+    """Summarise each window, for monitor to read or to use as its --reference.
+
+    Example: eddyline profile clicks.csv --time time --out clicks.eddy
+    """
+    options = changed_options(columns, watching, reading)
+    result = eddyline.profile(sources, score=score, out=out, seed=seed, **options)
+    present(result, json, print_summary)
+
+
+def print_watched(facts: Facts) -> None:
+    say(facts["verdict"], "bold")
+    model, windows = facts.get("model"), facts["windows"]
+    say(rows_read(facts) + (f" Model: {model['kind']}, {size_of(model)}." if model else ""))
+    print_scores(facts)
+    say(
+        f"Windows: {windows['total']:,}, of which {windows['compared']:,} were compared, "
+        f"{windows['warning']:,} drew a warning and {windows['alarm']:,} an alarm."
+    )
+    if changes := facts.get("changes"):
+        say()
+        print_table(
+            ["simulated change", "at", "harmful"],
+            ([change["kind"], _brief(change["at"]), change["harmful"]] for change in changes),
+        )
+    if incidents := facts["incidents"]:
+        say()
+        print_table(
+            ["#", "start", "status", "what changed"], map(_incident_row, incidents[-_LISTED:])
+        )
+        if len(incidents) > _LISTED:
+            say(f"  These are the last {_LISTED} of {len(incidents):,}.", "dim")
+    print_features(facts.get("top_features", []))
+    say()
+    say(
+        f"Report: {facts['report']}" if facts["report"] else "For a report, add --out FOLDER.",
+        "bold",
+    )
+
+
+def _incident_row(incident: Facts) -> list[Any]:
+    status = incident["status"] + (", retrained" if incident["retrained_at"] is not None else "")
+    first, *rest = incident["signals"]
+    others = dict.fromkeys(
+        " & ".join(signal["columns"]) or "event rate"
+        for signal in rest
+        if signal["statistic"] != "excess_loss" and signal["columns"] != first["columns"]
+    )
+    also = f" (also {', '.join(list(others)[:3])}{', …' * (len(others) > 3)})" if others else ""
+    return [incident["number"], _brief(incident["start"]), status, first["detail"] + also]
+
+
+def _brief(time: str | int) -> str:
+    if isinstance(time, int):
+        return f"row {time:,}"
+    return time[:16].replace("T", " ").removesuffix(" 00:00")
+
+
+def _status(result: Any, fail_on: str | None) -> int:
+    failing = [i for i in result.incidents if fail_on == "alarm" or i.status == fail_on]
+    return 3 if failing else 0

@@ -1,0 +1,84 @@
+"""`monitor`: the watch without our model."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from eddyline.base.errors import InputError
+from eddyline.base.files import PathLike
+from eddyline.base.options import Columns, Labels, Reading, Watching, changed_options, group_options
+from eddyline.commands.scored_data import ScoredData
+from eddyline.commands.watching import (
+    WatchResult,
+    announce,
+    conclude,
+    load_profiles,
+    saved_reference,
+    watch_stream,
+)
+from eddyline.drift.profiles import Profiles
+from eddyline.drift.records import Verdict
+from eddyline.drift.watch import Watch
+from eddyline.loop.history import History
+from eddyline.loop.loop import Loop
+from eddyline.loop.record import Record
+from eddyline.loop.run_folder import drafting
+
+
+def monitor(
+    source: Any,
+    *,
+    score: str | Iterable[str] = (),
+    out: PathLike | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> WatchResult:
+    """Watch rows, or the files that `profile` made of them.
+
+    `score` names the column of another model's predictions, or one for each class. With labels
+    too, incidents are confirmed by that model's loss. `options` are the fields of `Reading`,
+    `Columns`, `Labels` and `Watching` in `eddyline.base.options`.
+    """
+    given = source if isinstance(source, list | tuple) else [source]
+    if given and all(isinstance(f, str | Path) and str(f).endswith(".eddy") for f in given):
+        return _monitor_profiles([Path(file) for file in given], out, options)
+    scored = ScoredData(source, score, seed, options)
+    watching, reference = saved_reference(scored.watching)
+
+    def start(sample: pa.Table) -> Loop:
+        course = scored.course(sample)
+        return Loop(course, sample, watching, None, reference=reference, score=scored.score_name)
+
+    recorded = {"score": scored.scores, "seed": seed, **options}
+    return watch_stream(
+        scored.data, scored.batches("Watching"), start, out=out, options=recorded, keep=[]
+    )
+
+
+def _monitor_profiles(
+    files: list[Path], out: PathLike | None, options: dict[str, Any]
+) -> WatchResult:
+    _, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
+    for name in changed_options(columns, labels):
+        raise InputError(
+            f"--{name.replace('_', '-')} needs the rows, and profiles don't hold them."
+        )
+    profiles: Profiles = load_profiles(files[0])
+    for file in files[1:]:
+        profiles.merge(load_profiles(file))
+    watch, history = Watch.over(profiles, *saved_reference(watching)), History()
+    announce(watch)
+    *whole, (last, partial) = profiles.windows()
+    for window, profile in whole:
+        history.close(watch.close_profile(window, profile))
+    calendar = watch.calendar
+    if not calendar.timed and partial.rows >= calendar.window:
+        history.close(watch.close_profile(last, partial))
+    else:
+        history.close(Verdict(*calendar.bounds(last), partial.rows, "partial"))
+    name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
+    record = Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)
+    with drafting(out) as folder:
+        return conclude(record, None, None, folder, out, options)

@@ -1,0 +1,86 @@
+"""The start of `monitor` and `profile`: rows, with someone else's scores and labels or without."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.columns import as_numbers, column_or_nulls, find_column
+from eddyline.base.errors import log
+from eddyline.base.options import (
+    Columns,
+    Labels,
+    Reading,
+    Watching,
+    changed_options,
+    group_options,
+    split_names,
+)
+from eddyline.commands.training_data import TrainingData
+from eddyline.features.roles import describe_roles
+from eddyline.loop.course import Course
+from eddyline.models.fit import Fit
+from eddyline.models.given_scores import GivenScores
+from eddyline.models.learner import Task
+from eddyline.models.model import Model
+from eddyline.models.target import Target
+
+
+class ScoredData:
+    """A label with no scores to judge is watched as one more column."""
+
+    def __init__(
+        self, source: Any, score: str | Iterable[str], seed: int, options: dict[str, Any]
+    ) -> None:
+        *groups, self.watching = group_options(options, Reading, Columns, Labels, Watching)
+        given = changed_options(*groups)
+        given.pop("labels", None)
+        self.model = Model(seed=seed, **given)
+        self.data = TrainingData(source, self.model, options.get("labels"), label_needed=False)
+        names, where = self.data.source.columns, self.data.source.name
+        self.scores = tuple(find_column(name, names, where) for name in split_names(score))
+        segment = self.watching.segment
+        self._also = (*self.scores, *([find_column(segment, names, where)] if segment else []))
+        label = self.model.labels.label
+        joined = [label] if label and self.data.join else []
+        self._target = Target.parse(label, [*names, *joined], where) if label else None
+
+    @property
+    def score_name(self) -> str:
+        return self.scores[0] if len(self.scores) == 1 else "score"
+
+    def batches(self, activity: str) -> Iterator[pa.Table]:
+        label, target = str(self.model.labels.label), self._target
+        for table in self.data.batches(activity, self._also):
+            if target and target.operator and not self.scores:
+                table = table.append_column(label, target.values(table))
+            yield table
+
+    def course(self, sample: pa.Table) -> Course:
+        model, target = self.model, self._target if self.scores else None
+        columns = replace(model.columns, ignore=(*model.columns.ignore, *self.scores))
+        if self._target and not self.scores and columns.features:
+            watched = model.labels.label if self._target.operator else self._target.column
+            columns = replace(columns, features=(*columns.features, str(watched)))
+        learner = GivenScores(self.scores, self._task(sample))
+        fit = Fit.around(
+            learner, target, sample, model.reading, columns, model.labels, model.learning.seed
+        )
+        log.info(f"Columns. {describe_roles(fit.encoder.roles)}")
+        return Course(model, sample, fit)
+
+    def _task(self, sample: pa.Table) -> Task:
+        if self.model.labels.task != "auto":
+            return self.model.labels.task
+        if len(self.scores) > 1:
+            return "classify"
+        if not self.scores:
+            return "regress"
+        scores = as_numbers(column_or_nulls(sample, self.scores[0]))
+        probabilities = not np.any((scores < 0) | (scores > 1))
+        if self._target is None:
+            return "classify" if probabilities else "regress"
+        labels = len(self._target.values(sample).drop_null().unique())
+        return self._target.task(sample) if probabilities or labels <= 2 else "regress"
