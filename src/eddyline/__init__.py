@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from eddyline.commands.demo import demo as demo
     from eddyline.commands.explain import explain as explain
     from eddyline.commands.explore import explore as explore
+    from eddyline.commands.export import export as export
     from eddyline.commands.forget import forget as forget
     from eddyline.commands.learn import learn as learn
     from eddyline.commands.monitor import monitor as monitor
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from eddyline.commands.profile import profile as profile
     from eddyline.commands.rehearse import rehearse as rehearse
     from eddyline.commands.run import run as run
+    from eddyline.commands.serve import serve as serve
     from eddyline.commands.summaries import merge as merge
     from eddyline.commands.summaries import show as show
     from eddyline.commands.tune import tune as tune
@@ -33,6 +35,7 @@ __getattr__, __all__ = lazy_exports(
         "demo": "commands.demo",
         "explain": "commands.explain",
         "explore": "commands.explore",
+        "export": "commands.export",
         "forget": "commands.forget",
         "learn": "commands.learn",
         "load": "base.summary",
@@ -43,6 +46,7 @@ __getattr__, __all__ = lazy_exports(
         "profile": "commands.profile",
         "rehearse": "commands.rehearse",
         "run": "commands.run",
+        "serve": "commands.serve",
         "show": "commands.summaries",
         "tune": "commands.tune",
     },

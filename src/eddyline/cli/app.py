@@ -24,6 +24,7 @@ COMMANDS = {
         "compare": "questions",
         "pmi": "questions",
     },
+    "Deploy": {"serve": "deploying", "export": "deploying"},
     "Saved summaries": {"show": "summaries", "merge": "summaries", "forget": "tables"},
 }
 
