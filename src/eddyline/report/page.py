@@ -1,0 +1,114 @@
+"""The shell that every page shares: one offline file, with its style and plotly.js inside.
+
+A template extends `base.html` and draws with `{{ chart(traces, layout) }}`, in plotly's own terms
+but as plain dicts. Importing plotly's Python figures would take longer than the rest of a report.
+"""
+
+import html
+import json
+import math
+from collections.abc import Iterator
+from datetime import date
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from eddyline.base.files import PathLike, replacing
+
+# The same colours as in templates/style.css.
+INK, MUTED, FAINT = "#1c2733", "#66727f", "#b4bdc6"
+BLUE, GREEN, AMBER, RED, VIOLET = "#2563a8", "#2e7d5b", "#c98a1b", "#c2413a", "#7a5bb0"
+PALETTE = (BLUE, AMBER, GREEN, VIOLET, RED, "#2a9aa8", "#8a6d4b", MUTED)
+
+Spec = dict[str, Any]  # a plotly trace or layout
+
+
+def render_page(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+def write_page(path: PathLike, template: str, **context: Any) -> None:
+    """Write the page piece by piece, so that it is never held in memory whole."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as page:
+        page.writelines(_environment().get_template(template).generate(context))
+
+
+def chart(traces: list[Spec], layout: Spec | None = None, *, height: int = 300) -> Markup:
+    """A chart that is drawn when it scrolls into view.
+
+    Plotly reads labels and hovers as a kind of HTML, so every string is escaped for it, except
+    `Markup` and the values of keys such as `hovertemplate`. Keep users' text out of those keys,
+    and refer to it instead, as in `%{text}`.
+
+    >>> "&lt;b&gt;" in json.loads(chart([{"name": "<b>"}]).striptags())["data"][0]["name"]
+    True
+    """
+    figure = _plain({"data": traces, "layout": layout or {}})
+    text = json.dumps(figure, separators=(",", ":"), allow_nan=False)
+    text = text.replace("<", "\\u003c").replace("&", "\\u0026")
+    return Markup(
+        '<div class="chart" style="height:{}px"><script type="application/json">{}</script></div>'
+    ).format(height, Markup(text))
+
+
+def number(value: float | None) -> str:
+    """A figure for a table or a sentence.
+
+    >>> [number(value) for value in (1234567, 0.51234, 1234.5, 0.0000123, None)]
+    ['1,234,567', '0.512', '1,234', '1.23e-05', '–']
+    """
+    if value is None or math.isnan(value):
+        return "–"
+    if isinstance(value, int | np.integer) or 100 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}" if value else "0"
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Markup():
+            return str(value)
+        case str():
+            return html.escape(value, quote=False)
+        case dict():
+            return {
+                key: item if key.endswith("template") else _plain(item)
+                for key, item in value.items()
+            }
+        case list() | tuple() | range():
+            return [_plain(item) for item in value]
+        case np.ndarray() | np.generic():
+            return _plain(value.tolist())
+        case date():
+            return value.isoformat()
+        case float() if not math.isfinite(value):
+            return None
+    return value
+
+
+def _plotly_script() -> Iterator[Markup]:
+    package = find_spec("plotly")
+    assert package is not None and package.origin is not None
+    path = Path(package.origin).parent / "package_data" / "plotly.min.js"
+    with path.open(encoding="utf-8") as script:
+        while piece := script.read(1 << 16):
+            yield Markup(piece)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("eddyline.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(chart=chart, plotly_script=_plotly_script)
+    environment.filters.update(number=number)
+    return environment
