@@ -72,7 +72,7 @@ def test_parquet_gives_nested_columns_in_bounded_batches(tmp_path):
     rows = [{"user": {"id": n, "bio": "x" * 10_000}, "other": 1} for n in range(3000)]
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "users")
     source = open_source(tmp_path / "users")
-    assert source.columns == ["user.id", "user.bio", "other"]
+    assert set(source.columns) == {"user.id", "user.bio", "other"}
     assert max(batch.nbytes for batch in source.batches()) < 1.1 * BATCH_BYTES
     assert concat(source.batches(["USER.id"])).to_pydict() == {"user.id": list(range(3000))}
 

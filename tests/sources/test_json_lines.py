@@ -30,6 +30,10 @@ def test_nested_keys_become_dotted_columns_and_lists_tokens(text, name, write, r
     assert read(write(text, name)).to_pydict() == COLUMNS
 
 
+def test_a_dotted_key_and_a_nested_one_are_one_column(write, read):
+    assert read(write('{"a": {"b": 1}}\n{"a.b": 2}', "events.jsonl")).to_pydict() == {"a.b": [1, 2]}
+
+
 def test_bad_lines_are_counted_and_placed(write, caplog):
     source = open_source(write('{"a": 1}\n{"a": \n\n[1]\n{"a": "\\ud83d"}\n', "events.jsonl"))
     assert concat(source.batches())["a"].to_pylist() == ["1", "\ufffd"]

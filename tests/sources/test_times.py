@@ -105,6 +105,7 @@ def test_a_later_row_or_file_settles_the_order_of_dates(write, read, small_block
         (["1", "2", "3"], "plain numbers such as 1, not times"),
         (["45376.5"], "spreadsheet's day numbers"),
         (["red", "green"], '"red", which isn\'t a time'),
+        (["24-03-25"], "year could be first or last"),
         (["13:30:00"], "isn't a time"),
         (["25/03/2024", "03/26/2024"], "mixes day-first and month-first"),
     ],

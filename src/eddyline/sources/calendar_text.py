@@ -22,7 +22,7 @@ _CLOCK = rf"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.]{_SECONDS})?)? *(?:(?P<
 _TIME = rf"(?:(?:,? +(?:at )?|[t:_]){_CLOCK})?{_ZONE}"
 _FORMS = [
     rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)(?:[-/.]{_DAY}{_TIME})?",
-    rf"(?P<day>\d\d?)(?:[-/]|(?P<dots>\.))(?P<day_or_month>\d\d?)[-/.]{_YEAR}{_TIME}",
+    rf"(?P<day>\d\d?)(?:/|(?P<dash>-)|(?P<dots>\.))(?P<day_or_month>\d\d?)[-/.]{_YEAR}{_TIME}",
     rf"{_DAY}[-/. ]*{_MONTH_NAME}[-/, ]*{_YEAR}{_TIME}",
     rf"{_MONTH_NAME}[-/ ]+{_DAY}[-/, ]+{_YEAR}{_TIME}",
     rf"(?P<year>\d{{4}})[-/ ]{_MONTH_NAME}[-/ ]{_DAY}{_TIME}",
@@ -42,6 +42,8 @@ class Fields(NamedTuple):
     zoned: Integers
     unordered: Integers
     dotted: Integers
+    #: Like 24-03-25, in which the year could be at either end.
+    short: Integers
 
     def microseconds(self, month_first: bool) -> tuple[Integers, NDArray[np.bool_]]:
         """Times since 1970 (in UTC where `zoned`), and which of them are in the calendar."""
@@ -116,4 +118,5 @@ def _fields_of(parts: pa.StructArray) -> Fields:
         zoned=np.minimum(sign + length("utc"), 1),
         unordered=np.minimum(length("day_or_month"), 1),
         dotted=length("dots"),
+        short=length("dash") * (length("year") == 2),
     )

@@ -1,6 +1,7 @@
 """A column of text cells, as the numbers or the words that it holds."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -127,7 +128,9 @@ def tidy(cells: pa.StringArray) -> pa.StringArray:
     """
     empty, padded, accents, odd_spaces = _survey(*text_buffers(cells))
     if accents:
-        cells = pc.utf8_normalize(cells, "NFC")
+        distinct = cells.dictionary_encode()  # Arrow's own NFC doesn't compose in older releases
+        composed = [unicodedata.normalize("NFC", cell) for cell in distinct.dictionary.to_pylist()]
+        cells = pa.array(composed, pa.string()).take(distinct.indices)
     if odd_spaces:
         cells = pc.replace_substring(pc.replace_substring(cells, "\xa0", " "), "\0", " ")
     if padded:

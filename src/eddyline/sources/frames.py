@@ -33,7 +33,7 @@ class Frame(Input):
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         table = self._table
-        rows = rows_a_batch(max(table.nbytes / max(len(table), 1), 8 * len(self.columns)))
+        rows = rows_a_batch(table)
         for start in range(0, len(table), rows):
             self.share = min((start + rows) / len(table), 1.0)
             yield table.slice(start, rows)

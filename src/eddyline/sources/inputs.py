@@ -64,8 +64,14 @@ class Input(ABC):
         """The rows in input order, in any Arrow types. Unwanted columns may be left out."""
 
 
-def rows_a_batch(row_bytes: float) -> int:
-    return max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(row_bytes, 1))))
+def rows_a_batch(sample: pa.Table | pa.RecordBatch) -> int:
+    """How many rows like these make a batch."""
+    try:
+        size = sample.nbytes
+    except pa.ArrowTypeError:  # older Arrow can't measure a slice of the strings that Polars uses
+        size = sample.get_total_buffer_size()
+    row_bytes = max(size // max(len(sample), 1), 8 * sample.num_columns, 1)
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // row_bytes))
 
 
 def check_width(count: int, name: str) -> None:

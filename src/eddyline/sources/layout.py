@@ -8,6 +8,7 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.errors import InputError, log
 from eddyline.sources.inputs import EmptyInput, check_width, excerpt
 from eddyline.sources.spellings import decimal_mark_of, is_number
@@ -50,11 +51,16 @@ def find_layout(start: str, name: str) -> Layout:
     rows, line_ends = splits[delimiter]
     if not rows:
         raise InputError(f"The first row of {name} is too long for a header. Check its --format.")
+    check_width(max(map(len, rows)), name)
     header = _find_header(rows, name)
+    lines = [0, *line_ends][header.rows]
+    spans_lines = any("\n" in column for column in header.names if column)
+    if spans_lines and "".join(start.split("\n")[:lines]).count('"') % 2:
+        raise InputError(f"A quote in the header of {name} is never closed. Close it.")
     mark = decimal_mark_of(cell for row in rows[header.rows :] for cell in row)
     if mark is None and delimiter == ",":
         mark = "."
-    return Layout(delimiter, header.names, [0, *line_ends][header.rows], mark)
+    return Layout(delimiter, header.names, lines, mark)
 
 
 def _find_header(rows: list[Row], name: str) -> _Header:
@@ -62,9 +68,8 @@ def _find_header(rows: list[Row], name: str) -> _Header:
     filled = [row for row in rows if any(row)]
     if not filled:
         raise EmptyInput(name)
-    check_width(max(map(len, filled)), name)
     usual = _usual_width(filled)
-    at = _header_position(rows[:_MAX_TITLE_ROWS] if any(rows[0]) else rows, usual)
+    at = _header_position(rows[: rows.index(filled[0]) + _MAX_TITLE_ROWS], usual)
     cells, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
     if above := [row for row in rows[:at] if any(row)]:
         title = excerpt(" ".join(filter(None, above[0])))
@@ -133,18 +138,24 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _header_position(rows: list[Row], usual: int) -> int:
-    filled = [(at, row) for at, row in enumerate(rows) if any(row)]
-    width = max(_extent(row) for _, row in filled if len(row) == usual or row is filled[0][1])
-    width = min(width, usual)
+    """The first row to name every column above numbers; failing that, the first to name most."""
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    width = max((_extent(row) for row in rows if len(row) == usual), default=usual)
     # The first cell doesn't count: pandas leaves it empty, and a title fills it.
-    named = [(at, row, sum(map(bool, row[1:]))) for at, row in filled]
-    likely = [(at, row) for at, row, count in named if count >= width // 2] or filled
-    complete = next(((at, row) for at, row, count in named if count >= width - 1), None)
-    if complete and not any(map(is_number, complete[1])):
-        below = (cell for row in rows[complete[0] + 1 :] for cell in row)
-        if any(map(is_number, below)):
-            return complete[0]
-    return likely[0][0]
+    named = {at: sum(map(bool, rows[at][1:])) for at in filled}
+    complete = next((at for at in filled if named[at] >= width - 1), None)
+    if complete is not None and _names_numbers(rows[complete], rows[complete + 1 :]):
+        return complete
+    return next((at for at in filled if named[at] >= width // 2), filled[0])
+
+
+def _names_numbers(row: Row, below: list[Row]) -> bool:
+    """Whether `row` is all words, and a column below it is all numbers."""
+    if any(is_number(cell) or cell.lower() in MISSING_WORDS for cell in row if cell):
+        return False
+    columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
+    present = ([cell for cell in cells if cell.lower() not in MISSING_WORDS] for cells in columns)
+    return any(cells and all(map(is_number, cells)) for cells in present)
 
 
 def _is_data(row: Row) -> bool:

@@ -51,7 +51,7 @@ def sort_by_time(tables: Iterable[pa.Table], time: str) -> Iterator[pa.Table]:
             runs = (_sorted(run, time) for run in _runs(_numbered(tables)))
             pieces = sorted(chain.from_iterable(_spill(run, time, file) for run in runs))
             for table in _merge(pieces, time, file):
-                rows = rows_a_batch(table.nbytes / len(table))
+                rows = rows_a_batch(table)
                 yield from (table.slice(start, rows) for start in range(0, len(table), rows))
     except OSError as error:
         raise InputError(

@@ -25,18 +25,13 @@ class Parquet(Input):
         names = [name for name, leaves in self._leaves.items() if any(map(wanted, leaves))]
         names = names or list(self._leaves)[:1]
         with self._open() as file:
-            done, rows = 0, self._rows_a_batch(file, names)
+            # The sizes in the footer won't do as a sample: they count a repeated string once.
+            sample = next(file.iter_batches(256, columns=names, use_threads=False), None)
+            done, rows = 0, rows_a_batch(sample) if sample else 1
             for batch in file.iter_batches(rows, columns=names, use_threads=False):
                 done += len(batch)
                 self.share = done / max(file.metadata.num_rows, 1)
                 yield pa.Table.from_batches([batch])
-
-    @staticmethod
-    def _rows_a_batch(file: pq.ParquetFile, names: list[str]) -> int:
-        # The sizes in the footer won't do: they count a repeated string once.
-        first = next(file.iter_batches(256, columns=names, use_threads=False), None)
-        row_bytes = first.nbytes / len(first) if first else 0
-        return rows_a_batch(max(row_bytes, 8 * len(names)))
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -77,7 +77,7 @@ def table_of_records(records: Sequence[Mapping[Any, Any]], name: str) -> pa.Tabl
     >>> table_of_records([{"user": {"id": 7}, "tags": ["a", 1]}], "events").to_pylist()
     [{'user.id': 7, 'tags': ['a', '1']}]
     """
-    columns: dict[str, pa.Array] = {}
+    columns: dict[str, list[Any]] = {}
 
     def add(rows: Sequence[Mapping[Any, Any]], prefix: str, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -91,10 +91,13 @@ def table_of_records(records: Sequence[Mapping[Any, Any]], name: str) -> pa.Tabl
                 values = [None if type(v) is dict else v for v in values]
                 if all(value is None for value in values):
                     continue
-            columns[column] = column_of_objects(values, name)
+            if earlier := columns.get(column):  # {"a.b": 1} in one row, {"a": {"b": 2}} in another
+                values = [b if a is None else a for a, b in zip(earlier, values, strict=True)]
+            columns[column] = values
 
     add(records, "", 1)
-    return pa.table(columns) if columns else pa.table({"": pa.nulls(len(records))}).select([])
+    arrays = {column: column_of_objects(values, name) for column, values in columns.items()}
+    return pa.table(arrays) if arrays else pa.table({"": pa.nulls(len(records))}).select([])
 
 
 def column_of_objects(values: Sequence[Any], name: str) -> pa.Array:

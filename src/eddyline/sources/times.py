@@ -109,6 +109,12 @@ class TimeReader:
     def _is_month_first(self, fields: Fields, cells: pa.StringArray) -> bool:
         if self._reading.date_order != "auto" or not fields.unordered.any():
             return self._order == "mdy"
+        if fields.short.any():
+            raise InputError(
+                f"{self._place} holds {excerpt(cells[fields.short.argmax()].as_py())}, whose year "
+                "could be first or last. If it is last, give --date-order dmy or --date-order mdy; "
+                "if first, write it with four digits."
+            )
         self._learn_order(fields, cells)
         unsure = np.flatnonzero(fields.unordered & (fields.day != fields.month))
         unsure = unsure[fields.microseconds(month_first=False)[1][unsure]]
