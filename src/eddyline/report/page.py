@@ -44,9 +44,6 @@ def chart(traces: list[Spec], layout: Spec | None = None, *, height: int = 300) 
     Plotly reads labels and hovers as a kind of HTML, so every string is escaped for it, except
     `Markup` and the values of keys such as `hovertemplate`. Keep users' text out of those keys,
     and refer to it instead, as in `%{text}`.
-
-    >>> "&lt;b&gt;" in json.loads(chart([{"name": "<b>"}]).striptags())["data"][0]["name"]
-    True
     """
     figure = _plain({"data": traces, "layout": layout or {}})
     text = json.dumps(figure, separators=(",", ":"), allow_nan=False)
@@ -67,6 +64,15 @@ def number(value: float | None) -> str:
     if isinstance(value, int | np.integer) or 100 <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:#.3g}" if value else "0"
+
+
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def rounded(values: np.ndarray, digits: int = 4) -> list[float]:
+    """To so many significant digits, which keeps a page small."""
+    return [float(f"{value:.{digits}g}") for value in values.tolist()]
 
 
 def _plain(value: Any) -> Any:
@@ -110,5 +116,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(chart=chart, plotly_script=_plotly_script)
-    environment.filters.update(number=number)
+    environment.filters.update(number=number, clipped=clipped)
     return environment

@@ -22,9 +22,14 @@ async function draw(chart) {
   // A trace whose `meta` is "links" carries, as `customdata`, the id that each point leads to.
   chart.on("plotly_click", ({ points }) => {
     const point = points.find((each) => each.data.meta === "links");
-    if (point) reveal((location.hash = point.customdata));
+    if (point) follow(point.customdata);
   });
   chart.classList.add("drawn");
+}
+
+function follow(id) {
+  location.hash = id;
+  reveal(id);
 }
 
 function reveal(id) {
@@ -44,8 +49,12 @@ const nearView = new IntersectionObserver((entries) => {
 }, { rootMargin: "300px" });
 document.querySelectorAll(".chart").forEach((chart) => nearView.observe(chart));
 
-addEventListener("click", ({ target }) => {
-  const link = target.closest("a[href^='#']");
-  if (link) reveal(link.hash.slice(1));
+// In a notebook's frame, a plain link to "#id" would load the notebook itself.
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (link) {
+    event.preventDefault();
+    follow(link.hash.slice(1));
+  }
 });
 reveal(location.hash.slice(1));

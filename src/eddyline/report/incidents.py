@@ -1,0 +1,64 @@
+"""A panel for each incident."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from eddyline.drift.records import Incident
+from eddyline.loop.record import Record
+from eddyline.report.signal_charts import evidence_chart, strength_chart
+from eddyline.report.timeline import Timeline
+from eddyline.report.wording import STANDINGS, Standing, action, cost_in_words, retraining_in_words
+
+#: These keep a page under 10 MB. Confirmed incidents come first, and then the latest.
+MOST_PANELS, MOST_CHARTED = 400, 100
+
+
+@dataclass(frozen=True)
+class Panel:
+    incident: Incident
+    standing: Standing
+    action: str
+    cost: str
+    retraining: str | None
+    #: Its columns besides those of the first signal.
+    also: list[str]
+    #: By title.
+    charts: list[tuple[str, Markup]]
+
+
+def panels(record: Record) -> list[Panel]:
+    ranked = sorted(record.incidents, key=lambda i: (i.status != "confirmed", -i.number))
+    found = [
+        Panel(
+            incident,
+            STANDINGS[incident.status],
+            action(record, incident),
+            cost_in_words(record, incident),
+            retraining_in_words(record, incident),
+            [name for name in _columns(incident) if name not in _columns(incident, 1)],
+            _charts(record, incident) if rank < MOST_CHARTED else [],
+        )
+        for rank, incident in enumerate(ranked[:MOST_PANELS])
+    ]
+    return sorted(found, key=lambda panel: panel.incident.number)
+
+
+def _columns(incident: Incident, signals: int | None = None) -> list[str]:
+    tests = [signal for signal in incident.signals[:signals] if signal.statistic != "excess_loss"]
+    return list(dict.fromkeys(name for s in tests for name in s.columns or ["event rate"]))
+
+
+def _charts(record: Record, incident: Incident) -> list[tuple[str, Markup]]:
+    charts = [(evidence.column, evidence_chart(evidence)) for evidence in incident.evidence]
+    starts = record.windows["start"].to_numpy()
+    first, last = starts.searchsorted([incident.start, incident.end or starts[-1]]).tolist()
+    margin = max((last - first) // 2, 10)
+    around = Timeline(record.windows[max(first - margin, 0) : last + margin], record.calendar, 100)
+    names = _columns(incident)
+    if any(signal.statistic in ("dependence", "correlation") for signal in incident.signals):
+        names.insert(0, "dependence")
+    if tested := [name for name in names if name in around.columns][:4]:
+        title = f"{tested[0]} against its" if len(tested) == 1 else "Signals against their"
+        charts.append((f"{title} threshold", strength_chart(around, tested, 240)))
+    return charts

@@ -1,0 +1,114 @@
+"""Charts of the watch's signals. A strength is a signal over its alarm threshold."""
+
+from itertools import cycle
+
+import numpy as np
+from markupsafe import Markup
+
+from eddyline.drift.records import Evidence
+from eddyline.report.page import BLUE, FAINT, PALETTE, RED, Spec, chart, clipped, rounded
+from eddyline.report.timeline import Timeline, places
+
+#: The heat map's colours by strength, with a step at the threshold.
+_HEAT = {0: "#f1f5f9", 0.5: "#e0eaf4", 0.999: "#b7cde4", 1: "#f2c26b", 2: "#dd8146", 4: "#ad2f2b"}
+_HOTTEST = max(_HEAT)
+_STRENGTH = "<b>%{z:.2f}</b> × its threshold"
+
+
+def heat_map(timeline: Timeline, columns: list[str]) -> Markup:
+    strengths = timeline.peaks("strength", columns)
+    rebuilding = timeline.rebuilding(columns) & np.isnan(strengths)
+    cells = {
+        "type": "heatmap",
+        "x": places(timeline.edges, timeline.calendar),
+        "y": columns,
+        "ygap": 2,
+        "showscale": False,
+        "hoverongaps": False,
+    }
+    heat = {
+        "z": strengths.round(2),
+        "zmin": 0,
+        "zmax": _HOTTEST,
+        "colorscale": [[strength / _HOTTEST, colour] for strength, colour in _HEAT.items()],
+        "hovertemplate": f"%{{y}}, %{{x}}<br>{_STRENGTH}<extra></extra>",
+    }
+    waiting = {
+        "z": np.where(rebuilding, 1, np.nan),
+        "colorscale": [[0, "#d9d4e6"], [1, "#d9d4e6"]],
+        "hovertemplate": "%{y}, %{x}<br>rebuilding its reference<extra></extra>",
+    }
+    layout = {
+        "xaxis": timeline.axis(),
+        "yaxis": _named_rows(columns, 20) | {"type": "category", "tickvals": columns},
+        "margin": {"t": 6},
+    }
+    traces = [cells | heat, *([cells | waiting] if rebuilding.any() else [])]
+    return chart(traces, layout, height=60 + 22 * len(columns))
+
+
+def strength_chart(timeline: Timeline, columns: list[str], height: int) -> Markup:
+    """Each column's strongest signal against its threshold, on a log scale."""
+    strengths, psi = (timeline.peaks(figure, columns) for figure in ("strength", "psi"))
+    top = float(np.log10(np.nanmax(strengths, initial=2.0, where=np.isfinite(strengths)))) + 0.15
+    traces = [
+        {
+            "name": clipped(column, 24),
+            "x": timeline.x,
+            "y": rounded(np.maximum(strengths[row], 0.01), 3),
+            "customdata": rounded(psi[row], 2),
+            "mode": "lines" if timeline.size > 40 else "lines+markers",
+            "marker": {"size": 4},
+            "line": {"color": colour, "width": 1.5},
+            "hovertemplate": "%{fullData.name}, %{x}<br><b>%{y:.2f}</b> × its threshold"
+            + ("<br>PSI %{customdata}" if np.isfinite(psi[row]).any() else "")
+            + "<extra></extra>",
+        }
+        for row, (column, colour) in enumerate(zip(columns, cycle(PALETTE)))
+    ]
+    threshold = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
+    layout = {
+        "xaxis": timeline.axis() | {"nticks": 5, "title": None},
+        "yaxis": {"type": "log", "range": [-1.3, top], "dtick": 1, "ticksuffix": "×"},
+        "shapes": [threshold | {"line": {"color": RED, "width": 1, "dash": "dash"}}],
+        "margin": {"t": 6},
+    }
+    return chart(traces, layout, height=height)
+
+
+def evidence_chart(evidence: Evidence) -> Markup:
+    """The share of rows with each value or in each range, before and during an incident."""
+    rows = range(len(evidence.bins))
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "x": rounded(np.array(shares), 3),
+            "y": rows,
+            "hovertext": [clipped(text, 70) for text in evidence.bins],
+            "marker": {"color": colour},
+            "hovertemplate": f"%{{hovertext}}<br>{name}: <b>%{{x:.2~%}}</b><extra></extra>",
+        }
+        for name, shares, colour in (
+            ("before", evidence.before, FAINT),
+            ("during", evidence.after, BLUE),
+        )
+    ]
+    layout = {
+        "xaxis": {"tickformat": "~%", "nticks": 6, "fixedrange": True},
+        "yaxis": _named_rows(list(evidence.bins), 26) | {"tickvals": rows},
+        "bargap": 0.3,
+    }
+    return chart(traces, layout, height=64 + 22 * len(rows))
+
+
+def _named_rows(names: list[str], longest: int) -> Spec:
+    return {
+        "ticktext": [clipped(name, longest) for name in names],
+        "autorange": "reversed",
+        "showgrid": False,
+        "zeroline": False,
+        "fixedrange": True,
+        "ticklabelstandoff": 6,
+    }

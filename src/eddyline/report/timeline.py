@@ -1,0 +1,125 @@
+"""A history of windows, gathered into few enough points to draw."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from eddyline.base.columns import as_array, as_numbers
+from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
+from eddyline.drift.calendar import Calendar, Integers, wall_clock
+from eddyline.models.metrics import Floats
+
+_MONDAY = 4 * DAY
+_ROUND_DURATIONS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, *(WEEK << n for n in range(14)))
+_ROUND_COUNTS = tuple(first * 10**power for power in range(9) for first in (1, 2, 5))
+
+
+class Timeline:
+    """Each point is a round stretch of the stream. One empty point stands for each silence."""
+
+    def __init__(self, windows: pa.Table, calendar: Calendar, most: int = 400) -> None:
+        self.windows, self.calendar = windows, calendar
+        self.span = Span(_point_length(calendar, len(windows), most), calendar.timed)
+        starts, ends = (windows[name].to_numpy() for name in ("start", "end"))
+        clock = wall_clock(starts, calendar.timezone) - _MONDAY if calendar.timed else starts
+        stretches = np.maximum.accumulate(clock // self.span.length)
+        steps = np.diff(stretches, prepend=stretches[:1] - 1)
+        #: The point of each window.
+        self.points: Integers = np.minimum(steps, 2).cumsum() - 1
+        self.size = int(self.points.max(initial=-1)) + 1
+        self.edges = np.full(self.size + 1, calendar.origin)
+        self.edges[self.points + 1] = ends  # of repeated indexes, the last is kept
+        self.edges[self.points[steps > 0]] = starts[steps > 0]
+
+    @property
+    def gathered(self) -> bool:
+        return self.span.length > self.calendar.window
+
+    @cached_property
+    def x(self) -> list[Any]:
+        return places(self.edges[:-1], self.calendar)
+
+    def axis(self) -> dict[str, Any]:
+        margin = (self.edges[-1] - self.edges[0]) // 60
+        ends = places([self.edges[0] - margin, self.edges[-1] + margin], self.calendar)
+        if self.calendar.timed:
+            return {"type": "date", "range": ends, "showgrid": False}
+        rows = {"hoverformat": ",d", "title": {"text": "row"}, "zeroline": False}
+        return {"range": ends, "showgrid": False, **rows}
+
+    def mean(self, name: str, weight: str | None = None) -> Floats:
+        values = as_numbers(self.windows[name])
+        weights = (as_numbers(self.windows[weight]) if weight else 1.0) * ~np.isnan(values)
+        sums, totals = (
+            np.bincount(self.points, part, self.size)
+            for part in (np.nan_to_num(values) * weights, weights)
+        )
+        return sums / np.where(totals > 0, totals, np.nan)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All that were tested: first those past their thresholds most often, then the nearest."""
+        signals = self._signals
+        strengths = as_numbers(signals["strength"])
+        ranks = (
+            signals.append_column("alarms", pa.array(strengths >= 1))
+            .group_by("column", use_threads=False)
+            .aggregate([("alarms", "sum"), ("strength", "max")])
+            .sort_by([("alarms_sum", "descending"), ("strength_max", "descending")])
+        )
+        return list(ranks["column"].to_pylist())
+
+    def peaks(self, figure: str, columns: list[str]) -> Floats:
+        """`[column, point]`: the highest strength or effect size, NaN where there was no test."""
+        signals, peaks = self._signals, np.full((len(columns) + 1, self.size), np.nan)
+        cells = _index_in(signals["column"], columns), signals["point"].to_numpy()
+        np.fmax.at(peaks, cells, as_numbers(signals[figure]))
+        return peaks[:-1]
+
+    def rebuilding(self, columns: list[str]) -> np.ndarray:
+        """`[column, point]`: whether the column was waiting for a new reference."""
+        lists = as_array(self.windows["rebuilding"])
+        waiting = np.zeros((len(columns) + 1, self.size), bool)
+        waiting[_index_in(lists.flatten(), columns), self._points_of(lists)] = True
+        return waiting[:-1]
+
+    @cached_property
+    def _signals(self) -> pa.Table:
+        lists = as_array(self.windows["signals"])
+        signals = pa.Table.from_struct_array(lists.flatten())
+        return signals.append_column("point", pa.array(self._points_of(lists)))
+
+    def _points_of(self, lists: pa.ListArray) -> Integers:
+        return np.repeat(self.points, lists.value_lengths().to_numpy())
+
+
+def places(times: ArrayLike, calendar: Calendar) -> list[Any]:
+    """Where times lie on a chart: plotly knows no time zones, so it is given the wall clock."""
+    given = np.asarray(times, np.int64)
+    if not calendar.timed:
+        return list(given.tolist())
+    wall = wall_clock(given, calendar.timezone).astype("datetime64[us]")
+    return [text.removesuffix("T00:00:00") for text in np.datetime_as_string(wall, "s").tolist()]
+
+
+def moment(time: int, calendar: Calendar) -> str:
+    """A time for a sentence."""
+    if not calendar.timed:
+        return f"row {time:,}"
+    return str(places([time], calendar)[0])[:16].replace("T", " ")
+
+
+def _point_length(calendar: Calendar, windows: int, most: int) -> int:
+    window = calendar.window
+    rounded = [n for n in _ROUND_DURATIONS if calendar.timed and n % window == 0]
+    lengths = (window, *rounded, *(count * window for count in _ROUND_COUNTS))
+    return next(length for length in lengths if windows * window <= most * length)
+
+
+def _index_in(names: pa.Array, columns: list[str]) -> Integers:
+    """Other names get the index just past the last column."""
+    return pc.index_in(names, pa.array(columns, pa.string())).fill_null(len(columns)).to_numpy()
