@@ -80,6 +80,11 @@ def test_impossible_dates_and_placeholders_are_missing(times):
     assert times("2024-03-25", *cells) == [MIDNIGHT] + [None] * 6
 
 
+def test_ten_digits_are_a_date_and_an_hour_only_in_this_century(times):
+    assert times("2024032500") == [MIDNIGHT]
+    assert times("1901020304") == [datetime.fromtimestamp(1901020304, UTC)]
+
+
 def test_a_zero_among_epochs_is_1970(times):
     assert times("1711373400", "0", "1711373400")[1] == datetime(1970, 1, 1, tzinfo=UTC)
 

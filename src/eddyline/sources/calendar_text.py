@@ -28,7 +28,9 @@ _FORMS = [
     rf"(?P<year>\d{{4}})[-/ ]{_MONTH_NAME}[-/ ]{_DAY}{_TIME}",
     rf"{_MONTH_NAME} +{_DAY} +{_CLOCK}{_ZONE} +(?P<year>\d{{4}})",
     r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
-    rf"(?:[t _-]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?{_SECONDS})?)?{_ZONE})?",
+    rf"(?:[t _-]?(?P<hour>\d\d):?(?P<minute>\d\d)(?::?{_SECONDS})?{_ZONE})?",
+    # Ten digits that begin with 19 are left to be epoch seconds, of the years 2030 to 2033.
+    r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)[t _-]?(?P<hour>\d\d)",
 ]
 
 
