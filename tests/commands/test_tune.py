@@ -122,3 +122,12 @@ def test_the_command_prints_a_table_and_a_plot_or_json(tmp_path, capsys):
     assert execute(command) == 0
     printed = capsys.readouterr().out
     assert printed.count("●") == 3 and f"Best: k={facts['best']['settings']['k']}," in printed
+
+
+def test_the_page_plots_score_against_k_and_keeps_users_text_as_text(tmp_path):
+    frame, _, high = simulated()
+    label, grid = "<script>x", ["weights=uniform,distance", "k=25,1,5"]
+    tune(frame.assign(**{label: high}), label=label, model="knn", grid=grid, report=tmp_path / "p")
+    page = (tmp_path / "p").read_text()
+    assert page.count('"x":[1,5,25]') == 2
+    assert "&lt;script&gt;x" in page and label not in page

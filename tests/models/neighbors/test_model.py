@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
@@ -162,7 +163,16 @@ def test_an_explanation_lists_the_neighbours():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"k": 0}, {"k": 2.5}, {"metric": "l7"}, {"recall": 95}, {"columns": [2]}, {"budget": 10}],
+    [
+        {"k": 0},
+        {"k": "a"},
+        {"smooth": "no"},
+        {"k": 2.5},
+        {"metric": "l7"},
+        {"recall": 95},
+        {"columns": [2]},
+        {"budget": 10},
+    ],
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
@@ -189,3 +199,13 @@ def test_on_a_table_no_unit_dominates():
     model = Model("high", "knn").partial_fit(rows | {"high": rows["share"] > 0})
     assert model.predict({"cents": [0, 0], "share": [-1e-3, 1e-3]}).tolist() == [False, True]
     assert model.predict_proba({"cents": [0], "share": [1e-3]}).min() > 0
+
+
+def test_points_are_recoded_as_the_other_encoder_would_have_encoded_them():
+    rng = np.random.default_rng(0)
+    here = {"x": rng.normal(0, 2, 300), "c": rng.choice(["a", "b"], 300), "y": np.zeros(300)}
+    there = {"x": rng.normal(3, 1, 300), "c": rng.choice(["b", "z", "q"], 300), "y": np.ones(300)}
+    ours, theirs = (Model("y", "knn").partial_fit(rows).fit for rows in (here, there))
+    recoded = theirs.learner.recoded(theirs.encoder, ours.encoder)
+    distances, ids = recoded.kneighbors(ours.rows(pa.table(there)).dense, k=1)
+    assert ids.ravel().tolist() == list(range(300)) and distances.max() < 1e-6

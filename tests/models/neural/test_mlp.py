@@ -170,7 +170,14 @@ def test_networks_from_one_ancestor_merge_and_others_refuse(task):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"hidden": 0}, {"dropout": 1}, {"activation": "gelu"}, {"class_weight": "x"}, {"budget": 99}],
+    [
+        {"hidden": 0},
+        {"batch_norm": "no"},
+        {"dropout": 1},
+        {"activation": "gelu"},
+        {"class_weight": "x"},
+        {"budget": 99},
+    ],
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=next(iter(settings))):

@@ -9,8 +9,7 @@ from typing import Any
 
 from eddyline.base.errors import InputError
 from eddyline.base.options import Learning, split_names
-from eddyline.models.catalog import MODELS
-from eddyline.models.catalog import _parameter as parse_setting
+from eddyline.models.catalog import MODELS, parse_setting
 
 MAX_CANDIDATES = 10_000
 

@@ -21,7 +21,7 @@ from eddyline.insights.tuning.scoring import base_rate, choose_scoring
 from eddyline.loop.events import Events
 from eddyline.models.catalog import make_learner
 from eddyline.models.fit import Fit
-from eddyline.models.learner import Learner, Scores
+from eddyline.models.learner import Learner, Lesson, Scores
 from eddyline.models.neighbors.model import KNeighbors
 
 
@@ -129,7 +129,7 @@ class Training:
         self, test: Events, candidates: list[Candidate]
     ) -> Iterator[tuple[int, Scores]]:
         """Each candidate's index, with its predictions for `test`."""
-        search, rows = self._search, self._fit.rows(test.table)
+        search, events, rows = self._search, self._events, self._fit.rows(test.table)
         # Neighbour models that differ only in how they vote share one search.
         votes = ("k", "weights") if search.learning.model == "knn" else ()
         groups: dict[str, list[int]] = {}
@@ -138,9 +138,9 @@ class Training:
             groups.setdefault(repr(shared), []).append(index)
         for group in groups.values():
             learner = search.learner(candidates[group[0]], self.columns(candidates[group[0]]))
-            lesson = self._events.lesson._replace(memos=self._events.memos.copy())
+            memos = np.full((events.size, learner.memo_width), np.nan, np.float32)
             for _ in range(search.epochs):
-                learner.learn(self._rows, lesson)
+                learner.learn(self._rows, Lesson(events.targets, events.weights, memos))
             if isinstance(learner, KNeighbors):
                 voters = [search.learner(candidates[index]) for index in group]
                 yield from zip(group, learner.scores_as(rows, voters), strict=True)

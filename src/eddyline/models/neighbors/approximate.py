@@ -57,7 +57,7 @@ class ApproximateIndex:
         self._points, self._metric = points, metric
         self._project = Projection(points, components) if components else None
         searched = self._project(points) if self._project else points
-        searched = searched.take(cell_order(searched))
+        searched = searched.take(cell_order(searched, oblique=True))
         self._screen = Screen(searched)
         starts = range(0, len(searched.values), CELL)
         centres = np.array([searched.scaled(slice(at, at + CELL)).mean(axis=0) for at in starts])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import inline, jit
+from eddyline.models.neighbors.tile import prefetch
 
 METRICS = ("euclidean", "manhattan", "cosine")
 
@@ -72,6 +73,9 @@ def offer_pairs(
 ) -> None:
     """Offer point `rows[i]` to query `askers[i]`, for every i."""
     for pair in range(len(rows)):
+        coming = points.values[rows[min(pair + 2, len(rows) - 1)]]
+        for column in range(0, len(coming), 16):
+            prefetch(coming, column)
         offer(points, rows[pair], queries, askers[pair], nearest)
 
 

@@ -1,6 +1,7 @@
 """k nearest neighbours (Cover and Hart, "Nearest neighbor pattern classification", 1967)."""
 
 import copy
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -11,12 +12,15 @@ from eddyline.base.columns import Values
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
+from eddyline.features import dense
+from eddyline.features.encoder import Encoder
 from eddyline.features.rows import ArrayRows, Rows
 from eddyline.models.learner import Learner, Lesson, Schedule, Scores, Task
 from eddyline.models.neighbors import votes
 from eddyline.models.neighbors.distance import METRICS, Indices, Matrix, Nearest
 from eddyline.models.neighbors.finder import Finder
 from eddyline.models.neighbors.gpu import card
+from eddyline.models.neighbors.recoding import recode
 from eddyline.models.neighbors.store import Store
 
 MAX_NEIGHBORS = 10_000
@@ -78,36 +82,33 @@ class KNeighbors(Learner):
         require_choice("metric", metric, METRICS)
         require_choice("weighting", weights, votes.WEIGHTINGS)
         require_choice("way to keep rows", keep, ("window", "reservoir"))
-        if pca is not None and (pca != int(pca) or pca < 1):
+        if pca is not None and pca not in range(1, 10_000):
             raise InputError(f"pca is a number of components, such as 64, not {pca}.")
         if recall is not None and not 0 < recall <= 1:
             raise InputError(f"recall is a share above 0 and up to 1, such as 0.95, not {recall}.")
         self.k, self.metric, self.weights = _checked(k), metric, weights
+        if smooth not in (None, True, False):
+            raise InputError(f"smooth is true or false, not {smooth}.")
         self.smooth = None if smooth is None else bool(smooth)
         self.recall, self.pca = (recall or 0.95, int(pca)) if pca else (recall or 1.0, None)
-        self.columns, self._width = tuple(np.array(columns, np.int64).ravel().tolist()), 0
+        self.columns, self._width = tuple(map(operator.index, np.ravel(columns))), 0
         self._store = Store(None if budget is None else parse_bytes(budget), keep, seed)
         self._restore()
-        self.device = device
+        self.move_to(device)
 
     def __len__(self) -> int:
         return len(self._store)
 
     @property
-    def device(self) -> str:
-        """Where exact searches run: "cpu" or "cuda". It belongs to the machine, so isn't saved."""
-        return self._finder.device
-
-    @device.setter
-    def device(self, name: str) -> None:
-        require_choice("device", name, ("cpu", "cuda"))
-        if name == "cuda":
-            card()
-        self._finder.device = name
-
-    @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self._store.points)
+
+    def move_to(self, device: str) -> None:
+        """Run exact searches on "cpu" or "cuda". That belongs to the machine, so it isn't saved."""
+        require_choice("device", device, ("cpu", "cuda"))
+        if device == "cuda":
+            card()
+        self._finder.device = device
 
     def kneighbors(self, X: Any, k: int | None = None) -> tuple[NDArray[np.float64], Indices]:
         """The distances and ids of each row's neighbours, nearest first. Ids count rows learned."""
@@ -195,6 +196,19 @@ class KNeighbors(Learner):
         self.smooth = other.smooth if self.smooth is None else self.smooth
         self._finder.reset()
 
+    def recoded(self, old: Encoder, new: Encoder) -> Self:
+        """A copy whose points, which `old` encoded, are as `new` would have encoded them."""
+        if self.columns and dense.names(old) != dense.names(new):
+            raise InputError("Can't merge: their chosen columns are different features.")
+        twin = self.copy()
+        if len(self):
+            whole = np.zeros((len(self), self._width), np.float32)
+            whole[:, self.columns or slice(None)] = self._store.points.values
+            whole = recode(whole, old, new)
+            twin._store.rewrite(whole[:, self.columns or slice(None)])
+            twin._width = whole.shape[1]
+        return twin
+
     def renewed(self) -> Self:
         twin = self.copy()
         twin._store = Store(self._store.budget, self._store.keep, self._store.seed)
@@ -260,6 +274,6 @@ class KNeighbors(Learner):
 
 
 def _checked(k: int) -> int:
-    if k != int(k) or not 1 <= k <= MAX_NEIGHBORS:
+    if k not in range(1, MAX_NEIGHBORS + 1):
         raise InputError(f"k is a whole number of neighbours from 1 to {MAX_NEIGHBORS:,}, not {k}.")
     return int(k)

@@ -25,16 +25,27 @@ def pays_off(points: int, width: int, queries: int) -> bool:
     return points >= 2_000 << width and queries >= 6_000
 
 
-def cell_order(points: Points) -> Indices:
-    """The rows, ordered so that each run of `CELL` is a cell. Runs of cells are halved in turn."""
+def cell_order(points: Points, *, oblique: bool = False) -> Indices:
+    """The rows, ordered so that each run of `CELL` is a cell. Runs of cells are halved in turn.
+
+    An `oblique` cut turns from the column towards those that vary with it. That makes rounder
+    cells, whose centres speak better for their points, but whose boxes overlap.
+    """
     order = np.arange(len(points.values))
     nodes = [(0, -(-len(order) // CELL))]
     for first, stop in nodes:
         if stop - first > 1:
             rows, middle = order[first * CELL : stop * CELL], (first + stop) // 2
-            column = points.scaled(rows[:: len(rows) // 128 + 1]).var(axis=0).argmax()
-            keys = points.values[rows, column] * points.scales[rows]
-            rows[:] = rows[np.argpartition(keys, (middle - first) * CELL)]
+            sample = points.scaled(rows[:: len(rows) // 128 + 1])
+            sample -= sample.mean(axis=0)
+            column = np.einsum("ij,ij->j", sample, sample).argmax()
+            if oblique:
+                sample /= np.abs(sample).max() or 1
+                direction = sample[:, column] @ sample @ sample.T @ sample  # two power iterations
+                keys = points.values[rows] @ direction.astype(points.values.dtype)
+            else:
+                keys = points.values[rows, column]
+            rows[:] = rows[np.argpartition(keys * points.scales[rows], (middle - first) * CELL)]
             nodes += [(first, middle), (middle, stop)]
     return order
 

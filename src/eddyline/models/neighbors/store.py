@@ -119,6 +119,9 @@ class Store:
         self._room = self.points = self.points.take(kept)
         return len(stored) - len(kept)
 
+    def rewrite(self, values: Matrix) -> None:
+        self._room = self.points = self.points._replace(values=np.ascontiguousarray(values))
+
     def merge(self, other: "Store", targets: NDArray[np.float64]) -> None:
         """Take in the points of `other`, as later rows, with their classes renumbered."""
         shift = self.seen if self.keep == "window" else 0

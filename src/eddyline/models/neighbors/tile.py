@@ -82,3 +82,17 @@ def product_tile(builder: ir.IRBuilder, total: ir.Value, query: ir.Value, points
 def minimum_tile(builder: ir.IRBuilder, total: ir.Value, query: ir.Value, points: ir.Value) -> Any:
     lower = builder.fcmp_ordered("<", query, points)
     return builder.fadd(total, builder.select(lower, query, points))
+
+
+@intrinsic
+def prefetch(typing, row, column):  # type: ignore[no-untyped-def]
+    """Start loading the cache line of `row[column]`, without waiting for it."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        start = context.make_array(row)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # read, keep, data
+
+    return types.void(row, column), emit

@@ -73,7 +73,7 @@ class MLP(BlockLearner):
         seed: int = 0,
     ) -> None:
         least = 2 if batch_norm else 1
-        if batch_size != int(batch_size) or not least <= batch_size <= MAX_BATCH:
+        if batch_size not in range(least, MAX_BATCH + 1):
             raise InputError(f"batch_size must be from {least} to {MAX_BATCH:,}, not {batch_size}.")
         require_choice("input", input, ("auto", "dense", "sparse"))
         require_choice("optimizer", optimizer, RATES)
@@ -83,11 +83,11 @@ class MLP(BlockLearner):
             activation=str(activation).replace("_", "-"),
             optimizer=optimizer,
             learning_rate=RATES[optimizer] if learning_rate is None else learning_rate,
-            anneal=bool(anneal),
+            anneal=anneal,
             l1=l1,
             l2=l2,
             dropout=dropout,
-            batch_norm=bool(batch_norm),
+            batch_norm=batch_norm,
             clip=clip,
             seed=int(seed),
         )

@@ -118,7 +118,7 @@ class Network:
 
     def _diverged(self) -> InputError:
         return InputError(
-            f"The network diverged: its numbers overflowed after {self.steps:,} steps at learning "
+            f"The network diverged: its numbers overflowed at step {self.steps:,}, with learning "
             f"rate {self.settings.learning_rate:g}. Lower it, as in --set learning_rate=0.001."
         )
 

@@ -36,8 +36,10 @@ class Settings:
                 f"up to {MAX_LAYERS} layers of 1 to {MAX_UNITS:,} units, as 64,32",
             ),
             ("learning_rate", self.learning_rate > 0, "above 0"),
-            ("l1", self.l1 >= 0, "0 or more"),
-            ("l2", self.l2 >= 0, "0 or more"),
+            ("anneal", type(self.anneal) is bool, "true or false"),
+            ("batch_norm", type(self.batch_norm) is bool, "true or false"),
+            ("l1", 0 <= self.l1 <= 1e6, "from 0 to 1e6"),
+            ("l2", 0 <= self.l2 <= 1e6, "from 0 to 1e6"),
             ("dropout", 0 <= self.dropout < 1, "a share from 0 to below 1"),
             ("clip", self.clip is None or self.clip > 0, "above 0, or none"),
         ):
