@@ -10,6 +10,18 @@ from eddyline.base.kinds import KINDS
 from eddyline.base.options import Learning
 from eddyline.models.learner import Learner, Task
 
+LINEAR = (
+    "auto",
+    "awm",
+    "wm",
+    "hashing",
+    "truncation",
+    "prob-truncation",
+    "count-min",
+    "space-saving",
+    "exact",
+)
+
 _ONLY_TASK: dict[str, Task] = {
     **dict.fromkeys(("ols", "ridge", "lasso", "elastic-net", "svr"), "regress"),
     **dict.fromkeys(("lda", "qda", "gaussian-nb", "multinomial-nb", "svm"), "classify"),
@@ -17,7 +29,7 @@ _ONLY_TASK: dict[str, Task] = {
 
 #: For each name, the summary kind and the arguments that the name fixes.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    **{name: (name, {}) for name in ("auto", "awm", "knn", "mlp")},
+    **{name: (name, {}) for name in (*LINEAR, "knn", "mlp")},
     **{name: ("table-model", {"method": name}) for name in _ONLY_TASK},
 }
 
@@ -37,8 +49,8 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
         if kind != "knn":
             raise InputError(f"--device {learning.device} is only for --model knn.")
         common["device"] = learning.device
-    known = [name for name in inspect.signature(cls).parameters if name not in common]
-    chosen = dict(map(_parameter, learning.set))
+    known = [name for name in _parameters_of(cls) if name not in common]
+    chosen = dict(map(parse_setting, learning.set))
     for name in chosen.keys() - known:
         hint = suggest(name, known) if known else "It has none to set."
         raise InputError(f'The {learning.model} model has no parameter "{name}". {hint}')
@@ -52,10 +64,10 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
         ) from error
 
 
-def _parameter(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, Any]:
     """
-    >>> _parameter("learning-rate=.5"), _parameter("hidden=64,32"), _parameter("metric=cosine")
-    (('learning_rate', 0.5), ('hidden', (64, 32)), ('metric', 'cosine'))
+    >>> [parse_setting(text) for text in ("learning-rate=.5", "hidden=64,32", "metric=cosine")]
+    [('learning_rate', 0.5), ('hidden', (64, 32)), ('metric', 'cosine')]
     """
     name, equals, text = (part.strip() for part in setting.partition("="))
     if not (name and equals and text):
@@ -66,3 +78,10 @@ def _parameter(setting: str) -> tuple[str, Any]:
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         value = text
     return name.replace("-", "_"), value
+
+
+def _parameters_of(cls: type) -> list[str]:
+    """A constructor's parameters, with those that it passes on to its base class."""
+    parameters = inspect.signature(cls).parameters.values()
+    own = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+    return own + _parameters_of(cls.__mro__[1]) if len(own) < len(parameters) else own

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
-from eddyline.base.jit import Index, inline, jit
+from eddyline.base.jit import Index, inline
 from eddyline.base.units import format_bytes
+from eddyline.models.linear.ways import WAYS, way_of
 
-WAYS = 4
-MIN_BUDGET = 1024
+MIN_BUDGET, MAX_BUDGET = 1 << 10, 1 << 32
+
+_HALF, _WAYS = np.uint64(32), np.uint64(WAYS)
 
 
 class Table(NamedTuple):
@@ -31,19 +33,25 @@ class Table(NamedTuple):
 
 
 def new_table(budget: int, lanes: int, adaptive: bool) -> Table:
-    """The largest table in `budget` bytes: half for the active set, a 64th for the biases."""
-    if budget < MIN_BUDGET:
-        raise InputError(f"A linear model needs a budget of {format_bytes(MIN_BUDGET)} or more.")
+    """The largest table in `budget` bytes: 9/16 for the active set, a 64th for the biases."""
+    require_budget(budget)
     width = lanes + adaptive
-    slots = budget // 2 // (4 + 4 * width) // WAYS * WAYS
+    slots = budget * 9 // 16 // (4 + 4 * width) // WAYS * WAYS
     entries = (budget - 4 * slots) // (4 * width)
-    biases = max(2, budget // 64 // (4 * width))
-    return Table(
-        np.zeros(slots, np.uint32),
-        np.zeros((entries, width), np.float32),
-        entries - slots - biases,
-        lanes,
-    )
+    cells = entries - slots - bias_count(budget, width)
+    return Table(np.zeros(slots, np.uint32), np.zeros((entries, width), np.float32), cells, lanes)
+
+
+def require_budget(budget: int) -> None:
+    if not MIN_BUDGET <= budget <= MAX_BUDGET:
+        raise InputError(
+            f"Give a budget from {format_bytes(MIN_BUDGET)} to {format_bytes(MAX_BUDGET)}, "
+            f"not {format_bytes(budget)}."
+        )
+
+
+def bias_count(budget: int, width: int) -> int:
+    return max(2, budget // 64 // (4 * width))
 
 
 @inline
@@ -53,13 +61,18 @@ def class_key(key: np.uint32, head: int) -> np.uint32:
 
 
 @inline
+def first_slot(keys: NDArray[np.uint32], key: np.uint32) -> Index:
+    """Where a feature's set begins."""
+    return ((_spread(key) >> _HALF) * (np.uint64(len(keys)) // _WAYS) >> _HALF) * _WAYS
+
+
+@inline
 def locate(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
     """The entry that holds a feature's weight, and the sign that it is held with."""
-    first, entry, sign = _places(table, key)
-    for way in range(WAYS):
-        if table.keys[first + np.uint64(way)] == key:
-            entry, sign = first + np.uint64(way), np.float32(1)
-    return entry, sign
+    first = first_slot(table.keys, key)
+    way = way_of(table.keys, first, key)
+    cell, sign = _cell(table, key)
+    return (first + way, np.float32(1)) if way < _WAYS else (cell, sign)
 
 
 @inline
@@ -68,59 +81,64 @@ def bias_entry(table: Table, head: int) -> Index:
 
 
 @inline
-def promote(table: Table, key: np.uint32) -> Index:
-    """Move a feature from its cell to a slot if it outweighs one. Returns the slot, or -1."""
-    first, cell, sign = _places(table, key)
+def may_enter(table: Table, key: np.uint32, cell: Index, dice: np.uint64, lanes: int) -> bool:
+    """Whether a feature's set has room, or its cell outweighs one slot picked by `dice`.
+
+    That is cheaper than weighing the whole set. It also gives a frequent feature more tries than
+    the rare ones in its cell, which rarely earned the weight there. `lanes` is `table.lanes`, as a
+    constant that lets the compiler unroll its loops.
+    """
+    first = first_slot(table.keys, key)
+    outweighs = _heft(table, cell, lanes) > _heft(table, first + dice % _WAYS, lanes)
+    return outweighs | (table.keys[first + _WAYS - np.uint64(1)] == 0)
+
+
+@inline
+def promote(table: Table, key: np.uint32, lanes: int) -> Index:
+    """Move a feature from its cell to the lightest slot of its set. Returns that slot, or -1."""
+    first = first_slot(table.keys, key)
+    cell, sign = locate(table, key)
     slot, lightest = first, np.float32(np.inf)
-    for way in range(WAYS):
-        weight = _heft(table, first + np.uint64(way))
+    for way in range(first, first + _WAYS):
+        weight = _heft(table, way, lanes)
         if weight < lightest:
-            slot, lightest = first + np.uint64(way), weight
-    if _heft(table, cell) <= lightest:
+            slot, lightest = way, weight
+    if cell < np.uint64(len(table.keys)) or not _heft(table, cell, lanes) > lightest:
         return -1
-    _, vacated, vacated_sign = _places(table, table.keys[slot])
+    vacated, vacated_sign = _cell(table, table.keys[slot])
+    # The whole weight, left behind, would promote all who share the cell; some may be theirs.
+    left = np.float32(0 if table.entries.shape[1] > lanes else 0.5)
     for column in range(table.entries.shape[1]):
-        signed = column < table.lanes
+        signed = column < lanes
         rising, falling = table.entries[cell, column], table.entries[slot, column]
         table.entries[slot, column] = rising * sign if signed else rising
-        if table.entries.shape[1] > table.lanes:
-            table.entries[cell, column] = 0  # or its evidence would promote all who share the cell
+        table.entries[cell, column] = rising * left
         if table.keys[slot]:
             table.entries[vacated, column] = falling * vacated_sign if signed else falling
     table.keys[slot] = key
     return np.int64(slot)
 
 
-@jit
-def look_up(table: Table, keys: NDArray[np.uint32], head: int) -> NDArray[np.float32]:
-    """The entries of many features of one class, with their signs taken off."""
-    found = np.empty((len(keys), table.entries.shape[1]), np.float32)
-    for index, key in enumerate(keys):
-        entry, sign = locate(table, class_key(key, head))
-        for column in range(found.shape[1]):
-            found[index, column] = table.entries[entry, column] * (
-                sign if column < table.lanes else 1
-            )
-    return found
+@inline
+def _spread(key: np.uint32) -> np.uint64:
+    return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
 
 
 @inline
-def _places(table: Table, key: np.uint32) -> tuple[Index, Index, np.float32]:
-    """The first slot of a feature's set, its cell, and its sign in that cell."""
-    spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
-    again = (spread ^ spread >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    slots, half = np.uint64(len(table.keys)), np.uint64(32)
-    first = ((spread >> half) * (slots // np.uint64(WAYS)) >> half) * np.uint64(WAYS)
-    cell = slots + ((again >> half) * np.uint64(table.cells) >> half)
-    return first, cell, np.float32(np.int64(again >> np.uint64(30) & np.uint64(2)) - 1)
+def _cell(table: Table, key: Index) -> tuple[Index, np.float32]:
+    """A feature's cell, and its sign in that cell."""
+    spread = _spread(key)
+    again = (spread ^ spread >> _HALF) * np.uint64(0xD6E8FEB86659FD93)
+    cell = np.uint64(len(table.keys)) + ((again >> _HALF) * np.uint64(table.cells) >> _HALF)
+    return cell, np.float32(np.int64(again >> np.uint64(30) & np.uint64(2)) - 1)
 
 
 @inline
-def _heft(table: Table, entry: Index) -> np.float32:
+def _heft(table: Table, entry: Index, lanes: int) -> np.float32:
     """How much an entry deserves a slot: its weight, times its evidence where that is kept."""
-    total = np.float32(0)
-    for lane in range(table.lanes):
+    total = table.entries[entry, 0]
+    for lane in range(1, lanes):
         total += table.entries[entry, lane]
-    if table.entries.shape[1] > table.lanes:
-        return total * total * table.entries[entry, table.lanes]
+    if table.entries.shape[1] > lanes:
+        return total * total * table.entries[entry, lanes]
     return abs(total)

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.summary import require_sound
-from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
 from eddyline.models.learner import Lesson, Schedule, Scores, Task
 from eddyline.models.linear.active_set import new_table
-from eddyline.models.linear.descent import Margins, Rule
+from eddyline.models.linear.class_weights import ClassWeight
+from eddyline.models.linear.descent import Margins
 from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.linear.losses import LOGISTIC, SQUARED
 from eddyline.models.linear.mixing import Mixture, mix
+from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.standardiser import Standardiser
 from eddyline.models.linear.weights import Weights
 
@@ -44,7 +45,6 @@ class Committee(LinearLearner):
     kind = "auto"
     memo_width = len(RACERS)
 
-    seed: int
     mixture: Mixture
     #: Labels learned in this race, and what each team has lost in its second half.
     raced: int
@@ -52,10 +52,14 @@ class Committee(LinearLearner):
     standardiser: Standardiser | None
 
     def __init__(
-        self, budget: str | int = "256KB", *, task: Task = "classify", seed: int = 0
+        self,
+        budget: str | int = "256KB",
+        *,
+        class_weight: ClassWeight = None,
+        task: Task = "classify",
+        seed: int = 0,
     ) -> None:
-        super().__init__(task)
-        self.budget, self.seed = parse_bytes(budget), seed
+        super().__init__(task, budget, class_weight, seed)
         self.weights = Weights(new_table(self.budget, SEATS, adaptive=True), task)
         self.standardiser = Standardiser() if task == "regress" else None
         self._start_race(np.zeros(SEATS))
@@ -78,6 +82,7 @@ class Committee(LinearLearner):
         return self.mixture.shares * (self.standardiser.deviation if self.standardiser else 1)
 
     def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+        lesson = self._weighed(lesson, schedule)
         if not self.standardiser:
             return self._step(rows, lesson, schedule)
         lesson, scales = self.standardiser.follow(lesson, schedule)
@@ -90,8 +95,7 @@ class Committee(LinearLearner):
         return challenger
 
     def merge(self, other: Self) -> None:
-        self._require_same(other, "budget", "task", "seed")
-        self._share_classes(other)
+        self._join(other)
         theirs = other.copy()
         if not np.array_equal(self.mixture.members, other.mixture.members):
             theirs.weights.recombine(np.outer(other.mixture.shares, np.ones_like(self.blend)))
@@ -122,13 +126,14 @@ class Committee(LinearLearner):
             scores.append(mix(self.mixture, self._rule.loss, lesson, part, trace))
             if self.racing:
                 warming = max(RACE // 2 - self.raced, 0)
-                self._score_teams(trace.learned[warming:], lesson.targets[part.learn[warming:]])
+                self._score_teams(trace.learned[warming:], lesson, part.learn[warming:])
                 self.raced += len(part.learn)
         return np.concatenate(scores)
 
-    def _score_teams(self, margins: Margins, targets: NDArray[np.float64]) -> None:
-        if not len(targets):
+    def _score_teams(self, margins: Margins, lesson: Lesson, learned: NDArray[np.int64]) -> None:
+        if not len(learned):
             return
+        targets = lesson.targets[learned]
         by_racer = np.ascontiguousarray(margins.T, np.float64)  # [racer, class, row]
         for index, team in enumerate(_TEAMS):
             blend = by_racer[team].mean(axis=0)
@@ -138,7 +143,7 @@ class Committee(LinearLearner):
                 blend -= blend.max(axis=0)
                 truth = blend[targets.astype(np.int64), np.arange(len(targets))]
                 losses = np.log(np.exp(blend).sum(axis=0)) - truth
-            self._team_losses[index] += losses.sum()
+            self._team_losses[index] += (losses * lesson.weights[learned]).sum()
 
     def _start_race(self, shares: NDArray[np.float64]) -> None:
         """Every racer starts from the same blend of the present lanes."""

@@ -1,44 +1,32 @@
-"""Stochastic gradient descent over a table of weights, with predictions interleaved."""
+"""Stochastic gradient descent over a table of weights, with predictions interleaved.
+
+For each row and class the kernel finds the features' entries, sums them to a margin, moves them,
+and then lets outsiders bid for a slot. Only the first and last steps depend on the kind of model:
+with no `policy` it is the AWM-Sketch, and the other branches are not compiled.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.jit import inline, jit
+from eddyline.base.hashing import combine
+from eddyline.base.jit import Index, inline, jit
 from eddyline.features.rows import SparseRows
 from eddyline.models.learner import Lesson, Schedule
-from eddyline.models.linear.active_set import Table, bias_entry, class_key, locate, promote
-from eddyline.models.linear.losses import ABSENT, SQUARED, to_gradients
+from eddyline.models.linear.active_set import (
+    Table,
+    bias_entry,
+    class_key,
+    locate,
+    may_enter,
+    promote,
+)
+from eddyline.models.linear.losses import ABSENT, LONGEST_STEP, SQUARED, contrast, to_gradients
+from eddyline.models.linear.policies import Policy, offer, reach
+from eddyline.models.linear.rule import Progress, Push, Rule, move, regularise
 
 Margins = NDArray[np.float32]
-
-#: L1 is applied to every weight once in this many steps (Langford, Li and Zhang, 2009).
-L1_PERIOD = 32
-#: Added to each Σ gradient², so that one faint gradient doesn't earn a full step.
-_PRIOR = np.float32(0.01)
-
-
-class Rule(NamedTuple):
-    """How weights move. A lane's rate is `constant + adaptive / √(the feature's Σ gradient²)`."""
-
-    loss: int
-    constant: tuple[np.float32, ...]
-    adaptive: tuple[np.float32, ...]
-    #: A row's gradient is divided by its squared length over this, where that is more than 1.
-    longest: float
-    l1: float = 0.0
-    l2: float = 0.0
-
-
-class Progress(NamedTuple):
-    """What descent carries from step to step, beside the weights. Each is an array of one."""
-
-    steps: NDArray[np.int64]
-    #: How many classes have margins.
-    heads: NDArray[np.int64]
-    #: L2 shrinks every weight at once, through this factor. It leaves the biases alone.
-    scale: NDArray[np.float64]
 
 
 class Trace(NamedTuple):
@@ -53,145 +41,209 @@ class Trace(NamedTuple):
     gradients: Margins
 
 
+class Found(NamedTuple):
+    """Where one row's features are, for one class."""
+
+    entries: NDArray[np.uint32]
+    #: Each feature's value, times its sign in the entry.
+    values: NDArray[np.float32]
+    #: The places in the row of the features that have no slot.
+    outsiders: NDArray[np.uint32]
+
+    @classmethod
+    def for_features(cls, count: int) -> "Found":
+        entries, outsiders = np.empty((2, count), np.uint32)
+        return cls(entries, np.empty(count, np.float32), outsiders)
+
+
+class Extent(NamedTuple):
+    """How much of `Found` is in use, and the row's squared length, with 1 for the bias."""
+
+    entries: Index
+    outsiders: Index
+    squared_length: float
+
+
 @jit(_nrt=False, fastmath={"contract"})
 def descend(
     table: Table,
+    policy: Policy | None,
     rule: Rule,
     progress: Progress,
     rows: SparseRows,
     lesson: Lesson,
     schedule: Schedule,
     trace: Trace,
+    found: Found,
 ) -> None:
     predictions, predicted, learned = len(schedule.learned), 0, 0
-    just_predicted = -1
+    just_predicted, extent = -1, Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < predictions or learned < len(schedule.learn):
         predicting = predicted < predictions and schedule.learned[predicted] <= learned
         row = schedule.start + predicted if predicting else schedule.learn[learned]
         margins = trace.predicted[predicted] if predicting else trace.learned[learned]
-        if not predicting and rule.loss != SQUARED and lesson.targets[row] >= progress.heads[0]:
-            progress.heads[0], just_predicted = int(lesson.targets[row]) + 1, -1
-        if row == just_predicted:
-            _copy(trace.predicted[predicted - 1], margins)
+        target, step = 0.0 if predicting else lesson.targets[row], progress.steps[0]
+        if rule.loss != SQUARED and target >= progress.heads[0]:
+            progress.heads[0], just_predicted = int(target) + 1, -1
+        heads = progress.heads[0]
+        sampled = not predicting and 0 < rule.negatives < heads - 2
+        first, stop = (0, rule.negatives + 1) if sampled else (int(heads == 2), heads)
+
+        if row == just_predicted and not sampled:
+            _copy(trace.predicted[predicted - 1], margins, len(margins))
         else:
-            _margins(table, rule, progress, rows, row, margins)
+            _clear(margins, stop if sampled else len(margins), heads)
+            for place in range(first, stop):
+                head = _drawn(rule, step, heads, target, place) if sampled else place
+                extent = find(table, policy, rows, row, head, found)
+                _sum(table, policy, rule, progress, head, found, extent, margins[place])
         if predicting:
             predicted, just_predicted = predicted + 1, row
+            continue
+
+        _copy(margins, trace.gradients, stop)
+        if sampled:
+            contrast(trace.gradients, rule.negatives)
         else:
-            _copy(margins, trace.gradients)
-            to_gradients(rule.loss, trace.gradients, progress.heads[0], lesson.targets[row])
-            _learn(table, rule, progress, rows, row, lesson.weights[row], trace)
-            learned, just_predicted = learned + 1, -1
+            to_gradients(rule.loss, trace.gradients, heads, target)
+        pace = regularise(table, rule, progress)
+        for place in range(first, stop):
+            head = _drawn(rule, step, heads, target, place) if sampled else place
+            push = _push(rule, trace.gradients[place], lesson.weights[row], extent, pace)
+            if push.mean_square == 0:
+                continue
+            if stop - first > 1:
+                extent = find(table, policy, rows, row, head, found)
+            move(table, rule, bias_entry(table, head), np.float32(1), push)
+            stride = np.float32(push.stride / progress.scale[0])
+            push = Push(push.gradients, push.mean_square, stride)
+            for index in range(extent.entries):
+                move(table, rule, np.uint64(found.entries[index]), found.values[index], push)
+            _admit(table, policy, rule, step, rows, row, head, found, extent, push, trace)
+        learned, just_predicted = learned + 1, -1
 
 
-@inline
-def _margins(
-    table: Table, rule: Rule, progress: Progress, rows: SparseRows, row: int, out: Margins
+@jit(_nrt=False)
+def find_all(
+    table: Table, policy: Policy | None, rows: SparseRows, head: int, found: Found
 ) -> None:
-    heads, lanes = progress.heads[0], len(rule.constant)
-    for head in range(len(out)):
-        for lane in range(lanes):
-            out[head, lane] = 0 if head < heads else ABSENT
-    for head in range(heads == 2, heads):
-        for feature in range(np.uint64(rows.offsets[row]), np.uint64(rows.offsets[row + 1])):
-            entry, sign = locate(table, class_key(rows.keys[feature], head))
-            value = sign * rows.values[feature]
-            for lane in range(lanes):
-                out[head, lane] += table.entries[entry, lane] * value
-        for lane in range(lanes):
-            out[head, lane] *= progress.scale[0]
-            out[head, lane] += table.entries[bias_entry(table, head), lane]
+    """`find` for callers outside the kernel, who give their features as one row."""
+    find(table, policy, rows, 0, head, found)
 
 
 @inline
-def _learn(
+def find(
+    table: Table, policy: Policy | None, rows: SparseRows, row: int, head: int, found: Found
+) -> Extent:
+    start, one = np.uint64(rows.offsets[row]), np.uint64(1)
+    entries, outsiders, squared_length = np.uint64(0), np.uint64(0), 1.0
+    for feature in range(start, np.uint64(rows.offsets[row + 1])):
+        key, value = class_key(rows.keys[feature], head), rows.values[feature]
+        squared_length += value * value
+        for level in range(1 if policy is None else policy.depth):
+            if policy is None:
+                entry, sign = locate(table, key)
+            else:
+                entry, sign = reach(table, policy, key, level)
+            found.entries[entries], found.values[entries] = entry, sign * value
+            entries += one
+        # Written always and kept sometimes: a branch here would be mispredicted half the time.
+        found.outsiders[outsiders] = feature - start
+        outsiders += np.uint64(entry >= np.uint64(len(table.keys)))
+    return Extent(entries, outsiders, squared_length)
+
+
+@inline
+def _sum(
     table: Table,
+    policy: Policy | None,
     rule: Rule,
     progress: Progress,
+    head: int,
+    found: Found,
+    extent: Extent,
+    out: Margins,
+) -> None:
+    scale = progress.scale[0] if policy is None else progress.scale[0] / policy.depth
+    for lane in range(len(rule.constant)):
+        total = np.float32(0)
+        for index in range(extent.entries):
+            total += table.entries[found.entries[index], lane] * found.values[index]
+        out[lane] = total * scale + table.entries[bias_entry(table, head), lane]
+
+
+@inline
+def _push(rule: Rule, gradients: Margins, weight: float, extent: Extent, pace: float) -> Push:
+    """Weigh a class's gradients, and damp them so that no long or heavy row overshoots."""
+    lanes, mean_square = len(rule.constant), np.float32(0)
+    damping = min(1.0, rule.longest / extent.squared_length)
+    for lane in range(lanes):
+        counted = weight
+        if weight > 1:
+            plain_step = float(rule.constant[lane]) * damping * extent.squared_length
+            counted = min(weight, max(1.0, LONGEST_STEP[rule.loss] / plain_step))
+        gradients[lane] *= counted
+        mean_square += gradients[lane] ** 2 * np.float32(damping / lanes)
+    return Push(gradients, mean_square, np.float32(pace * damping))
+
+
+@inline
+def _admit(
+    table: Table,
+    policy: Policy | None,
+    rule: Rule,
+    step: int,
     rows: SparseRows,
     row: int,
-    weight: float,
+    head: int,
+    found: Found,
+    extent: Extent,
+    push: Push,
     trace: Trace,
 ) -> None:
-    start, stop = np.uint64(rows.offsets[row]), np.uint64(rows.offsets[row + 1])
-    squared_length = 1.0
-    for feature in range(start, stop):
-        squared_length += rows.values[feature] ** 2
-    damping = 1 / max(1.0, squared_length / rule.longest)
-    pace = _regularise(table, rule, progress) * damping
-    heads, lanes = progress.heads[0], len(rule.constant)
-    for head in range(heads == 2, heads):
-        gradients, mean_square = trace.gradients[head], np.float32(0)
-        for lane in range(lanes):
-            gradients[lane] *= weight
-            mean_square += gradients[lane] ** 2 * np.float32(damping / lanes)
-        if mean_square == 0:
-            continue
-        one, stride = np.float32(1), np.float32(pace / progress.scale[0])
-        _step(table, rule, bias_entry(table, head), one, gradients, mean_square, np.float32(pace))
-        for feature in range(start, stop):
-            key = class_key(rows.keys[feature], head)
-            entry, sign = locate(table, key)
-            _step(table, rule, entry, sign * rows.values[feature], gradients, mean_square, stride)
-            slot = promote(table, key) if entry >= np.uint64(len(table.keys)) else -1
+    start, lanes, dice = rows.offsets[row], len(rule.constant), _roll(rule.seed, step, -head - 1)
+    if policy is None:
+        for outsider in range(extent.outsiders):
+            place = found.outsiders[outsider]
+            key = class_key(rows.keys[np.uint64(start + place)], head)
+            if may_enter(table, key, np.uint64(found.entries[place]), dice, lanes):
+                slot = promote(table, key, lanes)
+                if slot >= 0:
+                    trace.positions[slot], trace.owners[slot] = start + place, head
+    elif len(table.keys):
+        draw = dice % max(extent.outsiders, np.uint64(1))
+        chosen = start + found.outsiders[draw] if extent.outsiders else -1
+        for feature in range(start, rows.offsets[row + 1]):
+            key, value = class_key(rows.keys[feature], head), rows.values[feature]
+            luck = combine(dice, np.uint64(key))
+            slot = offer(
+                table, policy, rule, key, value, push, luck, feature == chosen, found.values
+            )
             if slot >= 0:
                 trace.positions[slot], trace.owners[slot] = feature, head
 
 
 @inline
-def _step(
-    table: Table,
-    rule: Rule,
-    entry: int,
-    value: np.float32,
-    gradients: Margins,
-    mean_square: np.float32,
-    stride: np.float32,
-) -> None:
-    lanes, caution = len(rule.constant), np.float32(0)
-    if table.entries.shape[1] > lanes:
-        table.entries[entry, lanes] += mean_square * value * value
-        caution = np.float32(1) / np.sqrt(table.entries[entry, lanes] + _PRIOR)
-    for lane in range(lanes):
-        rate = rule.constant[lane] + rule.adaptive[lane] * caution
-        table.entries[entry, lane] -= rate * gradients[lane] * (stride * value)
+def _drawn(rule: Rule, step: int, heads: int, target: float, place: int) -> Index:
+    """The true class, and after it classes drawn evenly."""
+    return np.int64(_roll(rule.seed, step, place) % np.uint64(heads)) if place else int(target)
 
 
 @inline
-def _regularise(table: Table, rule: Rule, progress: Progress) -> float:
-    """Shrink the weights for one step, and return the share of its rate that the step has.
-
-    With L2 the rate falls as η₀ / (1 + η₀λt).
-    """
-    progress.steps[0] += 1
-    if rule.l1 == 0 and rule.l2 == 0:
-        return 1.0
-    rate = rule.constant[0] + rule.adaptive[0]
-    pace = 1 / (1 + rate * rule.l2 * (progress.steps[0] - 1))
-    progress.scale[0] *= 1 - pace * rate * rule.l2
-    if progress.scale[0] < 1e-6 or (rule.l1 > 0 and progress.steps[0] % L1_PERIOD == 0):
-        due = progress.steps[0] % L1_PERIOD == 0
-        _truncate(table, rule, progress.scale[0], due * L1_PERIOD * pace * rule.l1)
-        progress.scale[0] = 1
-    return pace
+def _roll(seed: int, step: int, turn: int) -> np.uint64:
+    """A random number that depends on the place in the stream, and so not on batches."""
+    return combine(combine(np.uint64(seed), np.uint64(step)), np.uint64(turn))
 
 
 @inline
-def _truncate(table: Table, rule: Rule, scale: float, pull: float) -> None:
-    """Fold the scale into the weights, and pull each towards 0 without crossing it."""
-    lanes = len(rule.constant)
-    for entry in range(len(table.keys) + table.cells):
-        caution = (
-            1 / np.sqrt(table.entries[entry, -1] + _PRIOR) if table.entries.shape[1] > lanes else 0
-        )
-        for lane in range(lanes):
-            weight = table.entries[entry, lane] * scale
-            rate = rule.constant[lane] + rule.adaptive[lane] * caution
-            table.entries[entry, lane] = np.sign(weight) * max(abs(weight) - rate * pull, 0)
+def _clear(margins: Margins, count: int, heads: int) -> None:
+    for head in range(count):
+        for lane in range(margins.shape[1]):
+            margins[head, lane] = 0 if head < heads else ABSENT
 
 
 @inline
-def _copy(source: Margins, target: Margins) -> None:
-    for head in range(source.shape[0]):
+def _copy(source: Margins, target: Margins, count: int) -> None:
+    for head in range(count):
         for lane in range(source.shape[1]):
             target[head, lane] = source[head, lane]

@@ -1,22 +1,36 @@
-"""What the linear kinds share: reading their weights."""
+"""What the linear kinds share: weighing rows, and reading their weights."""
 
 import copy
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
+from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Feature, Learner
+from eddyline.models.learner import Feature, Learner, Lesson, Schedule, Task
+from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.linear.weights import Weights
+
+#: A row counts for no more than this many, so that the square of its gradient fits in 32 bits.
+_HEAVIEST = 1e6
 
 
 class LinearLearner(Learner):
     budget: int
+    seed: int
+    class_weights: ClassWeights
     weights: Weights
+
+    def __init__(self, task: Task, budget: str | int, class_weight: ClassWeight, seed: int) -> None:
+        super().__init__(task)
+        self.budget, self.seed = parse_bytes(budget), seed
+        self.class_weights = ClassWeights(class_weight)
+        if self.class_weights and task == "regress":
+            raise InputError("class_weight is for classes. To weigh rows, use --weight.")
 
     @property
     @abstractmethod
@@ -31,11 +45,39 @@ class LinearLearner(Learner):
         self.weights.name(rows)
 
     def top_features(self, count: int = 10) -> list[Feature]:
-        weights, evidence = self.weights.active()
-        return self._ranked(np.abs(weights @ self.blend) * evidence, count)
+        """Many classes take turns: the best feature in favour of each, then the second best."""
+        return self._ranked(count, by_evidence=True)
 
     def heaviest_features(self, count: int = 10) -> list[Feature]:
-        return self._ranked(np.abs(self.weights.active()[0] @ self.blend), count)
+        return self._ranked(count, by_evidence=False)
+
+    def class_features(self, count: int = 10) -> dict[str, list[Feature]]:
+        """For each of many classes, the `count` features that speak most for it."""
+        classes: dict[str, list[Feature]] = {}
+        for feature in self._ranked(count * self.outputs, by_evidence=True, each=count):
+            if feature.label is not None:
+                classes.setdefault(feature.label, []).append(feature)
+        return dict(sorted(classes.items()))
+
+    def explain(self, rows: Rows, count: int) -> list[str]:
+        """Each feature with what it added to the quantity, or to the log odds.
+
+        Those are the odds of the positive class or, among many, of the one predicted.
+        """
+        offsets, keys, values = rows.sparse
+        row_of = np.repeat(np.arange(len(rows)), np.diff(offsets))
+        heads = np.full(len(keys), self.weights.heads - 1)
+        if self.weights.heads > 2:
+            heads = self.scores(rows).argmax(axis=1)[row_of]
+        effects = values * np.float64(self._sign)
+        for head in np.unique(heads).tolist():
+            effects[heads == head] *= self.weights.of(keys[heads == head], head) @ self.blend
+        order = np.lexsort((-np.abs(effects), row_of))
+        shown = order[(_turns(row_of) < count) & (effects[order] != 0)]
+        pairs = zip(rows.names(shown), effects[shown].tolist(), strict=True)
+        reasons = [f"{name} ({effect:+.3g})" for name, effect in pairs]
+        bounds = np.searchsorted(row_of[shown], np.arange(len(rows) + 1)).tolist()
+        return ["; ".join(reasons[bounds[row] : bounds[row + 1]]) for row in range(len(rows))]
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         features = [feature.to_dict() for feature in self.top_features(top)]
@@ -46,17 +88,32 @@ class LinearLearner(Learner):
         """With two classes the weights speak for index 1, which may be the negative one."""
         return -1 if self.weights.heads == 2 and self.classes.positive == 0 else 1
 
-    def _ranked(self, importance: NDArray[np.float64], count: int) -> list[Feature]:
-        slots = np.argsort(-importance, kind="stable")[: min(count, np.count_nonzero(importance))]
-        weights = self._sign * self.weights.active()[0][slots] @ self.blend
-        labels = self.classes.names() if self.weights.heads > 2 else [None, None]
+    def _weighed(self, lesson: Lesson, schedule: Schedule) -> Lesson:
+        weights = np.minimum(lesson.weights, _HEAVIEST)
+        if self.class_weights and len(schedule.learn):
+            indexes = lesson.targets[schedule.learn].astype(np.int64)
+            factors = self.class_weights.of(indexes, self.classes)
+            weights[schedule.learn] = np.minimum(weights[schedule.learn] * factors, _HEAVIEST)
+        return lesson._replace(weights=weights)
+
+    def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:
+        slots, lanes, evidence = self.weights.active()
+        weights, owners = self._sign * lanes @ self.blend, self.weights.owners[slots]
+        many = self.weights.heads > 2
+        importance = (weights if many else np.abs(weights)) * (evidence if by_evidence else 1)
+        order = np.lexsort((self.weights.table.keys[slots], -importance, owners))
+        order = order[importance[order] > 0]
+        turns = _turns(owners[order])
+        order = order[np.lexsort((-importance[order], turns))][: min(count, (turns < each).sum())]
+        labels = self.classes.names() if many else [None, None]
         return [
-            Feature(self.weights.names[slot], weight, labels[self.weights.owners[slot]])
-            for slot, weight in zip(slots.tolist(), weights.tolist(), strict=True)
+            Feature(self.weights.names[slots[index]], float(weights[index]), labels[owners[index]])
+            for index in order.tolist()
         ]
 
-    def _share_classes(self, other: "LinearLearner") -> None:
-        """The longer list of classes is taken, if the other begins it."""
+    def _join(self, other: Self, *settings: str) -> None:
+        """Check a merge, and take the longer list of classes if the other begins it."""
+        self._require_same(other, "budget", "task", "seed", *settings)
         pairs = zip(self.classes.labels, other.classes.labels, strict=False)
         if any(ours != theirs and None not in (ours, theirs) for ours, theirs in pairs):
             raise InputError(
@@ -70,3 +127,8 @@ class LinearLearner(Learner):
         require_sound(self.weights.table.lanes == len(self.blend))
         require_sound((self.task == "regress") == (self.weights.heads == 1))
         require_sound(self.weights.heads <= self.outputs)
+
+
+def _turns(groups: np.ndarray) -> NDArray[np.int64]:
+    """Each element's place within its run of the sorted `groups`."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from eddyline.base.jit import inline
 
-LOGISTIC, SQUARED = range(2)
-LOSSES = {"logistic": LOGISTIC, "squared": SQUARED}
+LOGISTIC, SQUARED, HINGE = range(3)
+LOSSES = {"logistic": LOGISTIC, "hinge": HINGE, "squared": SQUARED}
 
+#: By loss: no step may overshoot a quantity, or move a class's margin by more than 16.
+LONGEST_STEP = (16.0, 1.0, 16.0)
 #: The margin of a class that hasn't been learned yet.
 ABSENT = np.float32(-1e30)
+#: A residual counts as no more than this, so that its square fits in 32 bits.
+_WIDEST = 1e12
 
 
 @inline
@@ -21,10 +25,23 @@ def to_gradients(loss: int, margins: NDArray[np.float32], heads: int, target: fl
     """Replace the margins of the first `heads` classes by the loss's derivative in each."""
     for lane in range(margins.shape[1]):
         if loss == SQUARED:
-            margins[0, lane] -= target
+            margins[0, lane] = min(max(margins[0, lane] - target, -_WIDEST), _WIDEST)
+        elif loss == HINGE:
+            _hinge(margins, heads, int(target), lane)
         else:
             softmax(margins, heads, lane)
             margins[int(target), lane] -= 1
+
+
+@inline
+def contrast(margins: NDArray[np.float32], negatives: int) -> None:
+    """Noise-contrastive gradients, for the true class and then `negatives` drawn evenly.
+
+    A class's probability is modelled as exp(margin) / classes, so that a new model starts out
+    normalised. Its logit against the noise is then the margin less log(negatives).
+    """
+    for place in range(negatives + 1):
+        margins[place, 0] = 1 / (1 + negatives * np.exp(-margins[place, 0])) - (place == 0)
 
 
 @inline
@@ -41,3 +58,16 @@ def softmax(margins: NDArray[np.float32], heads: int, lane: int) -> None:
         total += margins[head, lane]
     for head in range(heads):
         margins[head, lane] /= total
+
+
+@inline
+def _hinge(margins: NDArray[np.float32], heads: int, truth: int, lane: int) -> None:
+    """The true class must lead its nearest rival by 1 (Crammer and Singer, 2001)."""
+    rival = int(truth == 0)
+    for head in range(heads):
+        if head != truth and margins[head, lane] > margins[rival, lane]:
+            rival = head
+    short = np.float32(margins[truth, lane] - margins[rival, lane] < 1)
+    for head in range(heads):
+        margins[head, lane] = 0
+    margins[truth, lane], margins[rival, lane] = -short, short

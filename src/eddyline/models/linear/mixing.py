@@ -58,7 +58,7 @@ def _mix(
                     margins[heads - 1, lane] = lesson.memos[row, member]
             _blend(mixture, margins, heads, blend)
             to_gradients(loss, blend, heads, lesson.targets[row])
-            _reweigh(mixture, margins, heads, blend)
+            _reweigh(mixture, margins, heads, blend, lesson.weights[row])
             judged += 1
         if index < len(predicted):
             row, margins = schedule.start + index, predicted[index]
@@ -108,8 +108,12 @@ def _pull(margins: Margins, heads: int, gradients: Margins, lane: int) -> float:
 
 
 @inline
-def _reweigh(mixture: Mixture, margins: Margins, heads: int, gradients: Margins) -> None:
+def _reweigh(
+    mixture: Mixture, margins: Margins, heads: int, gradients: Margins, weight: float
+) -> None:
     shares, history = mixture.shares, mixture.history
+    for head in range(heads):
+        gradients[head, 0] *= weight
     mean = square = total = 0.0
     for lane in range(len(shares)):
         mean += shares[lane] * _pull(margins, heads, gradients, lane)
