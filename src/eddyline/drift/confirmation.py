@@ -34,19 +34,20 @@ class Confirmation:
         self._undecided, self._met = [], 0
 
     def judge(self, watch: Watch, now: int, labels_until: int) -> Incident | None:
-        """Take the labels due before `labels_until`. Returns the last incident that they confirm."""
+        """Take the labels due before `labels_until`. Returns any incident that they confirm."""
         for incident in watch.incidents[self._met :]:
             incident.status = "pending"
             self._undecided.append(incident.number)
         confirmed = None
         for period in self.outcomes.matured(labels_until):
             self.harm.add(period)
-            if found := self._confirm(watch, now):
+            rises = self.harm.rises()
+            if rises and (found := self._confirm(watch, max(rises, key=_surprise), now)):
                 confirmed = found
                 self.harm.rebuild(period.last + 1)
             else:
                 self._clear(watch, period)
-                self.harm.absorb()
+                self.harm.absorb(suspect=bool(rises))
         if self.first_level is None and self.harm.level is not None:
             self.first_level = self.harm.level
             if self.first_level >= 1:
@@ -54,11 +55,7 @@ class Confirmation:
         self._met = len(watch.incidents)
         return confirmed
 
-    def _confirm(self, watch: Watch, now: int) -> Incident | None:
-        rises = self.harm.rises()
-        if not rises:
-            return None
-        rise = max(rises, key=lambda rise: rise.surprise)
+    def _confirm(self, watch: Watch, rise: Rise, now: int) -> Incident | None:
         incident = self._explanation(watch, rise)
         threshold = _THRESHOLDS[self.watching.sensitivity][incident is None]
         if rise.surprise < threshold or not self.harm.seen_by(self.watching.detector, rise):
@@ -94,6 +91,10 @@ class Confirmation:
                 watch.resolve(incident, confirmed=False)
             if incident.status != "pending" and waited > calendar.full_windows:
                 self._undecided.remove(number)
+
+
+def _surprise(rise: Rise) -> float:
+    return rise.surprise
 
 
 def _patience(watch: Watch) -> int:

@@ -53,6 +53,8 @@ class Harm:
     #: The loss ratio to expect. None while there is no reference, or it is being rebuilt.
     level: float | None
     _norm: Norm | None
+    #: The norm from before the last change.
+    _earlier: Norm | None
     #: A row for each remembered period, oldest first, and a sample of its losses.
     _sums: Floats
     _samples: list[NDArray[np.float32]]
@@ -61,13 +63,13 @@ class Harm:
     _tested_from: int
 
     def __init__(self, calendar: Calendar, first: int) -> None:
-        self.calendar, self.level, self._norm = calendar, None, None
+        self.calendar, self.level, self._norm, self._earlier = calendar, None, None, None
         self._sums, self._samples = np.empty((0, 5)), []
         self._gathering_from, self._tested_from = first, first
 
     def rebuild(self, first: int) -> None:
         """Take the periods from window `first` on as the new normal."""
-        self.level, self._gathering_from = None, first
+        self.level, self._gathering_from, self._earlier = None, first, self._norm
         self._forget_before(first)
 
     def add(self, period: Period) -> None:
@@ -111,13 +113,15 @@ class Harm:
             values = np.clip(rows / (usual.std() + 1e-12), -20, 20)
         return bool((_detector(detector, len(usual)).update(values) >= len(usual)).any())
 
-    def absorb(self) -> None:
-        """Let the reference take in the latest period, which showed no harm."""
+    def absorb(self, *, suspect: bool) -> None:
+        """Let the reference take in the latest period. While a rise is `suspect`, that waits."""
         if not len(self._sums):
             return
         calendar, last = self.calendar, int(self._sums[-1, _LAST])
         if self._gathering_from is not None:
-            self._gather(last + 1 - self._gathering_from)
+            windows = last + 1 - self._gathering_from
+            if not suspect or windows > 2 * calendar.full_windows:
+                self._gather(windows)
         recent = self._sums[-max(_FEWEST, len(self._sums) // 4) :]
         if self.level is not None and self._norm is not None and len(recent) >= _FEWEST:
             # A model that improves is held to it, less what a lucky stretch could explain.
@@ -132,7 +136,7 @@ class Harm:
         first = not self._norm and windows >= calendar.reference_windows and periods >= _FEWEST
         grown = self._norm and periods >= 2 * self._norm.periods
         if whole or first or grown:
-            self._norm = _norm(self._sums, np.concatenate(self._samples))
+            self._norm = _norm(self._sums, np.concatenate(self._samples), self._earlier)
         elif not (self._norm and self.level is None and periods >= _FEWEST_AFTER):
             return
         self.level, self._tested_from = _ratio(self._sums), int(self._sums[-1, _LAST]) + 1
@@ -154,7 +158,7 @@ def _beyond(losses: NDArray[np.float32], ratio: float) -> Floats:
     return (model - ratio * base) / max(base.mean(), 1e-30)
 
 
-def _norm(sums: Floats, losses: NDArray[np.float32]) -> Norm:
+def _norm(sums: Floats, losses: NDArray[np.float32], last: Norm | None) -> Norm:
     rows = np.random.default_rng(0).permutation(_beyond(losses, _ratio(sums)))
     ratios, places = sums[:, _MODEL] / sums[:, _BASE], np.arange(len(sums))
     # A model that is still learning trends, and that isn't variation.
@@ -162,7 +166,12 @@ def _norm(sums: Floats, losses: NDArray[np.float32]) -> Norm:
     variance = wander @ wander / (len(sums) - 2)
     carried = np.clip(wander[1:] @ wander[:-1] / (wander @ wander + 1e-30), 0, 0.8)
     sampling = float(rows.var())
-    routine = variance * (1 + carried) / (1 - carried) - sampling * np.mean(1 / sums[:, _COUNT])
+    noise = sampling * np.mean(1 / sums[:, _COUNT])
+    routine = variance * (1 + carried) / (1 - carried) - noise
+    if last is not None:
+        # Nor is recovery from an incident. It barely moves the median step between periods.
+        steady = (np.median(np.abs(np.diff(ratios))) / 0.6745) ** 2 / 2 - noise
+        routine = min(routine, max(last.routine, steady))
     return Norm(max(float(routine), 0), sampling, len(sums), rows.astype(np.float32))
 
 

@@ -1,22 +1,9 @@
 """The three policies: when the model learns, and when another takes its place."""
 
-import os
-
-import numpy as np
-import pyarrow as pa
-
-from eddyline.base.options import Policy
-from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Incident
-from eddyline.loop.spool import Spool
-from eddyline.loop.trainer import Trainer
-from eddyline.loop.trial import Contest, Trial
-from eddyline.models.learner import Learner
-
 #: How many periods in a row a challenger must win.
-_STREAK = int(os.environ.get("STREAK", 3))
+_STREAK = 3
 #: A frozen challenger that hasn't won in this many periods is trained again, on more rows.
-_ROUND = int(os.environ.get("ROUND", 5))
+_ROUND = 5
 
 
 class Retraining:
@@ -34,15 +21,10 @@ class Retraining:
     ) -> None:
         self.policy, self.calendar, self.trials = policy, calendar, []
         self.contest, self.replaced, self._since = None, None, 0
-        trainer.spool = Spool(sample)
+        trainer.spool = None if policy == "frozen" else Spool(sample)
 
-    def end_burn_in(self, trainer: Trainer, *, trained_here: bool) -> None:
-        if self.policy != "online":
-            if trained_here:
-                trainer.fit.learner = trainer.retrained(np.iinfo(np.int64).min, shuffled=True)
-            trainer.learning = False
-        if self.policy == "frozen":
-            trainer.spool = None
+    def end_burn_in(self, trainer: Trainer) -> None:
+        trainer.learning = self.policy == "online"
 
     def challenge(self, trainer: Trainer, incident: Incident, now: int) -> None:
         """There is one challenger at a time, and a newer change makes the last one stale."""

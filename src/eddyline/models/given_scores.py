@@ -1,6 +1,6 @@
 """Another model's scores, read from the stream, so that it is watched as one of ours is."""
 
-import os
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -74,8 +74,9 @@ class GivenScores(Learner):
         return scores
 
     def _class_names(self) -> list[str]:
-        shared = os.path.commonprefix(self.columns)
-        cut = max(shared.rfind(mark) for mark in "_. -") + 1 or len(shared)
+        alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*self.columns, strict=False))
+        shared = "".join(letters[0] for letters in alike)
+        cut = max(shared.rfind(mark) for mark in "_. -") + 1 or len(shared) * (shared == "p")
         return [column[cut:] for column in self.columns]
 
     def _restore(self) -> None:

@@ -41,7 +41,7 @@ CHANGES = (
         "campaign", day=42, days=7
     ),  # e-mail brings more visitors, who behave as they always did
     Change("crawler", day=63, days=10),  # it browses like a keen customer, and never buys
-    Change("redesign", day=91),  # pages get new names, and checking out takes fewer of them
+    Change("redesign", day=91),  # pages get new names, and visits get shorter
     Change("buyers", day=119),  # the same visitors come, but others among them buy
 )
 
@@ -105,7 +105,9 @@ def _day(rng: np.random.Generator, day: int, visits: int, changes: set[str]) -> 
         columns[name], log_odds = pa.array(values).take(picked), log_odds + effects[picked]
     interest = np.where(crawler, 1.5, 1) * rng.normal(size=rows) + crawler
     pages = 1 + rng.poisson(np.exp(0.6 * interest) * (1.5 if "redesign" in changes else 4))
-    seconds = np.round(np.exp(4 + 0.5 * interest + rng.normal(0, 0.5, rows)), 1)
+    seconds = np.round(
+        np.exp((3 if "redesign" in changes else 4) + 0.5 * interest + rng.normal(0, 0.5, rows)), 1
+    )
     bought = (rng.random(rows) < 1 / (1 + np.exp(-log_odds - interest))) & ~crawler
     waits = np.where(bought, np.minimum(rng.exponential(2 * HOUR, rows), PATIENCE), PATIENCE)
     known_at = _timestamps(times + waits.astype(np.int64) // SECOND * SECOND)
