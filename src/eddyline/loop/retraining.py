@@ -1,5 +1,15 @@
 """The three policies: when the model learns, and when another takes its place."""
 
+import pyarrow as pa
+
+from eddyline.base.options import Policy
+from eddyline.drift.calendar import Calendar
+from eddyline.drift.records import Incident
+from eddyline.loop.spool import Spool
+from eddyline.loop.trainer import Trainer
+from eddyline.loop.trial import Contest, Trial
+from eddyline.models.learner import Learner
+
 #: How many periods in a row a challenger must win.
 _STREAK = 3
 #: A frozen challenger that hasn't won in this many periods is trained again, on more rows.

@@ -94,20 +94,21 @@ class Fit:
             warn_of_giveaways(sample, roles, self.lesson(sample).targets, classes=classes)
 
     def merge(self, other: Self) -> None:
-        if self.learner.reads_raw_columns:
-            if self.encoder.roles != other.encoder.roles:
-                raise InputError(
-                    f"Can't merge: their features differ ({describe_roles(self.encoder.roles)}, "
-                    f"against {describe_roles(other.encoder.roles)}). Set the roles with options."
-                )
-        elif self.lineage != other.lineage:
+        if self.learner.needs_ancestor and self.lineage != other.lineage:
             raise InputError(
                 "Can't merge: they don't share an ancestor, so their features are scaled "
                 "differently. Learn one model first, and start both --from it."
             )
-        elif self.encoder.fields != other.encoder.fields:
-            raise InputError("Can't merge: their features differ, since a column came late.")
-        self.learner.merge(other.learner)
+        ours, theirs = self.encoder, other.encoder
+        if ours.roles != theirs.roles or (
+            self.learner.needs_ancestor and ours.fields != theirs.fields
+        ):
+            raise InputError(
+                f"Can't merge: their features differ ({describe_roles(ours.roles)}, against "
+                f"{describe_roles(theirs.roles)}). Name the columns and their roles in options."
+            )
+        alike = ours.fields == theirs.fields
+        self.learner.merge(other.learner if alike else other.learner.recoded(theirs, ours))
 
 
 def _lineage(sample: pa.Table, encoder: Encoder) -> str:

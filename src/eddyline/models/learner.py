@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
 from eddyline.base.summary import Summary
+from eddyline.features.encoder import Encoder
 from eddyline.features.rows import ArrayRows, Rows
 from eddyline.models.classes import Classes
 
@@ -100,8 +101,8 @@ class Learner(Summary):
 
     #: How many numbers the kind keeps in `Lesson.memos` for each row.
     memo_width: ClassVar[int] = 0
-    #: Whether the kind reads only `Rows.table`, so that models with different encoders can merge.
-    reads_raw_columns: ClassVar[bool] = False
+    #: Whether only models that settled on the same rows can merge, as for all that average weights.
+    needs_ancestor: ClassVar[bool] = True
 
     task: Task
     classes: Classes
@@ -130,6 +131,10 @@ class Learner(Summary):
         raise InputError(
             f"A model of kind {self.kind} can't forget rows. Table models and neighbours can."
         )
+
+    def recoded(self, old: Encoder, new: Encoder) -> Self:
+        """This learner, fit to merge with one of another encoder. For kinds with no ancestor."""
+        return self
 
     def move_to(self, device: str) -> None:
         if device != "cpu":

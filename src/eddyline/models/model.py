@@ -14,9 +14,11 @@ from eddyline.base.options import Columns, Labels, Learning, Reading, group_opti
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import require_crosses
 from eddyline.features.roles import SETTLE_ROWS, Role, require_columns
+from eddyline.features.single import event_row
 from eddyline.models.catalog import MODELS
 from eddyline.models.fit import Fit
 from eddyline.models.learner import Feature, Learner, Scores
+from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 
@@ -239,6 +241,9 @@ class Model(Summary):
             yield from (table.slice(start, step) for start in range(0, len(table), step))
 
     def _all_scores(self, data: Any) -> Scores:
+        row = event_row(self.fit.encoder, data) if isinstance(self.learner, LinearLearner) else None
+        if row and row.absent <= self._said_absent:  # or else the batch path warns of them, once
+            return self.learner.scores(row)
         source, fit = open_source(data, replace(self.reading, time=None)), self.fit
         return np.concatenate(
             [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, {})]
