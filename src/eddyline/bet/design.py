@@ -1,6 +1,5 @@
 """Turning rows into the attributes that a model was fitted on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,31 +40,41 @@ class Design:
                 found.setdefault(term.column, {})[term] = position
         return found
 
-    def centred(self, data: Data, unknown: float = 0.0) -> Iterator[Floats]:
-        """Matrices of each attribute less its mean, a few thousand rows at a time.
-
-        A missing number is `unknown`, which by default stands for the mean. So is a category's
-        value that the table never saw, unless it kept an "other".
-        """
+    def batches(self, data: Data) -> list[Batch]:
         batch = as_batch(data, self.columns)
-        for _, piece in pieces(batch, 4096) if len(batch) else [(None, batch)]:
-            lines = self._lines(piece)
-            lines -= self.means[:, None]
-            np.copyto(lines, unknown, where=~(np.abs(lines) < HUGE))
-            yield lines.T
+        return [piece for _, piece in pieces(batch, 4096)] or [batch]
 
-    def _lines(self, batch: Batch) -> Floats:
-        lines = np.zeros((len(self.terms), len(batch)))
-        lines[self.numeric] = batch.numbers([t.column for t in self.terms if t.form == "value"])
+    def combine(self, data: Data, weights: Floats) -> Floats:
+        """Each attribute less its mean, times `weights`. What is unknown stands at its mean."""
+        sums = [
+            self.numbers(batch) @ weights[self.numeric] + self.look_up(batch, weights, centred=True)
+            for batch in self.batches(data)
+        ]
+        return np.vstack(sums)
+
+    def numbers(self, batch: Batch, missing: float = 0.0) -> Floats:
+        """A column for each number, less its mean."""
+        lines = batch.numbers([term.column for term in self.terms if term.form == "value"])
+        lines = lines - self.means[self.numeric, None]
+        return np.where(np.abs(lines) < HUGE, lines, missing).T
+
+    def look_up(self, batch: Batch, weights: Floats, *, centred: bool = False) -> Floats:
+        """The total of the rows of `weights` that each row's categories pick out.
+
+        A value that the table never saw adds nothing, unless the table kept an "other".
+        """
+        total = np.zeros((len(batch), weights.shape[1]))
         for column, positions in self.categories.items():
             code = batch.text(column).dictionary_encode(null_encoding="encode")
             terms = [self._indicator(column, value) for value in code.dictionary.to_pylist()]
-            rows = code.indices.to_numpy()
-            lit = np.array([positions.get(term, -1) for term in terms], np.int64)[rows]
-            lines[lit[lit >= 0], np.flatnonzero(lit >= 0)] = 1
-            unseen = np.array([term not in self.known for term in terms], np.bool_)[rows]
-            lines[np.ix_(np.array([*positions.values()]), np.flatnonzero(unseen))] = np.nan
-        return lines
+            lit = np.array([positions.get(term, -1) for term in terms], np.int64)
+            picked = np.where(lit[:, None] >= 0, weights[lit], 0.0)
+            if centred:
+                block = list(positions.values())
+                known = np.array([term in self.known for term in terms], np.bool_)
+                picked[known] -= self.means[block] @ weights[block]
+            total += picked[code.indices.to_numpy()]
+        return total
 
     def _indicator(self, column: str, value: str | None) -> Term:
         if value is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eddyline.bet.batch import Data
+from eddyline.bet.batch import Batch, Data
 from eddyline.bet.design import Design
 from eddyline.bet.double_double import Floats
 
@@ -31,9 +31,7 @@ class Regression(Fitted):
     r_squared: float
 
     def predict(self, data: Data) -> Floats:
-        return (
-            np.concatenate([x @ self.coefficients for x in self.design.centred(data)]) + self.centre
-        )
+        return self.design.combine(data, self.coefficients[:, None])[:, 0] + self.centre
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +89,7 @@ class LinearClassifier(Classifier):
     centre: Floats
 
     def decision_function(self, data: Data) -> Floats:
-        return np.vstack([x @ self.coefficients for x in self.design.centred(data)]) + self.centre
+        return self.design.combine(data, self.coefficients) + self.centre
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,41 +103,49 @@ class MarginClassifier(LinearClassifier):
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuadraticClassifier(Classifier):
-    #: For each class: its mean less the overall mean; a matrix that turns its covariance into the
-    #: identity; and its log prior less half its log determinant.
+class NormalClasses(Classifier):
+    """Within a class, the numbers are normal, and each category is independent of all else."""
+
+    #: A row for each class: the means of the numbers, less their overall means.
     offsets: Floats
-    whiteners: Floats
-    constants: Floats
-
-    def decision_function(self, data: Data) -> Floats:
-        distances = [self._distances(x) for x in self.design.centred(data)]
-        return self.constants - np.vstack(distances) / 2
-
-    def _distances(self, x: Floats) -> Floats:
-        pairs = zip(self.offsets, self.whiteners, strict=True)
-        white = ((x - offset) @ whitener for offset, whitener in pairs)
-        return np.column_stack([np.einsum("ij,ij->i", z, z) for z in white])
-
-
-@dataclass(frozen=True, kw_only=True)
-class NaiveBayes(Classifier):
-    """Normal numbers and categorical categories. What is missing is left out of the product."""
-
-    #: A row for each number, and a column for each class. Offsets are from the overall mean.
-    offsets: Floats
-    variances: Floats
-    #: A row for each indicator.
+    #: A row for each of `names`: the log of an indicator's share of each class.
     log_shares: Floats
 
     def decision_function(self, data: Data) -> Floats:
-        return np.vstack([self._joint(x) for x in self.design.centred(data, unknown=np.nan)])
-
-    def _joint(self, x: Floats) -> Floats:
-        numeric = self.design.numeric
-        indicators, numbers = np.nan_to_num((x + self.design.means)[:, ~numeric]), x[:, numeric]
-        surprises = [
-            np.nansum((numbers - offset) ** 2 / variance + np.log(variance), axis=1)
-            for offset, variance in zip(self.offsets.T, self.variances.T, strict=True)
+        likelihoods = [
+            self.design.look_up(batch, self.log_shares)
+            - np.column_stack(self._deviances(batch)) / 2
+            for batch in self.design.batches(data)
         ]
-        return np.log(self.priors) + indicators @ self.log_shares - np.column_stack(surprises) / 2
+        return np.vstack(likelihoods) + np.log(self.priors)
+
+    @abstractmethod
+    def _deviances(self, batch: Batch) -> list[Floats]:
+        """For each class, -2 times the log density of the numbers, up to a constant."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuadraticClassifier(NormalClasses):
+    #: For each class, a matrix that turns its covariance into the identity.
+    whiteners: Floats
+    log_determinants: Floats
+
+    def _deviances(self, batch: Batch) -> list[Floats]:
+        x = self.design.numbers(batch)
+        classes = zip(self.offsets, self.whiteners, self.log_determinants, strict=True)
+        return [(((x - mean) @ whiten) ** 2).sum(axis=1) + size for mean, whiten, size in classes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NaiveBayes(NormalClasses):
+    """A missing number is left out of the product."""
+
+    #: A row for each class.
+    variances: Floats
+
+    def _deviances(self, batch: Batch) -> list[Floats]:
+        x = self.design.numbers(batch, missing=np.nan)
+        return [
+            np.nansum((x - mean) ** 2 / variance + np.log(variance), axis=1)
+            for mean, variance in zip(self.offsets, self.variances, strict=True)
+        ]

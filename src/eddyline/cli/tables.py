@@ -120,7 +120,7 @@ def _section(header: list[str], rows: list[list[object]]) -> None:
         say()
         print_table(header, rows[:_LISTED])
     if len(rows) > _LISTED:
-        say(f"  and {len(rows) - _LISTED:,} more: see --json or --report.", "dim")
+        say(f"  and {len(rows) - _LISTED:,} more: see --json.", "dim")
 
 
 def _category(column: Facts) -> list[object]:

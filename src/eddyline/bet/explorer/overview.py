@@ -11,6 +11,9 @@ from eddyline.bet.explorer.pairs import Correlations, correlations
 from eddyline.bet.explorer.univariate import Category, Number, as_count, count_values, summarize
 from eddyline.bet.table import ElementsTable
 
+#: With more numbers than this, `to_dict` leaves out the whole matrices.
+MATRIX_COLUMNS = 200
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -46,12 +49,14 @@ class Overview:
 
     def to_dict(self, top: int) -> dict[str, Any]:
         """With at most `top` pairs, and as many values of each category."""
+        pairs = self.correlations
+        matrices = {**vars(pairs), "p_value": pairs.p_value}
         return {
             "label": self.label,
             "columns": {name: _column(found, top) for name, found in self.columns.items()},
             "strongest_pairs": self.strongest_pairs(top),
             "associations": [asdict(association) for association in self.associations],
-            "correlations": {**asdict(self.correlations), "p_value": self.correlations.p_value},
+            "correlations": matrices if len(pairs.names) <= MATRIX_COLUMNS else None,
         }
 
 

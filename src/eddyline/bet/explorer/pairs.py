@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Correlations:
     covariance: Floats
     correlation: Floats
 
-    @property
+    @cached_property
     def p_value(self) -> Floats:
         """Two-sided, for no correlation."""
         from scipy.special import betainc

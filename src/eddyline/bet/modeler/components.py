@@ -21,7 +21,7 @@ class Components(Fitted):
     scales: Floats
 
     def transform(self, data: Data) -> Floats:
-        return np.vstack([x / self.scales @ self.components.T for x in self.design.centred(data)])
+        return self.design.combine(data, (self.components / self.scales).T)
 
 
 def pca(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from eddyline.base.errors import InputError
+from eddyline.bet.double_double import Floats
 from eddyline.bet.modeler.problem import Features, announced, pose, require_within
 from eddyline.bet.modeler.regression import penalised
 from eddyline.bet.modeler.scatter import scatter
@@ -45,7 +46,8 @@ def qda(
     """Quadratic discriminant analysis: a covariance matrix for each class of the table's label.
 
     `shrinkage` moves each matrix that share of the way to the pooled one (Friedman, 1989). Without
-    it, only a matrix that is singular is moved.
+    it, only a matrix that is singular is moved. Categories are counted, as in naive Bayes: a rare
+    indicator is so far from normal that it would swamp the numbers.
     """
     require_within("shrinkage", shrinkage, 0, 1)
     problem = pose(table, target, features, classes=True)
@@ -55,25 +57,19 @@ def qda(
             f"Make it with --label {target}, or use lda."
         )
     design, counts, sweep = problem.design, problem.class_counts, Sweep(problem.scatter)
-    notes = sweep.take_all(problem.width, problem.references())
+    notes = sweep.take_all(problem.width, skip=set(np.flatnonzero(~design.numeric)))
     kept = np.flatnonzero(sweep.swept)
     terms, scales = [design.terms[index] for index in kept], design.deviations[kept]
     parts = (scatter(table.view([name]), terms, design.means[kept]) for name in problem.classes)
     covariances = [part.products.high / part.count / scales / scales[:, None] for part in parts]
-    pooled = np.average(covariances, axis=0, weights=counts) + 1e-9 * np.eye(len(kept))
-    whiteners = np.zeros((len(counts), problem.width, len(kept)))
-    constants, singular = np.log(problem.priors), 0
-    for index, own in enumerate(covariances):
-        factor = _cholesky(own + (shrinkage or 0) * (pooled - own))
-        if factor is None:
-            singular += 1
-            share = max(0.25, len(kept) / (len(kept) + counts[index]))
-            factor = np.linalg.cholesky(own + share * (pooled - own))
-        whiteners[index, kept] = np.linalg.inv(factor).T / scales[:, None]
-        constants[index] -= np.log(factor.diagonal()).sum()
+    factors, singular = _factors(covariances, counts, shrinkage or 0.0)
+    whiteners = np.zeros((len(counts), design.numeric.sum(), len(kept)))
+    whiteners[:, sweep.swept[: problem.width][design.numeric]] = (
+        np.linalg.inv(factors) / scales
+    ).mT
     if singular:
         notes += (
-            f"{singular} of {len(counts)} classes have too few rows, or a feature that doesn't "
+            f"{singular} of {len(counts)} classes have too few rows, or a number that doesn't "
             "vary, so their covariances were moved towards the pooled one.",
         )
     return QuadraticClassifier(
@@ -81,9 +77,10 @@ def qda(
         notes=notes,
         classes=problem.classes,
         priors=problem.priors,
-        offsets=problem.class_offsets.T,
+        offsets=problem.class_offsets[design.numeric].T,
+        log_shares=problem.log_shares(),
         whiteners=whiteners,
-        constants=constants,
+        log_determinants=2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1),
     )
 
 
@@ -106,6 +103,18 @@ def svm(
         coefficients=2 * coefficients.high,
         centre=2 * problem.priors - 1,
     )
+
+
+def _factors(covariances: list[Floats], counts: Floats, shrinkage: float) -> tuple[Floats, int]:
+    """The Cholesky factor of each shrunken matrix, and how many of those were singular."""
+    width = len(covariances[0])
+    pooled = np.average(covariances, axis=0, weights=counts) + 1e-9 * np.eye(width)
+    factors = [_cholesky(own + shrinkage * (pooled - own)) for own in covariances]
+    singular = [index for index, factor in enumerate(factors) if factor is None]
+    for index in singular:
+        own, share = covariances[index], max(0.25, width / (width + counts[index]))
+        factors[index] = np.linalg.cholesky(own + share * (pooled - own))
+    return np.array(factors), len(singular)
 
 
 def _cholesky(covariance: np.ndarray) -> np.ndarray | None:

@@ -24,16 +24,13 @@ def gaussian_nb(table: ElementsTable, target: str, features: Features = None) ->
     # scikit-learn's smoothing, capped so that a column in large units can't swamp the others.
     variances += np.minimum(1e-9 * overall.max(initial=0), 1e-3 * overall)
     known = (counts.high > 1e-12) & (overall > 0)
-    indicators = ledger.terms.slots(term for term in design.terms if term.form != "value")
-    smoothed = ledger.read(indicators[:, None], classes).high + 1
-    sizes = [len(design.categories[t.column]) for t in design.terms if t.form != "value"]
     return NaiveBayes(
         design=design,
         classes=problem.classes,
         priors=problem.priors,
-        offsets=np.where(known, offsets, 0),
-        variances=np.where(known, variances, np.where(overall > 0, overall, 1)),
-        log_shares=np.log(smoothed / np.add.outer(sizes, problem.class_counts)),
+        offsets=np.where(known, offsets, 0).T,
+        variances=np.where(known, variances, np.where(overall > 0, overall, 1)).T,
+        log_shares=problem.log_shares(),
     )
 
 

@@ -54,6 +54,16 @@ class Problem:
         """Each feature's mean (rows) in each class (columns), less its overall mean."""
         return self.scatter.products.high[: self.width, self.width :] / self.class_counts
 
+    def log_shares(self) -> Floats:
+        """The log of each indicator's share (rows) of each class (columns), with one row added."""
+        terms, ledger, categories = self.scatter.terms, self.table.ledger, self.design.categories
+        slots = ledger.terms.slots(terms)
+        counts = ledger.read(slots[: self.width, None], slots[self.width :]).high
+        shares = np.zeros(counts.shape)
+        for block in (list(positions.values()) for positions in categories.values()):
+            shares[block] = np.log((counts[block] + 1) / (self.class_counts + len(block)))
+        return shares
+
     def references(self) -> list[int]:
         """The first indicator of each whole category, which the others and a constant determine."""
         return [

@@ -21,8 +21,7 @@ from eddyline.models.tabular import reading
 from eddyline.models.tabular.inputs import feature_roles, feature_table, levels_of
 from eddyline.models.tabular.methods import Method
 
-#: The model is refitted once the rows have grown by an eighth, within these bounds.
-LEAST_BLOCK, MOST_BLOCK = 32, 4096
+LEAST_BLOCK = 32
 
 _WEIGHT = "(weight)"
 
@@ -41,7 +40,7 @@ class TableLearner(BlockLearner):
     """
 
     kind = "table-model"
-    reads_raw_columns = True
+    needs_ancestor = False
 
     method: Method
     table: ElementsTable
@@ -101,9 +100,7 @@ class TableLearner(BlockLearner):
         if self._remainder is not None:
             self.table.learn(self._remainder, _weights(self._remainder))
         self._remainder = None
-        settings, width = self.table.settings, len(self.table.ledger.terms)
-        memory = min(self.table.rows, settings.window or settings.half_life or np.inf)
-        self.block = min(max(int(memory) // 8, LEAST_BLOCK, width), MOST_BLOCK)
+        self.block = _rows_until_refit(self.table)
         self._stale("fitted", "_digested")
 
     def score(self, rows: Rows, start: int, stop: int) -> Scores:
@@ -201,10 +198,9 @@ class TableLearner(BlockLearner):
         if not self.table.columns:
             self._take_columns(feature_roles(rows))
         table = feature_table(rows)
-        features = [name for name in self.table.columns if name != self.target]
-        examples = table.select([name for name in features if name in table.schema.names]).take(
-            chosen
-        )
+        examples = table.drop_columns(
+            list(set(table.schema.names) - self.table.columns.keys())
+        ).take(chosen)
         if self.method.name == "multinomial-nb":
             for name in examples.schema.names:
                 if not self.table.columns[name] and (as_numbers(examples[name]) < 0).any():
@@ -212,9 +208,8 @@ class TableLearner(BlockLearner):
         targets = lesson.targets[chosen]
         if self.task == "classify":
             targets = pa.array(self._levels()).take(targets.astype(np.int64))
-        return examples.append_column(self.target, [targets]).append_column(
-            _WEIGHT, [lesson.weights[chosen]]
-        )
+        examples = examples.append_column(self.target, [targets])
+        return examples.append_column(_WEIGHT, [lesson.weights[chosen]])
 
     def _take_columns(self, roles: dict[str, Role]) -> None:
         numbers, categories = (
@@ -251,6 +246,14 @@ class TableLearner(BlockLearner):
     def _stale(self, *caches: str) -> None:
         for name in caches:
             vars(self).pop(name, None)
+
+
+def _rows_until_refit(table: ElementsTable) -> int:
+    """An eighth more rows, up to 4,096. A fit costs the cube of the width, so wide tables wait."""
+    settings, width = table.settings, len(table.ledger.terms)
+    memory = min(table.rows, settings.window or settings.half_life or np.inf)
+    patience = max(width / 128, 1) ** 2
+    return int(max(min(memory * min(patience / 8, 1), 4096 * min(patience, 8)), LEAST_BLOCK, width))
 
 
 def _weights(examples: pa.Table) -> NDArray[np.float64] | None:

@@ -37,7 +37,8 @@ def top_features(fit: Regression | Classifier, classes: Classes, count: int) -> 
         return []
     (weights, labels), design, names = _weights(fit, classes), fit.design, fit.names
     against_average = weights.copy()
-    for positions in (list(found.values()) for found in design.categories.values()):
+    coded = design.categories if isinstance(fit, LeastSquares | LinearClassifier) else {}
+    for positions in (list(found.values()) for found in coded.values()):
         against_average[positions] -= design.means[positions] @ weights[positions]
     if isinstance(fit, LinearClassifier):  # which value is the reference shouldn't show
         weights = against_average
@@ -67,7 +68,8 @@ def explanations(
     weights, design = _weights(fit, classes)[0], fit.design
     member = np.equal.outer([term.column for term in design.terms], design.columns)
     lines, names = [], np.array([*design.columns, *design.names])
-    for x in design.centred(rows):
+    for batch in design.batches(rows):
+        x = design.combine(batch, np.eye(len(member)))
         chosen = np.zeros(len(x), np.int64)
         if isinstance(fit, LinearClassifier) and weights.shape[1] > 1:
             chosen = (x @ fit.coefficients + fit.centre).argmax(axis=1)
