@@ -49,7 +49,7 @@ class EventRow(Rows):
     def __len__(self) -> int:
         return 1
 
-    def _decline(self, *_: Any) -> NoReturn:
+    def _decline(self, *_: Any, **__: Any) -> NoReturn:
         raise Unusual
 
     names = _sparse = _dense = _decline

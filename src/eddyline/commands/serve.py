@@ -1,0 +1,96 @@
+"""`serve`: a model behind HTTP."""
+
+import gc
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+from eddyline.base.errors import InputError, import_extra, log
+from eddyline.base.files import PathLike
+from eddyline.base.options import Watching, group_options
+from eddyline.base.units import format_duration, parse_bytes
+from eddyline.commands.training_data import load_model
+from eddyline.commands.watching import saved_reference
+from eddyline.models.model import Model
+from eddyline.service.service import MODEL, Service
+from eddyline.service.settings import ServingPolicy, Settings
+
+
+def serve(
+    model: Model | PathLike,
+    *,
+    out: PathLike | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token_file: PathLike | None = None,
+    max_body: str | int = "16MB",
+    id: str | None = None,
+    policy: ServingPolicy = "online",
+    wait: str | None = None,
+    label_delay: str | None = None,
+    label_timeout: str | None = None,
+    **options: Any,
+) -> None:
+    """Answer requests until interrupted. The same call goes on from the state kept in `out`.
+
+    `options` are the fields of `Watching` in `eddyline.base.options`.
+    """
+    uvicorn, *_ = (import_extra(n, "serve") for n in ("uvicorn", "fastapi", "prometheus_client"))
+    from eddyline.service.app import create_app
+    from eddyline.service.guard import token_for
+
+    token, limit = token_for(host, token_file), parse_bytes(max_body)
+    watching, reference = saved_reference(*group_options(options, Watching))
+    loaded, folder = load_model(model), _folder(model, out)
+    waits = {"wait": wait, "label_delay": label_delay, "label_timeout": label_timeout}
+    settings = Settings.of(loaded, watching, id=id, policy=policy, **waits)
+    with _listen(host, port) as listener:
+        app = create_app(Service(loaded, settings, folder, reference), max_body=limit, token=token)
+        _announce(listener, settings, folder)
+        # A request gives up the interpreter several times, and waits this long to get it back.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)
+        gc.freeze()  # or a full collection goes through every import, and stalls requests
+        try:
+            config = uvicorn.Config(
+                app, log_level="warning", lifespan="on", ws="none", timeout_graceful_shutdown=10
+            )
+            uvicorn.Server(config).run([listener])
+        finally:
+            sys.setswitchinterval(interval)
+            gc.unfreeze()
+
+
+def _folder(model: Model | PathLike, out: PathLike | None) -> Path:
+    if isinstance(model, Model):
+        if out is None:
+            raise InputError("Give `out`, the folder for the service's state.")
+        return Path(out)
+    folder = Path(model).with_name(f"{Path(model).stem}-served") if out is None else Path(out)
+    if (folder / MODEL).exists() and (folder / MODEL).samefile(model):
+        raise InputError(f"The service would overwrite {model}. Choose another --out.")
+    return folder
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (")[0]
+        raise InputError(
+            f"Can't listen on {host}, port {port}: {cause.rstrip('.')}. Change --port or --host."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def _announce(listener: socket.socket, settings: Settings, folder: Path) -> None:
+    host, port = listener.getsockname()[:2]
+    fate = "is let go" if settings.silence is None else "counts as a negative"
+    log.info(
+        f'An event waits {format_duration(settings.wait)} for a label with its "{settings.id}", '
+        f"and then {fate}. State is kept in {folder}."
+    )
+    log.info(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")

@@ -1,0 +1,130 @@
+"""What a request's events and labels mean. All that can be wrong with them is found here."""
+
+import copy
+import json
+import math
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from eddyline.base.columns import as_array, as_numbers, concat
+from eddyline.base.errors import InputError
+from eddyline.features.roles import Role
+from eddyline.features.single_values import Event, Unusual, category_text, local_time, pick
+from eddyline.models.learner import LARGEST_TARGET
+from eddyline.models.model import Model
+from eddyline.service.settings import Settings
+from eddyline.sources import open_source
+from eddyline.sources.inputs import excerpt
+from eddyline.sources.plain_types import column_of_objects
+from eddyline.sources.times import TIMESTAMP
+
+LONGEST_ID = 256
+
+_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+class Intake:
+    def __init__(self, model: Model, settings: Settings) -> None:
+        fit, self._reading = model.fit, model.reading
+        assert fit.target is not None
+        self._target, self._key, self._time = fit.target, settings.id, fit.encoder.time
+        self._zone = ZoneInfo(fit.encoder.timezone)
+        self._numbers = [field.name for field in fit.encoder.used(Role.NUMBER)]
+        self._classes = None if fit.learner.task == "regress" else fit.learner.classes
+        #: The columns that a prediction reads, the time aside.
+        self.features = [field.name for field in fit.encoder.used()]
+        others = [name for name in (fit.weight, settings.watching.segment) if name]
+        self._kept = list(dict.fromkeys([*self.features, *others]))
+
+    def event(self, given: Event) -> tuple[Any, int | None, Event]:
+        """An event's id, its time and the columns that are kept. Makes up an id or a time."""
+        values = pick(given, self._kept)
+        if self.features and not values:
+            raise InputError(
+                f"An event has none of the model's columns ({', '.join(self.features[:10])})."
+            )
+        for name in self._numbers:
+            if type(values.get(name)) is list:
+                raise InputError(f'"{name}" takes one number. For several events, send a list.')
+        key = pick(given, [self._key]).get(self._key)
+        if key is None:  # those that begin with the time keep the journal's index compact
+            key = f"{time.time_ns():x}{secrets.token_hex(4)}"
+        return key, self._time_of(given) if self._time else None, values
+
+    def with_time(self, values: Event, moment: int | None) -> Event:
+        return values if moment is None else {**values, str(self._time): _EPOCH + moment * _TICK}
+
+    def id(self, key: Any) -> str:
+        """`7`, `7.0` and `"7"` are one id."""
+        try:
+            text = category_text(key)
+        except Unusual:
+            text = json.dumps(key) if isinstance(key, str | float) else ""
+        if not 0 < len(text) <= LONGEST_ID:
+            raise InputError(
+                f'"{self._key}" must be a number, or text of up to {LONGEST_ID} characters.'
+            )
+        return text
+
+    def labels(self, given: list[Event]) -> tuple[list[str], list[float]]:
+        """The ids, and the targets: quantities or class indexes."""
+        column = self._target.column
+        picked = [pick(label, [self._key, column, "label"]) for label in given]
+        ids = [self.id(label.get(self._key)) for label in picked]
+        values = [label.get(column, label.get("label")) for label in picked]
+        if any(type(value) is list for value in values):
+            raise InputError("A label is one value. For several, send a list of objects.")
+        if self._target.operator:
+            outcomes = self._target.values(pa.table({column: _column(values)})).to_pylist()
+            values = [
+                outcome if column in label else value if type(value) is bool else None
+                for label, value, outcome in zip(picked, values, outcomes, strict=True)
+            ]
+        targets = self._targets(_column(values))
+        for key, target in zip(ids, targets, strict=True):
+            if math.isnan(target):
+                raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
+        return ids, targets
+
+    def _targets(self, values: pa.Array) -> list[float]:
+        if self._classes is None:
+            largest = min(self._target.absurd, LARGEST_TARGET)
+            return [n if abs(n) <= largest else math.nan for n in as_numbers(values).tolist()]
+        # A slip of the pen must not become a class, so a copy meets them.
+        indexes = copy.deepcopy(self._classes).encode(values).tolist()
+        return [index if index < len(self._classes) else math.nan for index in indexes]
+
+    def _expected(self) -> str:
+        if self._target.operator:
+            return f'true or false under "label", or a value under "{self._target.column}"'
+        if self._classes is None:
+            return 'a number of the usual size, under "label"'
+        return (
+            f'one of the model\'s classes ({", ".join(self._classes.names()[:20])}), under "label"'
+        )
+
+    def _time_of(self, given: Event) -> int:
+        name = str(self._time)
+        value = pick(given, [name]).get(name)
+        try:
+            moment = local_time(value, self._zone)
+        except Unusual:
+            source = open_source([{name: value}], self._reading)
+            moment = next(source.batches(ordered=False))[name][0].as_py()
+        return time.time_ns() // 1000 if moment is None else (moment - _EPOCH) // _TICK
+
+
+def table_of(events: Sequence[Event], times: Sequence[int | None], time: str | None) -> pa.Table:
+    """Events that `Intake.event` gave, as one batch."""
+    table = concat(open_source(list(events)).batches())
+    return table.append_column(time, pa.array(times, TIMESTAMP)) if time else table
+
+
+def _column(values: list[Any]) -> pa.Array:
+    return as_array(column_of_objects(values, "the labels"))

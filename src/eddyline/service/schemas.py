@@ -1,0 +1,52 @@
+"""The bodies of requests and answers for one model, as OpenAPI describes them."""
+
+from typing import Any
+
+import numpy as np
+
+from eddyline.features.roles import Role
+from eddyline.models.fit import Fit
+from eddyline.models.predictions import prediction_columns
+
+Schema = dict[str, Any]
+
+_SCALAR = {"type": ["string", "number", "boolean"]}
+_ID = {"type": ["string", "number"]}
+_TYPES = {
+    Role.NUMBER: ["number", "null"],
+    Role.CATEGORY: ["string", "number", "boolean", "null"],
+    Role.TEXT: ["string", "array", "null"],
+}
+
+
+def predicting(fit: Fit, key: str) -> Schema:
+    event: Schema = {field.name: {"type": _TYPES[field.role]} for field in fit.encoder.used()}
+    event[key] = {**_ID, "description": "Made up if it is left out."}
+    if fit.encoder.time:
+        about = "ISO 8601, or seconds since 1970. The time of arrival if it is left out."
+        event[fit.encoder.time] = {**_ID, "description": about}
+    made = prediction_columns(fit.learner, np.zeros((1, fit.learner.outputs)))
+    told = {**{name: {"type": "number"} for name in made}, "prediction": _SCALAR, key: _ID}
+    return _operation(_one_or_many(event, []), _one_or_many(told, list(told)))
+
+
+def labelling(key: str) -> Schema:
+    counts = {name: {"type": "integer"} for name in ("matched", "repeated", "late", "unknown")}
+    given = _one_or_many({key: _ID, "label": _SCALAR}, [key])
+    return _operation(given, {"type": "object", "properties": counts})
+
+
+def _one_or_many(properties: Schema, required: list[str]) -> Schema:
+    one = {"type": "object", "properties": properties, "required": required}
+    return {"oneOf": [one, {"type": "array", "items": one}]}
+
+
+def _operation(request: Schema, answer: Schema) -> Schema:
+    return {
+        "requestBody": {"required": True, "content": {"application/json": {"schema": request}}},
+        "responses": {
+            "200": {"content": {"application/json": {"schema": answer}}},
+            "400": {"description": "Nothing was taken. `detail` names the cause and the cure."},
+            "413": {"description": "The body is over the limit."},
+        },
+    }

@@ -1,0 +1,98 @@
+"""The watch over served events, whose labels come whenever they come."""
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.errors import log
+from eddyline.base.options import Watching
+from eddyline.drift.calendar import Calendar, Integers
+from eddyline.drift.confirmation import Confirmation
+from eddyline.drift.profiles import Profiles
+from eddyline.drift.watch import Watch
+from eddyline.loop.events import NEVER
+from eddyline.loop.history import History
+from eddyline.loop.windows import Windows
+from eddyline.models.fit import Fit
+from eddyline.models.learner import Learner, Scores
+from eddyline.models.metrics import expected_log_loss
+from eddyline.service.journal import Journal, Turn
+from eddyline.service.scorecard import Scorecard
+
+
+class Watcher:
+    windows: Windows
+    watch: Watch
+    history: History
+    confirmation: Confirmation
+    scorecard: Scorecard
+    #: A frozen copy of the model gives the watched scores, so that learning doesn't read as drift.
+    snapshot: Learner
+    #: How many events have been watched.
+    rows: int
+
+    def __init__(
+        self,
+        fit: Fit,
+        watching: Watching,
+        sample: pa.Table,
+        times: Integers,
+        reference: Profiles | None,
+    ) -> None:
+        encoder = fit.encoder
+        assert fit.target is not None
+        calendar = Calendar.settle(
+            times, watching, timed=bool(encoder.time), timezone=encoder.timezone
+        )
+        self.watch = Watch(
+            {field.name: field.role for field in encoder.used()},
+            calendar,
+            watching,
+            sample,
+            times=times,
+            columns=encoder.columns,
+            reserved=encoder.reserved,
+            seed=encoder.seed,
+            reference=reference,
+        )
+        self.watch.classes = fit.learner.classes.names() if fit.learner.task == "classify" else []
+        self.confirmation = Confirmation(self.watch, watching, fit.target.column)
+        self.windows, self.history, self.scorecard = Windows(calendar), History(), Scorecard()
+        self.snapshot, self.rows = fit.learner.copy(), 0
+        log.info(f"Watching {calendar.describe()}.")
+
+    def take(
+        self,
+        fit: Fit,
+        table: pa.Table,
+        times: Integers,
+        served: Scores,
+        journal: Journal,
+        learned: Turn,
+    ) -> None:
+        """Watch the next events. Labels have been learned up to the turn `learned`."""
+        observed = self.watch.prepare(table)
+        watched = self.snapshot.scores(fit.rows(table).without_dates())
+        for window, start, stop, closes, stray in self.windows.cut(times):
+            if stop > start and not stray:
+                self.watch.update(observed, start, stop, watched[start:stop])
+                if served.shape[1] > 1:
+                    self.history.add_expected(expected_log_loss(served[start:stop]))
+            if closes:
+                self.history.close(self.watch.close(window))
+                end = self.rows + stop
+                known = journal.losses(self.scorecard.closed, end, learned)
+                self.scorecard.close(window, end, known)
+                self.judge(journal, learned, 0)
+        self.history.pack()
+        self.rows += len(table)
+
+    def judge(self, journal: Journal, learned: Turn, expired: int) -> None:
+        """Let the windows whose labels are in confirm or clear the incidents."""
+        outcomes = self.confirmation.outcomes
+        for window, start, stop in self.scorecard.ripe(expired):
+            for losses in journal.losses(start, stop, learned):
+                outcomes.add(losses[:, 0], losses[:, 1], np.zeros(len(losses), np.int64))
+            outcomes.close(window)
+        if self.windows.open is not None:
+            now = self.watch.calendar.bounds(self.windows.open)[0]
+            self.confirmation.judge(self.watch, now, NEVER)
