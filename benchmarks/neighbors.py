@@ -7,8 +7,7 @@ import pyarrow.parquet as pq
 from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import eddyline
@@ -37,8 +36,8 @@ def ours(points, **settings):
     return model
 
 
-def microseconds(search, queries):
-    return 1e6 * cpu_seconds(lambda: search(queries)) / len(queries)
+def microseconds(search, queries, repeats=3):
+    return 1e6 * cpu_seconds(lambda: search(queries), repeats) / len(queries)
 
 
 def share_exact(model, points, queries):
@@ -84,14 +83,18 @@ def approximate_row(points, queries, exact, pca):
     building = cpu_seconds(lambda: ours(points, recall=0.95, pca=pca), repeats=1)
     model = ours(points, recall=0.95, pca=pca)
     recall = (model.kneighbors(queries)[0] <= exact.kneighbors(queries)[0][:, -1:]).mean()
-    time, about = microseconds(model.kneighbors, queries), model.describe()
+    # In turns, so that both meet the same load on the machine.
+    turns = [
+        [microseconds(each.kneighbors, queries, 1) for each in (model, exact)] for _ in range(5)
+    ]
+    (time, exact_time), about = np.median(turns, axis=0), model.describe()
     return (
         pca or "none",
         f"{about['probes']} of {about['cells']}",
         f"{about['measured_recall']:.3f}",
         f"{recall:.3f}",
         f"{time:.1f}",
-        f"{microseconds(exact.kneighbors, queries) / time:.1f}×",
+        f"{exact_time / time:.1f}×",
         f"{building:.1f}",
     )
 
@@ -108,24 +111,19 @@ def tuning_row(name, label, rows):
     def tune():
         return eddyline.tune(frame, label=label, model="knn", grid=grid).outcome.trials
 
-    def grid_search(first, last, k):
-        named = {f"knn__{k if axis == 'k' else axis}": values for axis, values in grid.items()}
-        return GridSearchCV(Pipeline([("encode", first), ("knn", last)]), named).fit(X, y)
-
-    best = tune()[0]
-    time = cpu_seconds(tune)
-    peer = StandardScaler(), neighbors.KNeighborsClassifier(algorithm="brute"), "n_neighbors"
-    theirs = cpu_seconds(lambda: grid_search(*peer), repeats=1)
-    grid = {axis: [value] for axis, value in best.settings.items()}
-    twin = grid_search(
-        eddyline.sklearn.TableEncoder(), eddyline.sklearn.KNeighborsClassifier(), "k"
-    )
+    trials, time = tune(), cpu_seconds(tune)
+    X = eddyline.sklearn.TableEncoder().fit_transform(X)
+    named = {axis.replace("k", "n_neighbors"): values for axis, values in grid.items()}
+    peer = GridSearchCV(neighbors.KNeighborsClassifier(), named)
+    theirs = cpu_seconds(lambda: peer.fit(X, y), repeats=1)
+    best = {axis: [value] for axis, value in trials[0].settings.items()}
+    twin = GridSearchCV(eddyline.sklearn.KNeighborsClassifier(), best).fit(X, y)
     return (
         f"{name.split('/')[0]}, {len(frame):,} rows",
         f"{time:.1f}",
         f"{theirs:.0f}",
         f"{theirs / time:.0f}×",
-        f"{best.score:.5f}",
+        f"{trials[0].score:.5f}",
         f"{twin.best_score_:.5f}",
     )
 
@@ -150,7 +148,7 @@ def searches():
     header = ["PCA", "Cells probed", "Recall reported", "Recall on test rows", "µs a query"]
     print_table(
         [*header, "Faster than exact", "Seconds to build"],
-        [approximate_row(images, queries, exact, pca) for pca in (None, 32, 64, 128)],
+        [approximate_row(images, queries, exact, pca) for pca in (None, 64, 128)],
     )
 
 

@@ -32,11 +32,10 @@ def test_scores_are_those_of_grid_search_over_the_adapter(ours, theirs, rank_by)
     options = {"model": "knn", "grid": grid, "folds": 3, "scoring": ours, "rank_by": rank_by}
     trials = tune(frame.assign(y=high), label="y", **options).outcome.trials
     knn = KNeighborsClassifier(smooth=True, rank_by=rank_by)
-    pipeline = Pipeline([("encode", TableEncoder()), ("knn", knn)])
-    named = {f"knn__{name}": values for name, values in grid.items()}
-    found = GridSearchCV(pipeline, named, cv=3, scoring=theirs).fit(frame, high).cv_results_
+    X = TableEncoder().fit_transform(frame)
+    found = GridSearchCV(knn, grid, cv=3, scoring=theirs).fit(X, high).cv_results_
     for trial in trials:
-        index = found["params"].index({f"knn__{n}": v for n, v in trial.settings.items()})
+        index = found["params"].index(trial.settings)
         assert trial.score == pytest.approx(found["mean_test_score"][index], abs=1e-12)
 
 

@@ -1,7 +1,7 @@
 """`tune`: cross-validated search for a model's settings."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -85,13 +85,16 @@ def tune(
     settling = first.slice(0, SETTLE_ROWS)
     fit = Fit.settle(settling, model.reading, model.columns, model.labels, learning)
     search = Search(fit, learning, epochs, rank_by)
-    search.require_valid(tried)
+    for candidate in tried:  # refuse a bad setting before any work is done
+        search.learner(candidate)
+    fit.announce(settling)
     size = sample or (NEIGHBOR_SAMPLE if learning.model == "knn" else SAMPLE)
     drawn = Sample.draw(chain([first], tables), fit, model.labels, size, learning.seed)
-    outcome = search.run(drawn, folds, tried, scoring)
+    outcome, columns = search.run(drawn, folds, tried, scoring)
 
-    model.learning = search.final_settings(drawn.events, outcome.trials[0])
-    model.settle(settling)
+    best = outcome.trials[0].settings
+    model.learning = search.settings(best, columns)
+    model.settle(settling, replace(fit, learner=search.learner(best, columns)))
     again = drawn.partial and data.source.repeatable
     if drawn.partial and not again:
         log.warning("A pipe can't be read again, so the best model learns only the sample.")

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from eddyline.base.errors import InputError
 from eddyline.base.options import Learning
 from eddyline.base.progress import report_progress
-from eddyline.features.encoder import Encoder
-from eddyline.features.roles import SETTLE_ROWS
+from eddyline.features.rows import Rows
 from eddyline.insights.tuning.grid import Candidate, applied
 from eddyline.insights.tuning.ranking import best_columns, rank_columns
 from eddyline.insights.tuning.sample import Sample
@@ -50,26 +49,25 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Search:
-    #: Folds take from it only the task and the classes.
+    #: Its roles and scales, which owe nothing to the labels, serve every fold.
     fit: Fit
     learning: Learning
     epochs: int
     rank_by: str
 
-    def require_valid(self, candidates: list[Candidate]) -> None:
-        """Refuse a bad setting before any work is done."""
-        for candidate in candidates:
-            self.learner(candidate)
-
-    def run(self, sample: Sample, count: int, candidates: list[Candidate], by: str) -> Outcome:
+    def run(
+        self, sample: Sample, count: int, candidates: list[Candidate], by: str
+    ) -> tuple[Outcome, tuple[int, ...]]:
+        """The outcome, and the columns that the best candidate keeps when it sees every row."""
         events, learner = sample.events, self.fit.learner
+        rows = self.fit.rows(events.table, events.numbers)
         scoring = choose_scoring(by, learner, events.targets)
         scores, baselines = np.empty((len(candidates), count)), []
         for number, fold in enumerate(sample.folds(count, classes=learner.task == "classify")):
-            train, test = events.take(fold.train), events.take(fold.test)
-            usual = base_rate(train.targets, learner).repeat(test.size, axis=0)
+            test = events.take(fold.test)
+            usual = base_rate(events.targets[fold.train], learner).repeat(test.size, axis=0)
             baselines.append(scoring.measure(usual, test.targets))
-            predictions = Training(self, self._refitted(train), train).predictions(test, candidates)
+            predictions = Training(self, events, rows, fold.train).predictions(test, candidates)
             for done, (index, predicted) in enumerate(predictions, 1):
                 scores[index, number] = scoring.measure(predicted, test.targets)
                 report_progress("Tuning", events.size, (number + done / len(candidates)) / count)
@@ -78,47 +76,39 @@ class Search:
             for candidate, row in zip(candidates, scores, strict=True)
         ]
         trials.sort(key=lambda trial: trial.score, reverse=scoring.higher_is_better)
-        scheme = "forward" if sample.timed else "stratified"
-        baseline = float(np.mean(baselines))
-        return Outcome(
-            scoring.name, scoring.higher_is_better, scheme, count, events.size, baseline, trials
+        outcome = Outcome(
+            scoring.name,
+            scoring.higher_is_better,
+            "forward" if sample.timed else "stratified",
+            count,
+            events.size,
+            float(np.mean(baselines)),
+            trials,
         )
+        whole = Training(self, events, rows, np.arange(events.size))
+        return outcome, whole.columns(trials[0].settings)
 
-    def final_settings(self, events: Events, best: Trial) -> Learning:
-        columns = Training(self, self.fit, events).columns(best.settings)
-        return self._settings(best.settings, columns)
-
-    def learner(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learner:
-        learner = make_learner(self._settings(candidate, columns), self.fit.learner.task)
-        learner.classes = copy.deepcopy(self.fit.learner.classes)
-        return learner
-
-    def _settings(self, candidate: Candidate, columns: tuple[int, ...]) -> Learning:
+    def settings(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learning:
+        """The options that make a candidate, with `columns` in the place of its `features`."""
         chosen = dict(candidate)
         if self.learning.model == "knn":
             _feature_count(chosen.pop("features", "all"))
         return applied(self.learning, chosen | ({"columns": columns} if columns else {}))
 
-    def _refitted(self, train: Events) -> Fit:
-        """Roles and scales from the training rows alone."""
-        whole = self.fit.encoder
-        encoder = Encoder(
-            train.table.slice(0, SETTLE_ROWS),
-            whole.columns,
-            reserved=whole.reserved,
-            time=whole.time,
-            timezone=whole.timezone,
-            seed=whole.seed,
-        )
-        return replace(self.fit, encoder=encoder)
+    def learner(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learner:
+        learner = make_learner(self.settings(candidate, columns), self.fit.learner.task)
+        learner.classes = copy.deepcopy(self.fit.learner.classes)
+        return learner
 
 
+@dataclass(frozen=True)
 class Training:
-    """Some rows to learn from, encoded and ranked once for all of the candidates."""
+    """Learning from the `chosen` rows. The labels of the others are hidden."""
 
-    def __init__(self, search: Search, fit: Fit, events: Events) -> None:
-        self._search, self._fit, self._events = search, fit, events
-        self._rows = fit.rows(events.table)
+    search: Search
+    events: Events
+    rows: Rows
+    chosen: NDArray[np.int64]
 
     def columns(self, candidate: Candidate) -> tuple[int, ...]:
         """The columns that a candidate's `features` keep, or () for all."""
@@ -129,28 +119,35 @@ class Training:
         self, test: Events, candidates: list[Candidate]
     ) -> Iterator[tuple[int, Scores]]:
         """Each candidate's index, with its predictions for `test`."""
-        search, events, rows = self._search, self._events, self._fit.rows(test.table)
+        rows = self.search.fit.rows(test.table, test.numbers)
         # Neighbour models that differ only in how they vote share one search.
-        votes = ("k", "weights") if search.learning.model == "knn" else ()
+        votes = ("k", "weights") if self.search.learning.model == "knn" else ()
         groups: dict[str, list[int]] = {}
         for index, candidate in enumerate(candidates):
             shared = [value for name, value in candidate.items() if name not in votes]
             groups.setdefault(repr(shared), []).append(index)
         for group in groups.values():
-            learner = search.learner(candidates[group[0]], self.columns(candidates[group[0]]))
-            memos = np.full((events.size, learner.memo_width), np.nan, np.float32)
-            for _ in range(search.epochs):
-                learner.learn(self._rows, Lesson(events.targets, events.weights, memos))
+            learner = self._learned(candidates[group[0]])
             if isinstance(learner, KNeighbors):
-                voters = [search.learner(candidates[index]) for index in group]
+                voters = [self.search.learner(candidates[index]) for index in group]
                 yield from zip(group, learner.scores_as(rows, voters), strict=True)
             else:
                 yield group[0], learner.scores(rows)
 
+    def _learned(self, candidate: Candidate) -> Learner:
+        learner, size = self.search.learner(candidate, self.columns(candidate)), self.events.size
+        targets = np.full(size, np.nan)
+        targets[self.chosen] = self.events.targets[self.chosen]
+        memos = np.full((size, learner.memo_width), np.nan, np.float32)
+        for _ in range(self.search.epochs):
+            learner.learn(self.rows, Lesson(targets, self.events.weights, memos))
+        return learner
+
     @cached_property
     def _ranked(self) -> NDArray[np.int64]:
-        classes, by = self._fit.learner.task == "classify", self._search.rank_by
-        return rank_columns(self._rows.dense, self._events.targets, by, classes=classes)
+        matrix, targets = self.rows.dense[self.chosen], self.events.targets[self.chosen]
+        classes = self.search.fit.learner.task == "classify"
+        return rank_columns(matrix, targets, self.search.rank_by, classes=classes)
 
 
 def _feature_count(features: Any) -> float | None:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -55,9 +56,12 @@ class ApproximateIndex:
 
     def __init__(self, points: Points, metric: str, components: int | None) -> None:
         self._points, self._metric = points, metric
-        self._project = Projection(points, components) if components else None
-        searched = self._project(points) if self._project else points
-        searched = searched.take(cell_order(searched, oblique=True))
+        # Many small products gain nothing from BLAS's threads, and the batches have the cores.
+        self._alone = partial(ThreadpoolController().limit, limits=1, user_api="blas")
+        with self._alone():
+            self._project = Projection(points, components) if components else None
+            searched = self._project(points) if self._project else points
+            searched = searched.take(cell_order(searched, oblique=True))
         self._screen = Screen(searched)
         starts = range(0, len(searched.values), CELL)
         centres = np.array([searched.scaled(slice(at, at + CELL)).mean(axis=0) for at in starts])
@@ -66,7 +70,6 @@ class ApproximateIndex:
         #: How many more finalists than neighbours there are.
         self.spare = 0
         self.recall = 1.0
-        self._libraries = ThreadpoolController()
 
     def calibrate(self, k: int, wanted: float, exact: Callable[[Matrix, int], Nearest]) -> None:
         """Set the least effort whose recall of `k` neighbours is `wanted`, with 95% confidence."""
@@ -102,7 +105,7 @@ class ApproximateIndex:
         nearest = Nearest.empty(np.full(len(queries), len(self._points.values)), k)
         # Large batches, so that each cell has enough visitors to fill its tiles.
         device = processor()._replace(queries=1_024)
-        with self._libraries.limit(limits=1, user_api="blas"):  # the batches have the cores
+        with self._alone():
             in_batches(self._search, queries, self._metric, nearest, device)
         return nearest
 
