@@ -6,16 +6,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eddyline.base.columns import as_array
 from eddyline.base.options import Columns, Watching
+from eddyline.base.units import DAY, HOUR
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.records import Verdict
 from eddyline.drift.watch import Watch
 from eddyline.features.roles import infer_roles
+from eddyline.insights import controls
 from eddyline.insights.controls import Stream
 from eddyline.loop.windows import Windows
 
 FLIGHT_COLUMNS = ["carrier", "origin", "dest", "tailnum", "flight", "hour", "distance"]
+
+#: The column of each change to flights, and what makes it of a table, a row, a generator and hours.
+FIVE_CHANGES = {
+    "distance × 1.1": ("distance", lambda t, row, rng, hours: controls.scale(t, row, "distance")),
+    "10% of dest missing": ("dest", lambda t, row, rng, hours: controls.lose(t, row, "dest", rng)),
+    "a carrier renamed": ("carrier", lambda t, row, rng, hours: controls.rename(t, row, "carrier")),
+    "origin shuffled": ("origin", lambda t, row, *rest: controls.unlink(t, row, "origin", *rest)),
+    "5% of tailnum new": ("tailnum", lambda t, row, rng, _: controls.crawl(t, row, "tailnum", rng)),
+}
 
 
 class Watched(NamedTuple):
@@ -42,8 +52,24 @@ class Watched(NamedTuple):
 def read_stream(path, time, columns=None):
     table = pq.read_table(path)
     times = table[time].cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
-    table = pa.table({name: as_array(table[name]) for name in table.schema.names})
     return Stream(table.select(columns) if columns else table.drop([time]), times)
+
+
+def injected(stream, change, day, rng):
+    """The stream with one of `FIVE_CHANGES` from the start of a day on, and that time."""
+    began = (stream.times[0] // DAY + day) * DAY
+    table = FIVE_CHANGES[change][1](stream.table, stream.row_at(began), rng, stream.times // HOUR)
+    return Stream(table, stream.times), began
+
+
+def shop(rng, rows):
+    """Simulated visits, in which the device goes with the country and the price with the device."""
+    country = rng.choice(["US", "DE", "FR", "NZ"], rows, p=[0.6, 0.29, 0.08, 0.03])
+    phone = rng.random(rows) < np.where(country == "US", 0.8, 0.2)
+    price = rng.lognormal(3 - 0.6 * phone, 0.4)
+    return pa.table(
+        {"country": country, "device": np.where(phone, "phone", "desk"), "price": price}
+    )
 
 
 def start(kind, table, times=None, *, timezone="UTC", saved=None, **options):

@@ -253,7 +253,7 @@ def _naive(time: int) -> datetime:
 
 def _without_strays(times: Integers) -> Integers:
     """Sorted times, less a few at either end that lie far from the rest."""
-    edge = max(len(times) // 20, len(times) > 2)
+    edge = max(len(times) // 20, int(len(times) > 2))
     low, high = times[edge], times[-1 - edge]
     reach = max(3 * (high - low), 30 * DAY)
     return times[(times >= low - reach) & (times <= high + reach)]

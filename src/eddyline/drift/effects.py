@@ -29,10 +29,10 @@ def effect_sizes(
         psi = divergence = area = gap = p = q = 0.0
         for cell in range(used + 1 if numeric else CELLS):
             now, before = ours[cell] / ours[SIZE], theirs[cell] / theirs[SIZE]
+            if numeric and 0 < cell < used:
+                width = number_of(edges[subject, cell]) - number_of(edges[subject, cell - 1])
+                area += width * (abs(gap) + abs(gap + now - before)) / 2
             p, q, gap = p + now, q + before, gap + now - before
-            if numeric and cell + 1 < used:
-                width = number_of(edges[subject, cell + 1]) - number_of(edges[subject, cell])
-                area += abs(gap) * width
             if p + q > 0 and (not numeric or q > 0.09 or cell == used):
                 psi += (p - q) * np.log(max(p, floor) / max(q, floor))
                 divergence += x_log_ratio(p, (p + q) / 2) + x_log_ratio(q, (p + q) / 2)

@@ -53,6 +53,10 @@ class Episodes:
         """On squared thresholds. They mustn't make a lasting change look as if it had ended."""
         return {s: factor for s, factor in self._raised.items() if s not in self.flags}
 
+    @property
+    def clearly_off(self) -> set[int]:
+        return {subject for subject, flag in self.flags.items() if flag.peak >= _CLEAR}
+
     def begin(self, first: int, last: int, start: int, alarm_at: int) -> int:
         self.open.append(len(self.incidents))
         self.incidents.append(Incident(len(self.incidents) + 1, start, alarm_at))
@@ -71,15 +75,15 @@ class Episodes:
         self.extend(flag.incident, window)
         return True
 
-    def cause_of(self, subject: int, subjects: Subjects) -> int | None:
-        """The open incident about a whole column of this pair or segment, which explains it."""
+    def cause_of(self, subject: int, subjects: Subjects, strength: float) -> int | None:
+        """The open incident about a whole column of this pair or segment, if it may explain it."""
         if subject in subjects.inputs or subject in subjects.scores:
             return None
-        columns = subjects.columns(subject)
-        off = (s for s in self.flags if s in subjects.inputs)
-        return next(
-            (self.flags[s].incident for s in off if subjects.inputs[s].column in columns), None
-        )
+        for other, flag in self.flags.items():
+            shared = other in subjects.inputs and subjects.rows[other] in subjects.columns(subject)
+            if shared and strength < 2 * flag.peak:
+                return flag.incident
+        return None
 
     def place(
         self, subject: int, subjects: Subjects, first: int, window: int, span: int, strength: float

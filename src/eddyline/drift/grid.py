@@ -88,7 +88,9 @@ class Grid:
             if kind != Kind.NUMBER:
                 edges, groups = _popular(keys, weights)
                 self.frames[subject, 0] = _slope_of_variety(profiles, channel)
-                recurs = (windows if len(profiles) > 2 else weights) > 1
+                recurs = (
+                    windows > 1 if len(profiles) > 1 else weights > _grain(profiles[0], channel)
+                )
                 values[subject], shared[subject] = (keys, weights), (keys[recurs], weights[recurs])
             elif len(keys):
                 edges, groups, self.frames[subject] = _quantiles(keys, weights)
@@ -135,6 +137,13 @@ def _popular(keys: Keys, weights: Weights) -> tuple[Keys, Keys]:
     common = np.flatnonzero(weights >= 0.004 * weights.sum())
     ranked = keys[common[np.argsort(-weights[common], kind="stable")][: CELLS - 16]]
     return np.sort(ranked), ranked[: GROUPS - 1 - (len(keys) > GROUPS)]
+
+
+def _grain(profile: Profile, channel: int) -> float:
+    """The most weight that a value seen just once can have: in a lone window, those are the new."""
+    if channel >= len(profile.totals):
+        return 1.0
+    return 1.5 * profile.items(channel)[1].sum() / max(profile.totals[channel, Total.WORTH], 1)
 
 
 def _slope_of_variety(profiles: list[Profile], channel: int) -> float:

@@ -30,9 +30,11 @@ class History:
     windows: list[Past]
     #: By subject: the first window of its reference, and the one before which it is next fitted.
     pending: dict[int, tuple[int, int]]
+    _sampled_rows: int
 
-    def __init__(self, calendar: Calendar) -> None:
+    def __init__(self, calendar: Calendar, sources: int) -> None:
         self.calendar, self.windows, self.pending = calendar, [], {}
+        self._sampled_rows = _SAMPLED // sources
         self._restore()
 
     @property
@@ -43,8 +45,13 @@ class History:
         exposure = (end - start) / self.calendar.window
         return Past(window, self.calendar.phase(start), exposure, profile)
 
+    def thinned(self, window: Past, among: int) -> Past:
+        """A window with no more than its share of the memory."""
+        profile = window.profile.thinned(_ITEMS // among, max(4, self._sampled_rows // among))
+        return window if profile is window.profile else window._replace(profile=profile)
+
     def remember(self, now: Past) -> None:
-        self.windows.append(thinned(now, self.calendar.full_windows))
+        self.windows.append(self.thinned(now, self.calendar.full_windows))
         if len(self.windows) > self.calendar.full_windows:
             del self.windows[0]
 
@@ -76,10 +83,3 @@ class History:
     def _restore(self) -> None:
         #: No fitting is due before this window.
         self.due = min((due for _, due in self.pending.values()), default=math.inf)
-
-
-def thinned(window: Past, among: int) -> Past:
-    """A window with no more than its share of the memory."""
-    rows = max(4, _SAMPLED // among // len(window.profile.sample))
-    profile = window.profile.thinned(_ITEMS // among, rows)
-    return window if profile is window.profile else window._replace(profile=profile)

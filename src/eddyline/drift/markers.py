@@ -4,7 +4,8 @@ An AWM-Sketch learns to tell two samples apart, and so puts forward what differs
 equal. Counting the samples then checks each of its heaviest features.
 """
 
-from itertools import combinations
+from collections import Counter
+from itertools import chain, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from eddyline.base.hashing import MISSING
 from eddyline.drift.keys import Keys, numbers_of
 from eddyline.drift.layout import Channel, Layout
 from eddyline.drift.profile import Past, some_rows
+from eddyline.drift.subjects import Subjects
 from eddyline.drift.wording import figures, moved
 from eddyline.features.roles import Role
 
@@ -21,13 +23,16 @@ Mask = NDArray[np.bool_]
 _ROWS, _COLUMNS, _LEVELS, _SHOWN = 1000, 6, 5, 4
 
 
-def markers(
-    before: list[Past], after: list[Past], channels: list[Channel], layout: Layout
-) -> list[str]:
-    """In words. `channels` are whole columns, those of the incident first."""
+def markers(before: list[Past], after: list[Past], changed: list[int], subjects: Subjects) -> list[str]:
+    """Values of the `changed` subjects' columns, and the main one's crosses with other columns."""
     from eddyline.models.linear.awm import AWMSketch
 
-    channels = channels[:_COLUMNS]
+    layout = subjects.layout
+    mentions = Counter(source for s in changed for c in subjects.channels[s] for source in (c.source, c.gate))
+    plain = (c for c in subjects.inputs.values() if layout.roles[c.column] == c.role != Role.TEXT)
+    channels = sorted(plain, key=lambda channel: -mentions[channel.source])[:_COLUMNS]
+    if not channels or not mentions[channels[0].source]:
+        return []
     sides = [_sample(windows, channels) for windows in (before, after)]
     if min(side.shape[1] for side in sides) < 30:
         return []
@@ -35,16 +40,15 @@ def markers(
     sample, later = np.hstack(sides)[:, order], order >= sides[0].shape[1]
     levels = [_levels(keys, later, c, layout) for keys, c in zip(sample, channels, strict=True)]
     values = {name: mask for column in levels for name, mask in column.items()}
-    features = [(name,) for name in values]
-    for first, second in combinations(levels, 2):
-        if first is levels[0]:
-            features += [(ours, theirs) for ours in first for theirs in second]
+    own = (column for column, c in zip(levels, channels, strict=True) if mentions[c.source])
+    features: list[tuple[str, ...]] = [(name,) for column in own for name in column]
+    features += product(levels[0], chain(*levels[1:]))
     if not features:
         return []
     masks = np.array([values[parts[0]] & values[parts[-1]] for parts in features])
-    model = AWMSketch("8KB", learning_rate=0.3, adaptive=True).partial_fit(masks.T, later)
+    model = AWMSketch("8KB", learning_rate=0.3, adaptive=True).partial_fit(masks.T.copy(), later)
     found = []
-    for index in (int(feature.name) for feature in model.heaviest_features(24)):
+    for index in (int(feature.name) for feature in model.heaviest_features(12)):
         parts = features[index]
         # A cross must differ even among the rows of either of its parts.
         within = [values[part] for part in parts] if len(parts) > 1 else [np.ones_like(later)]
@@ -55,9 +59,8 @@ def markers(
 
 
 def _sample(windows: list[Past], channels: list[Channel]) -> Keys:
-    sources = [channel.source for channel in channels]
-    whole = [w.profile.sample for w in windows if len(w.profile.sample) > max(sources, default=0)]
-    rows = [np.empty((len(sources), 0), np.uint64), *(sample[sources] for sample in whole)]
+    sources = np.array([channel.source for channel in channels])
+    rows = [np.empty((len(sources), 0), np.uint64), *(w.profile.sampled(sources) for w in windows)]
     return some_rows(np.hstack(rows), _ROWS)
 
 

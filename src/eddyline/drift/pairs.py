@@ -28,8 +28,7 @@ def choose_pairs(columns: list[int], grid: Grid, profiles: list[Profile]) -> lis
 def _mean_square_contingency(columns: list[int], grid: Grid, profiles: list[Profile]) -> np.ndarray:
     """Pearson's φ² for every pair at once: a product of standardised indicators of the groups."""
     sources, each = grid.subjects[columns, SOURCE], max(1, 2 * SAMPLE_ROWS // len(profiles))
-    whole = [profile.sample for profile in profiles if len(profile.sample) > sources.max()]
-    sample = np.hstack([some_rows(rows, each)[sources] for rows in whole])
+    sample = np.hstack([some_rows(profile.sampled(sources), each) for profile in profiles])
     codes = np.empty(sample.shape, np.uint8)
     for column, keys, out in zip(columns, sample, codes, strict=True):
         group_rows(keys, grid.subjects[column], grid.groups[column], out)

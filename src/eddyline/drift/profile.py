@@ -31,7 +31,7 @@ class Total(IntEnum):
     SQUARES = 3
     #: 0 for a number.
     DISTINCT = 4
-    #: The size of a random sample that is as accurate as the items. So sketch error enters each test.
+    #: The size of a random sample as accurate as the items: how sketch error enters each test.
     WORTH = 5
 
 
@@ -73,6 +73,11 @@ class Profile(Summary):
     def items(self, channel: int) -> tuple[Keys, Weights]:
         start, stop = self.offsets[channel], self.offsets[channel + 1]
         return self.keys[start:stop], self.weights[start:stop]
+
+    def sampled(self, sources: Integers) -> Keys:
+        """The sample's keys of these sources. One that appeared later was missing."""
+        known = sources < len(self.sample)
+        return self.sample[sources * known] * known[:, None]
 
     def thinned(self, items: int, rows: int, *, mergeable: bool = False) -> "Profile":
         """A profile with about so many items in all and so many sampled rows, at most."""

@@ -147,14 +147,16 @@ class Reference:
         sums = np.array([tallies[like].sum(axis=0) for like in peers])
         self.expected[:, chosen], self._spans[chosen] = sums, 0
         pools = np.array([like[0] if len(like) else -1 for like in peers])[phases]
+        # Routine variation is estimated from few days, and the windows of a day vary together.
+        together = max(1, self.calendar.cycle / 7) ** 0.5
         for index, subject in enumerate(chosen):
             kind, observed = self.grid.subjects[subject, KIND], tallies[:, index].copy()
             norms, filled = self.norms[subject], observed[:, ROWS] > 0
             norms[TOTAL] = observed[:, ROWS].sum(dtype=np.float64)
             norms[TYPICAL] = observed[:, 0 if kind == Kind.RATE else ROWS].mean()
             norms[FACTOR], norms[RUN] = 1, 0
-            # Routine variation is estimated from few days, however many windows those hold.
-            degrees = min(max(filled.sum() - len(set(pools[filled].tolist())), 8), 30)
+            degrees = (filled.sum() - len(set(pools[filled].tolist()))) / together
+            degrees = min(max(degrees, 6), 30)
             norms[WARNING_TAIL] = squared_student(self._levels[0], degrees)
             norms[ALARM_TAIL] = squared_student(self._levels[1], degrees)
             others = sums[phases, index] - observed

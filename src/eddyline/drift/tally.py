@@ -29,16 +29,16 @@ class Kind(IntEnum):
     NUMBER_PAIR = 5
 
 
-#: A subject's row of integers. FIRST and SECOND are the subjects that make a pair. EDGES and GROUPED
-#: count the keys that mark its cells and its groups.
+#: A subject's row of integers. FIRST and SECOND are the subjects that make a pair. EDGES and
+#: GROUPED count the keys that mark its cells and its groups.
 KIND, CHANNEL, SOURCE, FIRST, SECOND, EDGES, GROUPED = range(7)
 
 #: A column has up to so many cells. A pair's are the table of its two columns' groups.
 CELLS, GROUPS = 64, 8
 
 #: What follows the cells, which add up to SIZE. SUM and SQUARES are in the subject's own frame.
-#: VARIETY is the log distinct count, less what the rows explain, times PRESENT. SPREAD is for spans:
-#: Σ n² / m over their windows, from which the effective size of their references follows.
+#: VARIETY is the log distinct count, less what the rows explain, times PRESENT. SPREAD is for
+#: spans: Σ n² / m over their windows, from which the effective size of their references follows.
 ROWS, SIZE, SPREAD, ABSENT, PRESENT, SUM, SQUARES, VARIETY = range(CELLS, CELLS + 8)
 
 #: Last, the part of SIZE that is new to the reference, and that part again hashed into buckets.
@@ -168,9 +168,10 @@ def _finish(kind: int, totals: Floats, frame: Floats, sums: Tallies) -> None:
         return
     sums[SIZE] = totals[Total.WORTH]
     if kind == Kind.NUMBER:
-        mean = min(max((totals[Total.MEAN] - frame[0]) / frame[1], -1e9), 1e9)
-        variance = min(totals[Total.SQUARES] / present / frame[1] / frame[1], 1e18)
-        sums[SUM], sums[SQUARES] = present * mean, present * (variance + mean * mean)
+        shift = totals[Total.MEAN] - frame[0]
+        square = totals[Total.SQUARES] / present + shift * shift
+        scale = max(frame[1], np.sqrt(square) / 1e13)  # so that wild values fit in 32 bits
+        sums[SUM], sums[SQUARES] = present * shift / scale, present * square / scale / scale
     else:
         sums[VARIETY] = present * (np.log(totals[Total.DISTINCT]) - frame[0] * np.log(present))
 

@@ -30,8 +30,8 @@ _LEAST[[Statistic.EVENT_RATE, Statistic.DISTINCT_COUNT, Statistic.NEW_SHARE]] = 
 
 QUIET, WARNING, ALARM = range(3)
 
-#: A subject's norms: the reference's rows, and their mean in a window; the squared Student quantiles
-#: of a warning and an alarm; a factor on thresholds, or 0 for no test; and warnings in a row.
+#: A subject's norms: the reference's rows, and their mean in a window; the squared Student
+#: quantiles of a warning and an alarm; a factor on thresholds, 0 for no test; warnings in a row.
 TOTAL, TYPICAL, WARNING_TAIL, ALARM_TAIL, FACTOR, RUN = range(6)
 
 #: A subject's finding, which tells of its strongest signal.
@@ -73,7 +73,7 @@ def routine_variation(
     shares = [Statistic.MISSING_SHARE, Statistic.NEW_SHARE, Statistic.NEW_VALUES]
     routine[:, shares] = np.maximum(routine[:, shares], 2 * per_cell)
     for span in range(1, len(lengths)):
-        # Averaging does no better than 1 / length, and isn't trusted until it has been seen to work.
+        # Averaging does no better than 1 / length, and isn't trusted until seen to work.
         gain = np.where(counts[span] >= 3, lengths[span] / lengths[span - 1], 1)
         routine[span] = np.maximum(routine[span], routine[span - 1] / gain)
     return routine
@@ -171,8 +171,8 @@ def _end_span(
 ) -> float:
     """Measure a span and pass its tallies on to the next longer one.
 
-    Returns how much smaller than usual it is, at least 1; or 0 if it is empty. Rows come in
-    clusters, such as sessions, so routine variation is that much larger.
+    Returns how much smaller than usual it or its reference is, at least 1; or 0 if it is empty.
+    Rows come in clusters, such as sessions, so routine variation is that much larger.
     """
     seen, due = spans[span, SEEN], spans[span, DUE]
     if not seen[ROWS]:
@@ -180,7 +180,7 @@ def _end_span(
     # A span may use a reference window twice, but that doesn't make the reference larger.
     ratio = min(seen[ROWS] / due[SPREAD], norm[TOTAL] / seen[ROWS])
     measure(kind, seen, due, ratio, measures, table)
-    size = due[0] if kind == Kind.RATE else seen[ROWS]
+    size = (due[0] if kind == Kind.RATE else seen[ROWS]) * min(ratio, 1.0)
     if span + 1 < len(spans):
         for side in (SEEN, DUE):
             shorter, longer = spans[span, side], spans[span + 1, side]

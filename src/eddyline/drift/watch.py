@@ -13,7 +13,7 @@ from eddyline.base.summary import Summary
 from eddyline.base.units import parse_stream_span
 from eddyline.drift.calendar import MOST_WINDOWS, Calendar
 from eddyline.drift.episodes import Episodes
-from eddyline.drift.history import Fitting, History, thinned
+from eddyline.drift.history import Fitting, History
 from eddyline.drift.keys import Floats, Integers
 from eddyline.drift.layout import Layout, Rows
 from eddyline.drift.markers import markers
@@ -110,7 +110,8 @@ class Watch(Summary):
     ) -> None:
         self.calendar, self._profiler, self._next = calendar, profiler, calendar.first_window
         self._reference = Reference(calendar, watching.sensitivity)
-        self._episodes, self._history = Episodes(calendar), History(calendar)
+        self._episodes = Episodes(calendar)
+        self._history = History(calendar, len(self.layout.sources))
         if saved:
             saved.require_windows_of(calendar)
             self.layout.learn_from(saved.layout)
@@ -123,7 +124,8 @@ class Watch(Summary):
             windows = [
                 self._history.dated(w, *calendar.bounds(w), profile) for w, profile in profiles
             ]
-            self._fit(Fitting(subjects, [thinned(w, len(windows)) for w in windows], growing=False))
+            windows = [self._history.thinned(window, len(windows)) for window in windows]
+            self._fit(Fitting(subjects, windows, growing=False))
             return
         start = calendar.reference_from
         self.reference_start = calendar.first_whole_window + burn_in if start is None else start
@@ -174,7 +176,7 @@ class Watch(Summary):
             return Verdict(start, end, profile.rows, "partial" if partial else "burn-in")
         self._admit(window, profile)
         if window >= history.due:
-            for fitting in history.fittings(window, self._episodes.flags):
+            for fitting in history.fittings(window, self._episodes.clearly_off):
                 self._fit(fitting)
         now, subjects, rebuilding = (
             history.dated(window, start, end, profile),
@@ -279,10 +281,8 @@ class Watch(Summary):
     def _report(self, subject: int, window: int, finding: Floats) -> None:
         """Date a subject's change, give it to an incident, and put it in words."""
         episodes, subjects, strength = self._episodes, self._subjects, finding[STRENGTH]
-        if (cause := episodes.cause_of(subject, subjects)) is not None and len(
-            subjects.channels[subject]
-        ) > 1:
-            episodes.flag(cause, subject, window, window, strength)
+        cause = episodes.cause_of(subject, subjects, strength)
+        if cause is not None and len(subjects.channels[subject]) > 1:
             return  # a pair that only echoes one of its columns
         span = int(self._reference.lengths[int(finding[SPAN])])
         reach = span if subject in episodes.flags else max(2 * span, episodes.near, 4)
@@ -305,24 +305,11 @@ class Watch(Summary):
                 incident.evidence.append(evidence)
 
     def _mark(self, index: int) -> None:
-        """Name the values and crosses of a new incident, against a cycle earlier if possible."""
-        episode, subjects, windows = (
-            self._episodes.episodes[index],
-            self._subjects,
-            self._history.windows,
-        )
-        after = [w for w in windows if w.window >= episode.first]
-        phases = {w.phase for w in after}
+        episode, windows = self._episodes.episodes[index], self._history.windows
+        after = [window for window in windows if window.window >= episode.first]
+        phases = {window.phase for window in after}
         before = [w for w in windows if w.window < episode.first and w.phase in phases]
-        involved = [channel for s in episode.subjects for channel in subjects.channels[s]]
-        columns = [
-            c
-            for c in subjects.inputs.values()
-            if self.layout.roles[c.column] == c.role != Role.TEXT
-        ]
-        columns.sort(key=lambda c: -sum(c.source in (held.source, held.gate) for held in involved))
-        if involved:
-            self.incidents[index].markers = markers(before, after, columns, self.layout)
+        self.incidents[index].markers = markers(before, after, episode.subjects, self._subjects)
 
     def _refresh(self) -> None:
         self._reference.raise_thresholds(self._episodes.factors)

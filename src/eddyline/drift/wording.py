@@ -155,7 +155,7 @@ class Account:
         # Among many rare values, some will have moved by chance, and none matters on its own.
         chance = math.sqrt((2 * math.log(len(keys)) + 4) / 4 / seen[SIZE])
         matters = np.maximum(before, after) >= (0.001 if self.kind == Kind.WORDS else 0.005)
-        clear = matters & (movement >= max(0.5 * movement.max(), chance))
+        clear = matters & (movement >= max(0.35 * movement.max(), chance))
         movers = sorted(np.flatnonzero(clear), key=lambda index: -movement[index])[:4]
         told = [
             f"{self._name(keys[i])} {moved(before[i], after[i])}"

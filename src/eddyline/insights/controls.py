@@ -61,7 +61,7 @@ def no_change(
 
 
 def shuffled_days(stream: Stream, rng: Random, *, day: int = DAY, cycle: int = 7) -> Stream:
-    """Whole real days, permuted within each weekday: real variation, holidays and all, in no order."""
+    """Whole real days, permuted within each weekday: real variation, holidays and all."""
     dates = stream.times // day - stream.times[0] // day
     places = np.arange(dates[-1] + 1)
     for weekday in range(cycle):

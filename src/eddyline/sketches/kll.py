@@ -79,7 +79,7 @@ class KLL(Summary):
         """The least value with at least this share at or below it; NaN if there are none."""
         shares = np.asarray(share, float)
         if not ((shares >= 0) & (shares <= 1)).all():
-            raise InputError(f"A quantile is a share from 0 to 1, such as 0.5, not {share}.")
+            raise InputError(f"A quantile is a share from 0 to 1, such as 0.5, not {shares}.")
         values, weights = self.items()
         places = np.searchsorted(weights.cumsum(), shares * self.count)
         found = np.append(values, self.max)[places]

@@ -1,0 +1,138 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
+
+from eddyline import InputError
+from eddyline.base.options import Watching
+from eddyline.base.summary import from_bytes
+from eddyline.base.units import DAY
+from eddyline.drift.keys import numbers_of
+from eddyline.drift.profile import Total
+from eddyline.drift.profiles import Profiles
+from eddyline.drift.watch import Watch
+from eddyline.insights import controls
+from eddyline.loop.windows import Windows
+from tests.laws import MergeLaws
+from tests.watching import follow, shop, start, watch
+
+
+def profiled(table, times, **options):
+    profiles = start(Profiles, table, times, **{"window": "1d"} | options)
+    windows = Windows(profiles.calendar)
+    list(follow(profiles, windows, table, times))
+    profiles.close(windows.open)
+    return from_bytes(profiles.to_bytes())
+
+
+def days(count, rows):
+    return 19_723 * DAY + np.arange(count * rows) * (DAY // rows)
+
+
+def contents(profiles):
+    return [(w, p.rows, p.totals[:, :5], p.keys, p.weights) for w, p in profiles.windows()]
+
+
+class TestProfiles(MergeLaws):
+    growth = None
+
+    def new(self, table=None, **options):
+        sample = shop(np.random.default_rng(9), 100) if table is None else table
+        return start(Profiles, sample, days(1, 100), **{"window": "1d"} | options)
+
+    def data(self, rng, rows):
+        return shop(rng, rows), np.arange(rows) // 1000
+
+    def feed(self, summary, data):
+        rows = summary.prepare(data[0])
+        for window in np.unique(data[1]).tolist():
+            summary.update(rows, *np.searchsorted(data[1], [window, window + 1]))
+            summary.close(window)
+
+    def answers(self, summary):
+        return contents(summary)
+
+    def mismatched(self):
+        return {
+            "window": self.new(window="1h"),
+            "timezone": self.new(timezone="Asia/Tokyo"),
+            "segment": self.new(segment="device"),
+            'role of "price"': self.new(pa.table({"price": ["low", "high"] * 50})),
+        }
+
+
+@pytest.mark.parametrize("rows", [300, 60_000])
+def test_a_profile_agrees_with_numpy_exactly_or_within_its_worth(rows):
+    rng = np.random.default_rng(0)
+    prices = np.where(rng.random(rows) < 0.1, np.nan, 1e9 + rng.normal(size=rows))
+    codes = rng.integers(rows // 2, size=rows)
+    ((_, profile),) = profiled(pa.table({"x": prices, "item_id": codes}), days(1, rows)).windows()
+    known, (number, category) = prices[~np.isnan(prices)], profile.totals
+    assert number[: Total.DISTINCT] == pytest.approx(
+        [rows, len(known), known.mean(), len(known) * known.var()]
+    )
+    assert category[Total.DISTINCT] == pytest.approx(len(set(codes)), rel=0.1 * (rows > 4096))
+    keys, weights = profile.items(0)
+    ranks = np.searchsorted(np.sort(known), numbers_of(keys), "right") / len(known)
+    error = np.abs(ranks - weights.cumsum() / weights.sum()).max()
+    assert error <= (0.5 / number[Total.WORTH] ** 0.5 if rows > 4096 else 1e-6)
+
+
+def test_workers_that_share_out_the_rows_find_what_one_watch_finds():
+    rng, times = np.random.default_rng(0), days(33, 600)
+    table = controls.rename(shop(rng, len(times)), 30 * 600, "country")
+    table = controls.unlink(table, 30 * 600, "price", rng, times // DAY)
+    odd = rng.random(len(times)) < 0.5
+    merged = profiled(table.filter(odd), times[odd])
+    merged.merge(profiled(table.filter(~odd).select([2, 0, 1]), times[~odd]))
+    watcher = Watch.over(merged, Watching())
+    for window, profile in merged.windows():
+        watcher.close_profile(window, profile)
+    details = [signal.detail for incident in watcher.incidents for signal in incident.signals]
+    assert details == watch(table, times).details and len(details) == 2
+
+
+def test_distinct_counts_of_large_windows_merge():
+    tables = [pa.table({"user_id": np.arange(60_000) % 30_000 + n}) for n in (0, 15_000)]
+    for index, table in enumerate(tables):
+        tables[index] = table.take(
+            np.random.default_rng(0).integers(4000, size=4096).tolist() + list(range(60_000))
+        )
+    merged, other = (profiled(table, days(1, len(table))) for table in tables)
+    merged.merge(other)
+    ((_, profile),) = merged.windows()
+    assert profile.totals[0, Total.DISTINCT] == pytest.approx(45_000, rel=0.1)
+
+
+def test_a_column_that_one_worker_lacks_was_missing_there():
+    table = shop(np.random.default_rng(0), 200)
+    merged = profiled(table.drop(["price"]), days(1, 200))
+    merged.merge(profiled(table, days(1, 200)))
+    ((_, profile),) = merged.windows()
+    assert profile.totals[2, [Total.ROWS, Total.PRESENT]].tolist() == [400, 200]
+
+
+def test_a_saved_reference_is_used_from_the_first_window():
+    rng, later = np.random.default_rng(0), days(6, 500) + 700 * DAY
+    saved = profiled(shop(rng, 28 * 500), days(28, 500))
+    table = controls.rename(shop(rng, len(later)), 3 * 500, "country").select([2, 1, 0])
+    watched = watch(table, later, window="1d", saved=saved)
+    assert [verdict.state for verdict in watched.verdicts] == ["quiet"] * 3 + ["alarm"] * 2
+    assert watched.details[0].startswith("country: FR fell from")
+    with pytest.raises(InputError, match=r"differs in window \(1d, not 1h\)"):
+        watch(table, later, window="1h", saved=saved)
+
+
+def test_effect_sizes_agree_with_scipy():
+    rng = np.random.default_rng(0)
+    numbers = np.append(rng.normal(size=4000), rng.normal(0.3, 1.3, 4000))
+    letters = np.append(rng.choice(list("abc"), 4000), rng.choice(list("aabbc"), 4000))
+    table = pa.table({"x": numbers, "letter": letters})
+    effects = watch(table, window="4000", reference="4000").verdicts[1].effects
+    p, q = (np.unique(half, return_counts=True)[1] / 4000 for half in np.split(letters, 2))
+    assert effects["letter"][:2] == pytest.approx(
+        ((p - q) @ np.log(p / q), jensenshannon(p, q, 2)), 1e-4
+    )
+    exact = stats.wasserstein_distance(*np.split(numbers, 2))
+    assert effects["x"].wasserstein == pytest.approx(exact, rel=0.1)
