@@ -1,0 +1,161 @@
+"""`explain`, `compare` and `pmi`."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+import eddyline
+from eddyline.base.options import Columns, Reading, changed_options
+from eddyline.cli import parameters as p
+from eddyline.cli.models import rows_read
+from eddyline.cli.terminal import Facts, present, print_table, say
+
+QUESTION = Group("Question", sort_key=1)
+
+
+def _asks(help: str) -> Parameter:
+    return Parameter(group=QUESTION, help=help)
+
+
+Budget = Annotated[str, _asks("Memory for the sketch. A small one may miss findings.")]
+
+
+def explain(
+    sources: p.Sources,
+    /,
+    *,
+    label: Annotated[str, _asks('The rows to explain: "delay > 120", "delay > p99", or a column.')],
+    min_count: Annotated[
+        int | None, _asks("The fewest rows behind a finding: 200, or fewer in a small source.")
+    ] = None,
+    budget: Budget = "256KB",
+    columns: p.ColumnOptions = Columns(),
+    reading: p.ReadOptions = Reading(),
+    top: p.Top = 10,
+    json: p.Json = False,
+) -> None:
+    """Find the values, and pairs of values, that mark some rows.
+
+    Example: eddyline explain requests.csv --label "latency > p99"
+    """
+    options = changed_options(columns, reading)
+    result = eddyline.explain(
+        sources, label=label, top=top, min_count=min_count, budget=budget, **options
+    )
+    present(result, json, _print_markers)
+
+
+def compare(
+    a: Annotated[str, Parameter(name="A", help="A file, glob or folder, or - for standard input.")],
+    b: Annotated[str | None, Parameter(name="B", help="The source to set against it.")] = None,
+    /,
+    *,
+    by: Annotated[
+        str | None, _asks('Split one source by a column with two values, or as in "month >= 7".')
+    ] = None,
+    min_count: Annotated[int, _asks("The fewest rows behind a finding.")] = 1,
+    method: Annotated[Literal["awm", "count-min"], _asks("The sketch that finds items.")] = "awm",
+    budget: Budget = "256KB",
+    columns: p.ColumnOptions = Columns(),
+    reading: p.ReadOptions = Reading(),
+    top: p.Top = 10,
+    json: p.Json = False,
+) -> None:
+    """Find the items whose share differs most between two streams.
+
+    Example: eddyline compare june.csv july.csv --features country,port
+    """
+    options = changed_options(columns, reading)
+    result = eddyline.compare(
+        a, b, by=by, top=top, min_count=min_count, budget=budget, method=method, **options
+    )
+    present(result, json, _print_differences)
+
+
+def pmi(
+    sources: p.Sources,
+    /,
+    *,
+    span: Annotated[int, _asks("Pair each word with this many that follow it.")] = 1,
+    basket: Annotated[
+        str | None, _asks("Pair the items of rows that share this column, such as an order.")
+    ] = None,
+    min_count: Annotated[
+        int | None, _asks("How often a pair must occur: 50 times, or fewer in a small source.")
+    ] = None,
+    budget: Budget = "2MB",
+    seed: Annotated[int, _asks("Seeds the sampling of unrelated pairs.")] = 0,
+    columns: p.ColumnOptions = Columns(),
+    reading: p.ReadOptions = Reading(),
+    top: p.Top = 10,
+    json: p.Json = False,
+) -> None:
+    """Find the words, or the items in a basket, that occur together.
+
+    Example: eddyline pmi orders.csv --basket order --features product
+    """
+    options = changed_options(columns, reading)
+    result = eddyline.pmi(
+        sources,
+        span=span,
+        basket=basket,
+        top=top,
+        min_count=min_count,
+        budget=budget,
+        seed=seed,
+        **options,
+    )
+    present(result, json, _print_pairs)
+
+
+def _print_markers(facts: Facts) -> None:
+    share, found = facts["marked_rows"] / facts["labelled_rows"], facts["top_features"]
+    say(f"{rows_read(facts)} {facts['label']} in {facts['marked_rows']:,} ({share:.2%}).", "bold")
+    if not any(marker["beyond_chance"] for marker in found):
+        say(f"Nothing with {facts['min_count']:,} rows or more marks them beyond chance.")
+    if found:
+        say()
+        keys = ("name", "relative_risk", "support", "marked", "weight")
+        print_table(
+            ["value", "relative risk", "rows", "marked", "weight", ""],
+            (
+                [*map(row.get, keys), "" if row["beyond_chance"] else "may be chance"]
+                for row in found
+            ),
+        )
+
+
+def _print_differences(facts: Facts) -> None:
+    sides = (f"{key.upper()} is {facts[key]['name']} ({facts[key]['rows']:,} rows)" for key in "ab")
+    say(f"{rows_read(facts)} {'; '.join(sides)}.", "bold")
+    if not facts["top_features"]:
+        say("No item's share differs beyond chance.")
+        return
+    say()
+    print_table(
+        ["item", "in B", "rows in A", "rows in B", "weight"],
+        (
+            [row["name"], _change(row), row["count_a"], row["count_b"], row["weight"]]
+            for row in facts["top_features"]
+        ),
+    )
+
+
+def _change(row: Facts) -> str:
+    if not (row["count_a"] and row["count_b"]):
+        return "new" if row["count_b"] else "gone"
+    times = max(row["ratio"], 1 / row["ratio"])
+    return f"{times:,.{2 if times < 10 else 0}f}× {'commoner' if row['ratio'] > 1 else 'rarer'}"
+
+
+def _print_pairs(facts: Facts) -> None:
+    say(
+        f"{rows_read(facts)} {facts['tokens']:,} tokens made {facts['pairs_seen']:,} pairs.", "bold"
+    )
+    if not facts["pairs"]:
+        say(f"No pair was found {facts['min_count']:,} times or more. Try a lower --min-count.")
+        return
+    say()
+    print_table(
+        ["left", "right", "PMI", "weight", "count"], (pair.values() for pair in facts["pairs"])
+    )

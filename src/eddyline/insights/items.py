@@ -1,0 +1,72 @@
+"""A table's rows as the items that they hold: values, ranges of numbers, words and crosses."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eddyline.base.errors import InputError, log
+from eddyline.features.encoder import Encoder, Term
+from eddyline.features.roles import describe_roles
+from eddyline.features.table_rows import TableRows
+from eddyline.insights.contrast import Items
+
+
+class ItemRows(TableRows):
+    """The features that a row either has or lacks. A scaled number is neither, and is left out."""
+
+    def __init__(self, encoder: Encoder, table: pa.Table, *, only_crosses: bool = False) -> None:
+        super().__init__(encoder, table)
+        wanted = [is_level(term) and len(term) > only_crosses for term in encoder.terms]
+        self._wanted = np.array([*wanted, not only_crosses])  # the last is for words
+
+    @cached_property
+    def items(self) -> Items:
+        return self.sparse.keys[self._positions].astype(np.uint64)
+
+    @cached_property
+    def owners(self) -> NDArray[np.int64]:
+        """The row of each item."""
+        return self._row_of[self._positions]
+
+    def item_names(self, indexes: NDArray[np.int64]) -> list[str]:
+        return self.names(self._positions[indexes])
+
+    def of_term(self, term: int) -> NDArray[np.uint32]:
+        """Each row's key for one of the encoder's terms, which must be a level."""
+        terms = self._parts[0]
+        return terms.rows.keys[terms.origins == term]
+
+    @cached_property
+    def _row_of(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self)), np.diff(self.sparse.offsets))
+
+    @cached_property
+    def _positions(self) -> NDArray[np.int64]:
+        terms = np.full(len(self.sparse.keys), -1)
+        if self.encoder.terms:  # they come first in each row
+            first = self._parts[0]
+            shifts = self.sparse.offsets[:-1] - first.rows.offsets[:-1]
+            places = np.repeat(shifts, np.diff(first.rows.offsets))
+            terms[places + np.arange(len(places))] = first.origins
+        return np.flatnonzero(self._wanted[terms] & (self.sparse.values != 0))
+
+
+def is_level(term: Term) -> bool:
+    return all(facet.view != "scaled" for facet in term)
+
+
+def announce(encoder: Encoder) -> None:
+    if not encoder.used() and not encoder.time:
+        left_out = f" ({describe_roles(encoder.roles)})" if encoder.roles else ""
+        raise InputError(f"No column gives values to look at{left_out}. Name some with --features.")
+    log.info(f"Columns. {describe_roles(encoder.roles)}")
+
+
+def in_slices(tables: Iterator[pa.Table], items_a_row: int) -> Iterator[pa.Table]:
+    """Few enough rows at a time for about a million items."""
+    step = (1 << 20) // max(items_a_row, 1) + 1
+    for table in tables:
+        yield from (table.slice(start, step) for start in range(0, len(table), step))
