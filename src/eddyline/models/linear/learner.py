@@ -81,7 +81,11 @@ class LinearLearner(Learner):
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         features = [feature.to_dict() for feature in self.top_features(top)]
-        return {**super().describe(top), "budget": self.budget, "top_features": features}
+        facts = {**super().describe(top), "budget": self.budget, "top_features": features}
+        if self.weights.heads > 2:
+            each = self.class_features(top).items()
+            facts["class_features"] = {label: [f.name for f in best] for label, best in each}
+        return facts
 
     @property
     def _sign(self) -> int:
