@@ -28,5 +28,6 @@ KINDS = {
     "ddm": "drift.detectors.ddm.DDM",
     "page-hinkley": "drift.detectors.page_hinkley.PageHinkley",
     "cusum": "drift.detectors.cusum.CUSUM",
-    "checkpoint": "loop.loop.Loop",
+    "loop": "loop.loop.Loop",
+    "checkpoint": "loop.checkpoint.Checkpoint",
 }
