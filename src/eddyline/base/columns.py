@@ -47,7 +47,8 @@ def find_column(name: str, columns: Iterable[str], where: str = "the data") -> s
 
 def column_or_nulls(table: pa.Table, name: str) -> pa.Array:
     """The column that `name` means, as one array; all missing if the table lacks it."""
-    found = match_column(name, table.schema.names)
+    index = table.schema.get_field_index(name)  # listing the names is slow on a wide table
+    found = name if index >= 0 else match_column(name, table.schema.names)
     return pa.nulls(len(table)) if found is None else as_array(table[found])
 
 

@@ -44,8 +44,12 @@ def jit(kernel: F | None = None, /, **options: Any) -> F:
 
 
 def inline(part: F) -> F:
-    """A small part of kernels, which LLVM compiles into each of its callers."""
-    return cast(F, numba.njit(part, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS))
+    """A small part of kernels, which LLVM compiles into each of its callers.
+
+    Only kernels can call it. Without a wrapper for Python it compiles a third sooner.
+    """
+    bare = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(part, forceinline=True, **bare, **_OPTIONS))
 
 
 @functools.cache

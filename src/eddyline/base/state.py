@@ -82,10 +82,14 @@ def rebuild(hint: Any, tree: Any, arrays: Arrays) -> Any:
     return _object(origin, tree, arrays)
 
 
+def class_of(kind: str) -> Any:
+    module, _, name = KINDS[kind].rpartition(".")
+    return getattr(import_module(f"eddyline.{module}"), name)
+
+
 def _object(cls: Any, tree: dict[str, Any], arrays: Arrays) -> Any:
     if _is_summary(cls):
-        module, _, name = KINDS[tree["is"]].rpartition(".")
-        found = getattr(import_module(f"eddyline.{module}"), name)
+        found = class_of(tree["is"])
         cls = _checked(found, issubclass(found, cls))
     values = {
         name: rebuild(hint, tree[name.lstrip("_")], arrays) for name, hint in _fields(cls).items()

@@ -72,8 +72,11 @@ def predict(
 
 def print_learned(facts: Facts) -> None:
     model = facts["model"]
-    say(f"{rows_read(facts)} Model: {model['kind']}, {size_of(model)}.", "bold")
+    read = rows_read(facts) if facts["progressive"] else f"From a table of {facts['rows']:,} rows."
+    say(f"{read} Model: {model['kind']}, {size_of(model)}.", "bold")
     print_scores(facts)
+    if model.get("r_squared") is not None:
+        say(f"On all the rows, R² is {number(model['r_squared'])}.")
     print_features(facts["top_features"])
 
 
@@ -86,9 +89,7 @@ def rows_read(facts: Facts) -> str:
 
 
 def size_of(model: Facts) -> str:
-    beside = [
-        f"{format_bytes(n)} of {what}" for what, n in model.get("bytes_beside", {}).items() if n
-    ]
+    beside = [f"{what} {format_bytes(n)}" for what, n in model.get("bytes_beside", {}).items() if n]
     return format_bytes(model["bytes"]) + (f" (beside it: {', '.join(beside)})" if beside else "")
 
 

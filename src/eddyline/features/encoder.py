@@ -15,8 +15,11 @@ from eddyline.base.columns import column_or_nulls, concat, find_column, match_co
 from eddyline.base.errors import InputError, log
 from eddyline.base.hashing import hash_values
 from eddyline.base.options import Columns
+from eddyline.base.summary import require_sound
 from eddyline.features.fields import CalendarPart, Field
+from eddyline.features.hashed import Rarity, word_rarity
 from eddyline.features.roles import Role, chosen_role, describe_roles, infer_roles, wanted_columns
+from eddyline.features.tokens import tokenize
 
 #: A column that comes late settles on this many of its values, and is used from the next row.
 LATE_VALUES = 32
@@ -41,6 +44,8 @@ class Encoder:
     timezone: str
     seed: int
     fields: list[Field]
+    #: For each text column of the sample. Rare words say more about a row than common ones.
+    rarities: dict[str, Rarity]
     _late: dict[str, pa.Table]
 
     def __init__(
@@ -57,12 +62,23 @@ class Encoder:
         self.reserved = (*reserved, time) if time else tuple(reserved)
         roles = infer_roles(sample, columns, self.reserved)
         self.fields = [Field.of(n, role, column_or_nulls(sample, n)) for n, role in roles.items()]
+        self.rarities = {
+            field.name: word_rarity(tokenize(column_or_nulls(sample, field.name), seed))
+            for field in self.used(Role.TEXT)
+        }
         self._late = {}
         self._restore()
 
     @property
     def roles(self) -> dict[str, Role]:
         return {field.name: field.role for field in self.fields}
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly: its bins, common values, salts and rarities."""
+        edges = sum(8 * len(field.scale.edges) for field in self.fields if field.scale)
+        text = sum(len("".join((field.name, *field.common)).encode()) for field in self.fields)
+        return edges + text + self.salts.nbytes + sum(r.nbytes for r in self.rarities.values())
 
     def used(self, *roles: Role) -> list[Field]:
         """The fields that give features: all of them, or those with one of `roles`."""
@@ -104,6 +120,7 @@ class Encoder:
         return [Field.of(name, role, sample, since=first_row + int(present[-1]) + 1)]
 
     def _restore(self) -> None:
+        require_sound(all(r.ndim == 1 and r.size and r.min() for r in self.rarities.values()))
         self._by_name = {field.name: field for field in self.fields}
         self.terms: list[Term] = [(facet,) for field in self.fields for facet in _facets(field)]
         if self.time:

@@ -12,6 +12,10 @@ from eddyline.features.rows import SparseRows
 from eddyline.features.tokens import Tokens
 
 Origins = NDArray[np.int32]
+#: How much a word counts, by the low bits of its hash. The length is a power of two.
+Rarity = NDArray[np.uint8]
+
+EVEN, _RARITY_CELLS = np.ones(1, np.uint8), 1 << 15
 
 
 class Facets(NamedTuple):
@@ -35,13 +39,23 @@ def hash_terms(facets: Facets, terms: Terms) -> tuple[SparseRows, Origins]:
     return _trimmed(out, origins)
 
 
-def hash_words(tokens: Tokens, salt: np.uint64) -> tuple[SparseRows, Origins]:
+def hash_words(
+    tokens: Tokens, salt: np.uint64, rarity: Rarity = EVEN
+) -> tuple[SparseRows, Origins]:
     """Each row's distinct words, as a vector of length 1; and each feature's place in `tokens`."""
     out, origins = _blank(len(tokens.offsets) - 1, len(tokens.hashes))
     longest = int(np.diff(tokens.offsets).max(initial=0))
     seen = np.full(4 << longest.bit_length(), -1, np.int64)
-    _hash_words(tokens.offsets, tokens.hashes, salt, seen, out, origins)
+    _hash_words(tokens.offsets, tokens.hashes, salt, rarity, seen, out, origins)
     return _trimmed(out, origins)
+
+
+def word_rarity(tokens: Tokens) -> Rarity:
+    """Inverse document frequencies in a sample of rows, in sixteenths."""
+    firsts = hash_words(tokens, np.uint64(0))[1]
+    cells = (tokens.hashes[firsts] % _RARITY_CELLS).astype(np.int64)
+    rows = np.minimum(np.bincount(cells, minlength=_RARITY_CELLS) + 1, len(tokens.offsets))
+    return np.rint(16 * (1 + np.log(len(tokens.offsets) / rows))).astype(np.uint8)
 
 
 def splice(parts: list[SparseRows]) -> SparseRows:
@@ -94,6 +108,7 @@ def _hash_words(
     offsets: NDArray[np.int64],
     hashes: Hashes,
     salt: np.uint64,
+    rarity: Rarity,
     seen: NDArray[np.int64],
     out: SparseRows,
     origins: Origins,
@@ -101,7 +116,7 @@ def _hash_words(
     """`seen` is a hash table of positions in `out`. Those of earlier rows count as empty."""
     count, mask = 0, len(seen) - 1
     for row in range(len(offsets) - 1):
-        start = count
+        start, squares = count, 0.0
         for word in range(offsets[row], offsets[row + 1]):
             key = _key(combine(salt, hashes[word]))
             slot = np.int64(key) & mask
@@ -109,9 +124,11 @@ def _hash_words(
                 slot = (slot + 1) & mask
             if seen[slot] < start:
                 seen[slot], out.keys[count], origins[count] = count, key, word
+                out.values[count] = rarity[hashes[word] & np.uint64(len(rarity) - 1)]
+                squares += out.values[count] ** 2
                 count += 1
         for feature in range(start, count):
-            out.values[feature] = 1 / np.sqrt(count - start)
+            out.values[feature] *= 1 / np.sqrt(squares)
         out.offsets[row + 1] = count
 
 

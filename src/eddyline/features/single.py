@@ -19,7 +19,7 @@ from eddyline.base.hashing import Hashes, absorb, finish, seed_state
 from eddyline.base.jit import jit
 from eddyline.features.encoder import Encoder
 from eddyline.features.fields import CLIP, SMALL, Scale
-from eddyline.features.hashed import Facets, Terms, hash_terms, hash_words
+from eddyline.features.hashed import EVEN, Facets, Terms, hash_terms, hash_words
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows
 from eddyline.features.single_values import (
@@ -92,7 +92,8 @@ class _Plan:
         self._categories = [field.name for field in encoder.used(Role.CATEGORY)]
         self._numbers = [(field.name, field.scale) for field in encoder.fields if field.scale]
         texts = [field.name for field in encoder.used(Role.TEXT)]
-        self._texts = list(zip(texts, encoder.salts[len(self.terms) :], strict=True))
+        rarities = [encoder.rarities.get(name, EVEN) for name in texts]
+        self._texts = list(zip(texts, encoder.salts[len(self.terms) :], rarities, strict=True))
         # Facets in the order in which `encode` makes them.
         facets = [(name, "category") for name in self._categories]
         facets += [(name, view) for name, _ in self._numbers for view in ("bin", "scaled")]
@@ -120,7 +121,7 @@ class _Plan:
         row = hash_terms(facets, self._terms)[0]
         if not self._texts:
             return row
-        parts = [row, *(hash_words(self._words(event.get(n)), salt)[0] for n, salt in self._texts)]
+        parts = [row, *(hash_words(self._words(event.get(n)), *how)[0] for n, *how in self._texts)]
         keys = np.concatenate([part.keys for part in parts])
         return SparseRows(
             np.array([0, len(keys)], np.int64), keys, np.concatenate([p.values for p in parts])

@@ -12,7 +12,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder, Facet
 from eddyline.features.fields import calendar_levels, calendar_name
-from eddyline.features.hashed import Facets, Terms, hash_terms, hash_words, splice
+from eddyline.features.hashed import EVEN, Facets, Terms, hash_terms, hash_words, splice
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
 from eddyline.features.tokens import Tokens, tokenize
@@ -45,7 +45,7 @@ class TableRows(Rows):
     def column(self, name: str) -> pa.Array:
         return column_or_nulls(self.source, name)
 
-    @property
+    @cached_property
     def table(self) -> pa.Table:
         return pa.table({name: self.column(name) for name in self.roles})
 
@@ -100,7 +100,8 @@ class TableRows(Rows):
                 )
             if field.role is Role.TEXT:
                 tokens = tokenize(values, encoder.seed)
-                parts.append(_Part(*hash_words(tokens, next(salts)), field.name, tokens))
+                rarity = encoder.rarities.get(field.name, EVEN)
+                parts.append(_Part(*hash_words(tokens, next(salts), rarity), field.name, tokens))
             else:
                 parts.append(_Part(libsvm_rows(values)))
         return parts

@@ -85,13 +85,27 @@ class Fit:
     def announce(self, sample: pa.Table) -> None:
         """Say what was settled, and what looks wrong with it."""
         roles, time = self.encoder.roles, self.encoder.time
-        calendar = [f"hour, weekday and date from {time}"] if time else []
+        calendar = (
+            [f"hour, weekday and date from {time}"] if time and self.learner.reads_calendar else []
+        )
         log.info(f"Columns. {'; '.join(filter(None, [describe_roles(roles), *calendar]))}")
         if not self.encoder.used() and not time:
             log.warning("No column gives features. Name some with --features.")
         if self.target:
             classes = self.learner.task == "classify"
+            log.info(f"Label. {self._describe_label()}")
             warn_of_giveaways(sample, roles, self.lesson(sample).targets, classes=classes)
+
+    def _describe_label(self) -> str:
+        assert self.target is not None
+        column, comparison, classes = self.target.column, self.target.operator, self.learner.classes
+        if comparison:
+            return f"whether {column} {comparison} {self.target.value}"
+        if self.learner.task == "regress":
+            return f"{column}, a quantity"
+        if len(classes) == 2:
+            return f"{column}, with probabilities for {classes.names()[classes.positive]}"
+        return f"{column}, one of {len(classes.order):,} classes"
 
     def merge(self, other: Self) -> None:
         if self.learner.needs_ancestor and self.lineage != other.lineage:

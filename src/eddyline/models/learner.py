@@ -103,6 +103,8 @@ class Learner(Summary):
     memo_width: ClassVar[int] = 0
     #: Whether only models that settled on the same rows can merge, as for all that average weights.
     needs_ancestor: ClassVar[bool] = True
+    #: False for a kind that reads `Rows.table`, which has no features made from the time.
+    reads_calendar: ClassVar[bool] = True
 
     task: Task
     classes: Classes

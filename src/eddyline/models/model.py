@@ -150,7 +150,7 @@ class Model(Summary):
         if learner.task == "classify":
             about["classes"] = [learner.classes.labels[index] for index in learner.classes.order]
         roles = {name: str(role) for name, role in self.roles.items()}
-        beside = {"bytes_beside": learner.bytes_beside}
+        beside = {"bytes_beside": {**learner.bytes_beside, "encoder": self.fit.encoder.nbytes}}
         return {
             **about,
             "task": learner.task,

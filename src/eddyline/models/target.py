@@ -91,8 +91,10 @@ class Target:
         if len(values) <= 2:
             return "classify"
         numbered = len(values) <= FEW_CLASSES and values[-1] - values[0] < 2 * len(values)
-        # A count has a long thin tail, where classes have a few rows each.
-        return "classify" if numbered and (len(values) <= 5 or counts.min() >= 3) else "regress"
+        # A count rises to one peak and thins out. The sizes of classes follow no order.
+        ups_and_downs = np.abs(np.diff(counts, prepend=0, append=0)).sum() / counts.max()
+        counted = len(values) > 5 and counts.min() < counts.max() / 10 and ups_and_downs < 2.5
+        return "classify" if numbered and not counted else "regress"
 
     def as_quantity(self, sample: pa.Table) -> Self:
         numbers = as_numbers(self.values(sample))

@@ -1,0 +1,80 @@
+import os
+import random
+
+import numpy as np
+import pytest
+
+from eddyline import InputError, Model, load
+from eddyline.base import eddy_file
+from eddyline.base.files import replacing
+from eddyline.base.kinds import KINDS
+from eddyline.base.state import class_of
+from eddyline.base.summary import from_bytes
+
+
+@pytest.fixture(scope="module")
+def saved():
+    rng = np.random.default_rng(0)
+    rows = {
+        "a": rng.choice(list("xyz"), 5000),
+        "b": rng.normal(size=5000),
+        "y": rng.random(5000) < 0.3,
+    }
+    return Model("y", budget="2KB").partial_fit(rows).to_bytes()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_table_of_kinds_names_real_classes(kind):
+    assert class_of(kind).kind == kind
+
+
+@pytest.mark.parametrize("length", [0, 4, 100, -1])
+def test_a_cut_off_file_is_refused_by_name(saved, tmp_path, length):
+    (tmp_path / "cut.eddy").write_bytes(saved[:length])
+    with pytest.raises(InputError, match=r"cut\.eddy is damaged"):
+        load(tmp_path / "cut.eddy")
+
+
+def test_a_file_from_a_later_release_asks_for_an_upgrade(saved, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(eddy_file, "FORMAT_VERSION", 99)
+        data = from_bytes(saved).to_bytes()
+    with pytest.raises(InputError, match="Upgrade"):
+        from_bytes(data)
+
+
+def test_a_file_cannot_name_code_to_run(saved):
+    tree, arrays = eddy_file.decode(saved, "")
+    with pytest.raises(InputError, match="damaged"):
+        from_bytes(eddy_file.encode({**tree, "is": "os.system"}, arrays))
+
+
+def leaves(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list) and len(value) < 30:
+            yield from leaves(value)
+
+
+def test_wrong_metadata_under_a_right_checksum_is_refused_or_harmless(saved):
+    rng, refused = random.Random(0), 0
+    for _ in range(400):
+        tree, arrays = eddy_file.decode(saved, "")
+        holder, key = rng.choice(list(leaves(tree)))
+        holder[key] = rng.choice(
+            [None, -1, 0, 2**62, "x", [], {}, 1.5, {"array": rng.choice(sorted(arrays))}]
+        )
+        try:
+            model = from_bytes(eddy_file.encode(tree, arrays))
+            assert model.predict_proba({"a": ["x", "y"], "b": [0.5, 1]}).shape[0] == 2
+        except InputError:
+            refused += 1
+    assert refused > 200
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "kept").write_text("old")
+    with pytest.raises(InputError, match="No space"), replacing(tmp_path / "kept") as draft:
+        draft.write_text("half")
+        raise OSError(28, os.strerror(28))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

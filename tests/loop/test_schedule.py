@@ -1,0 +1,78 @@
+"""No label is used early, and none late, wherever the rows wait."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from eddyline import Model
+from eddyline.base.units import DAY, HOUR
+from eddyline.loop import waiting
+from eddyline.loop.course import Course
+from eddyline.models.learner import Learner
+
+TIME = pa.timestamp("us", "UTC")
+
+
+class Witness(Learner):
+    """Predicts how many labels it has learned, and records which."""
+
+    nbytes = 0
+
+    def __init__(self):
+        super().__init__("regress")
+        self.learned = []
+
+    def step(self, rows, lesson, schedule):
+        counts = len(self.learned) + schedule.learned
+        self.learned += lesson.targets[schedule.learn].astype(int).tolist()
+        return counts[:, None].astype(float)
+
+    def renewed(self):
+        return Witness()
+
+
+def witnessed(table, folder, cuts, **options):
+    """How many labels were learned before each row, and the rows in the order learned."""
+    table = table.append_column("y", pa.array(np.arange(len(table), dtype=float)))
+    course = Course(Model("y", task="regress", **options), table)
+    course.model.fit.learner = witness = Witness()
+    counts = []
+    for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
+        for events in course.stamp(table[start:stop]):
+            counts += course.trainer.run(events, folder).scores[:, 0].tolist()
+            course.trainer.waiting.sweep(folder)
+    course.finish(folder)
+    return counts, witness.learned
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_row_meets_exactly_the_labels_due_by_then(tmp_path, monkeypatch, seed, on_disk):
+    if on_disk:
+        monkeypatch.setattr(waiting, "IN_MEMORY", 2000)
+        monkeypatch.setattr(waiting, "AT_ONCE", 20)
+    rng, rows = np.random.default_rng(seed), 600
+    times = np.cumsum(rng.choice([0, 1, 90], rows, p=[0.6, 0.39, 0.01])) * HOUR
+    dues = times + rng.integers(0, 60, rows) * HOUR
+    table = pa.table(
+        {"at": pa.array(times, TIME), "known": pa.array(dues, TIME), "x": rng.random(rows)}
+    )
+    cuts = sorted(rng.integers(1, rows, 25))
+    counts, learned = witnessed(table, tmp_path, cuts, time="at", label_time="known")
+    labels = sorted(zip(dues, range(rows), strict=True))
+    assert learned == [row for _, row in labels]
+    assert counts == [
+        sum(label < now for label in labels) for now in zip(times, range(rows), strict=True)
+    ]
+    assert tmp_path.exists() and bool(list(tmp_path.iterdir())) == on_disk
+
+
+@pytest.mark.parametrize(("delay", "expected"), [(0, [0, 1, 2, 3, 4]), (2, [0, 0, 0, 1, 2])])
+def test_without_times_a_delay_is_the_rows_predicted_in_between(tmp_path, delay, expected):
+    assert witnessed(pa.table({"x": [0.5] * 5}), tmp_path, [2], label_delay=delay)[0] == expected
+
+
+def test_a_stray_date_on_a_pipe_makes_no_label_due(tmp_path):
+    times = np.array([0, 1, 40_000, 2, 3, 11]) * DAY
+    table = pa.table({"at": pa.array(times, TIME), "x": [0.5] * 6})
+    assert witnessed(table, tmp_path, [3], time="at", label_delay="10d")[0] == [0, 0, 0, 0, 0, 2]

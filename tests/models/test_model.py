@@ -1,0 +1,144 @@
+import logging
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import eddyline as ed
+from tests.laws import Laws
+
+
+def shop(rng, rows):
+    page, seconds = rng.choice(["home", "cart", "blog"], rows), rng.lognormal(size=rows)
+    chance = np.where(page == "cart", 0.9, 0.1)
+    return {"page": page, "seconds": seconds, "bought": rng.random(rows) < chance}
+
+
+@pytest.fixture
+def visits():
+    return shop(np.random.default_rng(0), 5000)
+
+
+class TestLaws(Laws):
+    rows = 6000
+
+    def new(self):
+        return ed.Model("bought", budget="8KB")
+
+    def data(self, rng, rows):
+        late = [None if row < 4500 else f"v{rng.integers(5)}" for row in range(rows)]
+        user = rng.integers(10**9, size=rows // 2).repeat(2).astype(str)
+        return pa.table({**shop(rng, rows), "user_id": user, "late": pa.array(late, pa.string())})
+
+    def feed(self, model, table):
+        if len(table):
+            model.partial_fit(table)
+
+    def answers(self, model):
+        probe = self.data(np.random.default_rng(9), self.rows)[-50:]
+        return model.predict_proba(probe), [feature.to_dict() for feature in model.top_features()]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, lambda d: pa.table(d).to_pylist()])
+def test_every_kind_of_frame_gives_the_same_model(visits, frame):
+    expected = ed.Model("bought").partial_fit(pa.table(visits)).predict_proba(visits)
+    np.testing.assert_array_equal(
+        ed.Model("bought").partial_fit(frame(visits)).predict_proba(visits), expected
+    )
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e300])
+@pytest.mark.parametrize("row", [0, 4500])
+def test_one_wild_value_does_not_stop_learning(bad, row):
+    x = np.random.default_rng(0).normal(size=6000)
+    rows = {"x": x.copy(), "y": 100 + 10 * x}
+    rows["x"][row] = rows["y"][row + 1] = bad
+    predicted = ed.Model("y").partial_fit(rows).predict({"x": [-1.0, 1.0, bad]})
+    assert np.isfinite(predicted).all()
+    np.testing.assert_allclose(predicted[:2], [90, 110], atol=1)
+
+
+def test_a_column_a_category_and_a_class_that_come_late_are_learned(visits):
+    model = ed.Model("bought").partial_fit(
+        {**visits, "bought": np.where(visits["bought"], "yes", "no")}
+    )
+    late = [
+        {"page": "sale", "seconds": 1, "coupon": "none", "bought": "yes"},
+        {"page": "sale", "seconds": 1, "coupon": "gift", "bought": "returned"},
+    ]
+    model.partial_fit(late * 500)
+    assert model.predict(late).tolist() == ["yes", "returned"]
+    assert model.classes_.tolist() == ["no", "returned", "yes"]
+
+
+def test_columns_are_matched_by_name_and_an_absent_one_is_missing(visits, caplog):
+    model = ed.Model("bought").partial_fit(visits)
+    reordered = {" SECONDS": visits["seconds"], "Page": visits["page"]}
+    np.testing.assert_array_equal(model.predict_proba(reordered), model.predict_proba(visits))
+    absent = model.predict_proba({"page": ["cart"]})
+    assert "seconds" in caplog.text
+    np.testing.assert_array_equal(
+        absent, model.predict_proba({"page": ["cart"], "seconds": [None]})
+    )
+
+
+def test_100_000_distinct_tokens_stay_within_the_budget():
+    rows = {"text": [f"a{n} b{n} c{n} d{n}" for n in range(25_000)], "y": np.arange(25_000) % 2}
+    model = ed.Model("y", budget="16KB", text="text").partial_fit(rows)
+    assert model.nbytes <= 16 * 1024
+    assert len(model.to_bytes()) < 3 * 16 * 1024
+
+
+def test_names_survive_saving(tmp_path):
+    ed.Model("y").partial_fit([{"word": "foo", "y": 1}]).save(tmp_path / "m.eddy")
+    model = ed.load(tmp_path / "m.eddy").partial_fit([{"word": "bar", "y": 0}])
+    assert {feature.name: feature.weight > 0 for feature in model.top_features()} == {
+        "word=foo": True,
+        "word=bar": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"), [("no", "yes"), (False, True), (-1, 1), ("ham", "spam"), (1, 2), ("0", "1")]
+)
+def test_rare_positives_come_back_in_the_users_labels(no, yes):
+    rare = np.arange(20_000) % 200 == 199
+    rows = {"kind": np.where(rare, "rare", "usual"), "y": np.where(rare, yes, no)}
+    model = ed.Model("y").partial_fit(rows)
+    probe = {"kind": ["usual", "rare"]}
+    assert model.predict(probe).tolist() == model.classes_.tolist() == [no, yes]
+    assert model.predict_proba(probe)[1, 1] > 0.5
+    assert {f.name: f.weight for f in model.top_features()}["kind=rare"] > 0
+
+
+def test_spellings_of_a_label_are_one_class():
+    model = ed.Model("y").partial_fit({"x": list("aabb"), "y": ["Yes", "yes ", "NO", "no"]})
+    assert len(model.classes_) == 2
+
+
+def test_a_row_with_no_label_is_not_learned(visits):
+    model = ed.Model("bought").partial_fit(visits)
+    before = model.predict_proba(visits)
+    model.partial_fit({**visits, "bought": [None] * 5000})
+    np.testing.assert_array_equal(model.predict_proba(visits), before)
+
+
+def test_a_column_that_gives_the_label_away_is_named(visits, caplog):
+    with caplog.at_level(logging.WARNING):
+        ed.Model("bought").partial_fit({**visits, "paid": visits["bought"] * visits["seconds"]})
+    assert [record.message.split()[0] for record in caplog.records] == ['"paid"']
+
+
+def test_models_merge_only_from_one_ancestor(visits):
+    rng, ancestor = np.random.default_rng(1), ed.Model("bought").partial_fit(visits)
+    merged, other = (ancestor.copy().partial_fit(shop(rng, 15_000)) for _ in range(2))
+    merged.merge(other)
+    assert merged.predict_proba({"page": ["cart"], "seconds": [1]})[0, 1] == pytest.approx(
+        0.9, abs=0.05
+    )
+    with pytest.raises(ed.InputError, match="ancestor"):
+        merged.merge(ed.Model("bought").partial_fit(shop(rng, 5000)))
+    with pytest.raises(ed.InputError, match="seed"):
+        merged.merge(ed.Model("bought", seed=1))
