@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from eddyline.loop.record import Record
 from eddyline.report.page import BLUE, FAINT, GREEN, VIOLET, Spec, chart, clipped, rounded
-from eddyline.report.timeline import Timeline, moment, places
+from eddyline.report.timeline import Timeline, places
 from eddyline.report.wording import STANDINGS, Terms
 
 
@@ -22,9 +22,7 @@ def course_chart(record: Record, timeline: Timeline) -> Course:
     terms, windows = Terms.of(record), record.windows
     if windows["loss"].null_count < len(windows):
         title = f"{terms.loss_title} over time"
-        hint = (
-            f"Lower is better. Each row is scored before its label is known, as is {terms.rival}."
-        )
+        hint = "Lower is better. Each row is predicted before its label is known."
         lines = {
             terms.rival: terms.shown(timeline.mean("baseline_loss", "labelled")),
             "the model": terms.shown(timeline.mean("loss", "labelled")),
@@ -160,11 +158,8 @@ def _changes(record: Record) -> list[Spec]:
             "text": [change["kind"] for change in changes],
             "textposition": "middle right",
             "textfont": {"color": VIOLET, "size": 11},
-            "hovertext": [
-                f"{'harmful' if change['harmful'] else 'harmless'}, {moment(change['at'], calendar)}"
-                for change in changes
-            ],
-            "hovertemplate": "<b>%{text}</b>: %{hovertext}<extra></extra>",
+            "hovertext": ["harmful" if change["harmful"] else "harmless" for change in changes],
+            "hovertemplate": "<b>%{text}</b>, %{x}<br>%{hovertext}<extra></extra>",
         },
     ]
 

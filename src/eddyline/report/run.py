@@ -60,7 +60,7 @@ def _tiles(record: Record) -> list[Tile]:
         tiles.append(Tile(terms.loss_title, number(scores[terms.key]), rival))
     if (auc := scores.get("auc")) is not None:
         precision = number(scores["average_precision"])
-        tiles.append(Tile("AUC", number(auc), f"average precision: {precision}"))
+        tiles.append(Tile("AUC", number(auc), f"avg. precision: {precision}"))
     elif (error := scores.get("error")) is not None:
         tiles.append(Tile("Error", f"{error:.1%}", "of labelled rows"))
     elif (error := scores.get("mae")) is not None:
@@ -86,6 +86,9 @@ def _notes(record: Record) -> list[str]:
             "Each label was taken as known right after its event. If labels really come later, "
             "these results are too good: give --label-delay or --label-time."
         )
+    if record.kept_from is not None:
+        kept_from = moment(record.kept_from, record.calendar)
+        notes.append(f"Windows and incidents that had ended by {kept_from} are no longer kept.")
     left_out = {
         "Skipped, since they couldn't be read": record.skipped_rows,
         "Not watched, for coming after their window closed": record.late_rows,

@@ -12,7 +12,6 @@ from eddyline.report.timeline import Timeline, places
 #: The heat map's colours by strength, with a step at the threshold.
 _HEAT = {0: "#f1f5f9", 0.5: "#e0eaf4", 0.999: "#b7cde4", 1: "#f2c26b", 2: "#dd8146", 4: "#ad2f2b"}
 _HOTTEST = max(_HEAT)
-_STRENGTH = "<b>%{z:.2f}</b> × its threshold"
 
 
 def heat_map(timeline: Timeline, columns: list[str]) -> Markup:
@@ -31,15 +30,15 @@ def heat_map(timeline: Timeline, columns: list[str]) -> Markup:
         "zmin": 0,
         "zmax": _HOTTEST,
         "colorscale": [[strength / _HOTTEST, colour] for strength, colour in _HEAT.items()],
-        "hovertemplate": f"%{{y}}, %{{x}}<br>{_STRENGTH}<extra></extra>",
+        "hovertemplate": "%{y}, %{x}<br><b>%{z:.2f}</b> × its threshold<extra></extra>",
     }
     waiting = {
         "z": np.where(rebuilding, 1, np.nan),
         "colorscale": [[0, "#d9d4e6"], [1, "#d9d4e6"]],
-        "hovertemplate": "%{y}, %{x}<br>rebuilding its reference<extra></extra>",
+        "hovertemplate": "%{y}, %{x}<br>building its reference<extra></extra>",
     }
     layout = {
-        "xaxis": timeline.axis(),
+        "xaxis": timeline.axis() | {"ticks": ""},
         "yaxis": _named_rows(columns, 20) | {"type": "category", "tickvals": columns},
         "margin": {"t": 6},
     }
@@ -96,11 +95,13 @@ def evidence_chart(evidence: Evidence) -> Markup:
         )
     ]
     layout = {
-        "xaxis": {"tickformat": "~%", "nticks": 6, "fixedrange": True},
+        "xaxis": {"tickformat": "~%", "nticks": 5, "fixedrange": True},
         "yaxis": _named_rows(list(evidence.bins), 26) | {"tickvals": rows},
         "bargap": 0.3,
+        "showlegend": False,
+        "margin": {"t": 4},
     }
-    return chart(traces, layout, height=64 + 22 * len(rows))
+    return chart(traces, layout, height=40 + 22 * len(rows))
 
 
 def _named_rows(names: list[str], longest: int) -> Spec:
@@ -111,4 +112,5 @@ def _named_rows(names: list[str], longest: int) -> Spec:
         "zeroline": False,
         "fixedrange": True,
         "ticklabelstandoff": 6,
+        "ticks": "",
     }

@@ -114,15 +114,16 @@ def retraining_in_words(record: Record, incident: Incident) -> str | None:
         if incident.status != "confirmed":
             return "None. Only an incident that raises the loss starts a challenger."
         return f"No challenger was started. The policy is {record.policy}."
-    began = f"A challenger was started at {moment(trial.start, record.calendar)}."
+    began = f"A challenger was started {moment(trial.start, record.calendar)}."
     if trial.gain is not None:
         loss = "squared error" if record.task == "regress" else "log loss"
         lead = f"{abs(trial.gain):.1%} {'lower' if trial.gain > 0 else 'higher'}"
-        began += f" On later labels, its {loss} was {lead} than the model's."
+        lead = f"{lead} than" if abs(trial.gain) >= 0.0005 else "the same as"
+        began += f" On later labels, its {loss} was {lead} the model's."
     if trial.end is None:
         return f"{began} It is still on trial."
     fate = "It took over" if trial.outcome == "promoted" else "It had no clear win, and was dropped"
-    return f"{began} {fate} at {moment(trial.end, record.calendar)}."
+    return f"{began} {fate} {moment(trial.end, record.calendar)}."
 
 
 def _latest_skill(record: Record) -> tuple[str, float | None, str]:
@@ -152,4 +153,4 @@ def _went(before: float | None, during: float, terms: Terms) -> str:
     if not before:
         return f"was {number(during)}"
     before = terms.shown(before)
-    return f"went from {number(before)} to {number(during)} ({during / before - 1:+.0%})"
+    return f"went from {number(before)} to {number(during)} ({during / before - 1:+z.0%})"

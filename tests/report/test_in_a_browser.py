@@ -1,0 +1,117 @@
+import shutil
+
+import pytest
+
+from eddyline.base.units import DAY
+from eddyline.report.notebook import framed
+from eddyline.report.run import render_run
+from tests.records import HOSTILE, START, incident, record
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def report():
+    incidents = [incident(n, 12 * n, column=HOSTILE, status="confirmed") for n in range(1, 8)]
+    model = {"kind": "auto", "bytes": 9, "top_features": [{"feature": HOSTILE, "weight": 1.0}]}
+    return render_run(
+        record(
+            source=HOSTILE,
+            label=HOSTILE,
+            history={"columns": [HOSTILE, "7"]},
+            incidents=incidents,
+            model=model,
+            changes=[{"at": START + 30 * DAY, "kind": HOSTILE, "harmful": True}],
+        )
+    )
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page, which must then leave the console clean and ask for nothing else."""
+    page, complaints, requests = browser.new_page(), [], []
+    page.set_default_timeout(120_000)
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: requests.append(request.url))
+    path = tmp_path / "page.html"
+
+    def visit(html, width=1280):
+        path.write_text(html, "utf-8")
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_the_main_chart_hovers_zooms_and_leads_to_evidence(visit, report):
+    page = visit(report)
+    chart = page.locator("#course .chart.drawn")
+    marker = centre(chart.locator(".textpoint", has_text="3").first)
+    page.mouse.move(*marker)
+    assert "Incident 3" in chart.locator(".hovertext").text_content()
+    assert HOSTILE[:40] in chart.locator(".hovertext").text_content()
+
+    assert page.locator("#incident-3 .drawn").count() == 0
+    page.mouse.click(*marker)
+    page.locator("#incident-3[open] .drawn .bars").first.wait_for()
+
+    chart.scroll_into_view_if_needed()
+    whole, (x, y) = chart.evaluate("chart => chart.layout.xaxis.range"), centre(chart)
+    page.mouse.move(x - 100, y)
+    page.mouse.down()
+    page.mouse.move(x + 100, y, steps=4)
+    page.mouse.up()
+    page.wait_for_function(
+        "([c, x]) => c.layout.xaxis.range[0] > x", arg=[chart.element_handle(), whole[0]]
+    )
+
+
+def test_on_a_phone_every_chart_draws_and_text_stays_text(visit, report):
+    page = visit(report, width=380)
+    page.click("#signals summary")
+    page.click("#incidents a[href='#incident-7']")
+    charts = page.locator(".chart:visible").all()
+    assert len(charts) == 7
+    for chart in charts:
+        chart.scroll_into_view_if_needed()
+        chart.locator(".main-svg").first.wait_for()
+    assert HOSTILE in page.title()
+    assert HOSTILE in page.locator("#features").inner_text()
+    assert HOSTILE in page.locator("#course .textpoint").all_text_contents()
+    assert page.locator("img, svg a").count() == 0
+    assert page.evaluate("window.hacked") is None
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_links_work_inside_a_notebooks_frame(visit, report):
+    frame = visit(f'<meta charset="utf-8">{framed(report)}').frame_locator("iframe")
+    frame.locator("#course .drawn").wait_for()
+    frame.locator("#incidents a[href='#incident-2']").click()
+    frame.locator("#incident-2[open] .drawn").first.wait_for()
+    assert frame.locator("details[open]").count() == 1
