@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -132,7 +130,7 @@ def test_a_change_in_one_segment_is_found_only_with_the_option(rng):
 def test_fewer_distinct_values_are_found_when_no_single_value_stands_out(rng):
     codes = np.append(rng.integers(40_000, size=22 * 4000), rng.integers(3000, size=4000))
     (signal,) = watch(pa.table({"user_id": codes}), window="4000").incidents[0].signals
-    assert signal.statistic == "distinct_count" and "distinct values where 3,8" in signal.detail
+    assert signal.statistic == "distinct_count" and "values fell from about 3,8" in signal.detail
 
 
 def test_text_and_sparse_columns_are_watched_by_their_words(rng):
@@ -202,15 +200,34 @@ def test_unconfirmed_incidents_raise_their_own_thresholds_up_to_a_cap(rng):
     assert len({verdict.strengths["country"] for verdict in watched.verdicts[22::44]}) == 1
 
 
-def test_an_incident_from_labels_stays_open_while_it_is_extended(rng):
+def test_the_end_of_a_confirmed_change_is_no_incident(rng):
+    def confirm(watcher, verdict):
+        if verdict.end == 24 * W:
+            watcher.resolve(watcher.incidents[0], confirmed=True)
+
+    burst = controls.crawl(shop(rng, 8 * W), 0, "country", rng, share=0.3)
+    watched = watch(concat([shop(rng, 22 * W), burst, shop(rng, 30 * W)]), after=confirm)
+    (incident,) = watched.incidents
+    assert (incident.end, watched.alarms, watched.verdicts[-1].rebuilding) == (30 * W, 2, ())
+
+
+def test_a_different_change_in_a_rebuilding_column_is_a_new_incident(rng):
+    def confirm(watcher, verdict):
+        if verdict.end == 24 * W:
+            watcher.resolve(watcher.incidents[0], confirmed=True)
+
+    table = controls.scale(shop(rng, 29 * W), 22 * W, "price", 10)
+    watched = watch(controls.lose(table, 27 * W, "price", rng, share=0.2), after=confirm)
+    assert [incident.start for incident in watched.incidents] == [22 * W, 27 * W]
+
+
+def test_an_incident_from_labels_alone_closes_after_a_cycle(rng):
     def labels(watcher, verdict):
         if verdict.end == 22 * W:
             watcher.open_incident(Signal((), "loss", 2, 1, "loss rose"), 20 * W, verdict.end)
-        elif 22 * W < verdict.end <= 32 * W:
-            watcher.extend(watcher.incidents[0], verdict.start // W)
 
-    (incident,) = watch(shop(rng, 45 * W), after=labels).incidents
-    assert asdict(incident).items() >= {"start": 20 * W, "end": 32 * W}.items()
+    (incident,) = watch(shop(rng, 30 * W), after=labels).incidents
+    assert (incident.start, incident.end) == (20 * W, 22 * W)
 
 
 def test_sensitivity_orders_what_is_noticed(rng):

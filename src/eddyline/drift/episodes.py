@@ -21,7 +21,8 @@ class Flag:
     #: The windows in which its change began and in which it last drew a warning or an alarm.
     first: int
     last: int
-    peak: float
+    #: The greatest strength of each statistic so far, and at least 1.
+    peaks: list[float]
 
 
 @dataclass
@@ -55,7 +56,14 @@ class Episodes:
 
     @property
     def clearly_off(self) -> set[int]:
-        return {subject for subject, flag in self.flags.items() if flag.peak >= _CLEAR}
+        return {subject for subject, flag in self.flags.items() if max(flag.peaks) >= _CLEAR}
+
+    @property
+    def confirmed(self) -> list[int]:
+        """Flagged subjects whose change labels have confirmed. They have nothing more to say."""
+        return [
+            s for s, f in self.flags.items() if self.incidents[f.incident].status == "confirmed"
+        ]
 
     def begin(self, first: int, last: int, start: int, alarm_at: int) -> int:
         self.open.append(len(self.incidents))
@@ -63,27 +71,30 @@ class Episodes:
         self.episodes.append(Episode(first, last))
         return self.open[-1]
 
-    def extend(self, index: int, window: int) -> None:
-        self.episodes[index].last = max(self.episodes[index].last, window)
-
-    def continues(self, subject: int, window: int, strength: float) -> bool:
+    def continues(self, subject: int, window: int, strengths: list[float]) -> bool:
         """Whether a warning or alarm is more of a flagged change, and not another on top of it."""
-        flag = self.flags.get(subject)
-        if flag is None or (strength > 2 * flag.peak and window - flag.first > 2 * self.near):
+        if (flag := self.flags.get(subject)) is None:
             return False
-        flag.last, flag.peak = window, max(flag.peak, strength)
-        self.extend(flag.incident, window)
+        peaks = list(map(max, flag.peaks, strengths))
+        leap = any(new > 2 * old for new, old in zip(peaks, flag.peaks, strict=True))
+        if leap and window - flag.first > 2 * self.near:
+            return False
+        flag.last = self.episodes[flag.incident].last = window
+        flag.peaks = peaks
         return True
 
-    def cause_of(self, subject: int, subjects: Subjects, strength: float) -> int | None:
-        """The open incident about a whole column of this pair or segment, if it may explain it."""
+    def echoes(self, subject: int, subjects: Subjects, strength: float) -> bool:
+        """Whether a pair or a segment shows no more than a change in one of its whole columns."""
         if subject in subjects.inputs or subject in subjects.scores:
-            return None
-        for other, flag in self.flags.items():
-            shared = other in subjects.inputs and subjects.rows[other] in subjects.columns(subject)
-            if shared and strength < 2 * flag.peak:
-                return flag.incident
-        return None
+            return False
+        columns = subjects.columns(subject)
+        margin = 2 if len(columns) > 1 else 1.1
+        return any(
+            other in subjects.inputs
+            and subjects.rows[other] in columns
+            and strength < margin * max(flag.peaks)
+            for other, flag in self.flags.items()
+        )
 
     def place(
         self, subject: int, subjects: Subjects, first: int, window: int, span: int, strength: float
@@ -107,10 +118,12 @@ class Episodes:
             first, window, self.calendar.bounds(first)[0], self.calendar.bounds(window)[1]
         )
 
-    def flag(self, index: int, subject: int, first: int, window: int, strength: float) -> bool:
+    def flag(
+        self, index: int, subject: int, first: int, window: int, strengths: list[float]
+    ) -> bool:
         """Make a subject part of an incident. True if it wasn't before."""
-        self.flags[subject] = Flag(index, first, window, max(strength, 1))
-        self.extend(index, window)
+        self.flags[subject] = Flag(index, first, window, [max(1.0, each) for each in strengths])
+        self.episodes[index].last = window
         if fresh := subject not in self.episodes[index].subjects:
             self.episodes[index].subjects.append(subject)
         return fresh
@@ -131,12 +144,17 @@ class Episodes:
     def settled(self, window: int) -> dict[int, list[int]]:
         """By their first window, the changes that are here to stay.
 
-        Those are the confirmed ones, and those that have lasted a whole reference period.
+        Those have lasted a reference period, or half of one if confirmed. A change that passes
+        sooner leaves the old reference in force, so its end is no new incident.
         """
         found: dict[int, list[int]] = {}
+        confirmed, period = self.confirmed, self.calendar.full_windows
         for subject, flag in self.flags.items():
-            lasting = flag.last == window >= flag.first + self.calendar.full_windows
-            if lasting or self.incidents[flag.incident].status == "confirmed":
+            if (
+                flag.last
+                == window
+                >= flag.first + (period // 2 if subject in confirmed else period)
+            ):
                 found.setdefault(flag.first, []).append(subject)
         return found
 

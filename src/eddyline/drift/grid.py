@@ -11,6 +11,7 @@ from eddyline.drift.tally import (
     CELLS,
     CHANNEL,
     EDGES,
+    FEW_VALUES,
     FIRST,
     GROUPED,
     GROUPS,
@@ -154,7 +155,7 @@ def _slope_of_variety(profiles: list[Profile], channel: int) -> float:
     rows, distinct = totals[totals[:, Total.PRESENT] > 0].T[[Total.PRESENT, Total.DISTINCT]]
     if not len(rows):
         return 0.0
-    spread = np.cov(np.log([rows, distinct]), aweights=rows, ddof=0)
+    spread = np.cov(np.log([rows, distinct + FEW_VALUES]), aweights=rows, ddof=0)
     # Where windows hardly differ in size, fall back on how rarely values repeat.
     prior, firmness = distinct.sum() / rows.sum(), 1e-3
     return float(np.clip((spread[0, 1] + firmness * prior) / (spread[0, 0] + firmness), 0, 1))

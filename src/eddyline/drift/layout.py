@@ -98,7 +98,7 @@ class Layout:
         if len(self._plan) != len(self.channels):
             kinds = {Role.CATEGORY: 0, Role.NUMBER: 1, Role.TEXT: 2}
             rows = [(c.source, c.gate + 1, c.key, kinds[c.role]) for c in self.channels]
-            self._plan = np.array(rows, np.uint64)
+            self._plan: Keys = np.array(rows, np.uint64)
         return self._plan
 
     def add(self, name: str, role: Role) -> None:
@@ -227,7 +227,7 @@ class Layout:
     def _restore(self) -> None:
         sources = len(self.roles) + 2
         require_sound(all(0 <= c.source < sources > c.gate >= -1 for c in self.channels))
-        self._plan: Keys = np.empty((0, 4), np.uint64)
+        self._plan = np.empty((0, 4), np.uint64)
         self._settled_names = []
 
 

@@ -23,12 +23,16 @@ Mask = NDArray[np.bool_]
 _ROWS, _COLUMNS, _LEVELS, _SHOWN = 1000, 6, 5, 4
 
 
-def markers(before: list[Past], after: list[Past], changed: list[int], subjects: Subjects) -> list[str]:
+def markers(
+    before: list[Past], after: list[Past], changed: list[int], subjects: Subjects
+) -> list[str]:
     """Values of the `changed` subjects' columns, and the main one's crosses with other columns."""
     from eddyline.models.linear.awm import AWMSketch
 
     layout = subjects.layout
-    mentions = Counter(source for s in changed for c in subjects.channels[s] for source in (c.source, c.gate))
+    mentions = Counter(
+        source for s in changed for c in subjects.channels[s] for source in (c.source, c.gate)
+    )
     plain = (c for c in subjects.inputs.values() if layout.roles[c.column] == c.role != Role.TEXT)
     channels = sorted(plain, key=lambda channel: -mentions[channel.source])[:_COLUMNS]
     if not channels or not mentions[channels[0].source]:

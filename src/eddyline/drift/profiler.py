@@ -263,9 +263,9 @@ def _count_runs(
     for channel in range(len(plan)):
         previous, values, run = MISSING, 0, 0
         for position in range(start, ends[channel]):
-            key = keys[position]
+            key: np.uint64 = keys[position]
             if key != MISSING:
-                count += key != previous
+                count += int(key != previous)
                 run = run * (key == previous) + 1
                 keys[count - 1], weights[count - 1], previous = key, run, key
                 values += 1

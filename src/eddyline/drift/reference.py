@@ -16,6 +16,7 @@ from eddyline.drift.statistics import STATISTICS, TESTS
 from eddyline.drift.tally import FIRST, KIND, ROWS, SECOND, WIDTH, Kind, Tallies
 from eddyline.drift.thresholds import (
     ALARM_TAIL,
+    EACH,
     FACTOR,
     RUN,
     TOTAL,
@@ -94,8 +95,8 @@ class Reference:
         known_to_peers = self.grid.lay(subjects, profiles)
         if not self._paired and pairable:
             self._paired, numeric = True, self.grid.subjects[:, KIND] == Kind.NUMBER
-            pairs = choose_pairs(pairable, self.grid, profiles)
-            self._extend([(Kind.PAIR + (numeric[a] & numeric[b]), -1, -1, a, b) for a, b in pairs])
+            new = choose_pairs(pairable, self.grid, profiles)
+            self._extend([(Kind.PAIR + (numeric[a] & numeric[b]), -1, -1, a, b) for a, b in new])
         self.norms[subjects, FACTOR] = 1
         pairs = self._pairs_of(subjects)
         sides = self.grid.subjects[pairs][:, [FIRST, SECOND]]
@@ -119,15 +120,13 @@ class Reference:
 
     def compare(self, now: Past, sized: Integers) -> tuple[int, Floats, Floats]:
         """A window's highest level, each subject's finding, and the effect sizes of `sized`."""
-        grid, findings, sizes = self.grid, np.empty((len(self), 6)), np.empty((len(sized), 3))
+        grid, sizes = self.grid, np.empty((len(sized), 3))
         tallies = grid.tally([now], self._every)[0], self.expected[now.phase]
         effect_sizes(grid.subjects, grid.edges, grid.frames, sized, *tallies, sizes)
+        findings = np.zeros((len(self._every), EACH + STATISTICS))
         state = self.lengths, self._levels, self.norms, self._routine, self._spans
-        return (
-            judge(now.window, grid.subjects, *tallies, *state, *self._room, findings),
-            findings,
-            sizes,
-        )
+        level = judge(now.window, grid.subjects, *tallies, *state, *self._room, findings)
+        return level, findings, sizes
 
     def locate(self, subject: int, statistic: int, past: list[Past]) -> Change:
         """Estimate when, among these latest windows, a subject changed."""
@@ -135,7 +134,7 @@ class Reference:
         expected = self.expected[[window.phase for window in past], subject]
         kind, total = self.grid.subjects[subject, KIND], self.norms[subject, TOTAL]
         span = np.zeros((2, WIDTH))
-        first = likeliest_start(kind, statistic, observed, expected, total, span, *self._room)
+        first: int = likeliest_start(kind, statistic, observed, expected, total, span, *self._room)
         return Change(past[first:], span[0], span[1])
 
     def _pairs_of(self, subjects: list[int]) -> Integers:

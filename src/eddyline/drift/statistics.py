@@ -205,7 +205,7 @@ def _dependence(
     unit, degrees = 1 / n + 1 / m, max(used - across - down + 1.0, min(across, down) - 1.0, 1.0)
     _record(out[Statistic.DEPENDENCE], total * unit, unit, degrees, offset)
     if numeric and min(across, down) >= 5:
-        change = correlation(seen) - correlation(raked)
+        change: float = correlation(seen) - correlation(raked)
         _record(out[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
 
 

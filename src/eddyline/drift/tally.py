@@ -45,6 +45,9 @@ ROWS, SIZE, SPREAD, ABSENT, PRESENT, SUM, SQUARES, VARIETY = range(CELLS, CELLS 
 NEW, BUCKETS = VARIETY + 1, 31
 WIDTH = NEW + 1 + BUCKETS
 
+#: Added to a distinct count before its log. Among few values, one more or less is for the cells.
+FEW_VALUES = 20
+
 
 @inline
 def width_of(kind: int) -> int:
@@ -173,7 +176,8 @@ def _finish(kind: int, totals: Floats, frame: Floats, sums: Tallies) -> None:
         scale = max(frame[1], np.sqrt(square) / 1e13)  # so that wild values fit in 32 bits
         sums[SUM], sums[SQUARES] = present * shift / scale, present * square / scale / scale
     else:
-        sums[VARIETY] = present * (np.log(totals[Total.DISTINCT]) - frame[0] * np.log(present))
+        variety = np.log(totals[Total.DISTINCT] + FEW_VALUES)
+        sums[VARIETY] = present * (variety - frame[0] * np.log(present))
 
 
 @inline

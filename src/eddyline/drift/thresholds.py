@@ -34,8 +34,9 @@ QUIET, WARNING, ALARM = range(3)
 #: quantiles of a warning and an alarm; a factor on thresholds, 0 for no test; warnings in a row.
 TOTAL, TYPICAL, WARNING_TAIL, ALARM_TAIL, FACTOR, RUN = range(6)
 
-#: A subject's finding, which tells of its strongest signal.
-LEVEL, STRENGTH, SPAN, STATISTIC, VALUE, THRESHOLD = range(6)
+#: A subject's finding: its strongest signal, and then from EACH on the strength of each statistic.
+#: A strength is a distance over its alarm threshold, neither squared.
+LEVEL, STRENGTH, SPAN, STATISTIC, VALUE, THRESHOLD, EACH = range(7)
 
 #: The two tallies of a span under way: what it held, and what its reference would have it hold.
 SEEN, DUE = range(2)
@@ -99,18 +100,20 @@ def judge(
     table: Floats,
     findings: Floats,
 ) -> int:
-    """Write each subject's finding for a window, and return the highest level."""
+    """Write each subject's finding for a window over zeros, and return the highest level."""
     highest = QUIET
     for subject in range(len(subjects)):
         kind, norm, finding = subjects[subject, KIND], norms[subject], findings[subject]
-        finding[LEVEL], finding[STRENGTH] = QUIET, -1
+        finding[STRENGTH] = -1
         if not norm[FACTOR]:
             continue
         add_window(kind, observed[subject], expected[subject], spans[subject, 0])
         for span in range(len(lengths)):
             if (window + 1) % lengths[span]:
                 break
-            small = _end_span(kind, spans[subject], span, lengths[span], norm, measures, table)
+            small: float = _end_span(
+                kind, spans[subject], span, lengths[span], norm, measures, table
+            )
             if small:
                 _weigh(measures, routine[subject, span], small, levels, norm, span, finding)
             if small and not span:
@@ -214,7 +217,7 @@ def _sum_excesses(
         for span in range(len(lengths)):
             if (window + 1) % lengths[span]:
                 break
-            small = _end_span(kind, spans, span, lengths[span], norm, measures, table)
+            small: float = _end_span(kind, spans, span, lengths[span], norm, measures, table)
             for test in range(STATISTICS):
                 found = measures[test]
                 if small and found[UNIT]:
@@ -243,6 +246,7 @@ def _weigh(
         warning = (_bound(found, varies, levels[0], norm[WARNING_TAIL]) + least) * norm[FACTOR]
         alarm = (_bound(found, varies, levels[1], norm[ALARM_TAIL]) + least) * norm[FACTOR]
         level, strength = int(distance > warning) + int(distance > alarm), np.sqrt(distance / alarm)
+        best[EACH + test] = max(best[EACH + test], strength)
         if level > best[LEVEL] or (level == best[LEVEL] and strength > best[STRENGTH]):
             best[LEVEL], best[STRENGTH], best[SPAN], best[STATISTIC] = level, strength, span, test
             best[VALUE], best[THRESHOLD] = distance, warning if level == WARNING else alarm

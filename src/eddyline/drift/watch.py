@@ -16,19 +16,15 @@ from eddyline.drift.episodes import Episodes
 from eddyline.drift.history import Fitting, History
 from eddyline.drift.keys import Floats, Integers
 from eddyline.drift.layout import Layout, Rows
-from eddyline.drift.markers import markers
 from eddyline.drift.profile import Profile, Total
 from eddyline.drift.profiler import Profiler
 from eddyline.drift.profiles import Profiles
 from eddyline.drift.records import Incident, Signal, Verdict
 from eddyline.drift.reference import Reference
 from eddyline.drift.subjects import Subjects
-from eddyline.drift.thresholds import ALARM, LEVEL, SPAN, STATISTIC, STRENGTH
-from eddyline.drift.wording import Account
+from eddyline.drift.thresholds import LEVEL, QUIET, STRENGTH
+from eddyline.drift.triage import Triage
 from eddyline.features.roles import Role
-
-#: An incident lists its strongest signals. On a wide table there may be hundreds.
-MOST_SIGNALS, MOST_EVIDENCE = 20, 8
 
 
 class Watch(Summary):
@@ -178,43 +174,32 @@ class Watch(Summary):
         if window >= history.due:
             for fitting in history.fittings(window, self._episodes.clearly_off):
                 self._fit(fitting)
-        now, subjects, rebuilding = (
-            history.dated(window, start, end, profile),
-            self._subjects,
-            self._rebuilding,
-        )
-        level, findings, sizes = self._reference.compare(now, subjects.sized)
+        now = history.dated(window, start, end, profile)
+        level, findings, sizes = self._reference.compare(now, self._subjects.sized)
         history.remember(now)
-        if level:
-            self._follow_up(window, findings)
-        if self._episodes.open and self._episodes.expire(window):
-            self._refresh()
-        strengths = subjects.strongest(findings[:, STRENGTH])
+        rebuilding, sized = self._rebuilding, self._subjects.sized_names
+        if level or self._episodes.open:
+            level = self._follow_up(window, level, findings)
+        strengths = self._subjects.strongest(findings[:, STRENGTH])
         state: Any = ("quiet", "warning", "alarm")[level]
         if not strengths and (profile.rows or window < self.reference_end):
             state = "rebuilding" if rebuilding and window >= self.reference_end else "reference"
-        return Verdict(
-            start, end, profile.rows, state, strengths, rebuilding, subjects.sized_names, sizes
-        )
+        return Verdict(start, end, profile.rows, state, strengths, rebuilding, sized, sizes)
 
     def open_incident(self, signal: Signal, start: int, alarm_at: int) -> Incident:
-        """For a change that labels alone saw. It closes after a quiet cycle unless extended."""
+        """For a change that labels alone saw. It closes after a cycle, unless signals join it."""
         first = int(self.calendar.window_of(np.array([start]))[0])
         incident = self.incidents[self._episodes.begin(first, self._next - 1, start, alarm_at)]
         incident.signals.append(signal)
         return incident
 
-    def extend(self, incident: Incident, window: int) -> None:
-        self._episodes.extend(incident.number - 1, window)
-
     def resolve(self, incident: Incident, confirmed: bool) -> None:
         """Take the labels' word on an incident.
 
-        If confirmed, its subjects that are still off get a new reference, from the windows since
-        the change. If not, their thresholds rise.
+        If confirmed, its subjects read "rebuilding" until the change passes or has given them a new
+        reference; only a further change makes them alarm. If not, their thresholds rise.
         """
         self._episodes.resolve(incident.number - 1, confirmed)
-        self._rebuild_settled()
         self._refresh()
 
     def restart_scores(self) -> None:
@@ -256,65 +241,25 @@ class Watch(Summary):
         self._episodes.release(self._reference.suspend(subjects))
         self._refresh()
 
-    def _rebuild_settled(self) -> None:
-        for first, subjects in self._episodes.settled(self._next - 1).items():
+    def _follow_up(self, window: int, level: int, findings: Floats) -> int:
+        """Open, extend and close incidents. Returns the level of the findings that still count."""
+        episodes, changed = self._episodes, False
+        if level:
+            parts = episodes, self._reference, self._subjects, self._history.windows
+            changed = Triage(*parts, self.reference_end).take(findings)
+        if muted := episodes.confirmed:
+            findings[muted, LEVEL], findings[muted, STRENGTH] = QUIET, -1
+        for first, subjects in episodes.settled(window).items() if level else ():
             self._start_over(subjects, first + 1)  # the window in which it began is a mixture
-
-    def _follow_up(self, window: int, findings: Floats) -> None:
-        fresh = [
-            subject
-            for subject in findings[:, LEVEL].nonzero()[0].tolist()
-            if not self._episodes.continues(subject, window, findings[subject, STRENGTH])
-            and findings[subject, LEVEL] == ALARM
-        ]
-        # Whole columns come first, so that pairs, segments and scores can be put down to them.
-        fresh.sort(key=lambda s: (s not in self._subjects.inputs, -findings[s, STRENGTH]))
-        known = len(self.incidents)
-        for subject in fresh:
-            self._report(subject, window, findings[subject])
-        for index in range(known, len(self.incidents)):
-            self._mark(index)
-        self._rebuild_settled()
-        if fresh:
+        if episodes.expire(window) or changed:
             self._refresh()
-
-    def _report(self, subject: int, window: int, finding: Floats) -> None:
-        """Date a subject's change, give it to an incident, and put it in words."""
-        episodes, subjects, strength = self._episodes, self._subjects, finding[STRENGTH]
-        cause = episodes.cause_of(subject, subjects, strength)
-        if cause is not None and len(subjects.channels[subject]) > 1:
-            return  # a pair that only echoes one of its columns
-        span = int(self._reference.lengths[int(finding[SPAN])])
-        reach = span if subject in episodes.flags else max(2 * span, episodes.near, 4)
-        recent = [w for w in self._history.windows[-reach:] if w.window >= self.reference_end]
-        change = self._reference.locate(subject, int(finding[STATISTIC]), recent)
-        first = change.windows[0].window
-        index = (
-            episodes.place(subject, subjects, first, window, span, strength)
-            if cause is None
-            else cause
-        )
-        incident = self.incidents[index]
-        if (
-            episodes.flag(index, subject, first, window, strength)
-            and len(incident.signals) < MOST_SIGNALS
-        ):
-            account = Account(subject, change, self._reference.grid, subjects)
-            incident.signals.append(account.signal(finding))
-            if len(incident.evidence) < MOST_EVIDENCE and (evidence := account.evidence()):
-                incident.evidence.append(evidence)
-
-    def _mark(self, index: int) -> None:
-        episode, windows = self._episodes.episodes[index], self._history.windows
-        after = [window for window in windows if window.window >= episode.first]
-        phases = {window.phase for window in after}
-        before = [w for w in windows if w.window < episode.first and w.phase in phases]
-        self.incidents[index].markers = markers(before, after, episode.subjects, self._subjects)
+        return int(findings[:, LEVEL].max()) if level else QUIET
 
     def _refresh(self) -> None:
         self._reference.raise_thresholds(self._episodes.factors)
-        waiting = (s for s in self._history.pending if not self._reference.tested[s])
-        self._rebuilding = tuple(dict.fromkeys(self._subjects.rows[s] for s in waiting))
+        tested = self._reference.tested
+        waiting = [s for s in self._history.pending if not tested[s]] + self._episodes.confirmed
+        self._rebuilding = tuple(dict.fromkeys(self._subjects.rows[s] for s in sorted(waiting)))
 
     def _restore(self) -> None:
         self._subjects = Subjects(self._reference.grid, self.layout)

@@ -21,6 +21,7 @@ from eddyline.drift.tally import (
     CELLS,
     CHANNEL,
     EDGES,
+    FEW_VALUES,
     GROUPS,
     KIND,
     NEW,
@@ -167,7 +168,8 @@ class Account:
         if statistic == Statistic.DISTINCT_COUNT:
             growth = math.exp(seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT])
             count = max(profile.totals[self.channel, Total.DISTINCT] for profile in self.profiles)
-            yield f"about {count:,.0f} distinct values where {count / growth:,.0f} are usual"
+            usual = max(1, (count + FEW_VALUES) / growth - FEW_VALUES)
+            yield f"distinct values {'rose' if growth > 1 else 'fell'} from about {usual:,.0f} to {count:,.0f}"
         elif statistic in _OF_NEW_VALUES and fresh.sum() > 2 * fresh[movers].sum():
             names = [self._name(keys[i], "") for i in np.argsort(-fresh)[:3] if fresh[i]]
             examples = f", such as {', '.join(filter(None, names))}," if any(names) else ""
