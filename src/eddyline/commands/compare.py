@@ -20,7 +20,7 @@ from eddyline.insights.comparison import Comparison, Difference, Method, Stream
 from eddyline.insights.items import announce
 from eddyline.insights.passes import first_rows, rereading, spooled
 from eddyline.models.classes import Classes
-from eddyline.models.target import Target
+from eddyline.models.target import FEW_CLASSES, Target
 from eddyline.sources import Source
 
 
@@ -126,13 +126,18 @@ def _split(
     passes, classes = stack.enter_context(spooled(tables)), Classes()
     counts = np.zeros(2, np.int64)
     for table in passes("Counting"):
-        indexes = classes.encode(target.values(table))
+        values = target.values(table)
+        classes.encode(values.unique()[:FEW_CLASSES])
+        if len(classes) > 2:
+            break
+        indexes = classes.encode(values)
         counts += [np.count_nonzero(indexes == index) for index in range(2)]
     names = [classes.names()[index] for index in classes.order]
     if len(names) != 2:
         raise InputError(
-            f"--by needs two values, and it has {len(names):,} in {source.name}. Give a comparison "
-            f'that some rows meet, such as --by "{target.column} == VALUE".'
+            f"--by needs two values, and it has {'more' if len(names) > 2 else 'fewer'} in "
+            f"{source.name}. Give a comparison that some rows meet, such as "
+            f'--by "{target.column} == VALUE".'
         )
 
     def side(wanted: int) -> Stream:

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.features.encoder import Encoder
-from eddyline.insights.contrast import Items, LogOddsSketch, Marks, Tally, least_share
+from eddyline.insights.contrast import BEYOND_CHANCE, Items, LogOddsSketch, Marks, Tally, surprise
 from eddyline.insights.items import ItemRows, in_slices
 from eddyline.insights.paired_count_min import PairedCountMin
 from eddyline.insights.passes import Passes
 
 Method = Literal["awm", "count-min"]
 
-#: A difference must be this many standard deviations from none, since so many items are tried.
-_CAUTION = 4.0
 #: Items are ranked as if each had this many more rows that showed no difference, so that a ratio
 #: from a few rows doesn't outrank one from many.
 _PRIOR_ROWS = 30
@@ -63,8 +61,7 @@ class Comparison:
                 tally.add(rows.items, mark, rows.item_names)
 
         in_a, in_b = tally.counts(items)
-        rose, fell = (least_share(count, in_a + in_b, _CAUTION) for count in (in_b, in_a))
-        real = (rose > odds / (1 + odds)) | (fell > 1 / (1 + odds))
+        real = surprise(in_b, in_a + in_b, odds / (1 + odds)) > BEYOND_CHANCE
         prior = _PRIOR_ROWS / (1 + odds)
         order = np.argsort(-np.abs(np.log((in_b / odds + prior) / (in_a + prior))), kind="stable")
         order = order[(real & (in_a + in_b >= least))[order]][:top]

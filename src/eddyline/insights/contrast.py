@@ -22,6 +22,9 @@ from eddyline.models.linear.rule import Push, Rule, move
 Items = NDArray[np.uint64]
 Marks = NDArray[np.bool_]
 
+#: So many items are tried that a finding needs this much `surprise` not to be an accident.
+BEYOND_CHANCE = np.log(1e5)
+
 _HALF = np.uint64(32)
 
 
@@ -108,6 +111,18 @@ def least_share(hits: np.ndarray, trials: np.ndarray, deviations: float) -> NDAr
     square = deviations**2
     reach = deviations * np.sqrt(hits * (1 - hits / np.maximum(trials, 1)) + square / 4)
     return np.maximum(hits + square / 2 - reach, 0) / (trials + square)
+
+
+def surprise(hits: np.ndarray, trials: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+    """A count this far from `share` of the trials has a chance of exp(-surprise) at most.
+
+    That is Chernoff's bound, which unlike a z score holds for a handful of rows too.
+
+    >>> surprise(np.array([10, 5]), np.array([10, 10]), 0.5) / np.log(2)
+    array([10.,  0.])
+    """
+    sides = ((hits, trials * share), (trials - hits, trials * (1 - share)))
+    return np.add(*(n * np.log(np.maximum(n, 1) / np.maximum(due, 1e-9)) for n, due in sides))
 
 
 @inline

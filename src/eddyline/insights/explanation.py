@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from eddyline.base.errors import log
 from eddyline.features.encoder import Encoder
 from eddyline.insights.contrast import (
+    BEYOND_CHANCE,
     Items,
     LogOddsSketch,
     Marks,
@@ -17,6 +18,7 @@ from eddyline.insights.contrast import (
     least_share,
     paired,
     parts,
+    surprise,
 )
 from eddyline.insights.explanation_label import Marking
 from eddyline.insights.items import ItemRows, in_slices, is_level
@@ -24,9 +26,8 @@ from eddyline.insights.passes import Passes
 
 #: In a wider table, only the columns with the strongest single values are paired.
 PAIRED_COLUMNS = 12
-#: Findings are ranked by their risk this many standard deviations down. One that still stands out
-#: at `_BEYOND_CHANCE` would be an accident for about one value in a million.
-_CAUTION, _BEYOND_CHANCE = 2.0, 4.75
+#: Findings are ranked by their risk this many standard deviations down.
+_CAUTION = 2.0
 _RATE = 0.1
 
 
@@ -55,7 +56,7 @@ class Explanation:
             i for i, term in enumerate(self._encoder.terms) if len(term) == 1 and is_level(term)
         ]
         if len(terms) > PAIRED_COLUMNS:
-            terms = self._strongest(terms, values, value_weights)
+            terms = self._strongest(terms, values)
         couples = list(combinations(terms, 2))
         pairs, pair_weights = values[:0], value_weights[:0]
         if couples:
@@ -83,7 +84,7 @@ class Explanation:
                 expected[len(values) :], part[1] / part.sum(axis=0)
             )
         score = least_share(marked, support, _CAUTION) / expected
-        sure = least_share(marked, support, _BEYOND_CHANCE) > expected
+        sure = surprise(marked, support, expected) > BEYOND_CHANCE
         # There are so many pairs that one must prove itself to be shown at all.
         shown = (support >= least) & (score > 1) & (sure | (np.arange(len(sure)) < len(values)))
         order = np.lexsort((-score, ~sure))
@@ -112,17 +113,21 @@ class Explanation:
             sketch.update(items, marks[owners])
         return sketch.nominees()
 
-    def _strongest(
-        self, terms: list[int], values: Items, weights: NDArray[np.float64]
-    ) -> list[int]:
-        """The terms whose values' weights spread most, over the first rows."""
+    def _strongest(self, terms: list[int], values: Items) -> list[int]:
+        """The terms whose values, of those in the first rows, say most about the marks."""
+        tally = Tally(values)
+        for rows, marks in self._rows("Choosing pairs"):
+            tally.add(rows.items, marks[rows.owners])
         rows, _ = next(self._rows("Choosing pairs"))
-        order = np.argsort(values)
-        spreads = []
+        base_rate, strengths = self._marking.marked / self._marking.rows, []
         for keys in map(rows.of_term, terms):
-            nearest = order[np.searchsorted(values, keys, sorter=order) % len(values)]
-            spreads.append(np.std(weights[nearest] * (values[nearest] == keys)))
-        chosen = sorted(terms[index] for index in np.argsort(spreads)[-PAIRED_COLUMNS:])
+            counts = tally.counts(np.intersect1d(values, keys))
+            surprises = surprise(counts[1], counts.sum(axis=0), base_rate)
+            strengths.append(surprises[surprises > BEYOND_CHANCE].sum())
+        chosen = sorted(
+            terms[index]
+            for index in np.argsort(-np.array(strengths), kind="stable")[:PAIRED_COLUMNS]
+        )
         names = dict.fromkeys(self._encoder.terms[term][0].column for term in chosen)
         log.info(f"Pairs are sought among {', '.join(names)}. Add others with --cross.")
         return chosen

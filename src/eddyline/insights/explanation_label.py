@@ -12,7 +12,7 @@ from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.base.errors import InputError
 from eddyline.insights.passes import Passes
 from eddyline.models.classes import Classes
-from eddyline.models.target import Target
+from eddyline.models.target import FEW_CLASSES, Target
 from eddyline.sketches import KLL
 
 _PERCENTILE = re.compile(r"(.*[<>]=?\s*)[pP](\d+(?:\.\d+)?)\s*")
@@ -36,12 +36,14 @@ class Marking:
         if target.operator:
             classes.adopt([False, True])
         for table in passes("Counting", [target.column]):
-            indexes = classes.encode(target.values(table))
+            labels = target.values(table)
+            classes.encode(labels.unique()[:FEW_CLASSES])
             if len(classes) > 2:
                 raise InputError(
                     f'"{label}" has more than two values. Say which rows to explain, as in '
                     f'--label "{label} == {classes.labels[0]}" or --label "{label} > p99".'
                 )
+            indexes = classes.encode(labels)
             counts += np.bincount(indexes[~np.isnan(indexes)].astype(np.int64), minlength=2)
         if not counts.all():
             raise InputError(
@@ -70,11 +72,9 @@ def _with_percentile_resolved(label: str, columns: list[str], passes: Passes) ->
     column = column_of(label, columns)
     if float(found[2]) > 100:
         raise InputError(f"A percentile is from p0 to p100, not p{found[2]}. Try p99.9.")
-    sketch, numbers = KLL(k=32_768), 0
+    sketch = KLL(k=32_768)
     for table in passes("Finding the percentile", [column]):
-        values = as_numbers(column_or_nulls(table, column))
-        sketch.update(values)
-        numbers += np.count_nonzero(~np.isnan(values))
-    if not numbers:
+        sketch.update(as_numbers(column_or_nulls(table, column)))
+    if not sketch.count:
         raise InputError(f'A percentile needs numbers, and "{column}" has none.')
     return found[1] + repr(float(sketch.quantile(float(found[2]) / 100))).removesuffix(".0")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.hashing import cell_of
-from eddyline.base.jit import jit
+from eddyline.base.jit import Index, jit
 from eddyline.insights.contrast import Items, Marks, key_of
 from eddyline.models.linear.active_set import first_slot, require_budget
 from eddyline.models.linear.ways import WAYS, way_of
@@ -64,7 +64,7 @@ def _count(
             )
         log_ratio, key = np.log((marked + 1) / (unmarked + 1)) - log_odds, key_of(item)
         first = np.int64(first_slot(keys, key))
-        slot = first + np.int64(way_of(keys, first, key))
+        slot: Index = first + np.int64(way_of(keys, first, key))
         if slot == first + WAYS:
             slot = first
             for other in range(first, first + WAYS):

@@ -103,7 +103,9 @@ def offer(
         rank = np.float32(-1 / np.log((np.float64(dice >> np.uint64(12)) + 0.5) / 2.0**52))
         claim = first_move(rule, value, push) * rank
     elif method == COUNT_MIN:
-        rank = claim = policy.ranks[slot] + 1 if slot >= 0 else _count(policy.counts, key)
+        rank = claim = (
+            np.float32(policy.ranks[slot] + 1) if slot >= 0 else _count(policy.counts, key)
+        )
     elif chosen:
         claim = np.float32(np.inf)
     entering = slot < 0
