@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ def named(rows):
     offsets, keys, values = rows.sparse
     names = rows.names(np.arange(len(keys)))
     assert len(set(zip(names, keys, strict=True))) == len(set(names)) == len(set(keys))
-    bounds = zip(offsets, offsets[1:], strict=False)
+    bounds = pairwise(offsets)
     return [dict(zip(names[a:b], values[a:b].tolist(), strict=True)) for a, b in bounds]
 
 
