@@ -209,3 +209,12 @@ def test_points_are_recoded_as_the_other_encoder_would_have_encoded_them():
     recoded = theirs.learner.recoded(theirs.encoder, ours.encoder)
     distances, ids = recoded.kneighbors(ours.rows(pa.table(there)).dense, k=1)
     assert ids.ravel().tolist() == list(range(300)) and distances.max() < 1e-6
+
+
+def test_table_models_learned_apart_merge_by_union():
+    rng = np.random.default_rng(0)
+    parts = [{"x": rng.normal(mean, 1, 4_100), "y": [f"near {mean}"] * 4_100} for mean in (0, 5)]
+    ours, theirs = (Model("y", "knn").partial_fit(rows) for rows in parts)
+    ours.merge(theirs)
+    assert len(ours.learner) == 8_200
+    assert ours.predict({"x": [0.5, 4.5]}).tolist() == ["near 0", "near 5"]

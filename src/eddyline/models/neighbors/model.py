@@ -50,6 +50,7 @@ class KNeighbors(Learner):
     """
 
     kind = "knn"
+    needs_ancestor = False
 
     k: int
     metric: str
