@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import eddyline
 from eddyline.base.options import (
@@ -12,6 +12,7 @@ from eddyline.base.options import (
     Names,
     Policy,
     Reading,
+    Running,
     Watching,
     changed_options,
 )
@@ -37,6 +38,16 @@ Score = Annotated[
 ]
 Seed = Annotated[int, Parameter(group=p.WATCHING, help="Seeds hashing and sampling.")]
 Folder = Annotated[str | None, p.out("The folder for the report and the records.")]
+Streams = Annotated[
+    list[str],
+    Parameter(
+        name="SOURCE",
+        help="Files, globs or folders; - for standard input; or kafka://host:port/topic.",
+    ),
+]
+RunOptions = Annotated[
+    Running, Parameter(name="*", group=Group("Resuming and live streams", sort_key=7))
+]
 FailOn = Annotated[
     Literal["alarm", "confirmed"] | None,
     p.out("Exit with status 3 if there is any incident, or any confirmed one."),
@@ -61,7 +72,7 @@ def demo(
 
 
 def run(
-    sources: p.Sources,
+    sources: Streams,
     /,
     *,
     labels: p.LabelOptions = Labels(),
@@ -71,6 +82,7 @@ def run(
     policy: PolicyOption = "online",
     watching: p.WatchOptions = Watching(),
     reading: p.ReadOptions = Reading(),
+    running: RunOptions = Running(),
     out: Folder = None,
     keep: Annotated[Names, p.out("Columns to copy into the predictions, such as ids.")] = (),
     fail_on: FailOn = None,
@@ -81,7 +93,7 @@ def run(
 
     Example: eddyline run clicks.csv --label bought --time time --label-time known_at --out shop
     """
-    options = changed_options(labels, columns, learning, watching, reading)
+    options = changed_options(labels, columns, learning, watching, reading, running)
     result = eddyline.run(
         sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
     )
@@ -90,7 +102,7 @@ def run(
 
 
 def monitor(
-    sources: p.Sources,
+    sources: Streams,
     /,
     *,
     score: Score = (),
@@ -99,6 +111,7 @@ def monitor(
     watching: p.WatchOptions = Watching(),
     seed: Seed = 0,
     reading: p.ReadOptions = Reading(),
+    running: RunOptions = Running(),
     out: Folder = None,
     fail_on: FailOn = None,
     json: p.Json = False,
@@ -107,7 +120,7 @@ def monitor(
 
     Example: eddyline monitor clicks.csv --time time --out watch
     """
-    options = changed_options(labels, columns, watching, reading)
+    options = changed_options(labels, columns, watching, reading, running)
     result = eddyline.monitor(sources, score=score, out=out, seed=seed, **options)
     present(result, json, print_watched)
     return _status(result, fail_on)

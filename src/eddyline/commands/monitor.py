@@ -8,15 +8,24 @@ import pyarrow as pa
 
 from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike
-from eddyline.base.options import Columns, Labels, Reading, Watching, changed_options, group_options
+from eddyline.base.options import (
+    Columns,
+    Labels,
+    Reading,
+    Running,
+    Watching,
+    changed_options,
+    group_options,
+    split_names,
+)
+from eddyline.commands.driver import Job
+from eddyline.commands.resuming import Command, Inputs, follow, report_once, without
 from eddyline.commands.scored_data import ScoredData
 from eddyline.commands.watching import (
     WatchResult,
     announce,
-    conclude,
     load_profiles,
     saved_reference,
-    watch_stream,
 )
 from eddyline.drift.profiles import Profiles
 from eddyline.drift.records import Verdict
@@ -24,7 +33,6 @@ from eddyline.drift.watch import Watch
 from eddyline.loop.history import History
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
-from eddyline.loop.run_folder import drafting
 
 
 def monitor(
@@ -39,27 +47,33 @@ def monitor(
 
     `score` names the column of another model's predictions, or one for each class. With labels
     too, incidents are confirmed by that model's loss. `options` are the fields of `Reading`,
-    `Columns`, `Labels` and `Watching` in `eddyline.base.options`.
+    `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`.
     """
+    reading, *_, running = group_options(options, Reading, Columns, Labels, Watching, Running)
+    recorded = {"score": split_names(score), "seed": seed, **options}
+    command, options = Command("monitor", source, out, recorded, running), without(options, Running)
     given = source if isinstance(source, list | tuple) else [source]
     if given and all(isinstance(f, str | Path) and str(f).endswith(".eddy") for f in given):
-        return _monitor_profiles([Path(file) for file in given], out, options)
-    scored = ScoredData(source, score, seed, options)
-    watching, reference = saved_reference(scored.watching)
+        return report_once(command, _monitor_profiles([Path(file) for file in given], options))
 
-    def start(sample: pa.Table) -> Loop:
-        course = scored.course(sample)
-        return Loop(course, sample, watching, None, reference=reference, score=scored.score_name)
+    def plan(inputs: Inputs) -> Job:
+        scored = ScoredData(
+            inputs.events(reading), score, seed, options | {"labels": inputs.labels}
+        )
+        watching, reference = saved_reference(scored.watching)
+        unsettled = scored.model
 
-    recorded = {"score": scored.scores, "seed": seed, **options}
-    return watch_stream(
-        scored.data, scored.batches("Watching"), start, out=out, options=recorded, keep=[]
-    )
+        def start(sample: pa.Table) -> Loop:
+            scored.model = unsettled.copy()
+            course, name = scored.course(sample), scored.score_name
+            return Loop(course, sample, watching, None, reference=reference, score=name)
+
+        return Job(scored.data, scored.batches("Watching"), start)
+
+    return follow(command, plan)
 
 
-def _monitor_profiles(
-    files: list[Path], out: PathLike | None, options: dict[str, Any]
-) -> WatchResult:
+def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
     _, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
     for name in changed_options(columns, labels):
         raise InputError(
@@ -79,6 +93,4 @@ def _monitor_profiles(
     else:
         history.close(Verdict(*calendar.bounds(last), partial.rows, "partial"))
     name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
-    record = Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)
-    with drafting(out) as folder:
-        return conclude(record, None, None, folder, out, options)
+    return Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)

@@ -1,7 +1,6 @@
 """`run`: predict, watch, confirm, retrain and report."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any, get_args
 
 import pyarrow as pa
@@ -15,12 +14,15 @@ from eddyline.base.options import (
     Learning,
     Policy,
     Reading,
+    Running,
     Watching,
     group_options,
     split_names,
 )
+from eddyline.commands.driver import Job
+from eddyline.commands.resuming import Command, Inputs, follow, without
 from eddyline.commands.training_data import TrainingData, starting_model
-from eddyline.commands.watching import WatchResult, saved_reference, watch_stream
+from eddyline.commands.watching import WatchResult, saved_reference
 from eddyline.loop.course import Course
 from eddyline.loop.loop import Loop
 from eddyline.models.model import Model
@@ -39,30 +41,32 @@ def run(
 ) -> WatchResult:
     """Learn from `source`, watch it, and retrain when matured labels show that this helps.
 
-    `options` are the fields of `Reading`, `Columns`, `Labels`, `Learning` and `Watching` in
-    `eddyline.base.options`. `out` is the run folder, and `keep` names columns to copy into its
-    predictions. `changes` are known changes for the report to mark, as `demo` gives them.
+    `options` are the fields of `Reading`, `Columns`, `Labels`, `Learning`, `Watching` and
+    `Running` in `eddyline.base.options`. `out` is the run folder: if it holds a run, that run goes
+    on with the rows that it hasn't seen. `keep` names columns to copy into the predictions.
+    `changes` are known changes for the report to mark, as `demo` gives them.
     """
     require_choice("policy", policy, get_args(Policy))
-    *_, watching = group_options(options, Reading, Columns, Labels, Learning, Watching)
-    own = {field.name for field in fields(Watching)}
-    model = starting_model(from_, {name: options[name] for name in options if name not in own})
-    data = TrainingData(source, model, options.get("labels"))
-    names, where = data.source.columns, data.source.name
-    kept = [find_column(name, names, where) for name in split_names(keep)]
-    watching, reference = saved_reference(watching)
-    segment = [find_column(watching.segment, names, where)] if watching.segment else []
-
-    def start(sample: pa.Table) -> Loop:
-        return Loop(Course(model, sample), sample, watching, policy, reference=reference)
-
-    return watch_stream(
-        data,
-        data.batches("Running", also=(*kept, *segment)),
-        start,
-        out=out,
-        options={"policy": policy, **options},
-        keep=[*kept, *([model.labels.id] if model.labels.id else [])],
-        top=top,
-        changes=changes,
+    *_, watching, running = group_options(
+        options, Reading, Columns, Labels, Learning, Watching, Running
     )
+    watching, reference = saved_reference(watching)
+    modelling = without(options, Watching, Running)
+
+    def plan(inputs: Inputs) -> Job:
+        model = starting_model(from_, modelling)
+        data = TrainingData(inputs.events(model.reading), model, inputs.labels)
+        names, where = data.source.columns, data.source.name
+        kept = [find_column(name, names, where) for name in split_names(keep)]
+        segment = [find_column(watching.segment, names, where)] if watching.segment else []
+
+        def start(sample: pa.Table) -> Loop:
+            course = Course(model.copy(), sample)
+            return Loop(course, sample, watching, policy, reference=reference)
+
+        batches = data.batches("Running", also=(*kept, *segment))
+        copied = [*kept, *([model.labels.id] if model.labels.id else [])]
+        return Job(data, batches, start, copied, top, changes or [])
+
+    given = {"policy": policy, "from": from_, "keep": split_names(keep), **options}
+    return follow(Command("run", source, out, given, running), plan)

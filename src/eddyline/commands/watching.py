@@ -1,8 +1,6 @@
-"""What `run`, `demo` and `monitor` share: driving the loop, and what comes of it."""
+"""What `run`, `demo` and `monitor` share: what comes of the loop."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +12,13 @@ from eddyline.base.options import Watching
 from eddyline.base.summary import load
 from eddyline.base.units import Span
 from eddyline.commands.results import Result
-from eddyline.commands.training_data import TrainingData
 from eddyline.drift.profiles import Profiles
 from eddyline.drift.records import Incident
 from eddyline.drift.watch import Watch
-from eddyline.features.roles import SETTLE_ROWS
-from eddyline.loop.course import with_sample_first
 from eddyline.loop.label_join import LabelCounts
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
-from eddyline.loop.run_folder import CHECKPOINT, REPORT, RunFolder, drafting
+from eddyline.loop.run_folder import REPORT, RunFolder
 from eddyline.models.model import Model
 
 
@@ -35,6 +30,8 @@ class WatchResult(Result):
     label_counts: LabelCounts | None
     #: The run folder, if there is one.
     out: Path | None
+    #: How many of the run's rows this command took. The rest were taken by earlier ones.
+    new_rows: int = 0
 
     @property
     def incidents(self) -> list[Incident]:
@@ -58,6 +55,7 @@ class WatchResult(Result):
         record = self.record
         facts: dict[str, Any] = {
             "rows": record.rows,
+            "new_rows": self.new_rows,
             "skipped_rows": record.skipped_rows,
             "late_rows": record.late_rows,
             "stray_rows": record.stray_rows,
@@ -107,53 +105,13 @@ def load_profiles(path: PathLike) -> Profiles:
     return found
 
 
-def watch_stream(
-    data: TrainingData,
-    tables: Iterator[pa.Table],
-    start: Callable[[pa.Table], Loop],
-    *,
-    out: PathLike | None,
-    options: dict[str, Any],
-    keep: list[str],
-    top: int = 10,
-    changes: list[dict[str, Any]] | None = None,
-) -> WatchResult:
-    """Take `tables` through the loop that `start` makes from their first rows."""
-    with drafting(out) as folder:
-        tables = with_sample_first(tables)
-        loop = start((first := next(tables)).slice(0, SETTLE_ROWS))
-        announce(loop.watch)
-        for table in chain([first], tables):
-            for events, scores in loop.take(table, folder.waiting):
-                if out is not None and loop.retraining:
-                    folder.write_predictions(loop.course.model.fit, events, scores, keep)
-            loop.course.trainer.waiting.sweep(folder.waiting)
-        if out is not None:
-            loop.save(folder.path / CHECKPOINT)
-        loop.finish(folder.waiting)
-        if not loop.trained:
-            loop.course.require_something_learned()
-        record = replace(_record(loop, data, top), changes=changes or [])
-        model = loop.course.model if loop.retraining else None
-        if out is not None and model:
-            folder.write_models(loop)
-        return conclude(record, model, data.join and data.join.counts, folder, out, options)
-
-
 def announce(watch: Watch) -> None:
     log.info(f"Watching {watch.calendar.describe()}.")
     if clockwork := watch.layout.clockwork:
         log.info(f"Not watched, since time alone decides it: {', '.join(clockwork)}.")
 
 
-def conclude(
-    record: Record,
-    model: Model | None,
-    label_counts: LabelCounts | None,
-    folder: RunFolder,
-    out: PathLike | None,
-    options: dict[str, Any],
-) -> WatchResult:
+def warn_of_gaps(record: Record) -> None:
     if record.stray_rows:
         log.warning(f"Not watched, for a date far from the rest: {record.stray_rows:,} rows.")
     if record.late_rows:
@@ -164,23 +122,30 @@ def conclude(
         log.warning(
             "The data ends before its reference does. Try a shorter --window or --reference."
         )
-    result = WatchResult(record, model, label_counts, None if out is None else Path(out))
-    if out is not None:
-        folder.write_record(record, options)
-        (folder.path / REPORT).write_text(result.html(), "utf-8")
-    return result
 
 
-def _record(loop: Loop, data: TrainingData, top: int) -> Record:
+def write_record(folder: RunFolder, record: Record) -> None:
+    from eddyline.report.run import write_run
+
+    folder.write_windows(record)
+    write_run(record, folder.path / REPORT)
+
+
+def record_of(
+    loop: Loop, source: str, rows: int, skipped_rows: int, top: int, kept_from: int | None = None
+) -> Record:
     course, retraining = loop.course, loop.retraining
-    scored = course.metrics.count > 0
+    scored, incidents = course.metrics.count > 0, loop.watch.incidents
+    if kept_from is not None:
+        incidents = [i for i in incidents if i.end is None or i.end > kept_from]
+    kept = {incident.number for incident in incidents}
     return Record(
-        source=data.source.name,
-        rows=data.source.rows,
-        skipped_rows=data.source.skipped_rows,
+        source=source,
+        rows=rows,
+        skipped_rows=skipped_rows,
         calendar=loop.watch.calendar,
         windows=loop.history.table(),
-        incidents=loop.watch.incidents,
+        incidents=incidents,
         late_rows=loop.windows.late,
         stray_rows=loop.windows.strays,
         label=course.model.labels.label,
@@ -191,5 +156,6 @@ def _record(loop: Loop, data: TrainingData, top: int) -> Record:
         calibration=course.metrics.calibration(course.positive) if scored else None,
         policy=retraining.policy if retraining else None,
         model=course.model.describe(top) if retraining else None,
-        trials=retraining.trials if retraining else [],
+        trials=[t for t in retraining.trials if t.incident in kept] if retraining else [],
+        kept_from=kept_from,
     )

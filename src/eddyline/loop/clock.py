@@ -11,8 +11,9 @@ from eddyline.loop.events import Events, Integers
 from eddyline.models.fit import Fit
 
 #: One row alone can't move the clock further than this, so a stray date makes no label due.
-_BELIEVABLE = 365 * DAY
-_DAWN = np.iinfo(np.int64).min // 2
+BELIEVABLE = 365 * DAY
+#: Before any time.
+DAWN = np.iinfo(np.int64).min // 2
 
 
 class Clock:
@@ -38,7 +39,7 @@ class Clock:
         self.time, self.label_time = time, labels.label_time
         self.delay = parse_stream_span("--label-delay", labels.label_delay or 0, timed=timed)
         self.hold = parse_stream_span("--label-timeout", labels.label_timeout or 0, timed=timed)
-        self.rows, self.now, self.last, self.early, self.undated = first_row, _DAWN, _DAWN, 0, 0
+        self.rows, self.now, self.last, self.early, self.undated = first_row, DAWN, DAWN, 0, 0
 
     @property
     def immediate(self) -> bool:
@@ -52,7 +53,7 @@ class Clock:
     def event_times(self, table: pa.Table, first_row: int) -> Integers:
         if self.time is None:
             return first_row + np.arange(len(table))
-        return _microseconds(column_or_nulls(table, self.time))
+        return microseconds(column_or_nulls(table, self.time))
 
     def settle(self, sample: pa.Table, fit: Fit) -> None:
         """Hold every label until any common class could have come.
@@ -62,7 +63,7 @@ class Clock:
         """
         if self.label_time and not self.hold and fit.learner.task == "classify":
             dated = column_or_nulls(sample, self.label_time)
-            delays = _microseconds(dated) - self.event_times(sample, 0)
+            delays = microseconds(dated) - self.event_times(sample, 0)
             targets = np.where(_present(dated), fit.lesson(sample).targets, np.nan)
             classes, counts = np.unique(targets[~np.isnan(targets)], return_counts=True)
             common = classes[counts >= 0.05 * counts.sum()]
@@ -71,8 +72,8 @@ class Clock:
     def stamp(self, table: pa.Table, fit: Fit) -> Events:
         """The next rows of the stream, as events."""
         numbers, claimed = self.rows + np.arange(len(table)), self.event_times(table, self.rows)
-        previous = np.concatenate([[claimed[0] if self.last == _DAWN else self.last], claimed[:-1]])
-        believed = np.where(claimed - previous > _BELIEVABLE, previous, claimed)
+        previous = np.concatenate([[claimed[0] if self.last == DAWN else self.last], claimed[:-1]])
+        believed = np.where(claimed - previous > BELIEVABLE, previous, claimed)
         times = np.maximum.accumulate(np.maximum(believed, self.now))
         fit.encoder.notice(table, self.rows)
         targets, weights, memos = fit.lesson(table)
@@ -82,15 +83,15 @@ class Clock:
         if self.label_time:
             dated = column_or_nulls(table, self.label_time)
             known, labelled = _present(dated), ~np.isnan(targets)
-            self.early += int((labelled & known & (_microseconds(dated) < claimed)).sum())
+            self.early += int((labelled & known & (microseconds(dated) < claimed)).sum())
             self.undated += int((labelled & ~known).sum())
             targets = np.where(known, targets, np.nan)
-            dues = np.where(known, np.maximum(dues, _microseconds(dated)), dues)
+            dues = np.where(known, np.maximum(dues, microseconds(dated)), dues)
         self.rows, self.now, self.last = self.rows + len(table), int(times[-1]), int(claimed[-1])
         return Events(table, numbers, times, dues, targets, weights, memos, memos)
 
 
-def _microseconds(times: pa.Array) -> Integers:
+def microseconds(times: pa.Array) -> Integers:
     return times.cast(pa.int64()).fill_null(0).to_numpy()
 
 

@@ -84,5 +84,12 @@ class History:
         self.pack()
         return pa.concat_tables([SCHEMA.empty_table(), *self._batches]).combine_chunks()
 
+    def forget(self, until: int) -> None:
+        """Drop the windows that had ended by then."""
+        if self._batches and self._batches[0]["end"][0].as_py() <= until:
+            table = self.table()
+            kept = np.flatnonzero(table["end"].to_numpy() > until)
+            self._batches = [table.take(kept)] if len(kept) else []
+
     def _restore(self) -> None:
         self._closed: list[tuple[Any, ...]] = []

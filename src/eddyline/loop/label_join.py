@@ -75,6 +75,11 @@ class LabelJoin:
         self.events, self.counts, self._given = events, LabelCounts(), labels
         if events.time is None:
             raise InputError("--labels and --label-timeout need --time, to date the events.")
+        if not events.repeatable:
+            raise InputError(
+                f"--labels and --label-timeout read the events twice, which {events.name} doesn't "
+                "allow. Put each label in its event, with --label-time, or use `eddyline serve`."
+            )
         if (apart is None) != (labels.id is None):
             raise InputError("--labels and --id go together: --id names the column that both have.")
         self._timeout = parse_stream_span("--label-timeout", labels.label_timeout or 0, timed=True)
@@ -99,6 +104,12 @@ class LabelJoin:
         """The options that describe the joined rows."""
         return replace(self._given, label=self._name, label_time=ARRIVAL, labels=None)
 
+    @property
+    def files(self) -> list[list[str]]:
+        """Those of the events, and those of the labels."""
+        sources = (self.events, self._source)
+        return [[str(path.resolve()) for path in source.paths] for source in sources]
+
     def batches(self, columns: list[str] | None) -> Iterator[pa.Table]:
         import duckdb
 
@@ -107,7 +118,7 @@ class LabelJoin:
             with duckdb.connect(config={**settings, "autoinstall_known_extensions": "false"}) as db:
                 db.read_parquet(self._keys(Path(scratch), events=True)).create_view("events")
                 db.read_parquet(self._keys(Path(scratch), events=False)).create_view("labels")
-                counts = self.counts
+                counts = self.counts = LabelCounts()
                 counts.matched, counts.early, counts.repeated, counts.orphan, end = db.execute(
                     f"{_JOIN}; {_COUNTS}"
                 ).fetchall()[0]

@@ -27,9 +27,9 @@ _BURN_IN_LABELS = 2000
 
 
 class Loop(Summary):
-    """All the state of a run. Saved between batches, it is the run's checkpoint."""
+    """The model and the watch over it. It can be saved between any two batches."""
 
-    kind = "checkpoint"
+    kind = "loop"
 
     course: Course
     windows: Windows
@@ -101,6 +101,13 @@ class Loop(Summary):
         self.history.pack()
         return taken
 
+    def forget(self, until: int) -> None:
+        """Drop the history from before a time. Old incidents keep little but their numbers."""
+        self.history.forget(until)
+        for incident in self.watch.incidents:
+            if incident.end is not None and incident.end <= until:
+                incident.signals, incident.evidence, incident.markers = incident.signals[:1], [], []
+
     def finish(self, folder: Path) -> None:
         """Take every waiting label, and record the open window untested. Nothing can follow."""
         self.course.finish(folder)
@@ -143,7 +150,7 @@ class _Batch:
         ):
             if retraining:
                 if loop.snapshot is None and piece.window >= self.watch.reference_start:
-                    retraining.end_burn_in(self.trainer, trained_here=not loop.trained)
+                    retraining.end_burn_in(self.trainer)
                     self._take_snapshot()
                 self._predict(piece, self._moment_after(piece))
             if piece.stop > piece.start and not piece.stray:

@@ -58,6 +58,8 @@ class Record:
     trials: list[Trial] = field(default_factory=list)
     #: For simulated data, the changes that were really made: `at`, `kind` and `harmful`.
     changes: list[dict[str, Any]] = field(default_factory=list)
+    #: Windows and incidents that had ended by this time are past retention, and left out.
+    kept_from: int | None = None
 
     def when(self, time: int | None) -> str | int | None:
         """ISO 8601 in the stream's time zone or, without a time column, the row number."""

@@ -4,6 +4,7 @@ Their number grows with delay × rate, so all but the soonest due are kept on di
 """
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,9 +43,9 @@ class Waiting:
     def files(self) -> set[str]:
         return {segment.file for segment in self._segments if segment.file}
 
-    def sweep(self, folder: Path) -> None:
-        """Delete the files that are used up. A checkpoint made earlier may still need them."""
-        files = self.files
+    def sweep(self, folder: Path, keep: Iterable[str] = ()) -> None:
+        """Delete the files that are used up, but `keep` those that a checkpoint still needs."""
+        files = self.files.union(keep)
         for path in folder.glob("*.arrow"):
             if path.name not in files:
                 path.unlink()

@@ -94,7 +94,7 @@ class Delimited(LineInput):
     def _parse(self, block: Block, names: list[str], skips: Skips) -> pa.Table:
         def skip(row: pyarrow.csv.InvalidRow) -> str:
             if row.text.strip(f' \t"{self._layout.delimiter}'):
-                skips.add(lambda: self._describe(row, block))
+                skips.add(lambda: self._describe(row, block), text=row.text.encode())
             return "skip"
 
         return pyarrow.csv.read_csv(

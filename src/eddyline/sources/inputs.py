@@ -1,6 +1,7 @@
 """What a format must offer to be read, and the limits that hold for all formats."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 
 import pyarrow as pa
@@ -15,6 +16,8 @@ MAX_NESTING = 32
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 8 << 20
 
+_SET_ASIDE_BYTES = 1 << 16
+
 #: Whether the column of this name is asked for.
 Wanted = Callable[[str], bool]
 
@@ -27,17 +30,25 @@ class EmptyInput(InputError):
 
 
 class Skips:
-    """The rows left out of one pass: how many, and where the first few are."""
+    """The rows left out of one pass: how many, and where the first few are.
 
-    def __init__(self) -> None:
-        self.count = 0
+    A live stream's rows can't be looked up later, so each is also `set_aside`, with its text.
+    """
+
+    def __init__(self, set_aside: deque[dict[str, str]] | None = None) -> None:
+        self.count, self.set_aside = 0, set_aside
         self._places: list[str] = []
 
-    def add(self, place: str | Callable[[], str], count: int = 1) -> None:
+    def add(self, place: str | Callable[[], str], count: int = 1, text: bytes = b"") -> None:
         """Count rows. `place` says where and why; a function is called only if it will be shown."""
         self.count += count
-        if len(self._places) < 3:
-            self._places.append(place if isinstance(place, str) else place())
+        if len(self._places) >= 3 and self.set_aside is None:
+            return
+        reason = place if isinstance(place, str) else place()
+        self._places = [*self._places, reason][:3]
+        if self.set_aside is not None:
+            message = text[:_SET_ASIDE_BYTES].decode(errors="backslashreplace")
+            self.set_aside.append({"reason": reason, "message": message})
 
     def __str__(self) -> str:
         more = "; and more" if self.count > len(self._places) else ""

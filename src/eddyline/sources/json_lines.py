@@ -41,12 +41,12 @@ class JsonLines(LineInput):
         if not records:
             raise InputError(f"{self.name} has no JSON objects. Give one a line. {skips}")
         self.columns = table_of_records(records, self.name).schema.names
-        self._schema = _schema_of(records)
+        self._schema = schema_of(records)
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         schema = self._schema
         for block in self.blocks():
-            if (table := _read_quickly(block, schema)) is not None:
+            if (table := read_quickly(block, schema)) is not None:
                 yield table
                 continue
             lines, learned = block.data.split(b"\n"), None
@@ -55,7 +55,7 @@ class JsonLines(LineInput):
                     lines[start : start + _STRIDE], block.first_line + start, skips
                 )
                 yield table_of_records(records, self.name)
-                learned = _schema_of(records, learned or schema)
+                learned = schema_of(records, learned or schema)
             schema = learned
 
     def _records(self, lines: list[bytes], first_line: int, skips: Skips) -> list[Record]:
@@ -70,7 +70,7 @@ class JsonLines(LineInput):
             if isinstance(record, dict):
                 records.append(record)
             elif text.strip():
-                skips.add(f"line {line:,} of {self.name} isn't a JSON object")
+                skips.add(f"line {line:,} of {self.name} isn't a JSON object", text=text)
         return records
 
 
@@ -111,7 +111,7 @@ def open_json(lines: Lines, start: str) -> LineInput:
     return JsonDocument(lines) if _DOCUMENT.match(start) else JsonLines(lines, start)
 
 
-def _schema_of(records: list[Record], known: pa.Schema | None = None) -> pa.Schema | None:
+def schema_of(records: list[Record], known: pa.Schema | None = None) -> pa.Schema | None:
     """The types that fit `records` and, where they can, also what was seen before."""
     try:
         schema = pa.schema(pa.infer_type(records) if records else [])
@@ -122,7 +122,7 @@ def _schema_of(records: list[Record], known: pa.Schema | None = None) -> pa.Sche
     return schema if len(str(pa.struct(schema))) < 20 * _STRIDE else None
 
 
-def _read_quickly(block: Block, schema: pa.Schema | None) -> pa.Table | None:
+def read_quickly(block: Block, schema: pa.Schema | None) -> pa.Table | None:
     """The block as Arrow reads it, or None where Python might read it differently."""
     if not schema or not block.data.startswith(b"{"):
         return None

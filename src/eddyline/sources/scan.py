@@ -1,8 +1,10 @@
 """One pass over one input: its columns picked by name, and each given a plain type."""
 
+import json
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import as_array, as_text, match_column
@@ -94,7 +96,7 @@ class Scan:
                 columns[kept_as] = given[name]
         batch = pa.table(columns) if columns else table.select([])
         if time and request.needs_time and columns[time].null_count:
-            self._skip_untimed(columns[time], given[time])
+            self._skip_untimed(columns[time], given)
             batch = batch.filter(columns[time].is_valid())
         self._rows += len(table)
         return batch
@@ -111,9 +113,13 @@ class Scan:
             self._readers[name] = CellReader(name, self._source, self._warn)
         return self._readers[name].read(values)
 
-    def _skip_untimed(self, times: pa.Array, cells: pa.Array) -> None:
-        first = times.is_valid().index(False).as_py()
-        cell = as_text(cells.slice(first, 1))[0].as_py()
-        found = f"{excerpt(cell)} for a time" if cell else "no time"
-        row = self._rows + first + 1
-        self._skips.add(f"row {row:,} of {self._source.name} has {found}", times.null_count)
+    def _skip_untimed(self, times: pa.Array, given: dict[str, pa.Array]) -> None:
+        rows = np.flatnonzero(times.is_null().to_numpy(zero_copy_only=False))
+        each = self._skips.set_aside is not None
+        listed = pa.table(given).take(rows if each else rows[:1])
+        cells = as_text(listed[self._request.time]).to_pylist()
+        for row, cell, record in zip(rows, cells, listed.to_pylist(), strict=False):
+            found = f"{excerpt(cell)} for a time" if cell else "no time"
+            place = f"row {self._rows + row + 1:,} of {self._source.name} has {found}"
+            text = json.dumps(record, default=str).encode()
+            self._skips.add(place, 1 if each else len(rows), text)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -15,7 +15,7 @@ from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
 from eddyline.sources.files import find_files, open_file
 from eddyline.sources.frames import open_frame
-from eddyline.sources.inputs import EmptyInput, Input, Skips, check_width
+from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
 from eddyline.sources.ordering import is_sorted, sort_by_time
 from eddyline.sources.scan import Names, Request, Scan
 from eddyline.sources.times import TimeReader
@@ -61,6 +61,10 @@ class Source:
         check_width(len(first.columns), self.name)
         #: The columns as first seen. Later files and JSON lines may bring more.
         self.columns = first.columns
+        #: Whether rows come in their own time, as a pipe's and a topic's do.
+        self.live = self._on_disk and not self.repeatable
+        #: A live source's latest bad messages, each with its reason, until they are collected.
+        self.set_aside: deque[dict[str, str]] = deque(maxlen=BATCH_ROWS)
         #: The time column, spelled as in the data.
         self.time = reading.time and find_column(reading.time, self.columns, first.name)
 
@@ -84,7 +88,7 @@ class Source:
             raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
         self._started = True
         self.rows = self.skipped_rows = 0
-        skips = Skips()
+        skips = Skips(self.set_aside if self.live else None)
         tables = self._tables(self._request(columns, times, verbatim, ordered), skips)
         if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
             tables = sort_by_time(tables, self.time)
@@ -105,6 +109,13 @@ class Source:
         if not self.rows:
             cure = skips if skips.count else "Check the export or the command that made it."
             raise InputError(f"There are no rows to read in {self.name}. {cure}")
+
+    def leave_out(self, paths: Container[str]) -> bool:
+        """Pass over the files at these full paths from now on. Returns whether others remain."""
+        for place, file in enumerate(self._items):
+            if str(file.path.resolve()) in paths:
+                self._opened[place] = None
+        return next(self._inputs(), None) is not None
 
     def _request(
         self,
@@ -165,6 +176,8 @@ class Source:
                 yield source
 
     def _open(self, item: Any) -> Input | None:
+        if isinstance(item, Input):
+            return item
         try:
             return open_file(item, self.reading) if self._on_disk else open_frame(item)
         except EmptyInput as empty:

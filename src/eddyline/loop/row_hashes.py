@@ -1,0 +1,57 @@
+"""A hash for each row of a table, and one for a sequence of rows."""
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.columns import as_array, as_numbers, is_whole
+from eddyline.base.hashing import MISSING, Hashes, combine, hash_values
+from eddyline.base.jit import jit
+
+
+def row_hashes(table: pa.Table) -> Hashes:
+    """The same whatever the order of the columns, their types in this batch, and absent ones.
+
+    >>> one = pa.table({"a": [7], "b": ["x"]})
+    >>> other = pa.table({"B": ["x"], "a": [7.0], "c": [None]})
+    >>> bool(row_hashes(one) == row_hashes(other))
+    True
+    """
+    hashes = np.zeros(len(table), np.uint64)
+    salts = hash_values([name.strip().casefold() for name in table.schema.names])
+    for salt, column in zip(salts, table.columns, strict=True):
+        _add(hashes, salt, _cell_hashes(as_array(column)))
+    return hashes
+
+
+def digest(hashes: Hashes, first_row: int, so_far: int) -> int:
+    """Carry on the digest of a sequence of rows. It depends on their order, and not on batches."""
+    odd = 2 * np.arange(first_row, first_row + len(hashes), dtype=np.uint64) + np.uint64(1)
+    return (so_far + int(hashes @ odd)) % 2**64
+
+
+def _cell_hashes(values: pa.Array) -> Hashes:
+    # Times, truth values and fractions are hashed by their bits: spelling them out is slow.
+    if pa.types.is_timestamp(values.type):
+        return values.cast(pa.int64()).fill_null(0).to_numpy().astype(np.uint64)
+    if pa.types.is_boolean(values.type):
+        return hash_values([False, True, None])[values.cast(pa.int8()).fill_null(2).to_numpy()]
+    if pa.types.is_floating(values.type):
+        numbers = as_numbers(values)
+        hashes, whole = np.nan_to_num(numbers).view(np.uint64), is_whole(numbers)
+        hashes[whole] = hash_values(numbers[whole].astype(np.int64))
+        return hashes
+    if pa.types.is_list(values.type):
+        items = values.flatten()
+        parts = items.flatten() if pa.types.is_struct(items.type) else [items]
+        table = pa.table(parts, names=[str(place) for place in range(len(parts))])
+        sums = np.append(np.uint64(0), np.cumsum(row_hashes(table)))
+        ends = np.cumsum(values.value_lengths().fill_null(0).to_numpy())
+        return np.diff(sums[np.append(0, ends)])
+    return hash_values(values)
+
+
+@jit(_nrt=False)
+def _add(hashes: Hashes, salt: np.uint64, cells: Hashes) -> None:
+    for row in range(len(hashes)):
+        if cells[row] != MISSING:
+            hashes[row] += combine(salt, cells[row])

@@ -1,0 +1,114 @@
+"""Reaching a Kafka cluster, with settings that no message or file ever repeats."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from eddyline.base.errors import InputError, import_extra
+
+#: How long a broker may take to answer, and a topic to take what is sent to it.
+TIMEOUT_SECONDS = 10.0
+
+_ADDRESS = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)/?")
+# librdkafka's own log lines quote settings, such as the user's name.
+_UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
+
+
+class Client:
+    """A topic's address, and a file of librdkafka's settings for it."""
+
+    def __init__(self, url: str, config: str | None) -> None:
+        if not (address := _ADDRESS.fullmatch(url)):
+            raise InputError(
+                "Give a topic as kafka://host:port/topic. "
+                "A user name, a password and other settings go in the file of --kafka-config."
+            )
+        self.url, (self._servers, self.topic) = url, address.groups()
+        self.kafka: Any = import_extra("confluent_kafka", "kafka")
+        self._config, self.settings = config, _read_settings(config) if config else {}
+
+    def connect(self, kind: Any, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
+        """A consumer or producer that has found the topic. `fixed` overrules the file."""
+        errors: list[Any] = []
+        ours = {"bootstrap.servers": self._servers, "logger": _UNHEARD, "error_cb": errors.append}
+        try:
+            client = kind(defaults | self.settings | fixed | ours)
+        except (self.kafka.KafkaException, TypeError, ValueError) as error:
+            raise InputError(f"{self._config} can't be used: {self.explain(error)}.") from None
+        try:
+            problem = client.list_topics(self.topic, TIMEOUT_SECONDS).topics[self.topic].error
+        except self.kafka.KafkaException as error:
+            client.poll(0)
+            problem = errors[0] if errors else error
+        if problem:
+            raise InputError(
+                f"Can't reach {self.url}: {self.explain(problem)}. "
+                "Check the address, the topic and --kafka-config."
+            )
+        return client
+
+    def explain(self, error: Any) -> str:
+        """Kafka's words for an error, without any value from the file."""
+        cause = error.args[0] if isinstance(error, Exception) and error.args else error
+        text = cause.str() if isinstance(cause, self.kafka.KafkaError) else str(cause)
+        for value in sorted(filter(None, self.settings.values()), key=len, reverse=True):
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", text)
+        return text.rstrip(".")
+
+
+class Publisher:
+    """Sends JSON messages to a topic. All that was sent before a `flush` has arrived after it."""
+
+    def __init__(self, url: str, config: str | None) -> None:
+        self._client = client = Client(url, config)
+        self._failure: Any = None
+        fixed = {
+            "enable.idempotence": True,
+            "delivery.report.only.error": True,
+            "on_delivery": self._fail,
+        }
+        self._producer = client.connect(client.kafka.Producer, {"linger.ms": 20}, fixed)
+
+    def send(self, messages: Iterable[dict[str, Any]], key: str) -> None:
+        for message in messages:
+            parts = self._client.topic, json.dumps(message, allow_nan=False), str(message[key])
+            try:
+                self._producer.produce(*parts)
+            except BufferError:
+                self.flush()
+                self._producer.produce(*parts)
+
+    def flush(self) -> None:
+        if self._producer.flush(6 * TIMEOUT_SECONDS) or self._failure:
+            cause = self._client.explain(self._failure) if self._failure else "it doesn't answer"
+            raise InputError(
+                f"Can't publish to {self._client.url}: {cause}. "
+                "The same command goes on from the last checkpoint."
+            )
+
+    def _fail(self, error: Any, message: Any) -> None:
+        self._failure = error
+
+
+def is_topic(what: object) -> bool:
+    return isinstance(what, str) and what.startswith("kafka://")
+
+
+def _read_settings(path: str) -> dict[str, str]:
+    try:
+        lines = Path(path).read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError as error:
+        # What was given may be the settings themselves.
+        raise InputError(f"Can't read the file of --kafka-config: {error.strerror}.") from None
+    settings = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if setting := re.fullmatch(r"([\w.]+)\s*=\s*(.*)", line):
+            settings[setting[1]] = setting[2]
+        elif line and not line.startswith("#"):
+            raise InputError(
+                f"Line {number} of {path} isn't name=value, as in sasl.mechanism=PLAIN."
+            )
+    return settings

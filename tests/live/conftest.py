@@ -1,0 +1,18 @@
+import pytest
+
+import eddyline
+from tests.live.runs import OPTIONS, results, visits, write
+
+
+@pytest.fixture(scope="session")
+def whole(tmp_path_factory):
+    """The results of one uninterrupted run over all the visits."""
+    folder = tmp_path_factory.mktemp("whole")
+    result = eddyline.run(write(visits(), folder / "all.csv"), out=folder / "out", **OPTIONS)
+    assert [incident.status for incident in result.incidents].count("confirmed") == 1
+    return results(folder / "out")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
