@@ -2,12 +2,11 @@
 
 import ast
 import inspect
-from importlib import import_module
 from typing import Any
 
 from eddyline.base.errors import InputError, require_choice, suggest
-from eddyline.base.kinds import KINDS
 from eddyline.base.options import Learning
+from eddyline.base.state import class_of
 from eddyline.models.learner import Learner, Task
 
 LINEAR = (
@@ -42,8 +41,7 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
     require_choice("model", learning.model, MODELS)
     task = _ONLY_TASK.get(learning.model, task) if guessed else task
     kind, fixed = MODELS[learning.model]
-    module, _, name = KINDS[kind].rpartition(".")
-    cls = getattr(import_module(f"eddyline.{module}"), name)
+    cls = class_of(kind)
     common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
     if learning.device != "cpu":
         if kind != "knn":

@@ -243,3 +243,12 @@ def test_a_libsvm_file_is_learned_and_its_features_are_named_by_index(real):
     truth = eddyline.predict(result.model, test, keep="label").table.to_pydict()
     assert np.mean(np.array(truth["label"], int) == truth["prediction"]) > 0.85
     assert all(feature.name.isdigit() for feature in result.model.top_features(10))
+
+
+@pytest.mark.parametrize("rows", [500, RACE // 2 + 500])
+def test_ending_the_race_early_leaves_predictions_as_they_were(rng, rows):
+    model = Committee("8KB").partial_fit(*words(rng, rows))
+    before = model.predict_proba(PROBE)
+    model.end_race()
+    assert not model.racing
+    np.testing.assert_allclose(from_bytes(model.to_bytes()).predict_proba(PROBE), before, atol=1e-5)

@@ -19,10 +19,9 @@ class ClassWeights:
     array([1., 1., 1., 2.])
     """
 
-    #: "balanced", a weight for each label, or nothing.
     balanced: bool
     by_label: dict[str, float]
-    _counts: NDArray[np.int64]
+    counts: NDArray[np.int64]
 
     def __init__(self, choice: ClassWeight) -> None:
         given = choice if isinstance(choice, Mapping) else {}
@@ -30,7 +29,7 @@ class ClassWeights:
             raise InputError(
                 'class_weight is "balanced", or a weight for each label such as {"fraud": 10}.'
             )
-        self.balanced, self._counts = choice == "balanced", np.zeros(0, np.int64)
+        self.balanced, self.counts = choice == "balanced", np.zeros(0, np.int64)
         self.by_label = {_spelling(label): float(weight) for label, weight in given.items()}
 
     def __bool__(self) -> bool:
@@ -41,9 +40,9 @@ class ClassWeights:
         if not self.balanced:
             weights = [self.by_label.get(_spelling(label), 1.0) for label in classes.labels]
             return np.array(weights)[indexes]
-        added = np.bincount(indexes, minlength=len(self._counts))
-        before = np.pad(self._counts, (0, len(added) - len(self._counts)))
-        self._counts = before + added
+        added = np.bincount(indexes, minlength=len(self.counts))
+        before = np.pad(self.counts, (0, len(added) - len(self.counts)))
+        self.counts = before + added
         turns = np.arange(1, len(indexes) + 1)
         own = np.empty_like(indexes)  # the count of each row's class, with that row
         own[np.argsort(indexes, kind="stable")] = turns - np.repeat(added.cumsum() - added, added)

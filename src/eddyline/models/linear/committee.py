@@ -22,7 +22,7 @@ from eddyline.models.linear.weights import Weights
 #: Each racer's constant and per-feature rate, for a row scaled to length 1. Constant rates keep
 #: following a moving stream; per-feature rates settle, and suit rare features such as words.
 RACERS = np.array(
-    [(0, 0.05), (0, 0.15), (0, 0.5), (0, 1.5), (0, 5), (0.03, 0), (0.12, 0), (0.5, 0)], np.float32
+    [(0, 0.05), (0, 0.15), (0, 0.5), (0, 1.5), (0, 5), (0.1, 0), (0.4, 0), (1.5, 0)], np.float32
 )
 #: The race lasts this many labels, and its second half decides it.
 RACE = 16_384
@@ -81,6 +81,10 @@ class Committee(LinearLearner):
     def blend(self) -> NDArray[np.float64]:
         return self.mixture.shares * (self.standardiser.deviation if self.standardiser else 1)
 
+    @property
+    def rule(self) -> Rule:
+        return self._rule
+
     def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
         lesson = self._weighed(lesson, schedule)
         if not self.standardiser:
@@ -93,6 +97,15 @@ class Committee(LinearLearner):
         challenger.weights.restart()
         challenger._start_race(self.mixture.shares)
         return challenger
+
+    def end_race(self) -> None:
+        """Seat the best team so far. Both start from the present blend, so predictions stay."""
+        if self.racing:
+            self.weights.recombine(np.outer(self.mixture.shares, np.ones(len(RACERS))))
+            judged = self._team_losses.any()
+            merit = -self._team_losses if judged else self.mixture.shares[_TEAMS].sum(axis=1)
+            self.raced = RACE
+            self._seat(_TEAMS[merit.argmax()])
 
     def merge(self, other: Self) -> None:
         self._join(other)
@@ -122,8 +135,8 @@ class Committee(LinearLearner):
 
     def _run(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
         scores = []
-        for part, trace in self.weights.descend(self._rule, rows, lesson, schedule, self.outputs):
-            scores.append(mix(self.mixture, self._rule.loss, lesson, part, trace))
+        for part, trace in self.weights.descend(self.rule, rows, lesson, schedule, self.outputs):
+            scores.append(mix(self.mixture, self.rule.loss, lesson, part, trace))
             if self.racing:
                 warming = max(RACE // 2 - self.raced, 0)
                 self._score_teams(trace.learned[warming:], lesson, part.learn[warming:])

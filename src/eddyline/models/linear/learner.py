@@ -13,6 +13,7 @@ from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
 from eddyline.models.learner import Feature, Learner, Lesson, Schedule, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
+from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
 
 #: A row counts for no more than this many, so that the square of its gradient fits in 32 bits.
@@ -36,6 +37,10 @@ class LinearLearner(Learner):
     @abstractmethod
     def blend(self) -> NDArray[np.float64]:
         """What each lane's weight counts for in a prediction."""
+
+    @property
+    @abstractmethod
+    def rule(self) -> Rule: ...
 
     @property
     def bytes_beside(self) -> dict[str, int]:

@@ -78,9 +78,16 @@ class SingleRate(LinearLearner):
     def blend(self) -> NDArray[np.float64]:
         return np.ones(1)
 
+    @property
+    def rule(self) -> Rule:
+        loss, rate, none = LOSSES[self.loss], (np.float32(self.learning_rate),), (np.float32(0),)
+        rates = (none, rate) if self.adaptive else (rate, none)
+        longest = LONGEST_STEP[loss] / self.learning_rate
+        return Rule(loss, *rates, longest, self.l1, self.l2, self.negatives, self.seed % 2**63)
+
     def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
         lesson = self._weighed(lesson, schedule)
-        parts = self.weights.descend(self._rule(), rows, lesson, schedule, self.outputs)
+        parts = self.weights.descend(self.rule, rows, lesson, schedule, self.outputs)
         margins = np.concatenate([trace.predicted[:, :, 0] for _, trace in parts], dtype=np.float64)
         if self.task == "regress":
             return margins
@@ -98,12 +105,6 @@ class SingleRate(LinearLearner):
 
     def _average(self, theirs: Weights) -> None:
         self.weights.merge(theirs)
-
-    def _rule(self) -> Rule:
-        loss, rate, none = LOSSES[self.loss], (np.float32(self.learning_rate),), (np.float32(0),)
-        rates = (none, rate) if self.adaptive else (rate, none)
-        longest = LONGEST_STEP[loss] / self.learning_rate
-        return Rule(loss, *rates, longest, self.l1, self.l2, self.negatives, self.seed % 2**63)
 
     def _restore(self) -> None:
         super()._restore()

@@ -76,7 +76,8 @@ class Weights:
                 "Raise --budget or, if the label is a quantity, add --task regress."
             )
         shape, sparse = (outputs, self.table.lanes), rows.sparse
-        found = Found.for_features(int(np.diff(sparse.offsets).max(initial=0)) * self.depth)
+        longest = len(sparse.keys) if len(rows) < 2 else int(np.diff(sparse.offsets).max())
+        found = Found.for_features(longest * self.depth)
         for part in schedule.chunks(_MARGINS // (outputs * self.table.lanes) + 1):
             trace = Trace(
                 np.empty((len(part.learned), *shape), np.float32),
