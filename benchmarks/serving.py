@@ -98,6 +98,8 @@ def _latencies(command: list[Any], events: list[Any], labels: list[Any]) -> list
             time.sleep(max(due - time.perf_counter(), 0))
             _post(connection, "/predict", events[index])
             waits.append(time.perf_counter() - due)
+            if waits[-1] > 5:
+                return ["fell 5 s behind"] * 3
             if index % 10 == 0:
                 _post(connection, "/labels", labels[index - RATE : index - RATE + 10])
     return [f"{1000 * wait:.1f}" for wait in np.quantile(waits, [0.5, 0.99, 1])]

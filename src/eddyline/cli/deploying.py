@@ -6,9 +6,12 @@ from cyclopts import Group, Parameter
 
 import eddyline
 from eddyline.base.options import Watching, changed_options
+from eddyline.base.units import format_bytes
 from eddyline.cli import parameters as p
+from eddyline.cli.terminal import Facts, present, print_table, say
 
 _SERVER = Group("Server", sort_key=0)
+_LISTED = 25
 
 ModelFile = Annotated[str, Parameter(name="MODEL", help="A file made by learn or run.")]
 
@@ -72,3 +75,36 @@ def serve(
         label_timeout=label_timeout,
         **changed_options(watching),
     )
+
+
+def export(
+    model: ModelFile,
+    /,
+    *,
+    out: Annotated[str, p.out("The header to write, such as model.h.")],
+    prefix: Annotated[
+        str | None, p.out("What its C names begin with. The default is the header's name.")
+    ] = None,
+    twin: Annotated[
+        str | None, p.out("Also save the model that learns as the header does, as this .eddy file.")
+    ] = None,
+    json: p.Json = False,
+) -> None:
+    """Write a linear model as one C99 header that predicts and goes on learning.
+
+    Example: eddyline export shop/model.eddy --out shop.h
+    """
+    present(eddyline.export(model, out=out, prefix=prefix, twin=twin), json, _print_export)
+
+
+def _print_export(facts: Facts) -> None:
+    prefix = facts["prefix"]
+    say(f"Wrote {facts['out']}, with {format_bytes(facts['bytes'])} of weights.", "bold")
+    say(f"Fill in a {prefix}_event, and call {prefix}_predict or {prefix}_learn.")
+    say()
+    rows = [[field["field"], field["column"]] for field in facts["fields"]]
+    if facts["time"]:
+        rows.append(["year, month, day, hour", f"{facts['time']}, in {facts['timezone']}"])
+    print_table(["field", "column"], rows[:_LISTED])
+    if len(rows) > _LISTED:
+        say(f"  The header has all {len(rows):,}.", "dim")

@@ -1,5 +1,6 @@
 """A copy of the model that answers requests while the model itself goes on learning."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from eddyline.features.rows import Rows
 from eddyline.features.single import event_row
 from eddyline.features.single_values import Event
 from eddyline.models.fit import Fit
-from eddyline.models.learner import BlockLearner, Lesson, Schedule, Scores
+from eddyline.models.learner import BlockLearner, Learner, Lesson, Schedule, Scores
 from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.metrics import Floats
 from eddyline.models.predictions import prediction_columns
@@ -18,9 +19,14 @@ from eddyline.service.intake import Intake, table_of
 
 class Predictor:
     def __init__(self, fit: Fit, intake: Intake) -> None:
-        learner = fit.learner.copy()
-        learner = learner.caught_up() if isinstance(learner, BlockLearner) else learner
+        learner = _copy(fit.learner)
         self._fit, self._intake = replace(fit, learner=learner), intake
+        # Asking Arrow for each answer would cost more than the rest of a request, so the columns
+        # are made once, for scores that are sure of each class in turn.
+        sure = prediction_columns(learner, np.eye(learner.outputs))
+        self._labels = sure.pop("prediction").to_pylist()
+        self._outputs = {name: column.index(1).as_py() for name, column in sure.items()}
+        self._order = learner.classes.order
 
     def answer(
         self, events: list[Event], times: list[int | None]
@@ -32,9 +38,13 @@ class Predictor:
         scores: Scores = learner.step(
             self._rows(events, times), nothing, Schedule.predicting(0, len(events))
         )
-        columns = {n: made.to_pylist() for n, made in prediction_columns(learner, scores).items()}
-        told = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        return told, np.hstack([scores, memos], dtype=np.float64)
+        return list(map(self._told, scores.tolist())), np.hstack([scores, memos], dtype=np.float64)
+
+    def _told(self, scores: list[float]) -> dict[str, Any]:
+        if len(scores) == 1:
+            return {"prediction": scores[0]}
+        likeliest = self._labels[max(self._order, key=scores.__getitem__)]
+        return {"prediction": likeliest, **{name: scores[i] for name, i in self._outputs.items()}}
 
     def _rows(self, events: list[Event], times: list[int | None]) -> Rows:
         encoder = self._fit.encoder
@@ -44,3 +54,11 @@ class Predictor:
             if row := event_row(encoder, event):
                 return row
         return self._fit.rows(table_of(events, times, encoder.time))
+
+
+def _copy(learner: Learner) -> Learner:
+    if isinstance(
+        learner, LinearLearner
+    ):  # its names are slow to copy, and no prediction reads them
+        return copy.deepcopy(learner, {id(learner.weights.names): learner.weights.names})
+    return (learner.caught_up() if isinstance(learner, BlockLearner) else learner).copy()

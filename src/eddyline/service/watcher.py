@@ -16,7 +16,7 @@ from eddyline.models.fit import Fit
 from eddyline.models.learner import Learner, Scores
 from eddyline.models.metrics import expected_log_loss
 from eddyline.service.journal import Journal, Turn
-from eddyline.service.scorecard import Scorecard
+from eddyline.service.scorecard import KEPT_WINDOWS, Scorecard
 
 
 class Watcher:
@@ -84,6 +84,7 @@ class Watcher:
                 self.scorecard.close(window, end, known)
                 self.judge(journal, learned, 0)
         self.history.pack()
+        self.history.forget(self.watch.calendar.bounds(window - KEPT_WINDOWS)[1])
         self.rows += len(table)
 
     def judge(self, journal: Journal, learned: Turn, expired: int) -> None:

@@ -1,0 +1,1 @@
+"""A linear model as one C99 header."""

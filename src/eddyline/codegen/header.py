@@ -1,0 +1,173 @@
+"""What the templates are told of a model.
+
+They are a second implementation of `features` and `models.linear`, step for step and in the same
+precision. The tests compile them and compare the two.
+"""
+
+from importlib.resources import files
+from itertools import accumulate, count
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.errors import InputError
+from eddyline.base.hashing import seed_state
+from eddyline.codegen import literals
+from eddyline.features.encoder import Encoder
+from eddyline.features.fields import CLIP, SMALL
+from eddyline.features.hashed import EVEN
+from eddyline.features.roles import Role
+from eddyline.features.rows import LARGEST
+from eddyline.models.learner import LARGEST_TARGET
+from eddyline.models.linear.committee import Committee
+from eddyline.models.linear.losses import LONGEST_STEP, LOSSES
+from eddyline.models.linear.rule import L1_PERIOD, PRIOR
+from eddyline.models.linear.ways import WAYS
+from eddyline.models.model import Model
+
+EXPORTED = ("auto", "awm", "wm", "hashing")
+#: Beyond this, compilers take minutes and gigabytes over the initialiser.
+MAX_BYTES = 16 << 20
+
+_FIELDS = {Role.CATEGORY: "cat", Role.NUMBER: "num", Role.TEXT: "words", Role.SPARSE: "sparse"}
+
+
+class Input(NamedTuple):
+    column: str
+    role: Role
+    #: Its member of the event's struct. The role comes first, so no name is a keyword or a macro.
+    field: str
+
+
+def inputs_of(encoder: Encoder) -> list[Input]:
+    found: dict[str, Input] = {}
+    for field in encoder.used():
+        name = f"{_FIELDS[field.role]}_{literals.identifier(field.name) or 'column'}"
+        spellings = (name if turn == 1 else f"{name}_{turn}" for turn in count(1))
+        name = next(spelling for spelling in spellings if spelling not in found)
+        found[name] = Input(field.name, field.role, name)
+    return list(found.values())
+
+
+def exportable(model: Model) -> Model:
+    """A copy of the model that learns as its header will: settled, and with any race ended."""
+    if model.learning.model not in EXPORTED:
+        raise InputError(
+            f"A model of kind {model.learning.model} can't be exported. Learn one with --model "
+            f"{', '.join(EXPORTED[:-1])} or {EXPORTED[-1]}."
+        )
+    if not model.fit.encoder.used() and not model.fit.encoder.time:
+        raise InputError("The model has no features. Learn it again, with --features.")
+    if model.learner.task == "classify" and len(model.learner.classes.order) < 2:
+        raise InputError("The model has met fewer than two classes. Learn more rows first.")
+    if model.nbytes > MAX_BYTES:
+        raise InputError(f"A header holds up to {MAX_BYTES >> 20} MB. Use a smaller --budget.")
+    twin = model.copy()
+    learner = twin.settle(pa.table({})).learner
+    if isinstance(learner, Committee):
+        learner.end_race()
+    return twin
+
+
+def render(model: Model, prefix: str) -> str:
+    """The header of an `exportable` model, whose names all begin with `prefix`."""
+
+    def template(name: str) -> str:
+        source = files("eddyline.codegen").joinpath("templates", name).read_text("utf-8")
+        return source.replace("eddy_", f"{prefix}_").replace("EDDY_", f"{prefix.upper()}_")
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(template),
+        line_statement_prefix="%%",
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    for name in ("text", "double", "float32", "unsigned", "entry", "listed"):
+        environment.filters[name] = getattr(literals, name)
+    target = model.fit.target
+    return environment.get_template("model.h").render(
+        label=model.labels.label or "label",
+        rows=f"{model.rows:,}",
+        largest_label=min(target.absurd if target else np.inf, LARGEST_TARGET),
+        **_features(model.fit.encoder),
+        **_weights(model.learner),
+        **_learning(model.learner),
+    )
+
+
+def _features(encoder: Encoder) -> dict[str, Any]:
+    inputs = inputs_of(encoder)
+    place = {tuple(facet): index for index, facet in enumerate(encoder.facets)}
+    having = {role: [one for one in inputs if one.role is role] for role in _FIELDS}
+    scales = [field.scale for field in encoder.fields if field.scale]
+    salts = encoder.salts.tolist()
+    return {
+        "inputs": inputs,
+        "categories": [(i.field, place[i.column, "category"]) for i in having[Role.CATEGORY]],
+        "numbers": [(i.field, place[i.column, "bin"]) for i in having[Role.NUMBER]],
+        "texts": [
+            (one.field, salt, encoder.rarities.get(one.column, EVEN).tolist())
+            for one, salt in zip(having[Role.TEXT], salts[len(encoder.terms) :], strict=True)
+        ],
+        "sparse": [one.field for one in having[Role.SPARSE]],
+        "time": encoder.time,
+        "timezone": encoder.timezone,
+        "hour_facet": encoder.time and place[encoder.time, "hour"],
+        "facets": len(place),
+        "terms": [
+            (salt, place[term[0]], place[term[1]] if len(term) > 1 else -1)
+            for salt, term in zip(salts, encoder.terms, strict=False)
+        ],
+        "scales": list(
+            zip(scales, accumulate((len(s.edges) for s in scales), initial=0), strict=False)
+        ),
+        "edges": [edge for scale in scales for edge in scale.edges],
+        "hash_start": seed_state(encoder.seed),
+        "clip": CLIP,
+        "small": SMALL,
+        "largest": LARGEST,
+    }
+
+
+def _weights(learner: Any) -> dict[str, Any]:
+    weights = learner.weights
+    keys, entries, cells, lanes = weights.table
+    entries = entries[: len(keys) + cells + learner.outputs]
+    if weights.policy:  # a sketch's slots only name its heaviest features
+        keys, entries = keys[:0], entries[len(keys) :]
+    return {
+        "keys": keys.tolist(),
+        "entries": entries.tolist(),
+        "bytes": f"about {keys.nbytes + entries.nbytes:,}",
+        "cells": cells,
+        "depth": weights.depth,
+        "ways": WAYS,
+        "adaptive": entries.shape[1] > lanes,
+        "steps": weights.steps,
+        "heads": weights.heads,
+        "scale": weights.progress.scale[0],
+    }
+
+
+def _learning(learner: Any) -> dict[str, Any]:
+    committee, classes = isinstance(learner, Committee), learner.classes
+    rule = learner.rule
+    order = classes.order if learner.task == "classify" else []
+    weighing, heads = learner.class_weights, np.arange(learner.outputs)
+    counts = np.pad(weighing.counts, (0, learner.outputs - len(weighing.counts)))
+    return {
+        "rule": rule,
+        "loss": next(name for name in LOSSES if LOSSES[name] == rule.loss),
+        "longest_step": LONGEST_STEP[rule.loss],
+        "l1_period": L1_PERIOD,
+        "prior": PRIOR,
+        "outputs": learner.outputs,
+        "classes": [classes.names()[head] for head in order],
+        "head_of": order,
+        "class_counts": counts.tolist() if weighing.balanced else None,
+        "class_weights": weighing.of(heads, classes).tolist() if weighing.by_label else None,
+        "mixture": learner.mixture if committee else None,
+        "standardiser": learner.standardiser if committee else None,
+    }

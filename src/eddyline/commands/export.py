@@ -1,0 +1,75 @@
+"""`export`: a linear model as one C header."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eddyline.base.errors import InputError, log
+from eddyline.base.files import PathLike, replacing, require_not_input
+from eddyline.codegen.header import exportable, inputs_of, render
+from eddyline.codegen.literals import identifier
+from eddyline.commands.results import Result
+from eddyline.commands.training_data import load_model
+from eddyline.models.linear.committee import RACE, Committee
+from eddyline.models.model import Model
+
+
+@dataclass(frozen=True)
+class ExportResult(Result):
+    header: str
+    prefix: str
+    #: Predicts and learns as the header does.
+    twin: Model
+    out: Path | None
+
+    def _facts(self) -> dict[str, Any]:
+        encoder = self.twin.fit.encoder
+        return {
+            "out": self.out and str(self.out),
+            "prefix": self.prefix,
+            "kind": self.twin.learning.model,
+            "bytes": self.twin.nbytes,
+            "fields": [one._asdict() for one in inputs_of(encoder)],
+            "time": encoder.time,
+            "timezone": encoder.timezone,
+            "classes": self.twin.classes_ if self.twin.learner.task == "classify" else None,
+        }
+
+
+def export(
+    model: Model | PathLike,
+    *,
+    out: PathLike | None = None,
+    prefix: str | None = None,
+    twin: PathLike | None = None,
+) -> ExportResult:
+    """The C99 source of a model that predicts and goes on learning.
+
+    Its names begin with `prefix`, which defaults to the name of `out`. `twin` is where to save the
+    model that learns as the header does, which differs from `model` if that was still racing.
+    """
+    loaded, path = load_model(model), None if out is None else Path(out)
+    for written in (out, twin):
+        require_not_input(written, [] if isinstance(model, Model) else [Path(model)])
+    if path and twin and path.resolve() == Path(twin).resolve():
+        raise InputError("--out and --twin name the same file. Give each its own.")
+    if prefix is None:
+        prefix = identifier(path.stem) if path else ""
+        prefix = prefix if prefix[:1].isalpha() else f"model_{prefix}".rstrip("_")
+    if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
+        raise InputError(f'--prefix "{prefix}" must be a letter, then letters, digits or _.')
+    settled = exportable(loaded)
+    if isinstance(loaded.learner, Committee) and loaded.learner.racing:
+        log.warning(
+            f"auto is still racing its rates ({loaded.learner.raced:,} of {RACE:,} labels). The "
+            "header predicts as the model does, but goes on at the two rates that lead now. "
+            "--twin saves a model that does the same."
+        )
+    result = ExportResult(render(settled, prefix), prefix, settled, path)
+    if path:
+        with replacing(path) as draft:
+            draft.write_text(result.header, "ascii")
+    if twin:
+        settled.save(twin)
+    return result
