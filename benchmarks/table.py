@@ -38,7 +38,7 @@ def main() -> None:
 
 def memory() -> None:
     job = "import sys, benchmarks.table as table; table.stream(int(sys.argv[1]))"
-    stream(1)
+    ElementsTable().learn([1.0])  # compile, so that no measured process has to
     sizes = (100_000, 1_000_000, 10_000_000)
     costs = {rows: process_cost(sys.executable, "-c", job, rows, repeats=1) for rows in sizes}
     print_table(
@@ -51,8 +51,7 @@ def stream(rows: int) -> None:
     table, rng = ElementsTable(), np.random.default_rng(0)
     for _ in range(0, rows, 10_000):
         table.learn(rng.random((10_000, COLUMNS)))
-    if rows > 1:
-        print(f"{table.nbytes / 1024:.0f} KB")
+    print(f"{table.nbytes / 1024:.0f} KB")
 
 
 def speed() -> None:

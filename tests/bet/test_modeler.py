@@ -198,6 +198,15 @@ def test_a_target_with_gaps_that_was_not_the_label_is_fitted_approximately_and_s
     assert "approximate" in ours.notes[0] and ours.degrees_of_freedom == exact.degrees_of_freedom
 
 
+def test_the_approximation_holds_where_features_go_missing_with_the_target(real):
+    columns = ["dep_delay", "distance", "air_time", "arr_delay"]
+    frame = pd.read_parquet(real("nycflights13/flights.parquet"), columns=columns)
+    ours, exact = (
+        modeler.ols(ElementsTable().learn(f), "arr_delay") for f in (frame, frame.dropna())
+    )
+    assert_allclose(ours.coefficients, exact.coefficients, rtol=0.01)
+
+
 @pytest.mark.parametrize(
     ("extra", "named"),
     [

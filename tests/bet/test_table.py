@@ -154,7 +154,6 @@ def test_forgetting_what_was_not_learned_is_refused_and_changes_nothing(stranger
 def test_ten_thousand_slides_leave_no_drift():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(10_100, 2)) + np.arange(10_100)[:, None] * [1, 0] + [0, 1e6]
-    rows[5000, 1] = 1e15
     table = ElementsTable(window=100).learn(rows[:100])
     for row in rows[100:]:
         table.learn(row[None])
@@ -163,6 +162,15 @@ def test_ten_thousand_slides_leave_no_drift():
     for name in table.columns:
         ours, theirs = (explorer.summarize(each, name) for each in (table, fresh))
         assert_allclose([ours.skewness, ours.kurtosis], [theirs.skewness, theirs.kurtosis], 1e-9)
+
+
+def test_a_window_recovers_from_a_value_of_any_size():
+    table = ElementsTable(window=4)
+    for value in (1e50, 1, 2, 3, 4, 9, 1, 2):
+        table.learn([value])
+    assert explorer.summarize(table, "x0") == explorer.summarize(
+        ElementsTable().learn([4, 9, 1, 2]), "x0"
+    )
 
 
 def test_decay_agrees_with_pandas():

@@ -137,4 +137,6 @@ def _p(value: float | None) -> str:
 
 
 def _forgotten(facts: Facts) -> None:
-    say(f"Forgot {facts['rows']:,} rows; {facts['remaining_rows']:,} remain.", "bold")
+    say(
+        f"Rows forgotten: {facts['rows']:,}. Rows that remain: {facts['remaining_rows']:,}.", "bold"
+    )

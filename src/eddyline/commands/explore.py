@@ -71,14 +71,16 @@ def explore(
     if columns.cross:
         raise InputError("explore takes no --cross: its table holds every pair of columns already.")
     if saved := _saved_table(source):
-        table, name = saved
+        table, path = saved
+        name = path.name if path else "the table"
+        require_not_input(report, [path] if path else [])
         label = table.find(label) if label else table.settings.label
         skipped, left_out = 0, dict[str, str]()
         table = _chosen_columns(table, columns, label)
     else:
         opened = open_source(source, reading)
-        for path in (out, report):
-            require_not_input(path, opened.paths)
+        require_not_input(out, opened.paths)
+        require_not_input(report, opened.paths)
         limits = {"max_categories": max_categories, "budget": budget}
         table, left_out = _read(opened, columns, label, task, limits)
         name, skipped, label = opened.name, opened.skipped_rows, table.settings.label
@@ -94,14 +96,14 @@ def explore(
     return result
 
 
-def _saved_table(source: Any) -> tuple[ElementsTable, str] | None:
+def _saved_table(source: Any) -> tuple[ElementsTable, Path | None] | None:
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if isinstance(only, str | Path) and str(only).endswith(".eddy"):
         table = load(only)
         if not isinstance(table, ElementsTable):
             raise InputError(f"{only} holds a summary of kind {table.kind}. Use `eddyline show`.")
-        return table, Path(only).name
-    return (only, "the table") if isinstance(only, ElementsTable) else None
+        return table, Path(only)
+    return (only, None) if isinstance(only, ElementsTable) else None
 
 
 def _chosen_columns(table: ElementsTable, columns: Columns, label: str | None) -> ElementsTable:

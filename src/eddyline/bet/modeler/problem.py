@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import split_names
 from eddyline.bet.design import Design
-from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.bet.double_double import Floats
 from eddyline.bet.explorer.reading import category_terms, find_terms
 from eddyline.bet.kernels import ONE
+from eddyline.bet.modeler.gaps import where_labelled
 from eddyline.bet.modeler.scatter import Scatter, scatter
 from eddyline.bet.parts import UNLABELLED, too_many_classes
 from eddyline.bet.predictor import Fitted
@@ -99,7 +100,7 @@ def pose(
         f'{lacking:,.0f} rows lack "{column}", and the table can\'t set them apart, so this fit is '
         f"approximate. For an exact one, make the table with --label {column}."
     )
-    return Problem(table, _where_labelled(table, whole, len(terms), absent), len(terms), (note,))
+    return Problem(table, where_labelled(table, whole, len(terms)), len(terms), (note,))
 
 
 def feature_terms(table: ElementsTable, features: Features, target: str | None) -> list[Term]:
@@ -137,33 +138,3 @@ def require_within(name: str, value: float | None, least: float, most: float = 1
     if value is not None and not least <= value <= most:
         limits = f"from {least:g} to {most:g}" if most < 1e300 else f"at least {least:g}"
         raise InputError(f"{name} must be {limits}, not {value}.")
-
-
-def _where_labelled(
-    table: ElementsTable, whole: Scatter, width: int, absent: np.ndarray
-) -> Scatter:
-    """Estimate the scatter of the rows that have the target, from sums over pairs.
-
-    Products with the target are already right. Those among features are scaled by the share of
-    their rows that have it. The result can have negative eigenvalues, which are raised to 0.
-    """
-    ledger, features = table.ledger, whole.terms[:width]
-    missing = ledger.terms.slots(
-        Term("missing", t.column) if t.form == "value" else Term("zero") for t in features
-    )
-    groups = np.concatenate([[ONE], absent])
-    totals = ledger.read(np.array(ONE), groups).high
-    present = totals - ledger.read(missing[:, None], groups).high
-    shares = 1 - present[:, 1] / np.maximum(present[:, 0], 1e-300)
-    products, count = whole.products.high.copy(), totals[0] - totals[1]
-    products[:width, :width] *= np.maximum.outer(shares, shares)
-    scales = np.sqrt(np.maximum(products.diagonal(), 1e-300))
-    eigenvalues, vectors = np.linalg.eigh(products / scales / scales[:, None])
-    vectors *= scales[:, None] * (whole.products.high.diagonal() > 0)[:, None]
-    repaired = (vectors * np.maximum(eigenvalues, 0)) @ vectors.T
-    means = whole.means.copy()
-    means[:width] -= (
-        scatter(table, [*features, ledger.terms.listed[absent[0]]]).products[:width, width] / count
-    )
-    noise = np.maximum(whole.noise, 1e-11 * repaired.diagonal())
-    return replace(whole, count=count, means=means, products=DoubleDouble.of(repaired), noise=noise)

@@ -41,6 +41,7 @@ class TableLearner(BlockLearner):
 
     kind = "table-model"
     needs_ancestor = False
+    reads_calendar = False
 
     method: Method
     table: ElementsTable
@@ -177,13 +178,11 @@ class TableLearner(BlockLearner):
         stop: int,
         cautious: bool = False,
     ) -> Scores:
-        scores, table = (
-            np.zeros((stop - start, self.outputs)),
-            feature_table(rows).slice(start, stop - start),
-        )
+        scores = np.zeros((stop - start, self.outputs))
         if fit is None:
             scores[:, :2] = 0.0 if self.task == "regress" else 0.5
             return scores
+        table = feature_table(rows).slice(start, stop - start)
         # A fit with hardly more rows than attributes is wild, so a stream starts from the average.
         early = cautious and self.table.rows < 2 * len(fit.names) and not self.table.settings.window
         if isinstance(fit, Regression):
