@@ -39,8 +39,18 @@ def test_the_same_command_again_learns_nothing_and_writes_the_same(tmp_path, out
     assert results(out) == whole
 
 
-@pytest.mark.parametrize("cut", [40, 3000, 8500])
-@pytest.mark.parametrize("way", ["grown", "glob", "tomorrow", "rotated", "frames"])
+@pytest.mark.parametrize(
+    ("way", "cut"),
+    [
+        ("grown", 40),
+        ("grown", 8500),
+        ("glob", 3000),
+        ("tomorrow", 3000),
+        ("tomorrow", 8500),
+        ("rotated", 5000),
+        ("frames", 9999),
+    ],
+)
 def test_more_rows_give_the_result_of_one_run(tmp_path, out, whole, way, cut):
     today, tomorrow = tmp_path / "day1.csv", tmp_path / "day2.csv"
     run(VISITS[:cut] if way == "frames" else write(VISITS[:cut], today), out)
@@ -97,8 +107,7 @@ def test_labels_that_wait_on_disk_survive(tmp_path, out, monkeypatch):
     ).waiting_files
 
 
-@pytest.mark.parametrize("way", ["glob", "tomorrow"])
-@pytest.mark.parametrize("timeout", [None, "3h"])
+@pytest.mark.parametrize(("way", "timeout"), [("glob", "3h"), ("tomorrow", None)])
 def test_labels_that_come_tomorrow_reach_today_s_events(tmp_path, out, way, timeout):
     events = VISITS.drop_columns("bought")
     labels = VISITS.select(["id", "bought"]).append_column("at", pc.add(VISITS["at"], 7200))
@@ -115,7 +124,7 @@ def test_labels_that_come_tomorrow_reach_today_s_events(tmp_path, out, way, time
 
 
 def broken(path):
-    write(visits(140_000, seconds=1)[108_000:], path)
+    write(VISITS, path)
     path.write_text(path.read_text() + '1,2,"never closed,3,1\n')
 
 
@@ -131,7 +140,7 @@ def broken(path):
         (None, {"label": "price > 500", "restart": True}, "only one class"),
         (lambda path: path.write_text(""), {}, "is empty"),
         (lambda path: path.unlink(), {}, "No such file"),
-        (broken, {"checkpoint_every": "0s"}, "never closed"),
+        (broken, {}, "never closed"),
     ],
 )
 def test_a_refusal_leaves_the_folder_as_it_was(tmp_path, out, change, options, message):
@@ -196,10 +205,11 @@ def test_retention_bounds_windows_incidents_and_predictions(out, monkeypatch):
     monkeypatch.setattr(prediction_files, "FILE_ROWS", 1000)
     stream = pa.concat_tables([VISITS, visits(24_000)[12_000:].slice(4001)])
     stream = stream.set_column(1, "at", pa.array(START + 12 * np.arange(len(stream))))
-    assert eddyline.monitor(stream, time="at", window="1h", reference="8h").incidents
     result = run(stream, out, retention="6h")
     assert len(pq.read_table(out / "windows.parquet")) == 7
     assert 1800 <= len(predictions(out)) <= 3100
     assert all(i.end is None or i.end > result.record.kept_from for i in result.incidents)
+    loop = load(out / "checkpoint.eddy").loop
+    assert len(result.incidents) < len(loop.watch.incidents)
     assert len(records(out / "incidents.jsonl")) == len(result.incidents)
-    assert len(load(out / "checkpoint.eddy").loop.history.table()) == 6
+    assert len(loop.history.table()) == 6

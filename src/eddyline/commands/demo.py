@@ -21,4 +21,5 @@ def demo(
     source.name = "a simulated clickstream"
     changes = [{"at": c.at, "kind": c.kind, "harmful": c.harmful} for c in CHANGES]
     stream = {"label": "bought", "time": "time", "label_time": "known_at", "seed": seed}
-    return run(source, out=out, changes=changes, **({"restart": True} | stream | options))
+    given: dict[str, Any] = {"restart": True, **stream, **options}
+    return run(source, out=out, changes=changes, **given)

@@ -70,16 +70,15 @@ class Driver:
         self.retention = parse_stream_span("--retention", running.retention or 0, timed=timed)
         self.silence = _wall_time("--silence", running.silence)
         every = _wall_time("--checkpoint-every", running.checkpoint_every)
-        self.feed = (TopicFeed if isinstance(source, KafkaSource) else Feed)(
-            source, state, lateness
-        )
+        feed = TopicFeed if isinstance(source, KafkaSource) else Feed
+        self.feed = feed(source, state, lateness)
         self.opening = Opening(state, self._start, folder.path / WAITING)
         self.predictions = PredictionFiles(folder.path / PREDICTIONS, state.next_row)
         pace = (2.0, 0.05) if every is None else (every / SECOND, 1.0)
         self._chores = [Pace(self._checkpoint, *pace)] if out else []
         if self.live and out:
             self._chores += [Pace(self.predictions.write, 0.25, 0.1), Pace(self._refresh, 10)]
-        self._rows_before, self._first_heard = state.rows, float("inf")
+        self._rows_before, self._draft_at = state.rows, float("inf")
         self._stages: list[tuple[Any, ...]] = []
         #: The files of waiting rows that the first checkpoint needs, and that the last one does.
         self._undo_files = self._saved_files = state.waiting_files
@@ -112,8 +111,7 @@ class Driver:
                 self.state.skipped_rows = self.job.data.source.skipped_rows
         except InputError:
             if self.live and self.out and self.state.rows > self._rows_before:
-                self._checkpoint()  # these rows won't come again
-                self.folder.keep()
+                self._checkpoint()
             raise
 
     def _start(self, sample: pa.Table) -> Loop:
@@ -123,7 +121,6 @@ class Driver:
 
     def _take(self, table: pa.Table) -> None:
         if len(table):
-            self._first_heard = min(self._first_heard, monotonic())
             self._emit(self.opening.take(table))
             self._expect_chores()
         if self.live:
@@ -132,15 +129,16 @@ class Driver:
             chore.attend()
 
     def _attend_live(self) -> None:
-        opening, waited = self.opening, round((monotonic() - self.feed.heard) * SECOND)
-        overdue = self._rows_before or monotonic() - self._first_heard > _DRAFT_SECONDS
-        if opening.loop is None and overdue:
+        opening, waited = self.opening, self.feed.quiet
+        if self.state.rows:
+            self._draft_at = min(self._draft_at, monotonic() + _DRAFT_SECONDS)
+        if opening.loop is None and monotonic() > self._draft_at:
             log.info("Until 4,096 rows have come, columns and windows are provisional.")
             self._emit(opening.draft())
         self._set_aside()
         if opening.loop is None:
             return
-        limit = self.silence or usual_limit(opening.loop.watch.calendar)
+        limit = self.silence or usual_limit(opening.loop)
         if waited > limit:
             opening.fall_silent(waited, limit)
         stages = [(i.status, i.end, i.retrained_at) for i in opening.loop.watch.incidents]
@@ -177,15 +175,18 @@ class Driver:
             self._expect_chores()
 
     def _checkpoint(self) -> None:
+        self._save()
+        if self.live:  # these rows won't come again, so no later fault may undo them
+            self.folder.keep()
+            self._undo_files = set()
+
+    def _save(self) -> None:
         """What the checkpoint counts as out goes out before it, and offsets are committed after."""
         self._forget()
         self.predictions.write()
         self.outlets.flush()
         self.folder.save(self.state)
         self._saved_files = self.state.waiting_files
-        if self.live and self.state.loop:
-            self.folder.keep()
-            self._undo_files = set()
         self.feed.commit()
 
     def _forget(self) -> None:
@@ -229,7 +230,7 @@ class Driver:
         """Save the checkpoint, and only then give the loop the labels that still wait."""
         state, new_rows = self.state, self.state.rows - self._rows_before
         if self.out:
-            self._checkpoint()
+            self._save()
         if self._rows_before and not new_rows:
             log.info("There are no new rows, so the results are those of the earlier run.")
         if state.loop is None:
@@ -251,7 +252,7 @@ class Driver:
         self._write(loop, record)
         self.outlets.flush()
         model, join = loop.course.model if loop.retraining else None, self.job.data.join
-        return WatchResult(record, model, join and join.counts, self.out, new_rows)
+        return WatchResult(record, model, join.counts if join else None, self.out, new_rows)
 
 
 def _wall_time(option: str, given: str | None) -> int | None:

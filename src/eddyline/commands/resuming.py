@@ -197,7 +197,7 @@ def _listed(source: Any) -> list[Any]:
 def _named(given: Any) -> str | None:
     """A path as it was typed, and anything else by its kind, since it may hold raw values."""
     if given is None or isinstance(given, str | os.PathLike):
-        return given and str(given)
+        return None if given is None else str(given)
     return given.name if isinstance(given, Source) else f"a Python {type(given).__name__}"
 
 

@@ -88,7 +88,7 @@ class WatchResult(Result):
 
 
 def saved_reference(watching: Watching) -> tuple[Watching, Profiles | None]:
-    """The profiles that `--reference` names, if it names a file, and options that agree with them."""
+    """The profiles in the file that `--reference` may name, and options that agree with them."""
     if not (watching.reference or "").endswith(".eddy"):
         return watching, None
     profiles = load_profiles(str(watching.reference))

@@ -30,8 +30,9 @@ class Feed:
 
     def __init__(self, source: Source, state: Checkpoint, lateness: int) -> None:
         self.source, self._state, self._lateness = source, state, lateness
-        #: When the source last brought rows.
-        self.heard = monotonic()
+        #: How long the source had brought nothing, in microseconds, when it was last asked.
+        self.quiet = 0
+        self._heard = monotonic()
 
     def tables(
         self, batches: Iterator[pa.Table], joined: list[str], stop: list[int]
@@ -86,8 +87,12 @@ class Feed:
                 return
             if isinstance(table, Exception):
                 raise table
-            self.heard = monotonic() if len(table) else self.heard
+            self._hear(bool(len(table)))
             yield table
+
+    def _hear(self, something: bool) -> None:
+        self._heard = monotonic() if something else self._heard
+        self.quiet = 0 if something else round((monotonic() - self._heard) * SECOND)
 
     def _in_order(self, arrived: dict[int, pa.Table], awaited: set[int]) -> pa.Table:
         """Hold each partition's rows, and give out those whose turn has come."""
@@ -95,7 +100,7 @@ class Feed:
         for partition, table in arrived.items():
             if len(table):
                 watermark.add(partition, table, self._lateness)
-        if not awaited and monotonic() - self.heard > self._lateness / SECOND:
+        if not awaited and self.quiet > self._lateness:
             return watermark.release_until()
         return watermark.release(awaited, self._lateness)
 
@@ -118,8 +123,9 @@ class TopicFeed(Feed):
         skipped_before, arrived = self._state.skipped_rows, {}
         for table in batches:
             if len(table):
-                self.heard, arrived[source.partition] = monotonic(), table
+                arrived[source.partition] = table
                 continue
+            self._hear(bool(arrived) or not subscription.joined)
             self._state.skipped_rows = skipped_before + source.skipped_rows
             if source.time:
                 yield self._in_order(arrived, awaited := subscription.awaited())

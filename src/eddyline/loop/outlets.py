@@ -49,6 +49,8 @@ class Outlets:
                     self._webhook.send(message | {"text": _chat_safe(text)})
                 if self._incidents:
                     self._incidents.send([message], key="number")
+        if self._incidents:  # the folder's record, which counts as told, is written next
+            self._incidents.flush()
 
     def flush(self) -> None:
         for publisher in filter(None, (self._predictions, self._incidents)):

@@ -1,9 +1,7 @@
 """A live stream that stops is an incident, though no window can close to show it."""
 
 from eddyline.base.units import MINUTE, SECOND, format_duration
-from eddyline.drift.calendar import Calendar
 from eddyline.drift.records import Incident, Signal
-from eddyline.loop.clock import DAWN
 from eddyline.loop.loop import Loop
 
 
@@ -20,8 +18,7 @@ class Silence:
         clock, timed = loop.course.clock, loop.watch.calendar.timed
         detail = f"the stream went silent: no events for {format_duration(limit)}"
         signal = Signal((), "silence", waited / SECOND, limit / SECOND, detail)
-        start = clock.now if clock.now > DAWN else loop.watch.calendar.origin
-        incident = loop.watch.open_incident(signal, start, start + waited * timed)
+        incident = loop.watch.open_incident(signal, clock.now, clock.now + waited * timed)
         self.incident = incident.number
         return incident
 
@@ -32,9 +29,10 @@ class Silence:
             incident.end, self.incident = max(now, incident.alarm_at), None
 
 
-def usual_limit(calendar: Calendar) -> int:
+def usual_limit(loop: Loop) -> int:
     """A window, within 5 seconds and 5 minutes; or 100 usual gaps between events, if longer."""
+    calendar, clock = loop.watch.calendar, loop.course.clock
     if not calendar.timed:
         return 5 * MINUTE
-    gaps = round(100 * calendar.window / calendar.rows_per_window / SECOND) * SECOND
+    gaps = 100 * (clock.now - calendar.origin) // clock.rows // SECOND * SECOND
     return max(min(calendar.window, 5 * MINUTE), 5 * SECOND, gaps)

@@ -29,6 +29,7 @@ class Subscription:
 
     def __init__(self, client: Client, group: str, offsets: dict[int, int]) -> None:
         self._client, self._offsets = client, offsets
+        self.joined = False
         #: For each partition that is ours, when it last brought something.
         self._heard: dict[int, float] = {}
         #: The offset at which each was last seen to end.
@@ -102,6 +103,7 @@ class Subscription:
             log.warning(f"{self._client.url}: {self._client.explain(error)}.")
 
     def _gain(self, consumer: Any, places: list[Any]) -> None:
+        self.joined = True
         for place in places:
             place.offset = self._offsets.get(place.partition, place.offset)
             self._heard[place.partition] = monotonic()
