@@ -117,6 +117,8 @@ class RehearseResult(Result):
         verdict = f"Use {options}: false alarms on {share:.0%} of {days}"
         if share > QUIET_ENOUGH:
             verdict = f"No options are quiet on this history. The quietest are{verdict[3:]}"
+        if not detection.attempts:
+            return f"{verdict}. No change was injected, since no column suits one."
         if detection.median_delay is None:
             return f"{verdict}, but no injected change was found."
         delay = roughly(detection.median_delay, day.timed)

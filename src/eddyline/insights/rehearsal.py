@@ -87,8 +87,9 @@ class Rehearsal:
             # These take a model, which costs several times as much as the watch.
             report_progress("Comparing policies", len(self.history.times), None)
             player = partial(LoopPlayer, self.model, findings.advised.watching, Path(folder))
-            online = player("online", self.shuffled)
-            attempts = self._attempts(online, self.rule_changes, self.rule_starts, self._wait)
+            # An online model may learn a new rule before its loss has had time to show it.
+            gated = player("gated", self.shuffled)
+            attempts = self._attempts(gated, self.rule_changes, self.rule_starts, self._wait)
             policies = [self._policy(player(policy, self.history)) for policy in get_args(Policy)]
             return replace(findings, rule_attempts=attempts, policies=policies)
 

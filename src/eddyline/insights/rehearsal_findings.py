@@ -89,7 +89,7 @@ class Findings:
         """The quickest of those that are quiet enough or, if none is, the quietest."""
         quiet = [c for c in self.candidates if c.shuffled.day_share <= QUIET_ENOUGH]
         if quiet:
-            return min(quiet, key=self._time_unseen)
+            return min(quiet, key=lambda c: (self._time_unseen(c), c.shuffled.day_share))
         return min(self.candidates, key=lambda c: (c.shuffled.day_share, self._time_unseen(c)))
 
     @property

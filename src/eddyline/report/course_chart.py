@@ -10,6 +10,9 @@ from eddyline.report.page import BLUE, FAINT, GREEN, VIOLET, Spec, chart, clippe
 from eddyline.report.timeline import Timeline, places
 from eddyline.report.wording import STANDINGS, Terms
 
+_SMOOTH_POINTS = 200
+_BACKDROP = {"hoverinfo": "skip", "showlegend": False}
+
 
 class Course(NamedTuple):
     title: str
@@ -17,7 +20,39 @@ class Course(NamedTuple):
     chart: Markup
 
 
-def course_chart(record: Record, timeline: Timeline) -> Course:
+def course_chart(record: Record, detailed: Timeline) -> Course:
+    """A long history is drawn as smoother lines, over a faint one with the detail."""
+    timeline = Timeline(record.windows, record.calendar, _SMOOTH_POINTS)
+    title, hint, lines = _lines(record, timeline)
+    *rivals, ours = (_line(timeline, name, values) for name, values in lines.items())
+    shown, faint = list(lines.values()), []
+    if timeline.gathered:
+        hint += f" Each point is the mean of {timeline.span}."
+    if detailed.span < timeline.span:
+        name, values = _lines(record, detailed)[2].popitem()
+        style = {"line": {"color": BLUE, "width": 1}, "opacity": 0.25, "showlegend": False}
+        shown.append(values)
+        faint.append(_line(detailed, f"{name}, over {detailed.span}", values) | style)
+    traces = [
+        *_harm(record, timeline),
+        *faint,
+        *(rival | {"line": {"color": FAINT, "width": 1.5}} for rival in rivals),
+        ours | {"line": {"color": BLUE, "width": 2}},
+        *_changes(record),
+        *_retrains(record),
+        *_incidents(record, timeline),
+    ]
+    layout = {
+        "xaxis": timeline.axis(),
+        "yaxis": {"domain": [0, 0.88], "range": _range(np.concatenate(shown))},
+        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+        "yaxis3": {"domain": [0.88, 1], "range": [-1, 1], "visible": False, "fixedrange": True},
+        "showlegend": True,
+    }
+    return Course(title, hint, chart(traces, layout, height=340))
+
+
+def _lines(record: Record, timeline: Timeline) -> tuple[str, str, dict[str, np.ndarray]]:
     """Loss if there are labels, else the loss that scores expect, else the event rate."""
     terms, windows = Terms.of(record), record.windows
     if windows["loss"].null_count < len(windows):
@@ -34,25 +69,7 @@ def course_chart(record: Record, timeline: Timeline) -> Course:
     else:
         title, hint = "Rows in each window", "There is no loss to show without scores and labels."
         lines = {"rows": timeline.mean("rows")}
-    if timeline.gathered:
-        hint += f" Each point is the mean of {timeline.span}."
-    *rivals, ours = (_line(timeline, name, values) for name, values in lines.items())
-    traces = [
-        *_harm(record, timeline),
-        *(rival | {"line": {"color": FAINT, "width": 1.5}} for rival in rivals),
-        ours | {"line": {"color": BLUE, "width": 2}},
-        *_changes(record),
-        *_retrains(record),
-        *_incidents(record, timeline),
-    ]
-    layout = {
-        "xaxis": timeline.axis(),
-        "yaxis": {"domain": [0, 0.88], "range": _range(np.array(list(lines.values())))},
-        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "yaxis3": {"domain": [0.88, 1], "range": [-1, 1], "visible": False, "fixedrange": True},
-        "showlegend": True,
-    }
-    return Course(title, hint, chart(traces, layout, height=340))
+    return title, hint, lines
 
 
 def _line(timeline: Timeline, name: str, values: np.ndarray) -> Spec:
@@ -75,7 +92,7 @@ def _range(values: np.ndarray) -> list[float] | None:
         return None
     low, usual = known.min(), np.quantile(known, 0.95)
     high = min(known.max(), 3 * usual - 2 * low) if usual > low else known.max()
-    return [low - 0.14 * (high - low), high + 0.04 * (high - low)]
+    return [low - 0.17 * (high - low), high + 0.04 * (high - low)]
 
 
 def _harm(record: Record, timeline: Timeline) -> list[Spec]:
@@ -90,7 +107,8 @@ def _harm(record: Record, timeline: Timeline) -> list[Spec]:
 
 
 def _incidents(record: Record, timeline: Timeline) -> list[Spec]:
-    traces, calendar, numbered = [], record.calendar, len(record.incidents) <= 30
+    traces: list[Spec] = []
+    calendar, numbered = record.calendar, len(record.incidents) <= 30
     for status, standing in reversed(STANDINGS.items()):
         incidents = [incident for incident in record.incidents if incident.status == status]
         lengths = [
@@ -151,7 +169,7 @@ def _changes(record: Record) -> list[Spec]:
         {
             "name": "simulated change",
             "x": x,
-            "y": [0.04] * len(x),
+            "y": [0.03 + 0.06 * (n % 2) for n in range(len(x))],
             "yaxis": "y2",
             "mode": "markers+text",
             "marker": {"color": VIOLET, "size": 9, "symbol": "triangle-up"},
@@ -173,6 +191,3 @@ def _rules(x: list[Any], colour: str) -> Spec:
         "mode": "lines",
         "line": {"color": colour, "width": 1, "dash": "dot"},
     } | _BACKDROP
-
-
-_BACKDROP = {"hoverinfo": "skip", "showlegend": False}

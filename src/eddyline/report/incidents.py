@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from eddyline.drift.records import Incident
+from eddyline.drift.subjects import DEPENDENCE, EVENT_RATE
 from eddyline.loop.record import Record
 from eddyline.report.signal_charts import evidence_chart, strength_chart
 from eddyline.report.timeline import Timeline
@@ -23,8 +24,9 @@ class Panel:
     retraining: str | None
     #: Its columns besides those of the first signal.
     also: list[str]
-    #: By title.
-    charts: list[tuple[str, Markup]]
+    #: By column.
+    evidence: list[tuple[str, Markup]]
+    strengths: Markup | None
 
 
 def panels(record: Record) -> list[Panel]:
@@ -37,7 +39,8 @@ def panels(record: Record) -> list[Panel]:
             cost_in_words(record, incident),
             retraining_in_words(record, incident),
             [name for name in _columns(incident) if name not in _columns(incident, 1)],
-            _charts(record, incident) if rank < MOST_CHARTED else [],
+            [(e.column, evidence_chart(e)) for e in incident.evidence if rank < MOST_CHARTED],
+            _strengths(record, incident) if rank < MOST_CHARTED else None,
         )
         for rank, incident in enumerate(ranked[:MOST_PANELS])
     ]
@@ -46,19 +49,16 @@ def panels(record: Record) -> list[Panel]:
 
 def _columns(incident: Incident, signals: int | None = None) -> list[str]:
     tests = [signal for signal in incident.signals[:signals] if signal.statistic != "excess_loss"]
-    return list(dict.fromkeys(name for s in tests for name in s.columns or ["event rate"]))
+    return list(dict.fromkeys(name for s in tests for name in s.columns or [EVENT_RATE]))
 
 
-def _charts(record: Record, incident: Incident) -> list[tuple[str, Markup]]:
-    charts = [(evidence.column, evidence_chart(evidence)) for evidence in incident.evidence]
+def _strengths(record: Record, incident: Incident) -> Markup | None:
     starts = record.windows["start"].to_numpy()
     first, last = starts.searchsorted([incident.start, incident.end or starts[-1]]).tolist()
     margin = max((last - first) // 2, 10)
     around = Timeline(record.windows[max(first - margin, 0) : last + margin], record.calendar, 100)
     names = _columns(incident)
     if any(signal.statistic in ("dependence", "correlation") for signal in incident.signals):
-        names.insert(0, "dependence")
-    if tested := [name for name in names if name in around.columns][:4]:
-        title = f"{tested[0]} against its" if len(tested) == 1 else "Signals against their"
-        charts.append((f"{title} threshold", strength_chart(around, tested, 240)))
-    return charts
+        names.insert(1, DEPENDENCE)
+    tested = [name for name in names if name in around.columns][:4]
+    return strength_chart(around, tested, 200, legend=True) if tested else None

@@ -43,12 +43,12 @@ def _trade_off(facts: Facts, values: list[float | None], axis: Spec) -> Markup:
     traces: list[Spec] = [
         _placed(group)
         | {
-            "name": f"window {group[0]['window']}",
+            "name": group[0]["window"],
             "mode": "lines+markers",
             "text": [point["sensitivity"] for point in group],
             "marker": {"size": [6, 9, 12]},
             "line": {"color": colour, "width": 1.5},
-            "hovertemplate": "%{fullData.name}, sensitivity %{text}<br><b>%{y}</b>, "
+            "hovertemplate": "window %{fullData.name}, sensitivity %{text}<br><b>%{y}</b>, "
             "with false alarms at %{x:.1%}<extra></extra>",
         }
         for group, colour in zip(windows, cycle(PALETTE))

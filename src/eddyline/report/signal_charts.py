@@ -46,7 +46,9 @@ def heat_map(timeline: Timeline, columns: list[str]) -> Markup:
     return chart(traces, layout, height=60 + 22 * len(columns))
 
 
-def strength_chart(timeline: Timeline, columns: list[str], height: int) -> Markup:
+def strength_chart(
+    timeline: Timeline, columns: list[str], height: int, legend: bool = False
+) -> Markup:
     """Each column's strongest signal against its threshold, on a log scale."""
     strengths, psi = (timeline.peaks(figure, columns) for figure in ("strength", "psi"))
     top = float(np.log10(np.nanmax(strengths, initial=2.0, where=np.isfinite(strengths)))) + 0.15
@@ -67,9 +69,10 @@ def strength_chart(timeline: Timeline, columns: list[str], height: int) -> Marku
     ]
     threshold = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
     layout = {
-        "xaxis": timeline.axis() | {"nticks": 5, "title": None},
+        "xaxis": timeline.axis() | {"title": None},
         "yaxis": {"type": "log", "range": [-1.3, top], "dtick": 1, "ticksuffix": "×"},
         "shapes": [threshold | {"line": {"color": RED, "width": 1, "dash": "dash"}}],
+        "showlegend": legend,
         "margin": {"t": 6},
     }
     return chart(traces, layout, height=height)

@@ -1,5 +1,6 @@
 """The report's words: how the model is now, and what each incident cost."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from eddyline.base.columns import as_numbers
 from eddyline.base.units import Span
 from eddyline.drift.records import Incident
-from eddyline.loop.record import Cost, Record
+from eddyline.loop.record import Record
 from eddyline.report.page import AMBER, BLUE, MUTED, RED, number
 from eddyline.report.timeline import moment
 
@@ -68,8 +69,10 @@ def health(record: Record) -> Health:
         if last.end is None and last.retrained_at is None:
             reason = f"Incident {last.number} raised the loss and is still open. {skill}"
             return Health("Needs attention", "bad", reason)
-        before = _ratio(record.cost(last), terms)
-        if ratio is not None and before is not None and ratio > before + _DEGRADED:
+        cost = record.cost(replace(last, end=None, retrained_at=None))
+        before = _ratio(cost.loss_before, cost.baseline_loss_before, terms)
+        since = _ratio(cost.loss, cost.baseline_loss, terms)
+        if before and since and ratio and min(since, ratio) > before + _DEGRADED:
             reason = f"{skill} Before incident {last.number}, that was {1 - before:.0%}."
             return Health("Weaker than it was", "warn", reason)
     if unjudged := [
@@ -78,7 +81,7 @@ def health(record: Record) -> Health:
         reason = f"Incident {unjudged[-1].number} is open, and no labels say yet whether it harms."
         return Health("Changing", "warn", f"{reason} {skill}")
     if ratio is None:
-        return Health("Steady", "good", "No incident is open.")
+        return Health("Steady", "good", "No change is under way.")
     return Health("Healthy", "good", skill)
 
 
@@ -142,10 +145,8 @@ def _latest_skill(record: Record) -> tuple[str, float | None, str]:
     return lately, ratio, f"{lately} the model beat {terms.rival} by {1 - ratio:.0%}."
 
 
-def _ratio(cost: Cost, terms: Terms) -> float | None:
-    if cost.loss_before is None or not cost.baseline_loss_before:
-        return None
-    return float(terms.shown(cost.loss_before / cost.baseline_loss_before))
+def _ratio(loss: float | None, baseline: float | None, terms: Terms) -> float | None:
+    return float(terms.shown(loss / baseline)) if loss and baseline else None
 
 
 def _went(before: float | None, during: float, terms: Terms) -> str:

@@ -18,6 +18,7 @@ const template = {
 
 async function draw(chart) {
   const { data, layout } = JSON.parse(chart.firstElementChild.textContent);
+  if (layout.xaxis?.type === "date") layout.xaxis.nticks = Math.floor(chart.clientWidth / 100) + 1;
   await Plotly.newPlot(chart, data, { template, ...layout }, { responsive: true, displayModeBar: false });
   // A trace whose `meta` is "links" carries, as `customdata`, the id that each point leads to.
   chart.on("plotly_click", ({ points }) => {
