@@ -160,8 +160,8 @@ def tuning():
     print_table(
         [*header, "The same by `GridSearchCV` over our adapter"],
         [
-            tuning_row("letter/letter.parquet", "lettr", 20_000),
-            tuning_row("fashion_mnist/train.parquet", "label", 4_000),
+            tuning_row("letter/letter.parquet", "lettr", 10_000),
+            tuning_row("fashion_mnist/train.parquet", "label", 3_000),
         ],
     )
 

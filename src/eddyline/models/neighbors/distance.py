@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import inline, jit
-from eddyline.models.neighbors.tile import prefetch
+from eddyline.models.neighbors.tile import LINE, prefetch
 
 METRICS = ("euclidean", "manhattan", "cosine")
 
@@ -74,7 +74,7 @@ def offer_pairs(
     """Offer point `rows[i]` to query `askers[i]`, for every i."""
     for pair in range(len(rows)):
         coming = points.values[rows[min(pair + 2, len(rows) - 1)]]
-        for column in range(0, len(coming), 16):
+        for column in range(0, len(coming), LINE):
             prefetch(coming, column)
         offer(points, rows[pair], queries, askers[pair], nearest)
 

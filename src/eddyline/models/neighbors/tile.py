@@ -17,9 +17,12 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-#: A tile's sums must fit the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
-ROWS = 6
-PANEL = 64 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+_AVX512 = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+#: A tile's sums take 24 of AVX-512's 32 registers, or 10 of AVX2's 16. A spill halves the speed.
+ROWS, PANEL = (6, 64) if _AVX512 else (5, 16)
+
+#: Values in a cache line, and how many values ahead of the sums a panel is fetched.
+LINE, _AHEAD = 16, 512
 
 _VECTOR = ir.VectorType(ir.FloatType(), PANEL)
 
@@ -56,6 +59,9 @@ def _tile(accumulate: Any) -> Any:
         sums = [cgutils.alloca_once_value(builder, builder.fneg(terms)) for _ in chosen]
         with cgutils.for_range(builder, width) as column:
             points = builder.load(at(vectors(panel), column.index), align=4)
+            offset = builder.mul(column.index, cgutils.intp_t(PANEL))
+            for lane in range(0, PANEL, LINE):
+                _emit_prefetch(builder, at(at(panel.data, _AHEAD + lane), offset))
             for start, total in zip(starts, sums, strict=True):
                 query = spread(at(start, column.index))
                 builder.store(accumulate(builder, builder.load(total), query, points), total)
@@ -90,9 +96,13 @@ def prefetch(typing, row, column):  # type: ignore[no-untyped-def]
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         start = context.make_array(row)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # read, keep, data
+        _emit_prefetch(builder, builder.gep(start, [arguments[1]]))
 
     return types.void(row, column), emit
+
+
+def _emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    hints = map(cgutils.int32_t, (0, 3, 1))  # to read, to keep near, as data
+    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
