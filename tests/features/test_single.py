@@ -96,3 +96,14 @@ def test_a_late_column_is_taken_up():
     model.partial_fit({"door": ["back", "front"] * 50, "y": [0, 1] * 50})
     assert len(event_row(model.fit.encoder, event).sparse.keys) == len(before.sparse.keys) + 1
     assert is_direct(model, event)
+
+
+@pytest.mark.parametrize("labels", [["no", "yes", "maybe"], [3, 1, 2], [0.5, 9.25, 4.0]])
+def test_one_event_is_predicted_as_in_a_batch_even_after_a_class_comes_late(labels):
+    events = [{"shop": shop} for shop in "abc"]
+    rows = [{**event, "y": label} for event, label in zip(events, labels, strict=True)]
+    model = Model("y", task="regress" if 0.5 in labels else "classify")
+    for taught in (rows[:2] * 2100, rows * 500):
+        batch = model.partial_fit(taught).predict(events)
+        assert [model.predict(event)[0] for event in events] == batch.tolist()
+    assert batch.tolist() == pytest.approx(labels, abs=0.5)

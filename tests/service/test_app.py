@@ -180,6 +180,19 @@ def test_times_are_read_as_the_model_reads_them_and_a_comparison_takes_raw_value
         assert status(client)["calendar"].startswith("1d windows")
 
 
+@pytest.mark.parametrize("features", ["page,price", "at"])
+def test_events_that_lack_columns_are_watched(serving, visits, features):
+    start = datetime(2024, 3, 1)
+    rows = [
+        {**event, **label, "at": (start + timedelta(minutes=10 * event["id"])).isoformat()}
+        for event, label in zip(*visits(4200), strict=True)
+    ]
+    model = Model("label", features=features, time="at").partial_fit(rows)
+    with serving(model, Watching(segment="page" if "page" in features else None)) as client:
+        replay(client, [{name: row[name] for name in ("id", "at", "price")} for row in rows], rows)
+        assert status(client)["events"]["watched"] == 4200
+
+
 @pytest.mark.parametrize(
     ("kind", "label"), [("auto", "price"), ("auto", "page"), ("ridge", "price"), ("knn", "page")]
 )

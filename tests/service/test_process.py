@@ -73,6 +73,7 @@ def test_another_address_is_refused_before_any_socket_is_made(saved, monkeypatch
         ({"wait": "1h", "label_timeout": "1h"}, "Give --wait or"),
         ({"label_delay": "8d"}, "more than events wait"),
         ({"window": "1h"}, "needs --time"),
+        ({"segment": "pgae"}, 'mean "page"'),
         ({}, "Change --port"),
     ],
 )

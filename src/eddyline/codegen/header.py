@@ -4,6 +4,7 @@ They are a second implementation of `features` and `models.linear`, step for ste
 precision. The tests compile them and compare the two.
 """
 
+import re
 from importlib.resources import files
 from itertools import accumulate, count
 from typing import Any, NamedTuple
@@ -76,11 +77,13 @@ def render(model: Model, prefix: str) -> str:
 
     def template(name: str) -> str:
         source = files("eddyline.codegen").joinpath("templates", name).read_text("utf-8")
+        # Jinja's own line statements would swallow the blank lines after them.
+        source = re.sub("^%% (.*)$", r"{% \1 %}", source, flags=re.MULTILINE)
         return source.replace("eddy_", f"{prefix}_").replace("EDDY_", f"{prefix.upper()}_")
 
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(template),
-        line_statement_prefix="%%",
+        trim_blocks=True,
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
     )

@@ -1,5 +1,7 @@
 """The classes that a classifier has met, in the user's own spelling."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -46,10 +48,15 @@ class Classes:
         """The number of score columns: at least two."""
         return len(self.labels)
 
-    @property
+    @cached_property
     def order(self) -> list[int]:
         """The indexes of the classes met, sorted by label. Of two, the positive one comes last."""
         return sorted(self._indexes.values(), key=lambda index: _rank(self.labels[index]))
+
+    @cached_property
+    def spelled(self) -> np.ndarray:
+        """The labels, in `order`."""
+        return as_array([self.labels[i] for i in self.order]).to_numpy(zero_copy_only=False)
 
     @property
     def positive(self) -> int:
@@ -99,6 +106,8 @@ class Classes:
                 index = self.labels.index(None) if None in self.labels[:2] else len(self.labels)
             self.labels[index : index + 1] = [new[key]]
             self._indexes[key] = index
+            for stale in ("order", "spelled"):
+                vars(self).pop(stale, None)
 
     def _restore(self) -> None:
         self._indexes = {_key(x): index for index, x in enumerate(self.labels) if x is not None}

@@ -104,7 +104,10 @@ class Model(Summary):
         scores = self._all_scores(data)
         if self.learner.task == "regress":
             return scores[:, 0]
-        return self.learner.classes.choose(scores, threshold).to_numpy(zero_copy_only=False)
+        classes = self.learner.classes
+        if threshold is None and classes.order:  # without Arrow, which is slow for one event
+            return classes.spelled[scores.take(classes.order, axis=1).argmax(axis=1)]
+        return classes.choose(scores, threshold).to_numpy(zero_copy_only=False)
 
     def predict_proba(self, data: Any) -> Scores:
         """A column for each of `classes_`. Of two classes, the positive one is the second."""

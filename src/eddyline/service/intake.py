@@ -39,8 +39,7 @@ class Intake:
         self._classes = None if fit.learner.task == "regress" else fit.learner.classes
         #: The columns that a prediction reads, the time aside.
         self.features = [field.name for field in fit.encoder.used()]
-        others = [name for name in (fit.weight, settings.watching.segment) if name]
-        self._kept = list(dict.fromkeys([*self.features, *others]))
+        self._kept = [*self.features, fit.weight] if fit.weight else self.features
 
     def event(self, given: Event) -> tuple[Any, int | None, Event]:
         """An event's id, its time and the columns that are kept. Makes up an id or a time."""
@@ -122,8 +121,9 @@ class Intake:
 
 def table_of(events: Sequence[Event], times: Sequence[int | None], time: str | None) -> pa.Table:
     """Events that `Intake.event` gave, as one batch."""
-    table = concat(open_source(list(events)).batches())
-    return table.append_column(time, pa.array(times, TIMESTAMP)) if time else table
+    table = concat(open_source(list(events)).batches()) if any(events) else pa.table({})
+    columns = dict(zip(table.schema.names, table.columns, strict=True))
+    return pa.table({**columns, time: pa.array(times, TIMESTAMP)} if time else columns)
 
 
 def _column(values: list[Any]) -> pa.Array:

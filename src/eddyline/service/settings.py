@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from eddyline.base.columns import match_column
-from eddyline.base.errors import InputError, require_choice
+from eddyline.base.columns import find_column, match_column
+from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.options import Watching
 from eddyline.base.units import format_duration, parse_span
 from eddyline.drift.calendar import Calendar
@@ -64,6 +64,11 @@ class Settings:
             )
         if timeout:  # positives come first, and alone they would bias the model
             return cls(key, policy, longest, longest, _negative(model), watching)
+        if model.labels.label_time and model.learner.task == "classify" and not delay:
+            log.warning(
+                "Labels are learned as they come. If one class comes sooner than another, as "
+                "purchases do, that biases the model: give --label-delay or --label-timeout."
+            )
         return cls(key, policy, longest, delay, None, watching)
 
     def differences(self, other: Self) -> list[str]:
@@ -78,10 +83,14 @@ class Settings:
 
 def _require_servable(model: Model, watching: Watching) -> None:
     encoder, learner = model.fit.encoder, model.learner
+    if not encoder.used() and not encoder.time:
+        raise InputError("The model has no features. Learn it again, with --features.")
     if encoder.used(Role.SPARSE):
         raise InputError("This model reads libsvm rows, and the service takes named columns.")
     if learner.task == "classify" and len(learner.classes.order) < 2:
         raise InputError("This model has met fewer than two classes. Learn more rows first.")
+    if watching.segment:
+        find_column(watching.segment, [f.name for f in encoder.used()], "the model")
     # The calendar settles only once events have come, which is too late to learn of a slip.
     timed = encoder.time is not None
     trial = replace(watching, window=watching.window or ("1h" if timed else None))

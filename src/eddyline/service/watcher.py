@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import log
 from eddyline.base.options import Watching
 from eddyline.drift.calendar import Calendar, Integers
@@ -43,8 +44,11 @@ class Watcher:
         calendar = Calendar.settle(
             times, watching, timed=bool(encoder.time), timezone=encoder.timezone
         )
+        roles = {field.name: field.role for field in encoder.used()}
+        # The first events may lack a column, and the watch must still know of it.
+        sample = pa.table({name: column_or_nulls(sample, name) for name in roles})
         self.watch = Watch(
-            {field.name: field.role for field in encoder.used()},
+            roles,
             calendar,
             watching,
             sample,

@@ -55,7 +55,10 @@ static inline eddy_event eddy_blank(void);
 %% else
 /* Gives the predicted quantity, and returns 0.
 %% endif
- * Returns -1 if the event has too many words. */
+%% if texts or sparse
+ * Returns -1 if the event has more than EDDY_MAX_WORDS.
+%% endif
+ */
 static inline int eddy_predict(const eddy_event *event, double scores[EDDY_OUTPUTS]);
 
 /* Learns an event, which counts `weight` times. Returns 0, or -1 if it can't be learned. */
@@ -72,11 +75,8 @@ static inline const char *eddy_class_name(int label) {
 
 %% include "features.h"
 
-
 %% include "weights.h"
 
-
 %% include "learning.h"
-
 
 #endif
