@@ -84,3 +84,9 @@ def test_the_command_line_prints_json_and_writes_a_report(shop, tmp_path, capsys
 def test_what_cannot_be_rehearsed_is_refused(shop, days, options, message):
     with pytest.raises(InputError, match=message):
         eddyline.rehearse(dated(shop, days), time="at", **options)
+
+
+def test_a_history_that_is_mostly_silence_is_refused(shop):
+    table = dated(shop, 180)
+    with pytest.raises(InputError, match="rows for only 6d of its 180d"):
+        eddyline.rehearse(pa.concat_tables([table[:400], table[-400:]]), time="at")

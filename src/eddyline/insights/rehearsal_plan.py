@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
@@ -35,6 +37,12 @@ class Plan:
         if timed and asked < SHORTEST_WINDOW:
             raise InputError("A rehearsal spans weeks, so it needs a --window of 10m or more.")
         day = max(asked, DAY) if timed else 2 * asked
+        active = len(np.unique(stream.times // day))
+        if 4 * active < known // day:
+            raise InputError(
+                f"The history has rows for only {roughly(active * day, timed)} of its "
+                f"{roughly(known, timed)}. Give an unbroken stretch, or leave out --time."
+            )
         others = (HOUR, 6 * HOUR, DAY, WEEK) if timed else (asked // 2, 2 * asked)
         least = _FEWEST_ROWS * known / len(stream.times)
         windows = sorted({asked, *(window for window in others if least <= window <= day)})
