@@ -89,4 +89,4 @@ def test_what_cannot_be_rehearsed_is_refused(shop, days, options, message):
 def test_a_history_that_is_mostly_silence_is_refused(shop):
     table = dated(shop, 180)
     with pytest.raises(InputError, match="rows for only 6d of its 180d"):
-        eddyline.rehearse(pa.concat_tables([table[:400], table[-400:]]), time="at")
+        eddyline.rehearse(pa.concat_tables([table[:400], table[-400:]]), time="at", window="1d")
