@@ -15,8 +15,10 @@ from eddyline.models.neighbors.screen import Screen, Visits, rounded, scan
 from eddyline.models.neighbors.search import in_batches, processor
 from eddyline.models.neighbors.tile import PANEL
 
-_TRIAL_QUERIES = 500
+_TRIAL_QUERIES = 1_000
 _PCA_ROWS = 4_096
+#: The most distances from queries to cells in one batch.
+_REMOTENESSES = 1 << 22
 #: A guess at the cosine between the leftovers of neighbours. It affects speed, not recall.
 _ALIGNMENT = 0.4
 
@@ -96,15 +98,15 @@ class ApproximateIndex:
             )
 
         self.probes = self.cells
-        if self._project:  # the short list may use up half of the misses
-            set_least("spare", min(50 * k, count), (1 + wanted) / 2)
+        if self._project:  # the short list may use up two thirds of the misses
+            set_least("spare", min(50 * k, count), (1 + 2 * wanted) / 3)
         set_least("probes", self.cells, wanted)
         self.recall = float(recalls(1).mean())
 
     def nearest(self, queries: Matrix, k: int) -> Nearest:
         nearest = Nearest.empty(np.full(len(queries), len(self._points.values)), k)
         # Large batches, so that each cell has enough visitors to fill its tiles.
-        device = processor()._replace(queries=1_024)
+        device = processor()._replace(queries=min(4_096, _REMOTENESSES // self.cells + 1))
         with self._alone():
             in_batches(self._search, queries, self._metric, nearest, device)
         return nearest
@@ -114,11 +116,9 @@ class ApproximateIndex:
             self._probe(queries, nearest)
             return
         listed = min(nearest.numbers.shape[1] + self.spare, len(self._points.values))
-        finalists, projected = (
-            Nearest.empty(nearest.horizons, listed),
-            self._project(queries, _ALIGNMENT),
-        )
-        homes = self._probe(projected._replace(values=projected.values.astype(float)), finalists)
+        finalists = Nearest.empty(nearest.horizons, listed)
+        projected = self._project(queries, _ALIGNMENT).values.astype(np.float64)
+        homes = self._probe(Points.of(projected, "euclidean"), finalists)
         askers = np.argsort(homes)  # queries of one cell find their finalists in the cache
         rows = finalists.numbers[askers].ravel()
         offer_pairs(self._points, rows, queries, askers.repeat(listed), nearest)
@@ -128,12 +128,13 @@ class ApproximateIndex:
         batch = self._screen.batch(queries, nearest)
         remoteness = self._centres[:, -1:] - self._centres[:, :-1] @ batch.rounded[:, :-1].T
         probes = min(max(self.probes, nearest.numbers.shape[1] // CELL + 2), self.cells)
-        # The likeliest cells go first, so that few points of the others pass the screen.
-        bands = np.sort(remoteness.T.copy())[:, sorted({0, min(3, probes - 1), probes - 1})].T
+        # The nearest cell goes first, so that few points of the others pass the screen.
+        bands = np.sort(remoteness.T.copy())[:, sorted({0, probes - 1})].T
         panels = np.arange(len(self._screen.panels))
         for inner, outer in pairwise([-np.inf, *bands]):
             probed = np.flatnonzero((inner < remoteness) & (remoteness <= outer))
             cells, visitors = np.divmod(probed, len(queries.values))
             starts, stops = np.searchsorted(cells, panels * PANEL // CELL + [[0], [1]])
-            scan(self._screen, batch, Visits(panels, starts, stops, visitors))
+            visits = Visits(panels, starts, stops, visitors)
+            scan(self._screen, batch, visits, rough=bool(self._project))
         return remoteness.argmin(axis=0)

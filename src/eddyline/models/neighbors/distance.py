@@ -81,7 +81,7 @@ def offer_pairs(
 
 @inline
 def offer(points: Points, row: int, queries: Points, query: int, nearest: Nearest) -> None:
-    """Put a point in its place on a query's list, if it has one there."""
+    """Measure a point, and put it in its place on a query's list, if it has one there."""
     number = points.numbers[row]
     if number >= nearest.horizons[query]:
         return
@@ -92,6 +92,11 @@ def offer(points: Points, row: int, queries: Points, query: int, nearest: Neares
         distance = 2.0  # a zero vector is at right angles to everything
     else:
         distance = _squared(point, points.scales[row], asked, queries.scales[query])
+    enlist(nearest, query, distance, number)
+
+
+@inline
+def enlist(nearest: Nearest, query: int, distance: float, number: int) -> None:
     distances, numbers = nearest.distances[query], nearest.numbers[query]
     place = len(numbers) - 1
     if (distance, number) > (distances[place], numbers[place]):

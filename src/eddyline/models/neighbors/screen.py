@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from eddyline.base.jit import inline, jit
-from eddyline.models.neighbors.distance import Indices, Nearest, Points, offer
+from eddyline.models.neighbors.distance import Indices, Nearest, Points, enlist, offer
 from eddyline.models.neighbors.tile import PANEL, ROWS, minimum_tile, product_tile
 
 Singles = NDArray[np.float32]
@@ -82,10 +82,13 @@ def rounded(points: Points, origin: NDArray[np.float64]) -> Singles:
     return out
 
 
-def scan(screen: Screen, batch: Batch, visits: Visits) -> None:
-    """Bring the batch's lists up to date with the points in the panels that each query visits."""
+def scan(screen: Screen, batch: Batch, visits: Visits, *, rough: bool = False) -> None:
+    """Bring the batch's lists up to date with the points in the panels that each query visits.
+
+    A `rough` scan lists the bounds themselves, which will do for choosing finalists.
+    """
     tile = np.empty(ROWS, np.int64), np.empty((ROWS, PANEL), np.float32), np.empty(ROWS, np.uint64)
-    _scan(screen.panels, screen.points, batch, batch.limits(), visits, tile)
+    _scan(screen.panels, screen.points, batch, batch.limits(), visits, tile, rough)
 
 
 def _aligned(shape: tuple[int, int, int]) -> Singles:
@@ -104,6 +107,7 @@ def _scan(
     limits: Singles,
     visits: Visits,
     tile: tuple[Indices, Singles, NDArray[np.uint64]],
+    rough: bool,
 ) -> None:
     queries, rounded, nearest = batch
     rows, scores, passed = tile
@@ -121,9 +125,15 @@ def _scan(
                 while bits:
                     lane = np.int64(trailing_zeros(bits))
                     bits &= bits - np.uint64(1)
-                    if scores[i, lane] > limits[query]:
-                        offer(points, panel * PANEL + lane, queries, query, nearest)
-                        limits[query] = _limit(rounded[query, -1], nearest.distances[query, -1])
+                    if scores[i, lane] <= limits[query]:
+                        continue
+                    row, term = panel * PANEL + lane, rounded[query, -1]
+                    if rough:
+                        bound = max(2.0 * (term - scores[i, lane]), 0.0)
+                        enlist(nearest, query, bound, points.numbers[row])
+                    else:
+                        offer(points, row, queries, query, nearest)
+                    limits[query] = _limit(term, nearest.distances[query, -1])
 
 
 @inline
