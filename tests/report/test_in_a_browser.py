@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from eddyline.base.notebook import framed
 from eddyline.base.units import DAY
-from eddyline.report.notebook import framed
 from eddyline.report.run import render_run
 from tests.records import HOSTILE, START, incident, record
 

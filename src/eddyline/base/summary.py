@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Self
 from eddyline.base.eddy_file import damaged, decode, encode
 from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike, replacing
+from eddyline.base.notebook import facts_html
 from eddyline.base.state import Arrays, flatten, rebuild
+from eddyline.base.units import format_bytes
 
 
 class Summary(ABC):
@@ -44,6 +46,12 @@ class Summary(ABC):
         data = self.to_bytes()
         with replacing(path) as draft:
             draft.write_bytes(data)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {format_bytes(self.nbytes)}>"
+
+    def _repr_html_(self) -> str:
+        return facts_html(type(self).__name__, self.describe())
 
     def _require_same(self, other: "Summary", *parts: str) -> None:
         """Refuse to merge unless `other` is of this kind and agrees on the named attributes."""

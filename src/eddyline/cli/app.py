@@ -1,11 +1,11 @@
 """The table of commands, and what turns their outcome into an exit status."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from eddyline.base.errors import InputError
+from eddyline.cli import config
 from eddyline.cli.terminal import complain, talking
 
 #: For each heading in the help, the commands and the modules of `eddyline.cli` that hold them.
@@ -34,25 +34,32 @@ def build() -> App:
         name="eddyline",
         help="Learn from event streams in fixed memory, see what changed, and retrain only when "
         "it helps. New here? Try: eddyline demo",
+        help_epilogue=config.HELP,
         help_format="plaintext",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_shown),
         result_action="return_value",
     )
     for rank, (heading, commands) in enumerate(COMMANDS.items()):
         group = Group(heading, sort_key=rank)
         for place, (name, module) in enumerate(commands.items()):
-            if find_spec(f"eddyline.cli.{module}"):  # TEMPORARY
-                command = getattr(import_module(f"eddyline.cli.{module}"), name, None)
-                if command:
-                    app.command(command, group=group, sort_key=place)
+            command = getattr(import_module(f"eddyline.cli.{module}"), name)
+            app.command(command, group=group, sort_key=place)
+    app.register_install_completion_command(add_to_startup=False)
     return app
+
+
+def _shown(default: object) -> str | None:
+    return str(default) if default else None
 
 
 def execute(arguments: list[str]) -> int:
     """Run a command line. A command returns None, or the exit status that it wants."""
     try:
         with talking():
-            return build()(arguments, exit_on_error=False, print_error=False) or 0
+            app = build()
+            return (
+                app(config.with_config(app, arguments), exit_on_error=False, print_error=False) or 0
+            )
     except (InputError, CycloptsError) as error:
         complain(str(error))
         return 2

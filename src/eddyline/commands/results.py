@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eddyline.report.notebook import brief, facts_html, framed
+from eddyline.base.notebook import brief, facts_html, framed
 
 
 class Result(ABC):
