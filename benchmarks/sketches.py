@@ -1,4 +1,4 @@
-"""The sketches against Apache DataSketches' Python API, by speed and by error, on simulated values."""
+"""The sketches against Apache DataSketches' Python API, in speed and error, on simulated values."""
 
 import datasketches
 import numpy as np

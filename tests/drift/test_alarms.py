@@ -76,3 +76,18 @@ def test_elec2_s_victorian_columns_are_seen_to_come_alive(real):
     incident = watch(pq.read_table(real("elec2/elec2.parquet"))).incidents[0]
     assert incident.start == 17_000  # they are constant until row 17,424
     assert {s.columns[0] for s in incident.signals} >= {"vicprice", "vicdemand", "transfer"}
+
+
+def test_a_change_of_subject_is_found_in_text(real):
+    posts = pq.read_table(real("newsgroups20/newsgroups20.parquet"))[:13_500]
+    groups = posts["label"].to_numpy()
+    kept = (np.arange(len(posts)) < 11_000) | np.isin(groups, np.unique(groups)[:10])
+    (incident,) = watch(posts.filter(kept).select(["text"])).incidents
+    assert incident.start == 11_000
+
+
+def test_missing_values_are_found_in_a_column_that_varies_with_the_weather(real):
+    table, times = read_stream(real("bike_sharing/hour.parquet"), "ts", ["weathersit"])
+    table = controls.lose(table[:4200], 4000, "weathersit", np.random.default_rng(0), share=0.5)
+    (incident,) = watch(table, times[:4200]).incidents
+    assert times[4000] < incident.alarm_at <= times[4000] + 2 * DAY

@@ -32,10 +32,13 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
         if (is_whole(numbers) | absent).all():
             array = pa.array(np.where(absent, 0, numbers).astype(np.int64), mask=absent)
     if pa.types.is_integer(array.type) and array.type != pa.uint64():
-        hashes = _hash_integers(array.cast(pa.int64()).fill_null(0).to_numpy(), state)
-        if array.null_count:
-            hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
-        return hashes
+        integers = (array.fill_null(0) if array.null_count else array).cast(pa.int64()).to_numpy()
+        if (largest := integers.view(np.uint64).max(initial=0)) < 10**14:  # and none is negative
+            hashes = _hash_naturals(integers, float(largest), state)
+            if array.null_count:
+                hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
+            return hashes
+        array = array.cast(pa.string())
     text = array if pa.types.is_string(array.type) else as_text(array)
     return _hash_strings(*text_buffers(text), state)
 
@@ -103,17 +106,21 @@ def _canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
 
 
 @jit
-def _hash_integers(integers: NDArray[np.int64], start: np.uint64) -> Hashes:
-    hashes = np.empty(len(integers), np.uint64)
-    digits, ten = np.empty(20, np.uint8), np.uint64(10)
-    for row, integer in enumerate(integers):
-        state = absorb(start, ord("-")) if integer < 0 else start
-        rest, count = np.uint64(abs(integer)), 0
-        while rest or not count:
-            digits[count] = rest % ten
-            rest //= ten
-            count += 1
-        for position in range(count - 1, -1, -1):
-            state = absorb(state, ord("0") + digits[position])
-        hashes[row] = finish(state)
+def _hash_naturals(integers: NDArray[np.int64], largest: float, start: np.uint64) -> Hashes:
+    """One decimal place of a whole block at a time, which vectorises. Exact below 10^14."""
+    hashes, top = np.full(len(integers), start), 1.0
+    while top * 10 <= largest:
+        top *= 10
+    for first in range(0, len(integers), 1024):
+        block, states, place = integers[first : first + 1024], hashes[first : first + 1024], top
+        while place >= 1:
+            here, above, least = 1 / place, 0.1 / place, place * (place > 1)
+            for row in range(len(block)):
+                number = block[row] + 0.5
+                digit = np.floor(number * here) - 10 * np.floor(number * above)
+                state = absorb(states[row], ord("0") + np.int32(digit))
+                states[row] = state if number > least else states[row]
+            place /= 10
+        for row in range(len(block)):
+            states[row] = finish(states[row])
     return hashes

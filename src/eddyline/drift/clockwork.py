@@ -12,7 +12,7 @@ from eddyline.base.units import DAY, HOUR, MINUTE
 from eddyline.drift.keys import Integers, Keys
 
 _DATE_WORDS = re.compile(
-    r"year|yr|yyyy|quarter|qtr|season|month|mnth|mon|mm|week|wk|day|dd|date|dt|dow|doy|of|is"
+    r"year|yr|yyyy|quarter|qtr|season|month|mnth|mon|week|wk|day|dd|date|dow|doy|of|is"
     r"|weekday|weekend|workday|workingday|holiday|dayofweek|dayofmonth|dayofyear|weekofyear"
 )
 
@@ -21,18 +21,22 @@ def clockwork_columns(sample: pa.Table, names: Iterable[str], wall: Integers | N
     """Those of `names` that count rows or follow the clock, given the sample's wall-clock times.
 
     A sample of a few days shows one month only. So a column that is constant on each date is
-    judged by its name too.
+    judged by its name too, or by whether the year or the day stands in a column beside it.
     """
     fields = {} if wall is None else _fields(wall)
-    found = []
+    found, constant_months, dated = [], [], False
     for name in names:
         values = column_or_nulls(sample, name)
         if pa.types.is_nested(values.type) or not len(values):
             continue
         keys, numbers = hash_values(values), as_numbers(values)
-        if _counts_up(numbers) or (fields and _follows(name, keys, numbers, fields)):
+        copies = {field for field in fields if np.mean(numbers == fields[field]) > 0.99}
+        if _counts_up(numbers) or (fields and _follows(name, keys, copies, fields)):
             found.append(name)
-    return found
+            dated |= bool(copies & {"year", "day"})
+        elif "month" in copies:
+            constant_months.append(name)
+    return found + constant_months[: int(dated)]
 
 
 def _fields(wall: Integers) -> dict[str, Integers]:
@@ -55,28 +59,21 @@ def _counts_up(numbers: np.ndarray) -> bool:
     return bool((steps >= 0).all() and np.count_nonzero(steps) >= 16)
 
 
-def _follows(name: str, keys: Keys, numbers: np.ndarray, fields: dict[str, Integers]) -> bool:
+def _follows(name: str, keys: Keys, copies: set[str], fields: dict[str, Integers]) -> bool:
+    """`copies` are the fields that the column equals."""
     present = keys != MISSING
-    keys, numbers = keys[present], numbers[present]
-    fields = {field: values[present] for field, values in fields.items()}
-    distinct = len(np.unique(keys))
-    dates = len(np.unique(fields["date"]))
+    keys, fields = keys[present], {field: values[present] for field, values in fields.items()}
+    distinct, dates = len(np.unique(keys)), len(np.unique(fields["date"]))
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     named = [bool(_DATE_WORDS.fullmatch(word)) for word in words] or [False]
-    if all(named) and distinct <= dates + 1:  # its days may begin in another time zone
+    # A column named "day" may have its days begin in another time zone.
+    if "year" in copies or (copies and distinct > 1) or (all(named) and distinct <= dates + 1):
         return True
     if _determines(fields["date"], keys):
-        copies = [f for f in ("year", "month", "day") if np.mean(numbers == fields[f]) > 0.99]
-        return (
-            "year" in copies
-            or bool(copies and distinct > 1)
-            or (named[-1] and len(keys) >= 4 * dates)
-        )
+        return named[-1] and len(keys) >= 4 * dates
     # One value for each hour proves nothing until hours have come round again.
     return any(
-        distinct > 1
-        and _determines(fields[field], keys)
-        and (_comes_round(fields[field]) or np.all(numbers == fields[field]))
+        _determines(fields[field], keys) and _comes_round(fields[field])
         for field in ("hour", "minute of the day", "minute")
     )
 

@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.records import Incident
+from eddyline.drift.statistics import Statistic
 from eddyline.drift.subjects import Subjects
 
 #: A signal this far past its threshold is dated well enough to be told from a related one.
 _CLEAR = 1.5
+
+#: Statistics whose first clear alarm tells of a new cause, whatever else is wrong with the column.
+_SHARP = Statistic.MISSING_SHARE, Statistic.NEW_VALUES
 
 #: An unconfirmed incident multiplies its subjects' squared thresholds by this, up to the cap.
 _RAISE, _CAP = 1.3, 2.25
@@ -77,6 +81,7 @@ class Episodes:
             return False
         peaks = list(map(max, flag.peaks, strengths))
         leap = any(new > 2 * old for new, old in zip(peaks, flag.peaks, strict=True))
+        leap |= any(flag.peaks[sharp] == 1 and peaks[sharp] > 1.25 for sharp in _SHARP)
         if leap and window - flag.first > 2 * self.near:
             return False
         flag.last = self.episodes[flag.incident].last = window
@@ -101,18 +106,21 @@ class Episodes:
     ) -> int:
         """The incident for a change that began with window `first`, opened now if need be.
 
-        It joins one that began at about the same time. A faint change can't be dated well, so it
-        also joins one that is related: by a column, or as a score is to every input.
+        It joins one that began at about the same time. A faint change may be an earlier one, found
+        late. So it also joins one that shares a column, if that is recent or the change is vague.
+        Scores share in every column.
         """
         reach = max(self.near, span if span > self.near else 0)
         apart = {index: abs(self.episodes[index].first - first) for index in self.open}
         nearest = min(apart, key=apart.__getitem__, default=None)
         if nearest is not None and apart[nearest] <= reach:
             return nearest
-        columns = set(subjects.columns(subject))
+        columns, scored = set(subjects.columns(subject)), subject in subjects.scores
+        vague = span > self.near or strength < 1 or scored
         for index in reversed(self.open) if strength < _CLEAR else ():
             others = (subjects.columns(s) for s in self.episodes[index].subjects)
-            if subject in subjects.scores or any(columns.intersection(other) for other in others):
+            related = scored or any(columns.intersection(other) for other in others)
+            if related and (vague or apart[index] < self.quiet):
                 return index
         return self.begin(
             first, window, self.calendar.bounds(first)[0], self.calendar.bounds(window)[1]
@@ -120,13 +128,12 @@ class Episodes:
 
     def flag(
         self, index: int, subject: int, first: int, window: int, strengths: list[float]
-    ) -> bool:
-        """Make a subject part of an incident. True if it wasn't before."""
+    ) -> None:
+        """Make a subject part of an incident."""
         self.flags[subject] = Flag(index, first, window, [max(1.0, each) for each in strengths])
         self.episodes[index].last = window
-        if fresh := subject not in self.episodes[index].subjects:
+        if subject not in self.episodes[index].subjects:
             self.episodes[index].subjects.append(subject)
-        return fresh
 
     def release(self, subjects: list[int]) -> None:
         self.flags = {

@@ -1,5 +1,6 @@
 """The cells that a reference lays over each column."""
 
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -79,14 +80,19 @@ class Grid:
         Returns the values that no window has to itself: to each, those are the known ones.
         """
         values = [self.known.of(subject) for subject in range(len(self))]
-        shared = list(values)
+        shared, pool = list(values), lru_cache(1)(partial(pooled, profiles))
         for subject in subjects:
             kind, channel = self.subjects[subject, [KIND, CHANNEL]]
             if channel < 0:
                 continue
-            keys, weights, windows = pooled(profiles, channel)
-            edges = groups = keys
-            if kind != Kind.NUMBER:
+            keys, weights, windows = pool(channel)
+            edges = groups = keys[:0]
+            if kind == Kind.BAND:
+                band = np.count_nonzero(self.subjects[:subject, CHANNEL] == channel) - 1
+                ranked = np.argsort(-weights, kind="stable")[band * (CELLS - 1) :][: CELLS - 1]
+                # A word that only a few windows hold owes its rank to chance.
+                edges = np.sort(keys[ranked[2 * windows[ranked] >= windows.max(initial=0)]])
+            elif kind != Kind.NUMBER:
                 edges, groups = _popular(keys, weights)
                 self.frames[subject, 0] = _slope_of_variety(profiles, channel)
                 recurs = (

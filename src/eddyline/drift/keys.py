@@ -62,3 +62,19 @@ def write_scores(scores: Floats, keys: Keys, start: int) -> None:
         key = key_of(scores[row, likeliest if many or scores.shape[1] == 1 else 1])
         keys[0, start + row] = key
         keys[1, start + row] = likeliest + 1 if key != MISSING and scores.shape[1] > 1 else 0
+
+
+@jit
+def distinct_in_rows(offsets: Integers, words: Keys) -> tuple[Integers, Keys]:
+    """The first 256 or so distinct words of each row, so that no one text weighs much."""
+    kept_offsets, kept = np.zeros(len(offsets), np.int64), np.empty(len(words), np.uint64)
+    places, count = np.full(4096, -1), 0  # where the word last hashed to each slot was kept
+    for row in range(len(offsets) - 1):
+        first = count
+        for word in words[offsets[row] : offsets[row + 1]]:
+            slot = word % np.uint64(4096)
+            if count - first < 256 and not (places[slot] >= first and kept[places[slot]] == word):
+                places[slot], kept[count] = count, word
+                count += 1
+        kept_offsets[row + 1] = count
+    return kept_offsets, kept[:count]

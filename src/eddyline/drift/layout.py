@@ -13,7 +13,7 @@ from eddyline.base.hashing import MISSING, hash_values
 from eddyline.base.options import Columns
 from eddyline.base.summary import require_sound
 from eddyline.drift.glossary import Glossary
-from eddyline.drift.keys import Integers, Keys, keys_of
+from eddyline.drift.keys import Integers, Keys, distinct_in_rows, keys_of
 from eddyline.features.roles import Role, chosen_role, wanted_columns
 from eddyline.features.tokens import tokenize
 
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     """A batch, ready for `update`."""
 
     keys: Keys
-    #: By source: where each row's words start, and their hashes.
+    #: By source: where each row's distinct words start, and their hashes.
     words: dict[int, tuple[Integers, Keys]]
 
 
@@ -206,7 +206,7 @@ class Layout:
             tokens = tokenize(values)
             offsets, hashes = tokens.offsets, tokens.hashes
             glossary.update(hashes, tokens.words)
-        rows.words[source] = offsets, hashes
+        rows.words[source] = distinct_in_rows(offsets, hashes)
         return keys_of(np.where(np.diff(offsets) > 0, np.diff(offsets), np.nan))
 
     def _admit(self, table: pa.Table) -> None:

@@ -157,9 +157,11 @@ class Profiler:
                 np.pad(self._block, widening),
                 np.pad(self._sample, widening),
             )
-        if scores is not None and stop > start:
+        scores = (
+            np.array(scores, np.float64, order="C") if scores is not None and scores.size else None
+        )
+        if scores is not None:
             self.layout.add_outputs(scores.shape[1])
-            scores = np.array(scores, np.float64, order="C")
         first = start
         while start < stop:
             if self._filled == BLOCK:
@@ -234,7 +236,7 @@ def _has_values(column: pa.ChunkedArray) -> bool:
 @jit
 def _worth_of_values(rows: float, values: float) -> float:
     """The words of one text go together, so many of them tell less than as many from many texts."""
-    return min(values, 4 * math.sqrt(rows * values))
+    return min(values, 8 * math.sqrt(rows * values))
 
 
 @jit
@@ -248,7 +250,7 @@ def _gather(block: Keys, rows: int, plan: Keys) -> tuple[Keys, Floats]:
             passes = gate < 0 or block[gate, row] == wanted
             keys[channel, row] = block[source, row] if passes else MISSING
             inside += passes
-            present += keys[channel, row] != MISSING
+            present += int(keys[channel, row] != MISSING)
         totals[channel, Total.ROWS], totals[channel, Total.PRESENT] = inside, present
     return keys, totals
 
@@ -263,7 +265,7 @@ def _count_runs(
     for channel in range(len(plan)):
         previous, values, run = MISSING, 0, 0
         for position in range(start, ends[channel]):
-            key: np.uint64 = keys[position]
+            key = keys[position]
             if key != MISSING:
                 count += int(key != previous)
                 run = run * (key == previous) + 1

@@ -31,7 +31,12 @@ from eddyline.drift.thresholds import (
 )
 from eddyline.features.roles import Role
 
-_KINDS = {Role.NUMBER: Kind.NUMBER, Role.CATEGORY: Kind.CATEGORY, Role.TEXT: Kind.WORDS}
+#: The subjects of a channel. The bands hold a text's 500 or so most common words.
+_KINDS = {
+    Role.NUMBER: [Kind.NUMBER],
+    Role.CATEGORY: [Kind.CATEGORY],
+    Role.TEXT: [Kind.WORDS] + [Kind.BAND] * 8,
+}
 
 
 class Change(NamedTuple):
@@ -81,7 +86,8 @@ class Reference:
 
     def add(self, channels: dict[int, Channel]) -> list[int]:
         """New subjects, untested until they are fitted."""
-        return self._extend([(_KINDS[c.role], i, c.source, -1, -1) for i, c in channels.items()])
+        kinds = ((i, c, kind) for i, c in channels.items() for kind in _KINDS[c.role])
+        return self._extend([(kind, i, channel.source, -1, -1) for i, channel, kind in kinds])
 
     def fit(
         self, subjects: list[int], past: list[Past], pairable: list[int], growing: bool
@@ -103,7 +109,7 @@ class Reference:
         fitted = np.union1d(subjects, pairs[self.tested[sides].all(axis=1)])
         phases = np.array([window.phase for window in past])
         peers = self.calendar.peers(phases, growing=growing)
-        for chosen in np.array_split(fitted, -(-len(fitted) // 64)):  # to bound the memory
+        for chosen in (fitted[n : n + 64] for n in range(0, len(fitted), 64)):  # to bound memory
             self._calibrate(chosen, self.grid.tally(past, chosen, known_to_peers), phases, peers)
         return fitted.tolist()
 

@@ -47,7 +47,7 @@ class Statistic(IntEnum):
 STATISTICS = len(Statistic)
 
 #: How many statistics each `Kind` has.
-TESTS = np.array([1, 5, 6, 3, 1, 2])
+TESTS = np.array([1, 5, 6, 3, 2, 1, 2])
 
 #: What is measured of each statistic. NOISE is the distance expected of sampling alone, and a UNIT
 #: of 0 means that there was too little to test.
@@ -71,12 +71,14 @@ def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats, tab
             rake(seen, due, table)
             _dependence(seen, table, n, m, kind == Kind.NUMBER_PAIR, out)
         return
-    if kind != Kind.WORDS:
+    if kind < Kind.WORDS:
         absent, rows = due[ABSENT] * ratio, due[ROWS] * ratio
         _share(seen[ABSENT], absent, seen[ROWS], rows, out[Statistic.MISSING_SHARE])
     if not (n and m):
         return
     _cells(seen, due, ratio, n, m, out)
+    if kind == Kind.BAND:
+        return
     enough = min(seen[PRESENT], due[PRESENT] * ratio) >= _FEW
     if kind == Kind.NUMBER:
         _kolmogorov_smirnov(seen, due, n, m, out[Statistic.KS])
@@ -214,6 +216,12 @@ def rake(seen: Floats, due: Floats, raked: Floats) -> None:
     """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio."""
     for cell in range(CELLS):
         raked[cell] = due[cell] + 1e-6 * due[SIZE]
+    for line in range(2 * GROUPS):
+        first, step = (line * GROUPS, 1) if line < GROUPS else (line - GROUPS, GROUPS)
+        # Of a group that the reference hardly has, it can't say how it depends on the other column.
+        if _margin(due, first, step) < 0.1 * _margin(seen, first, step):
+            for group in range(GROUPS):
+                raked[first + group * step] = seen[first + group * step] + 1e-6 * due[SIZE]
     for sweep in range(10):
         between, within = (GROUPS, 1) if sweep % 2 else (1, GROUPS)
         for first in range(0, GROUPS * between, between):

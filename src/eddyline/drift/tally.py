@@ -25,8 +25,10 @@ class Kind(IntEnum):
     NUMBER = 1
     CATEGORY = 2
     WORDS = 3
-    PAIR = 4
-    NUMBER_PAIR = 5
+    #: One band of a text's common words, by rank, with a cell for each word.
+    BAND = 4
+    PAIR = 5
+    NUMBER_PAIR = 6
 
 
 #: A subject's row of integers. FIRST and SECOND are the subjects that make a pair. EDGES and
@@ -86,6 +88,8 @@ def count_window(
             sums[0], sums[ROWS] = rows, exposure
         elif kind >= Kind.PAIR:
             first, second = subjects[subject, FIRST], subjects[subject, SECOND]
+            if max(subjects[first, SOURCE], subjects[second, SOURCE]) >= len(sample):
+                continue  # one of them hadn't appeared yet
             for side in (first, second):
                 source = subjects[side, SOURCE]
                 if not codes[source, sampled]:
@@ -99,6 +103,8 @@ def count_window(
             values, counts = keys[start:stop], weights[start:stop]
             if kind == Kind.NUMBER:
                 _count_numbers(values, counts, edges[subject], used, sums)
+            elif kind == Kind.BAND:
+                _count_band(values, counts, edges[subject], used, sums)
             else:
                 familiar = known[known_offsets[subject] : known_offsets[subject + 1]]
                 _count_values(values, counts, edges[subject], used, familiar, sums)
@@ -142,6 +148,19 @@ def _count_values(
         if place == len(known) or known[place] != key:
             sums[NEW] += weights[item]
             sums[NEW + 1 + cell_of(key, 1, BUCKETS)] += weights[item]
+
+
+@inline
+def _count_band(keys: Keys, weights: Weights, words: Keys, used: int, sums: Tallies) -> None:
+    place, rest = 0, 0.0
+    for weight in weights:
+        rest += weight
+    for cell in range(used):
+        place = _seek(keys, words[cell], place)
+        if place < len(keys) and keys[place] == words[cell]:
+            sums[cell] = weights[place]
+            rest -= weights[place]
+    sums[used] = max(rest, 0.0)
 
 
 @inline

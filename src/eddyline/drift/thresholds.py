@@ -69,10 +69,10 @@ def routine_variation(
     _sum_excesses(kind, observed, others, norms, lengths, *workspace(len(lengths)), sums)
     counts, squares, noise, degrees = sums
     routine = np.sqrt(np.maximum(squares - 2 * noise, 0) / (3 * np.maximum(counts, 1)))
-    # Clustered rows shake every share, also one that the reference happens never to have seen.
+    # A new value may bring a whole cluster of rows, even if the reference saw none do so.
     per_cell = (routine * counts / np.maximum(degrees, 1))[:, [Statistic.DIVERGENCE]]
-    shares = [Statistic.MISSING_SHARE, Statistic.NEW_SHARE, Statistic.NEW_VALUES]
-    routine[:, shares] = np.maximum(routine[:, shares], 2 * per_cell)
+    shares = [Statistic.NEW_SHARE, Statistic.NEW_VALUES]
+    routine[:, shares] = np.maximum(routine[:, shares], np.minimum(2 * per_cell, 0.04))
     for span in range(1, len(lengths)):
         # Averaging does no better than 1 / length, and isn't trusted until seen to work.
         gain = np.where(counts[span] >= 3, lengths[span] / lengths[span - 1], 1)
@@ -115,7 +115,7 @@ def judge(
                 kind, spans[subject], span, lengths[span], norm, measures, table
             )
             if small:
-                _weigh(measures, routine[subject, span], small, levels, norm, span, finding)
+                _weigh(kind, measures, routine[subject, span], small, levels, norm, span, finding)
             if small and not span:
                 norm[RUN] = norm[RUN] + 1 if finding[LEVEL] else 0
                 finding[LEVEL] = ALARM if norm[RUN] >= 3 else finding[LEVEL]
@@ -229,6 +229,7 @@ def _sum_excesses(
 
 @inline
 def _weigh(
+    kind: int,
     measures: Floats,
     routine: Floats,
     small: float,
@@ -243,6 +244,8 @@ def _weigh(
         if not found[UNIT]:
             continue
         distance, varies, least = found[DISTANCE], routine[test] * small, levels[2] * _LEAST[test]
+        if kind == Kind.BAND:
+            least /= 25  # a band is a small part of all words, and a word of its band
         warning = (_bound(found, varies, levels[0], norm[WARNING_TAIL]) + least) * norm[FACTOR]
         alarm = (_bound(found, varies, levels[1], norm[ALARM_TAIL]) + least) * norm[FACTOR]
         level, strength = int(distance > warning) + int(distance > alarm), np.sqrt(distance / alarm)

@@ -55,8 +55,10 @@ class Triage:
         first = change.windows[0].window
         index = episodes.place(subject, self.subjects, first, window, span, finding[STRENGTH])
         incident = episodes.incidents[index]
-        untold = episodes.flag(index, subject, first, window, finding[EACH:].tolist())
-        if untold and len(incident.signals) < MOST_SIGNALS:
+        channels = self.subjects.channels
+        told = any(channels[s] == channels[subject] for s in episodes.episodes[index].subjects)
+        episodes.flag(index, subject, first, window, finding[EACH:].tolist())
+        if not told and len(incident.signals) < MOST_SIGNALS:
             account = Account(subject, change, self.reference.grid, self.subjects)
             incident.signals.append(account.signal(finding))
             if len(incident.evidence) < MOST_EVIDENCE and (evidence := account.evidence()):

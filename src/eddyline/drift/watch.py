@@ -112,7 +112,7 @@ class Watch(Summary):
             saved.require_windows_of(calendar)
             self.layout.learn_from(saved.layout)
         channels = {i: c for i, c in enumerate(self.layout.channels) if saved or not c.scored}
-        subjects = [0, *self._reference.add(channels)]
+        subjects = [0] * calendar.timed + self._reference.add(channels)  # the event rate is 0
         self._restore()
         if saved:
             self.reference_start = self.reference_end = calendar.first_whole_window

@@ -78,6 +78,8 @@ class Account:
         self.seen, self.due = change.seen, change.due
         self.profiles = [window.profile for window in change.windows]
         self.kind, self.channel, self.used = grid.subjects[subject, [KIND, CHANNEL, EDGES]]
+        #: A band's words are kept by the first subject of its channel.
+        self.keeper = int(np.argmax(grid.subjects[:, CHANNEL] == self.channel))
         self.comparable = self.kind < Kind.PAIR and self.seen[SIZE] > 0 and self.due[SIZE] > 0
 
     def signal(self, finding: Floats) -> Signal:
@@ -155,9 +157,10 @@ class Account:
         movement = np.abs(np.sqrt(after) - np.sqrt(before))
         # Among many rare values, some will have moved by chance, and none matters on its own.
         chance = math.sqrt((2 * math.log(len(keys)) + 4) / 4 / seen[SIZE])
-        matters = np.maximum(before, after) >= (0.001 if self.kind == Kind.WORDS else 0.005)
-        clear = matters & (movement >= max(0.35 * movement.max(), chance))
-        movers = sorted(np.flatnonzero(clear), key=lambda index: -movement[index])[:4]
+        matters = np.maximum(before, after) >= (0.005 if self.kind == Kind.CATEGORY else 0.0005)
+        clear = matters & (movement >= max(0.35 * movement[matters].max(initial=0), chance))
+        movers = sorted(np.flatnonzero(clear), key=lambda index: -movement[index])[:8]
+        movers = [index for index in movers if self._name(keys[index], "")][:4] or movers[:1]
         told = [
             f"{self._name(keys[i])} {moved(before[i], after[i])}"
             if before[i]
@@ -169,7 +172,8 @@ class Account:
             growth = math.exp(seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT])
             count = max(profile.totals[self.channel, Total.DISTINCT] for profile in self.profiles)
             usual = max(1, (count + FEW_VALUES) / growth - FEW_VALUES)
-            yield f"distinct values {'rose' if growth > 1 else 'fell'} from about {usual:,.0f} to {count:,.0f}"
+            verb = "rose" if growth > 1 else "fell"
+            yield f"distinct values {verb} from about {usual:,.0f} to {count:,.0f}"
         elif statistic in _OF_NEW_VALUES and fresh.sum() > 2 * fresh[movers].sum():
             names = [self._name(keys[i], "") for i in np.argsort(-fresh)[:3] if fresh[i]]
             examples = f", such as {', '.join(filter(None, names))}," if any(names) else ""
@@ -182,7 +186,7 @@ class Account:
     @cached_property
     def _shares(self) -> tuple[Keys, Floats, Floats]:
         """Each value of either side, and its share before and after."""
-        sides = self.grid.known.of(self.subject), pooled(self.profiles, self.channel)[:2]
+        sides = self.grid.known.of(self.keeper), pooled(self.profiles, self.channel)[:2]
         keys = np.sort(np.append(sides[0][0], sides[1][0]))
         keys = keys[np.append(True, np.diff(keys) > 0)[: len(keys)]]
         before, after = np.zeros((2, len(keys)))

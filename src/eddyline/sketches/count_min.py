@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.columns import Values
-from eddyline.base.hashing import MISSING, Hashes, cell_of, hash_values
-from eddyline.base.jit import jit
+from eddyline.base.hashing import MISSING, Hashes, hash_values, mix
+from eddyline.base.jit import inline, jit
 from eddyline.base.summary import Summary, require_sound
 from eddyline.sketches.sizes import checked_size
 
@@ -76,13 +76,23 @@ class CountMin(Summary):
         require_sound(self._counts.ndim == 2 and self._counts.size)
 
 
+@inline
+def _cell(hashed: np.uint64, multiplier: np.uint64, width: int) -> np.uint64:
+    """Multiply-shift hashing (Dietzfelbinger et al., 1997), scaled to any width."""
+    return ((hashed * multiplier) >> np.uint64(32)) * np.uint64(width) >> np.uint64(32)
+
+
+@inline
+def _multiplier(row: int) -> np.uint64:
+    return mix(np.uint64(row + 1)) | np.uint64(1)
+
+
 @jit
 def _count(counts: NDArray[np.int64], hashes: Hashes) -> None:
-    depth, width = counts.shape
-    for hashed in hashes:
-        if hashed != MISSING:
-            for row in range(depth):
-                counts[row, cell_of(hashed, row, width)] += 1
+    for row in range(len(counts)):
+        cells, multiplier = counts[row], _multiplier(row)
+        for hashed in hashes:
+            cells[_cell(hashed, multiplier, len(cells))] += hashed != MISSING
 
 
 @jit
@@ -90,7 +100,7 @@ def _least_counts(counts: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64
     depth, width = counts.shape
     least = np.empty(len(hashes), np.int64)
     for index, hashed in enumerate(hashes):
-        least[index] = 0 if hashed == MISSING else counts[0, cell_of(hashed, 0, width)]
+        least[index] = 0 if hashed == MISSING else counts[0, _cell(hashed, _multiplier(0), width)]
         for row in range(1, depth):
-            least[index] = min(least[index], counts[row, cell_of(hashed, row, width)])
+            least[index] = min(least[index], counts[row, _cell(hashed, _multiplier(row), width)])
     return least
