@@ -140,6 +140,17 @@ def test_a_folder_serves_one_process_one_model_and_one_set_of_options(serving, s
     refused("another model", shop.copy().partial_fit([{**CART, "bought": "no"}]))
 
 
+def test_labels_are_learned_without_anyone_asking_for_the_status(serving, visits):
+    with serving() as client:
+        before = post(client, "/predict", CART)["probability"]
+        replay(client, *visits(100, flipped=True))
+        deadline = time.monotonic() + 60
+        while post(client, "/predict", CART)["probability"] == before:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        assert client.get("/health").json() == {"status": "ok"}
+
+
 def test_a_failure_pauses_learning_and_loses_nothing(serving, visits, monkeypatch):
     def fail(*_):
         raise OSError("No space left on device")

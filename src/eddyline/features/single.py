@@ -121,7 +121,9 @@ class _Plan:
         row = hash_terms(facets, self._terms)[0]
         if not self._texts:
             return row
-        parts = [row, *(hash_words(self._words(event.get(n)), *how)[0] for n, *how in self._texts)]
+        parts = [row]
+        for name, salt, rarity in self._texts:
+            parts.append(hash_words(self._words(event.get(name)), salt, rarity)[0])
         keys = np.concatenate([part.keys for part in parts])
         return SparseRows(
             np.array([0, len(keys)], np.int64), keys, np.concatenate([p.values for p in parts])

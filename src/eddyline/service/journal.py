@@ -4,6 +4,7 @@ All is in one SQLite file, and a request is answered only after its commit. So a
 loses nothing that it acknowledged, and a checkpoint never runs ahead of the events.
 """
 
+import os
 import sqlite3
 import threading
 import time
@@ -56,6 +57,7 @@ class Journal:
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self._settings, self._lock = settings, threading.Lock()
+        self._log = path.with_name(f"{path.name}-wal")
         self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
         try:
             self._db.executescript(_SCHEMA)
@@ -170,6 +172,11 @@ class Journal:
             with self._transaction():
                 stop = min(first + AT_ONCE, needed_from)
                 self._db.execute("delete from events where number < ?", (stop,))
+
+    def flush(self) -> None:
+        """Put what was committed on the disk. Left to SQLite, that would hold up some request."""
+        with self._log.open("rb+") as log:
+            os.fsync(log.fileno())
 
     def close(self) -> None:
         with self._lock:

@@ -130,6 +130,7 @@ class Service:
             with self._lock, self._noting_trouble():
                 if self.trouble:  # what failed may have been left half done
                     self._load()
+                self._journal.flush()
                 self._catch_up()
                 if self.trouble or time.monotonic() - saved >= SAVE_EVERY:
                     self._save()
