@@ -64,7 +64,7 @@ class Extent(NamedTuple):
     squared_length: float
 
 
-@jit(_nrt=False, fastmath={"contract"})
+@jit(_nrt=False)
 def descend(
     table: Table,
     policy: Policy | None,
