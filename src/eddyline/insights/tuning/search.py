@@ -129,8 +129,10 @@ class Training:
         for group in groups.values():
             learner = self._learned(candidates[group[0]])
             if isinstance(learner, KNeighbors):
-                voters = [self.search.learner(candidates[index]) for index in group]
-                yield from zip(group, learner.scores_as(rows, voters), strict=True)
+                own: Candidate = {"k": learner.k, "weights": learner.weights}
+                ways = [own | candidates[index] for index in group]
+                choices = [(int(way["k"]), str(way["weights"])) for way in ways]
+                yield from zip(group, learner.scores_as(rows, choices), strict=True)
             else:
                 yield group[0], learner.scores(rows)
 

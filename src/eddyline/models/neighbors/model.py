@@ -148,7 +148,8 @@ class KNeighbors(Learner):
                     self.smooth = not isinstance(rows, ArrayRows)
             for batch in self._batches(predictions):
                 queries, seen = values[part.start : part.stop][batch], horizons[part.learned[batch]]
-                scores.append(self._vote(self._finder.exact(store, queries, self.k, seen)))
+                nearest = self._finder.exact(store, queries, self.k, seen)
+                scores.append(self._vote(nearest, self.k, self.weights))
             if len(schedule.learn) and not len(admitted):
                 store.make_room()
                 self._finder.reset()
@@ -157,14 +158,15 @@ class KNeighbors(Learner):
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
         values = self._values(rows)[start:stop]
         batches = (self._read(values[batch], self.k) for batch in self._batches(len(values)))
-        return np.concatenate([np.empty((0, self.outputs)), *map(self._vote, batches)])
+        scores = [self._vote(nearest, self.k, self.weights) for nearest in batches]
+        return np.concatenate([np.empty((0, self.outputs)), *scores])
 
-    def scores_as(self, rows: Rows, voters: list[Any]) -> Iterator[Scores]:
-        """The scores that the `k` and `weights` of each of `voters` would give, from one search."""
-        nearest = self._read(self._values(rows), max(voter.k for voter in voters))
-        for voter in voters:
-            distances, numbers = nearest.distances[:, : voter.k], nearest.numbers[:, : voter.k]
-            yield self._vote(Nearest(distances, numbers, nearest.horizons), voter)
+    def scores_as(self, rows: Rows, choices: list[tuple[int, str]]) -> Iterator[Scores]:
+        """The scores that each choice of `k` and `weights` would give, from one search."""
+        nearest = self._read(self._values(rows), max(k for k, _ in choices))
+        for k, weighting in choices:
+            first = Nearest(nearest.distances[:, :k], nearest.numbers[:, :k], nearest.horizons)
+            yield self._vote(first, k, weighting)
 
     def explain(self, rows: Rows, count: int) -> list[str]:
         nearest, points = self._read(self._values(rows), _checked(count)), self._store.points
@@ -235,22 +237,18 @@ class KNeighbors(Learner):
             return index.nearest(queries, k)
         return self._finder.exact(self._store, queries, k, np.full(len(queries), len(self)))
 
-    def _vote(self, nearest: Nearest, voter: Any = None) -> Scores:
-        voter = self if voter is None else voter
-        points, found = self._store.points, nearest.numbers >= 0
-        distances, targets, weights = np.zeros((3, len(found), max(found.shape[1], 1)))
+    def _vote(self, nearest: Nearest, k: int, weighting: str) -> Scores:
+        points, numbers = self._store.points, nearest.numbers
         if len(self):
-            distances = nearest.true_distances(self.metric)
-            targets, weights = (
-                points.targets[nearest.numbers],
-                points.weights[nearest.numbers] * found,
-            )
-        shares = votes.shares(distances, weights, voter.weights)
+            distances, targets = nearest.true_distances(self.metric), points.targets[numbers]
+            shares = votes.shares(distances, points.weights[numbers] * (numbers >= 0), weighting)
+        else:
+            targets = shares = np.zeros((len(numbers), 1))
         if self.task == "regress":
             return votes.mean_target(targets, shares)
         scores = votes.class_shares(targets, shares, self.outputs)
         if self.smooth and len(scores):
-            return votes.backed_off(scores, points.targets, nearest.horizons, voter.k)
+            return votes.backed_off(scores, points.targets, nearest.horizons, k)
         return scores
 
     def _batches(self, count: int) -> list[slice]:
