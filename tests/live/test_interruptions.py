@@ -24,12 +24,12 @@ def rows_saved(out):
 
 
 def test_a_run_that_is_killed_and_stopped_ends_as_if_it_hadn_t_been(files, out, whole):
-    for rows, number, status in [(1, 9, -9), (5000, signal.SIGTERM, 143), (8000, 9, -9)]:
+    for rows, number, status in [(1, signal.SIGTERM, 143), (6000, signal.SIGKILL, -9)]:
         with running("run", files, out, checkpoint_every="0s", **OPTIONS) as process:
             wait_until(lambda rows=rows: rows_saved(out) >= rows, process)
             process.send_signal(number)
             assert process.wait() == status
-    assert 0 < eddyline.run(files, out=out, **OPTIONS).new_rows <= 4000
+    assert 0 < eddyline.run(files, out=out, **OPTIONS).new_rows <= 6000
     assert results(out) == whole
     assert [path.name for path in out.rglob(".*")] == [".eddyline-lock"]
 

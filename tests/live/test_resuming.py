@@ -79,6 +79,22 @@ def test_a_new_file_may_hold_stragglers_from_the_day_before(tmp_path, out):
     assert record.rows == len(VISITS) and record.late_rows > 20
 
 
+def test_a_run_folder_inside_the_folder_of_data_isn_t_read(tmp_path, out, whole):
+    for day, rows in enumerate([VISITS[:5000], VISITS[5000:]]):
+        write(rows, tmp_path / f"day{day}.csv")
+        run(tmp_path, out)
+    assert results(out) == whole
+
+
+@pytest.mark.parametrize("options", [{"policy": "gated"}, {"label": "price"}])
+def test_other_kinds_of_run_go_on_too(tmp_path, out, options):
+    tagged = VISITS.append_column("tags", [[["a", str(n % 7)] for n in range(len(VISITS))]])
+    run(tagged, tmp_path / "whole", **options)
+    run(tagged[:9500], out, **options)
+    run(tagged, out, **options)
+    assert results(out) == results(tmp_path / "whole")
+
+
 def test_skipped_rows_are_counted_once(tmp_path, out):
     file = write(VISITS[:5000], tmp_path / "a.csv")
     for more in range(1, 4):

@@ -61,7 +61,7 @@ def test_arrow_and_python_read_the_same_values(write, read, small_blocks, monkey
     ]
     path = write(lines(events), "events.jsonl")
     quick = read(path)
-    monkeypatch.setattr(json_lines, "_read_quickly", lambda block, schema: None)
+    monkeypatch.setattr(json_lines, "read_quickly", lambda block, schema: None)
     slow = read(path)
     assert str(2**60 + 1) in quick["n"].to_pylist()
     for name in slow.schema.names:

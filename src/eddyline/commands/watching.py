@@ -144,7 +144,7 @@ def record_of(
         rows=rows,
         skipped_rows=skipped_rows,
         calendar=loop.watch.calendar,
-        windows=loop.history.table(),
+        windows=loop.window_table(),
         incidents=incidents,
         late_rows=loop.windows.late,
         stray_rows=loop.windows.strays,

@@ -84,6 +84,13 @@ class History:
         self.pack()
         return pa.concat_tables([SCHEMA.empty_table(), *self._batches]).combine_chunks()
 
+    def followed_by(self, unclosed: Verdict) -> pa.Table:
+        """The table, with a last row for the window that is still open."""
+        last = History()
+        last._sums = self._sums.copy()
+        last.close(unclosed)
+        return pa.concat_tables([self.table(), last.table()]).combine_chunks()
+
     def forget(self, until: int) -> None:
         """Drop the windows that had ended by then."""
         if self._batches and self._batches[0]["end"][0].as_py() <= until:

@@ -101,6 +101,14 @@ class Loop(Summary):
         self.history.pack()
         return taken
 
+    def window_table(self) -> pa.Table:
+        """The history, which ends with the open window, untested."""
+        window, rows = self.windows.open, self.watch.open_rows
+        if window is None or not rows:
+            return self.history.table()
+        start, end = self.watch.calendar.bounds(window)
+        return self.history.followed_by(Verdict(start, end, rows, "partial"))
+
     def forget(self, until: int) -> None:
         """Drop the history from before a time. Old incidents keep little but their numbers."""
         self.history.forget(until)
@@ -109,11 +117,9 @@ class Loop(Summary):
                 incident.signals, incident.evidence, incident.markers = incident.signals[:1], [], []
 
     def finish(self, folder: Path) -> None:
-        """Take every waiting label, and record the open window untested. Nothing can follow."""
+        """Take every waiting label. Nothing can follow."""
         self.course.finish(folder)
         window, calendar = self.windows.open, self.watch.calendar
-        if window is not None and self.watch.open_rows:
-            self.history.close(Verdict(*calendar.bounds(window), self.watch.open_rows, "partial"))
         if self.confirmation and window is not None and self.course.metrics.count:
             self.confirmation.judge(self.watch, calendar.bounds(window)[0], NEVER)
         else:

@@ -19,6 +19,7 @@ from eddyline.loop.checkpoint import Checkpoint
 from eddyline.loop.loop import Loop
 from eddyline.loop.prediction_files import files_from
 from eddyline.loop.record import Record
+from eddyline.sources.files import RUN_LOCK
 
 REPORT, MODEL, REPLACED = "report.html", "model.eddy", "replaced-model.eddy"
 INCIDENTS, WINDOWS, OPTIONS = "incidents.jsonl", "windows.parquet", "options.json"
@@ -29,7 +30,7 @@ _ALL = (
     *(CHECKPOINT, REPORT, MODEL, REPLACED, INCIDENTS, WINDOWS),
     *(SET_ASIDE, SET_ASIDE_BEFORE, PREDICTIONS, WAITING, OPTIONS),
 )
-_LOCK, _UNDO = ".eddyline-lock", ".eddyline-undo"
+_UNDO = ".eddyline-undo"
 _SET_ASIDE_BYTES = 16 << 20
 
 
@@ -152,7 +153,7 @@ def occupying(out: PathLike) -> Iterator[RunFolder]:
     """The folder, for this process alone. Bad input leaves it as it was found."""
     folder = RunFolder(Path(out))
     path, made = folder.path, not folder.path.exists()
-    if not (path / OPTIONS).exists() and not (path / _LOCK).exists():
+    if not (path / OPTIONS).exists() and not (path / RUN_LOCK).exists():
         for name in (name for name in _ALL if (path / name).exists()):
             raise InputError(f"{path / name} isn't from an earlier run. Choose another --out.")
     try:
@@ -168,7 +169,7 @@ def occupying(out: PathLike) -> Iterator[RunFolder]:
             finally:
                 folder.keep()
                 if not (path / OPTIONS).exists():
-                    (path / _LOCK).unlink()
+                    (path / RUN_LOCK).unlink()
                     if made and not any(path.iterdir()):
                         path.rmdir()
     except OSError as error:
@@ -180,7 +181,7 @@ def _lock(folder: Path) -> Iterator[None]:
     """SQLite's file lock works on every system, and is let go however the process ends."""
     with ExitStack() as held:
         try:
-            lock = held.enter_context(closing(sqlite3.connect(folder / _LOCK, timeout=0.2)))
+            lock = held.enter_context(closing(sqlite3.connect(folder / RUN_LOCK, timeout=0.2)))
             lock.execute("pragma journal_mode = off")
             lock.execute("begin exclusive")
         except sqlite3.Error as error:

@@ -22,6 +22,8 @@ from eddyline.sources.plain_text import PlainText
 from eddyline.sources.streams import FileBytes, Lines, PipeBytes, Stream
 
 STANDARD_INPUT = Path("-")
+#: Marks a run folder, whose results aren't data of the folder that it lies in.
+RUN_LOCK = ".eddyline-lock"
 
 _SUFFIXES = {
     suffix: kind
@@ -140,10 +142,12 @@ def _expand(path: Path, typed: str) -> list[File]:
 
 def _in_folder(folder: Path) -> list[File]:
     """The data files at any depth, without hidden ones, markers like _SUCCESS, or a read-me."""
+    runs = {lock.parent for lock in folder.rglob(RUN_LOCK)} - {folder}
     files = [
         path
         for path in folder.rglob("*")
         if _named_format(path)
+        and runs.isdisjoint(path.parents)
         and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
         and path.is_file()
     ]
