@@ -116,7 +116,9 @@ class Episodes:
         if nearest is not None and apart[nearest] <= reach:
             return nearest
         columns, scored = set(subjects.columns(subject)), subject in subjects.scores
-        vague = span > self.near or strength < 1 or scored
+        # One broken column shows in its pairs one by one, and in the weakest barely.
+        straggler = len(columns) > 1 and (span >= self.near > 1 or strength < 1.15)
+        vague = span > self.near or strength < 1 or scored or straggler
         for index in reversed(self.open) if strength < _CLEAR else ():
             others = (subjects.columns(s) for s in self.episodes[index].subjects)
             related = scored or any(columns.intersection(other) for other in others)

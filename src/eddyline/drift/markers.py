@@ -64,6 +64,8 @@ def markers(
 
 def _sample(windows: list[Past], channels: list[Channel]) -> Keys:
     sources = np.array([channel.source for channel in channels])
+    windows = [window for window in windows if window.profile.rows]
+    windows = windows[:: 1 + len(windows) // 48]
     rows = [np.empty((len(sources), 0), np.uint64), *(w.profile.sampled(sources) for w in windows)]
     return some_rows(np.hstack(rows), _ROWS)
 
@@ -72,7 +74,9 @@ def _levels(keys: Keys, later: Mask, channel: Channel, layout: Layout) -> dict[s
     """A column's few telling values or ranges, by name."""
     name, present = channel.column, keys != MISSING
     levels = {} if present.all() else {f"{name} missing": ~present}
-    if channel.role == Role.NUMBER and present.any():
+    if not present.any():
+        return levels
+    if channel.role == Role.NUMBER:
         low, high = np.sort(keys[present])[[present.sum() // 4, present.sum() * 3 // 4]]
         texts = figures(*numbers_of(np.array([low, high])))
         return levels | {
@@ -82,7 +86,11 @@ def _levels(keys: Keys, later: Mask, channel: Channel, layout: Layout) -> dict[s
     values, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
     surprise = np.abs(np.bincount(places, later) - later.mean() * counts) / np.sqrt(counts)
     for index in (*np.argsort(-counts)[:_LEVELS], *np.argsort(-surprise)[:_LEVELS]):
-        if counts[index] >= 10 and (value := layout.name(channel.source, int(values[index]))):
+        if (
+            counts[index] >= 10
+            and values[index] != MISSING
+            and (value := layout.name(channel.source, int(values[index])))
+        ):
             levels[f"{name}={value}"] = places == index
     return levels
 

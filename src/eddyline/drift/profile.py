@@ -71,7 +71,7 @@ class Profile(Summary):
         return sum(array.nbytes for array in arrays) + (len(self.distinct) << PRECISION)
 
     def items(self, channel: int) -> tuple[Keys, Weights]:
-        start, stop = self.offsets[channel], self.offsets[channel + 1]
+        start, stop = self.offsets.item(channel), self.offsets.item(channel + 1)
         return self.keys[start:stop], self.weights[start:stop]
 
     def sampled(self, sources: Integers) -> Keys:
@@ -161,7 +161,9 @@ def stacked(parts: list[tuple[Keys, Any]]) -> tuple[Integers, Keys, Weights]:
 
 def pooled(profiles: list[Profile], channel: int) -> tuple[Keys, Weights, Integers]:
     """A channel's distinct keys over several windows, their weights, and how many hold each."""
-    _, keys, weights = stacked([p.items(channel) for p in profiles if channel < len(p.totals)])
+    _, keys, weights = stacked(
+        [p.items(channel) for p in profiles if p.rows and channel < len(p.totals)]
+    )
     keys, places, windows = np.unique(keys, return_inverse=True, return_counts=True)
     return keys, np.bincount(places, weights).astype(np.float32), windows
 

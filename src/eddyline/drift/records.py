@@ -86,8 +86,8 @@ class Verdict:
     @property
     def effects(self) -> dict[str, Effect]:
         """For each column that has values both here and in its reference."""
-        rows = [] if self.sizes is None else self.sizes.tolist()
-        found = zip(self.sized, rows, strict=True)
+        rows = self.sizes.tolist() if self.rows and self.sizes is not None else []
+        found = zip(self.sized, rows, strict=False)
         return {
             name: Effect.of(row)
             for name, row in found

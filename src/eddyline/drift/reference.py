@@ -119,6 +119,12 @@ class Reference:
         self.norms[suspended, FACTOR] = 0
         return suspended
 
+    def neighbours(self, subjects: list[int]) -> list[int]:
+        """The pairs under test that share a column with a pair among these subjects."""
+        sides = self.grid.subjects[subjects][:, [FIRST, SECOND]]
+        pairs = self._pairs_of(sides[sides >= 0].tolist())
+        return pairs[self.tested[pairs]].tolist()
+
     def raise_thresholds(self, factors: dict[int, float]) -> None:
         """Multiply the squared thresholds of these subjects, and leave all others as fitted."""
         self.norms[:, FACTOR] = self.tested

@@ -250,6 +250,7 @@ class Watch(Summary):
         if muted := episodes.confirmed:
             findings[muted, LEVEL], findings[muted, STRENGTH] = QUIET, -1
         for first, subjects in episodes.settled(window).items() if level else ():
+            subjects += [s for s in self._reference.neighbours(subjects) if s not in episodes.flags]
             self._start_over(subjects, first + 1)  # the window in which it began is a mixture
         if episodes.expire(window) or changed:
             self._refresh()
