@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,8 @@ from eddyline.base.errors import InputError, require_choice
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
 from eddyline.models.learner import BlockLearner, Lesson, Schedule, Scores, Task
+from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.neural.activations import Array
-from eddyline.models.neural.class_weights import ClassWeights
 from eddyline.models.neural.intake import Intake
 from eddyline.models.neural.network import Network
 from eddyline.models.neural.settings import RATES, Settings
@@ -66,7 +66,7 @@ class MLP(BlockLearner):
         dropout: float = 0.0,
         batch_norm: bool = False,
         clip: float | None = 5.0,
-        class_weight: str | Mapping[Any, float] | None = None,
+        class_weight: ClassWeight = None,
         input: str = "auto",
         budget: str | int | None = None,
         task: Task = "classify",
@@ -181,6 +181,11 @@ class MLP(BlockLearner):
         twin._intake = self._intake.emptied()
         twin._network, twin._target_scale, twin._kept = None, TargetScale(), 0
         return twin
+
+    def count_once(self, ancestor: Self) -> None:
+        if self._network and ancestor._network:
+            self._network.steps -= ancestor._network.steps
+            self._target_scale.count -= ancestor._target_scale.count
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         about = super().describe(top) | {"input": self._intake.form}
