@@ -22,6 +22,8 @@ def learn(
     epochs: Annotated[int, Parameter(group=p.MODEL, help="How many times to read a file.")] = 1,
     reading: p.ReadOptions = Reading(),
     out: Annotated[str | None, p.out("Save the model as this .eddy file.")] = None,
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     top: p.Top = 10,
     json: p.Json = False,
 ) -> None:
@@ -30,6 +32,7 @@ def learn(
     Example: eddyline learn clicks.csv --label bought --time time --out shop.eddy
     """
     options = changed_options(labels, columns, learning, reading)
+    options |= {"workers": workers, "scheduler": scheduler}
     result = eddyline.learn(sources, out=out, from_=from_, epochs=epochs, top=top, **options)
     present(result, json, print_learned)
 
@@ -51,6 +54,8 @@ def predict(
         float | None, p.out("The probability from which the positive class is predicted.")
     ] = None,
     explain: Annotated[int, p.out("Give this many reasons for each prediction.")] = 0,
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     json: p.Json = False,
 ) -> None:
     """Predict each row, in the order given.
@@ -65,6 +70,8 @@ def predict(
         threshold=threshold,
         explain=explain,
         device=device,
+        workers=workers,
+        scheduler=scheduler,
         **changed_options(reading),
     )
     present(result, json, lambda facts: None)

@@ -12,6 +12,7 @@ MODEL = Group("Model", sort_key=3)
 WATCHING = Group("Watching", sort_key=4)
 READING = Group("Reading", sort_key=5)
 OUTPUT = Group("Output", sort_key=6)
+CLUSTER = Group("Several workers", sort_key=8)
 
 Sources = Annotated[
     list[str],
@@ -27,6 +28,14 @@ ReadOptions = Annotated[Reading, Parameter(name="*", group=READING)]
 From = Annotated[
     str | None,
     Parameter(name="--from", group=MODEL, help="Start from this saved model, with its options."),
+]
+Workers = Annotated[
+    int | None,
+    Parameter(group=CLUSTER, help="Share files and Parquet row groups among so many processes."),
+]
+Scheduler = Annotated[
+    str | None,
+    Parameter(group=CLUSTER, help="Share them on the Dask cluster at this address instead."),
 ]
 Top = Annotated[int, Parameter(group=OUTPUT, help="How many of the top entries to show.")]
 Json = Annotated[

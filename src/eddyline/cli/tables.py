@@ -41,6 +41,8 @@ def explore(
     reading: p.ReadOptions = Reading(),
     out: Annotated[str | None, p.out("Save the table as this .eddy file, for `learn`.")] = None,
     report: Annotated[str | None, p.out("Write this HTML page, with a heat map.")] = None,
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     top: p.Top = 10,
     json: p.Json = False,
 ) -> None:
@@ -57,6 +59,8 @@ def explore(
         out=out,
         report=report,
         top=top,
+        workers=workers,
+        scheduler=scheduler,
         **changed_options(columns, reading),
     )
     present(result, json, print_exploration)

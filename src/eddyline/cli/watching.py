@@ -114,6 +114,8 @@ def monitor(
     running: RunOptions = Running(),
     out: Folder = None,
     fail_on: FailOn = None,
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     json: p.Json = False,
 ) -> int:
     """Watch data, another model's scores, or saved profiles for change.
@@ -121,6 +123,7 @@ def monitor(
     Example: eddyline monitor clicks.csv --time time --out watch
     """
     options = changed_options(labels, columns, watching, reading, running)
+    options |= {"workers": workers, "scheduler": scheduler}
     result = eddyline.monitor(sources, score=score, out=out, seed=seed, **options)
     present(result, json, print_watched)
     return _status(result, fail_on)
@@ -136,6 +139,8 @@ def profile(
     seed: Seed = 0,
     reading: p.ReadOptions = Reading(),
     out: Annotated[str, p.out("Save the profiles as this .eddy file.")],
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     json: p.Json = False,
 ) -> None:
     """Summarise each window, for monitor to read or to use as its --reference.
@@ -143,6 +148,7 @@ def profile(
     Example: eddyline profile clicks.csv --time time --out clicks.eddy
     """
     options = changed_options(columns, watching, reading)
+    options |= {"workers": workers, "scheduler": scheduler}
     result = eddyline.profile(sources, score=score, out=out, seed=seed, **options)
     present(result, json, print_summary)
 

@@ -1,5 +1,6 @@
 """`explore`: statistics and tests, from one pass into a Basic Elements Table."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from eddyline.base.columns import column_or_nulls, concat, match_column
+from eddyline.base.columns import column_or_nulls, match_column
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.files import PathLike, require_not_input
 from eddyline.base.options import Columns, Reading, group_options
@@ -15,9 +16,12 @@ from eddyline.base.summary import load
 from eddyline.bet import ElementsTable
 from eddyline.bet.explorer.overview import Overview
 from eddyline.bet.table import MAX_CATEGORIES
+from eddyline.cluster.tables import Explored, explore_parts
+from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.features import roles
 from eddyline.features.roles import Role
+from eddyline.loop.course import with_sample_first
 from eddyline.models.tabular.inputs import label_name, with_label
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
@@ -56,12 +60,14 @@ def explore(
     out: PathLike | None = None,
     report: PathLike | None = None,
     top: int = 10,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> ExploreResult:
     """Describe each column and pair, and rank the columns by their association with `label`.
 
     `source` may also be a table, saved or not. `options` are the fields of `Reading` and `Columns`
-    in `eddyline.base.options`.
+    in `eddyline.base.options`. `workers` starts a Dask cluster, and `scheduler` joins one.
 
     >>> explore({"price": [1, None, 3]}).to_dict()["columns"]["price"]["variance"]
     2.0
@@ -70,7 +76,9 @@ def explore(
     reading, columns = group_options(options, Reading, Columns)
     if columns.cross:
         raise InputError("explore takes no --cross: its table holds every pair of columns already.")
+    cluster = Cluster(workers, scheduler)
     if saved := _saved_table(source):
+        cluster.refuse("a saved table", "it has no rows to share")
         table, path = saved
         name = path.name if path else "the table"
         require_not_input(report, [path] if path else [])
@@ -82,7 +90,7 @@ def explore(
         require_not_input(out, opened.paths)
         require_not_input(report, opened.paths)
         limits = {"max_categories": max_categories, "budget": budget}
-        table, left_out = _read(opened, columns, label, task, limits)
+        table, left_out = _read(opened, columns, label, task, limits, cluster)
         name, skipped, label = opened.name, opened.skipped_rows, table.settings.label
     result = ExploreResult(table, Overview.of(table, label), name, skipped, left_out, top)
     if out is not None:
@@ -116,28 +124,53 @@ def _chosen_columns(table: ElementsTable, columns: Columns, label: str | None) -
 
 
 def _read(
-    source: Source, columns: Columns, label: str | None, task: str, limits: dict[str, Any]
-) -> tuple[ElementsTable, dict[str, str]]:
+    source: Source,
+    columns: Columns,
+    label: str | None,
+    task: str,
+    limits: dict[str, Any],
+    cluster: Cluster,
+) -> Explored:
     """The table of the source's rows, and the columns left out of it."""
     roles.require_columns(source.columns, columns, source.name)
     target = Target.parse(label, source.columns, source.name) if label else None
     reserved = [target.column] if target else []
     names = roles.wanted_columns(source.columns, columns, reserved)
     ElementsTable([], **limits).require_width(len(names))
-    wanted = [*columns.features, *reserved] if columns.features else None
-    batches = source.batches(wanted, ordered=False, activity="Exploring")
-    first = [next(batches)]
-    while sum(map(len, first)) < roles.SETTLE_ROWS and (more := next(batches, None)) is not None:
-        first.append(more)
-    table = _new_table(concat(first).slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
-    left_out = dict.fromkeys(names, "empty")
-    for batch in chain([concat(first)], batches):
-        settled = [*table.columns, *reserved, *(n for n in left_out if left_out[n] != "empty")]
-        left_out |= _take_up_columns(table, batch, columns, settled)
-        table.learn(with_label(table, batch))
+    shared, explorer = cluster.can_share(source), _Explorer(columns, reserved)
+    batches = with_sample_first(explorer.batches(source))
+    first = next(batches)
+    table = _new_table(first.slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
+    start = table, dict.fromkeys(names, "empty")
+    table, left_out = explorer.take(start, [first] if shared else chain([first], batches))
+    if shared:
+        with cluster.team(source, "Exploring") as team:
+            table, left_out = explore_parts(team, (table, left_out), explorer.take_part)
     if not table.columns:
         raise InputError(f"{source.name} has no numbers or categories to explore.")
     return table, {name: why for name, why in left_out.items() if name not in table.columns}
+
+
+@dataclass(frozen=True)
+class _Explorer:
+    columns: Columns
+    reserved: list[str]
+
+    def batches(self, source: Source) -> Iterator[pa.Table]:
+        wanted = [*self.columns.features, *self.reserved] if self.columns.features else None
+        return source.batches(wanted, ordered=False, activity="Exploring")
+
+    def take(self, explored: Explored, batches: Iterable[pa.Table]) -> Explored:
+        table, left_out = explored
+        for batch in batches:
+            judged = (name for name in left_out if left_out[name] != "empty")
+            settled = [*table.columns, *self.reserved, *judged]
+            left_out |= _take_up_columns(table, batch, self.columns, settled)
+            table.learn(with_label(table, batch))
+        return explored
+
+    def take_part(self, explored: Explored, part: Source) -> Explored:
+        return self.take(explored, self.batches(part))
 
 
 def _new_table(

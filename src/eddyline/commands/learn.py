@@ -1,21 +1,28 @@
 """`learn`: one pass, test then train."""
 
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import PathLike, require_not_input
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.summary import load
+from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.loop.course import Course, with_sample_first
 from eddyline.loop.label_join import LabelCounts
 from eddyline.models.catalog import MODELS
 from eddyline.models.model import Model
+from eddyline.sources import Source
 
 
 @dataclass(frozen=True)
@@ -67,12 +74,15 @@ def learn(
     from_: Model | PathLike | None = None,
     epochs: int = 1,
     top: int = 10,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> LearnResult:
     """Learn a model from `source`, predicting each row before its label is learned.
 
     `options` are the fields of `Reading`, `Columns`, `Labels` and `Learning` in
     `eddyline.base.options`. With more `epochs`, the progressive scores are those of the first.
+    `workers` starts a Dask cluster to share the work, and `scheduler` joins one.
 
     >>> visits = [{"page": "cart", "bought": 1}, {"page": "blog", "bought": 0}] * 200
     >>> learn(visits, label="bought").progressive["error"] < 0.01
@@ -82,17 +92,22 @@ def learn(
         raise InputError(f"--epochs must be 1 or more, not {epochs}.")
     if epochs > 1 and MODELS.get(options.get("model", ""), ("",))[0] in ("knn", "table-model"):
         raise InputError(f"--model {options['model']} is exact after one pass. Leave out --epochs.")
+    cluster = Cluster(workers, scheduler)
     if table_file := _table_file(source):
+        cluster.refuse("a saved table", "it has no rows to share")
         result = _learn_from_table(table_file, top, options)
     else:
         model = starting_model(from_, options)
         data = TrainingData(source, model, options.get("labels"))
         require_not_input(out, data.source.paths)
-        course = _one_pass(model, data)
-        if from_ is None:
-            course.require_something_learned()
-        for _ in range(1, epochs):
-            _one_pass(model, data)
+        shared = _is_shared(model, data, cluster)
+        passes = _shared_passes(model, data, cluster) if shared else _passes(model, data)
+        with closing(passes):
+            course = next(passes)
+            if from_ is None:
+                course.require_something_learned()
+            for _ in range(1, epochs):
+                next(passes)
         result = LearnResult.of(course, data, top)
     if out is not None:
         result.model.save(out)
@@ -100,15 +115,47 @@ def learn(
     return result
 
 
-def _one_pass(model: Model, data: TrainingData) -> Course:
-    tables = with_sample_first(data.batches("Learning"))
-    course = Course(model, sample := next(tables))
+def _passes(model: Model, data: TrainingData) -> Generator[Course, None, None]:
+    while True:
+        tables = with_sample_first(data.batches("Learning"))
+        course = Course(model, sample := next(tables))
+        _take(course, chain([sample], tables))
+        yield course
+
+
+def _is_shared(model: Model, data: TrainingData, cluster: Cluster) -> bool:
+    if not data.join and (model.labels.label_delay or model.labels.label_time):
+        why = "each round would start from labels that aren't due yet"
+        cluster.refuse("--label-delay or --label-time", why)
+    if (kind := model.learning.model) in ("count-min", "space-saving"):
+        cluster.refuse(f"--model {kind}", "its counts don't survive repeated averaging")
+    return data.is_shared_by(cluster)
+
+
+def _shared_passes(
+    model: Model, data: TrainingData, cluster: Cluster
+) -> Generator[Course, None, None]:
+    from eddyline.cluster.rounds import learn_parts
+
+    model.settle(sample := data.sample())
+    with cluster.team(data.source, "Learning") as team:
+        while True:
+            course = Course(model, sample)
+            learn_parts(team, course, sample, partial(_take_part, data))
+            yield course
+
+
+def _take_part(data: TrainingData, course: Course, part: Source) -> None:
+    data.source = part
+    _take(course, data.batches("Learning"))
+
+
+def _take(course: Course, tables: Iterable[pa.Table]) -> None:
     with TemporaryDirectory(prefix="eddyline-") as scratch:
-        for table in chain([sample], tables):
+        for table in tables:
             course.take(table, Path(scratch))
             course.trainer.waiting.sweep(Path(scratch))
         course.finish(Path(scratch))
-    return course
 
 
 def _table_file(source: Any) -> Path | None:

@@ -1,6 +1,7 @@
 """`monitor`: the watch without our model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from eddyline.base.options import (
     group_options,
     split_names,
 )
+from eddyline.cluster.team import Cluster
 from eddyline.commands.driver import Job
+from eddyline.commands.profile import shared_profiles
 from eddyline.commands.resuming import Command, Inputs, follow, report_once, without
 from eddyline.commands.scored_data import ScoredData
 from eddyline.commands.watching import (
@@ -33,6 +36,8 @@ from eddyline.drift.watch import Watch
 from eddyline.loop.history import History
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
+from eddyline.sources import open_source
+from eddyline.sources.kafka_client import is_topic
 
 
 def monitor(
@@ -41,20 +46,33 @@ def monitor(
     score: str | Iterable[str] = (),
     out: PathLike | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> WatchResult:
     """Watch rows, or the files that `profile` made of them.
 
     `score` names the column of another model's predictions, or one for each class. With labels
     too, incidents are confirmed by that model's loss. `options` are the fields of `Reading`,
-    `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`.
+    `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`. `workers` starts a
+    Dask cluster to profile the rows, and `scheduler` joins one.
     """
     reading, *_, running = group_options(options, Reading, Columns, Labels, Watching, Running)
     recorded = {"score": split_names(score), "seed": seed, **options}
     command, options = Command("monitor", source, out, recorded, running), without(options, Running)
     given = source if isinstance(source, list | tuple) else [source]
+    cluster = Cluster(workers, scheduler)
     if given and all(isinstance(f, str | Path) and str(f).endswith(".eddy") for f in given):
+        cluster.refuse("saved profiles", "they have no rows to share")
         return report_once(command, _monitor_profiles([Path(file) for file in given], options))
+    if cluster:
+        if any(map(is_topic, given)) or not open_source(source, reading).repeatable:
+            cluster.refuse("a live stream", "windows are merged only when every part has ended")
+        scored = ScoredData(source, score, seed, options)
+        if scored.scores and scored.model.labels.label:
+            cluster.refuse("both --score and --label", "confirming takes each row's loss in order")
+        if scored.data.is_shared_by(cluster):
+            return report_once(command, _monitor_parts(scored, cluster))
 
     def plan(inputs: Inputs) -> Job:
         scored = ScoredData(
@@ -73,6 +91,14 @@ def monitor(
     return follow(command, plan)
 
 
+def _monitor_parts(scored: ScoredData, cluster: Cluster) -> Record:
+    scored.watching, reference = saved_reference(scored.watching)
+    profiles, source = shared_profiles(scored, cluster), scored.data.source
+    record = _watch(profiles, scored.watching, reference, source.name)
+    strays = source.rows - profiles.rows
+    return replace(record, rows=source.rows, skipped_rows=source.skipped_rows, stray_rows=strays)
+
+
 def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
     _, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
     for name in changed_options(columns, labels):
@@ -82,7 +108,12 @@ def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
     profiles: Profiles = load_profiles(files[0])
     for file in files[1:]:
         profiles.merge(load_profiles(file))
-    watch, history = Watch.over(profiles, *saved_reference(watching)), History()
+    name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
+    return _watch(profiles, *saved_reference(watching), name)
+
+
+def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, name: str) -> Record:
+    watch, history = Watch.over(profiles, watching, reference), History()
     announce(watch)
     *whole, (last, partial) = profiles.windows()
     for window, profile in whole:
@@ -92,5 +123,4 @@ def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
         history.close(watch.close_profile(last, partial))
     else:
         history.close(Verdict(*calendar.bounds(last), partial.rows, "partial"))
-    name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
     return Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)

@@ -52,11 +52,10 @@ class ScoredData:
         return self.scores[0] if len(self.scores) == 1 else "score"
 
     def batches(self, activity: str) -> Iterator[pa.Table]:
-        label, target = str(self.model.labels.label), self._target
-        for table in self.data.batches(activity, self._also):
-            if target and target.operator and not self.scores:
-                table = table.append_column(label, target.values(table))
-            yield table
+        return map(self._with_label, self.data.batches(activity, self._also))
+
+    def sample(self) -> pa.Table:
+        return self._with_label(self.data.sample(self._also))
 
     def course(self, sample: pa.Table) -> Course:
         model, target = self.model, self._target if self.scores else None
@@ -70,6 +69,11 @@ class ScoredData:
         )
         log.info(f"Columns. {describe_roles(fit.encoder.roles)}")
         return Course(model, sample, fit)
+
+    def _with_label(self, table: pa.Table) -> pa.Table:
+        if self._target and self._target.operator and not self.scores:
+            return table.append_column(str(self.model.labels.label), self._target.values(table))
+        return table
 
     def _task(self, sample: pa.Table) -> Task:
         if self.model.labels.task != "auto":

@@ -9,6 +9,8 @@ from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.summary import load
+from eddyline.cluster.team import Cluster
+from eddyline.loop.course import with_sample_first
 from eddyline.loop.label_join import ARRIVAL, LabelJoin
 from eddyline.models.model import Model
 from eddyline.sources import open_source
@@ -52,3 +54,19 @@ class TrainingData:
         if self.join:
             return self.join.batches(columns)
         return self.source.batches(columns, times=self._times, activity=activity)
+
+    def is_shared_by(self, cluster: Cluster) -> bool:
+        if self.join:
+            cluster.refuse("--labels or --label-timeout", "an event's label may be in another part")
+        return cluster.can_share(self.source)
+
+    def sample(self, also: tuple[str, ...] = ()) -> pa.Table:
+        """What workers settle on: the first rows as stored, since sorting them all takes a pass."""
+        source = self.source
+        tables = source.batches(self._columns and [*self._columns, *also], ordered=False)
+        if not (time := source.time):
+            return next(with_sample_first(tables))
+        dated = next(with_sample_first(table.filter(table[time].is_valid()) for table in tables))
+        if not len(dated):
+            raise InputError(f'No row of {source.name} has a time in "{time}". Check --time.')
+        return dated.sort_by(time)

@@ -88,6 +88,9 @@ class Profiles(Summary):
         if self._profiler.rows:
             self._store(window, self._profiler.close())
 
+    def drop(self, window: int) -> None:
+        del self._windows[window]
+
     def windows(self) -> Iterator[tuple[int, Profile]]:
         """The windows in order, with the empty ones that a watch of the rows would have seen."""
         empty, previous = Profiler(self.layout).close(), None

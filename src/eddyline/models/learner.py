@@ -138,6 +138,9 @@ class Learner(Summary):
         """This learner, fit to merge with one of another encoder. For kinds with no ancestor."""
         return self
 
+    def count_once(self, ancestor: Self) -> None:
+        """After a merge of two that went on from `ancestor`, stop counting its rows twice."""
+
     def move_to(self, device: str) -> None:
         if device != "cpu":
             raise InputError(f"--device {device} is only for --model knn.")

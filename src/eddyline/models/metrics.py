@@ -62,8 +62,16 @@ class Metrics:
         if self.task == "regress":
             kept = np.flatnonzero(~np.isnan(loss))[-before % self.stride :: self.stride]
             self.pairs = np.vstack([self.pairs, np.column_stack([scores[kept, 0], targets[kept]])])
-            while len(self.pairs) > _KEPT_PAIRS:
-                self.pairs, self.stride = self.pairs[::2].copy(), 2 * self.stride
+            self._thin_pairs()
+
+    def merge(self, other: "Metrics") -> None:
+        self.count += other.count
+        self.sums += other.sums
+        self.histogram += other.histogram
+        stride = max(self.stride, other.stride)
+        self.pairs = np.vstack([side.pairs[:: stride // side.stride] for side in (self, other)])
+        self.stride = stride
+        self._thin_pairs()
 
     def results(self, positive: int | None) -> dict[str, float | None]:
         """`positive` is the positive class's index, or None if there are more than two classes."""
@@ -99,6 +107,10 @@ class Metrics:
         predicted, observed = (part[sizes > 0] / sizes[sizes > 0] for part in sums)
         sizes = sizes[sizes > 0].astype(np.int64) * self.stride
         return Calibration(predicted.tolist(), observed.tolist(), sizes.tolist())
+
+    def _thin_pairs(self) -> None:
+        while len(self.pairs) > _KEPT_PAIRS:
+            self.pairs, self.stride = self.pairs[::2].copy(), 2 * self.stride
 
     def _outcomes(self, positive: int | None) -> NDArray[np.int64]:
         if positive is None:

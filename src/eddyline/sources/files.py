@@ -46,6 +46,8 @@ class File(NamedTuple):
     path: Path
     #: The `column=value` folders of a partitioned table that the file lies in.
     partition: tuple[str, ...] = ()
+    #: Of a Parquet file, the row groups to read, if not all.
+    groups: range | None = None
 
 
 class _Partition(Input):
@@ -75,7 +77,7 @@ def find_files(given: Iterable[PathLike]) -> list[File]:
 
 
 def open_file(file: File, reading: Reading) -> Input:
-    opened = _open_path(file.path, reading)
+    opened = Parquet(file.path, file.groups) if file.groups else _open_path(file.path, reading)
     return _Partition(opened, file.partition) if file.partition else opened
 
 

@@ -13,9 +13,10 @@ from eddyline.sources.plain_types import dotted_names, is_pandas_index
 
 
 class Parquet(Input):
-    def __init__(self, path: Path) -> None:
-        self.name = path.name
-        self._path = path
+    def __init__(self, path: Path, groups: range | None = None) -> None:
+        """`groups` are the row groups to read, if not all."""
+        self.name = path.name + (f" (from row group {groups.start:,})" if groups else "")
+        self._path, self._groups = path, groups
         with self._open() as file:
             fields = [field for field in file.schema_arrow if not is_pandas_index(field.name)]
         self._leaves = {field.name: list(dotted_names([field], self.name)) for field in fields}
@@ -28,10 +29,14 @@ class Parquet(Input):
             # The sizes in the footer won't do as a sample: they count a repeated string once.
             sample = next(file.iter_batches(256, columns=names, use_threads=False), None)
             done, rows = 0, rows_a_batch(sample) if sample else 1
-            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+            for batch in file.iter_batches(rows, self._groups, names, use_threads=False):
                 done += len(batch)
                 self.share = done / max(file.metadata.num_rows, 1)
                 yield pa.Table.from_batches([batch])
+
+    def group_rows(self) -> list[int]:
+        with self._open() as file:
+            return [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -1,10 +1,11 @@
 """The one reader: whatever holds events, as typed Arrow batches."""
 
+import copy
 import os
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from eddyline.sources.frames import open_frame
 from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
 from eddyline.sources.ordering import is_sorted, sort_by_time
 from eddyline.sources.scan import Names, Request, Scan
+from eddyline.sources.shares import share_out
 from eddyline.sources.times import TimeReader
 
 _DEFAULTS = Reading()
@@ -40,7 +42,9 @@ class Source:
         self._warned: set[str] = set()
         self._share: float | None = None
         self._sorted: bool | None = None
-        self._started = False
+        self._started = self._is_part = False
+        #: For a part of a source, how many rows come before it, once they have been counted.
+        self.first_row = 0
 
         listed = what if isinstance(what, list | tuple) and what else [what]
         self._on_disk = all(isinstance(item, str | os.PathLike) for item in listed)
@@ -92,7 +96,7 @@ class Source:
         tables = self._tables(self._request(columns, times, verbatim, ordered), skips)
         if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
             tables = sort_by_time(tables, self.time)
-        if self.paths and self.repeatable:
+        if self.paths and self.repeatable and not self._is_part:  # a worker has one core
             tables = _read_ahead(tables)
         try:
             for table in tables:
@@ -101,12 +105,12 @@ class Source:
                 report_progress(activity, self.rows, self._share)
                 yield table
             self.skipped_rows = skips.count
-            if skips.count and self.rows:
+            if skips.count and (self.rows or self._is_part):
                 self._warn(str(skips))
         finally:
             if self.skipped_rows and self.rows and not self.repeatable:  # it may never end
                 self._warn(str(skips))
-        if not self.rows:
+        if not self.rows and not self._is_part:
             cure = skips if skips.count else "Check the export or the command that made it."
             raise InputError(f"There are no rows to read in {self.name}. {cure}")
 
@@ -116,6 +120,25 @@ class Source:
             if str(file.path.resolve()) in paths:
                 self._opened[place] = None
         return next(self._inputs(), None) is not None
+
+    def split(self, count: int) -> list[Self]:
+        """At most `count` parts, in order, to be read elsewhere. Only files can be split.
+
+        A part has the name and the columns of the whole, and may have no rows.
+        """
+        if not (self._on_disk and self.repeatable and self.paths):
+            return [self]
+        parts = []
+        for files in share_out(self._items, count, self.reading):
+            part = copy.copy(self)
+            part._items, part.paths = files, [file.path for file in files]
+            part._is_part, part._sorted = True, None
+            parts.append(part)
+        return parts
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy opens its files afresh."""
+        return vars(self) | {"_opened": {}}
 
     def _request(
         self,
@@ -181,7 +204,7 @@ class Source:
         try:
             return open_file(item, self.reading) if self._on_disk else open_frame(item)
         except EmptyInput as empty:
-            if len(self._items) == 1:
+            if len(self._items) == 1 and not self._is_part:
                 raise
             self._warn(str(empty))
             return None

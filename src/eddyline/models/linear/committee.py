@@ -116,6 +116,11 @@ class Committee(LinearLearner):
         if self.standardiser and other.standardiser:
             self.standardiser.merge(other.standardiser)
 
+    def count_once(self, ancestor: Self) -> None:
+        super().count_once(ancestor)
+        if self.standardiser and ancestor.standardiser:
+            self.standardiser.count -= ancestor.standardiser.count
+
     def describe(self, top: int = 10) -> dict[str, Any]:
         members = [
             {"rate": round(float(rates.max()), 3), "per_feature": bool(rates[1]), "share": share}

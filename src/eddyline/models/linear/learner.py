@@ -49,6 +49,9 @@ class LinearLearner(Learner):
     def finish(self, rows: Rows) -> None:
         self.weights.name(rows)
 
+    def count_once(self, ancestor: Self) -> None:
+        self.weights.progress.steps[0] -= ancestor.weights.steps
+
     def top_features(self, count: int = 10) -> list[Feature]:
         """Many classes take turns: the best feature in favour of each, then the second best."""
         return self._ranked(count, by_evidence=True)

@@ -1,0 +1,78 @@
+"""Starting a Dask cluster on this machine, or joining one."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from eddyline.base.errors import InputError, import_extra
+
+#: How many seconds a scheduler has to answer, and then to show a worker.
+PATIENCE = 10
+
+_LOOPBACK = "127.0.0.1"
+#: Dask opens an HTTP port even without a dashboard. With no routes, it serves nothing.
+_NO_PAGES = {f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")}
+
+
+def require_workers(workers: int) -> None:
+    most = 4 * (os.cpu_count() or 1)
+    if not 1 <= workers <= most:
+        raise InputError(
+            f"--workers must be from 1 to {most} on this machine, not {workers}. "
+            "For more machines, use --scheduler."
+        )
+
+
+@contextmanager
+def local_client(workers: int) -> Iterator[Any]:
+    """Processes with one thread each, that listen on loopback only.
+
+    Dask's defaults, and workers that are threads, listen on every interface.
+    """
+    distributed = import_extra("distributed", "cluster")
+    with (
+        import_extra("dask", "cluster").config.set(_NO_PAGES),
+        TemporaryDirectory(prefix="eddyline-") as scratch,
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            worker_dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=scratch,
+            memory_limit=None,  # a task's memory is bounded already, and Dask would pause on it
+            silence_logs=logging.CRITICAL,  # a task's error is raised here, once
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def remote_client(address: str) -> Iterator[Any]:
+    distributed = import_extra("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Give the address that it printed when it "
+            "started, such as tcp://host:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError as error:
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start some with: dask worker {address}"
+            ) from error
+        ours = version("eddyline")
+        for worker, theirs in client.run(version, "eddyline", on_error="return").items():
+            if theirs != ours:
+                raise InputError(f"The worker at {worker} lacks Eddyline {ours}. Install it there.")
+        yield client

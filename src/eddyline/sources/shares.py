@@ -1,0 +1,43 @@
+"""Dealing files and Parquet row groups into shares of about equal size."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+
+import numpy as np
+
+from eddyline.base.options import Reading
+from eddyline.sources.files import File, open_file
+from eddyline.sources.inputs import EmptyInput
+from eddyline.sources.parquet import Parquet
+
+
+def share_out(files: list[File], count: int, reading: Reading) -> list[list[File]]:
+    """At most `count` shares, in order. Paths are made absolute, for workers in other folders."""
+    sizes = [file.path.stat().st_size + 1 for file in files]
+    fair, before = sum(sizes) / count, 0.0
+    shares: dict[int, list[File]] = {}
+    for file, size in zip(files, sizes, strict=True):
+        file = file._replace(path=file.path.absolute())
+        for piece, weight in _pieces(file, size, before, fair, reading):
+            shares.setdefault(int((before + weight / 2) / fair), []).append(piece)
+            before += weight
+    return list(shares.values())
+
+
+def _pieces(
+    file: File, size: int, before: float, fair: float, reading: Reading
+) -> Iterator[tuple[File, float]]:
+    """The file with its size or, if it is large Parquet, the run of row groups for each share."""
+    rows = []
+    with suppress(EmptyInput):  # whoever reads it will say so
+        if size > fair / 4 and isinstance(opened := open_file(File(file.path), reading), Parquet):
+            rows = opened.group_rows()
+    if len(rows) < 2 or not sum(rows):
+        yield file, size
+        return
+    weights = np.array(rows) * size / sum(rows)
+    places = (before + weights.cumsum() - weights / 2) // fair
+    for _, run in groupby(range(len(rows)), places.__getitem__):
+        groups = list(run)
+        yield file._replace(groups=range(groups[0], groups[-1] + 1)), weights[groups].sum()

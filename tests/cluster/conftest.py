@@ -1,0 +1,45 @@
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+from eddyline.cluster.connection import local_client
+from eddyline.sources.simulator import Change, clickstream
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="session")
+def client():
+    with local_client(2) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def two(client):
+    """The option that puts a command on the shared cluster."""
+    return {"scheduler": client.scheduler.address}
+
+
+@pytest.fixture(scope="session")
+def clicks():
+    """Simulated: seven weeks, with a redesign on day 38."""
+    return pa.concat_tables(clickstream(49, 2000, (Change("redesign", day=38),)))
+
+
+@pytest.fixture(scope="session")
+def parquet(clicks, tmp_path_factory):
+    path = tmp_path_factory.mktemp("one") / "clicks.parquet"
+    pq.write_table(clicks, path, row_group_size=3001)
+    return path
+
+
+@pytest.fixture
+def csv_files(tmp_path):
+    def write(*tables):
+        (folder := tmp_path / "parts").mkdir()
+        for number, table in enumerate(tables):
+            pyarrow.csv.write_csv(table, folder / f"part-{number}.csv")
+        return folder
+
+    return write
