@@ -118,7 +118,7 @@ def _hash_naturals(integers: NDArray[np.int64], largest: float, start: np.uint64
             for row in range(len(block)):
                 number = block[row] + 0.5
                 digit = np.floor(number * here) - 10 * np.floor(number * above)
-                state = absorb(states[row], ord("0") + np.int32(digit))
+                state = absorb(states[row], ord("0") + np.int32(digit))  # type: ignore[arg-type]
                 states[row] = state if number > least else states[row]
             place /= 10
         for row in range(len(block)):

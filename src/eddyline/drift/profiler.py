@@ -249,7 +249,7 @@ def _gather(block: Keys, rows: int, plan: Keys) -> tuple[Keys, Floats]:
         for row in range(rows):
             passes = gate < 0 or block[gate, row] == wanted
             keys[channel, row] = block[source, row] if passes else MISSING
-            inside += passes
+            inside += int(passes)
             present += int(keys[channel, row] != MISSING)
         totals[channel, Total.ROWS], totals[channel, Total.PRESENT] = inside, present
     return keys, totals
