@@ -34,6 +34,7 @@ def edited(table, row):
 def test_the_same_command_again_learns_nothing_and_writes_the_same(tmp_path, out, whole):
     file = write(VISITS, tmp_path / "a.csv")
     first = run(file, out).to_dict()
+    assert first["model"]["bytes_beside"]["snapshot"] > 0
     (out / "model.eddy").unlink()
     assert run(file, out).to_dict() == first | {"new_rows": 0}
     assert results(out) == whole

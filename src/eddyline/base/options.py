@@ -114,8 +114,7 @@ class Running(Options):
     checkpoint_every: str | None = None
     """The time between checkpoints, such as 30s. By default they take under 5% of the time."""
     retention: str | None = None
-    """How much history and how many predictions to keep: 90d or, without --time, rows.
-    The default is all of a file's, and 10,000 windows of a live stream's."""
+    """How much history and how many predictions to keep: 90d or, without --time, rows."""
     lateness: str | None = None
     """How long a live stream's events wait for earlier ones that are still on their way."""
     silence: str | None = None

@@ -155,7 +155,7 @@ def record_of(
         immediate_labels=course.clock.immediate,
         calibration=course.metrics.calibration(course.positive) if scored else None,
         policy=retraining.policy if retraining else None,
-        model=course.model.describe(top) if retraining else None,
+        model=loop.describe_model(top) if retraining else None,
         trials=[t for t in retraining.trials if t.incident in kept] if retraining else [],
         kept_from=kept_from,
     )

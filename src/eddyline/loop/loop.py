@@ -92,6 +92,13 @@ class Loop(Summary):
             "waiting_labels": len(self.course.trainer.waiting),
         }
 
+    def describe_model(self, top: int) -> dict[str, Any]:
+        """What `Model.describe` gives, with the loop's temporary models counted beside it."""
+        about = self.course.model.describe(top)
+        others = {"snapshot": self.snapshot, "challenger": self.course.trainer.challenger}
+        sizes = {name: learner.nbytes for name, learner in others.items() if learner}
+        return about | {"bytes_beside": about["bytes_beside"] | sizes}
+
     def take(self, table: pa.Table, folder: Path) -> list[tuple[Events, Scores]]:
         """Go through the next rows, and return them with their scores.
 
