@@ -59,7 +59,7 @@ def serve(
 ) -> None:
     """Predict over HTTP, learn from labels, and watch what is served.
 
-    Example: eddyline serve shop/model.eddy --port 8000
+    Example: eddyline serve shop.eddy --port 8000
     """
     eddyline.serve(
         model,
@@ -92,7 +92,7 @@ def export(
 ) -> None:
     """Write a linear model as one C99 header that predicts and goes on learning.
 
-    Example: eddyline export shop/model.eddy --out shop.h
+    Example: eddyline export shop.eddy --out shop.h
     """
     present(eddyline.export(model, out=out, prefix=prefix, twin=twin), json, _print_export)
 

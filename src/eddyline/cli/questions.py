@@ -36,7 +36,7 @@ def explain(
 ) -> None:
     """Find the values, and pairs of values, that mark some rows.
 
-    Example: eddyline explain requests.csv --label "latency > p99"
+    Example: eddyline explain clicks.csv --label "seconds > p90"
     """
     options = changed_options(columns, reading)
     result = eddyline.explain(
@@ -63,7 +63,7 @@ def compare(
 ) -> None:
     """Find the items whose share differs most between two streams.
 
-    Example: eddyline compare june.csv july.csv --features country,port
+    Example: eddyline compare clicks.csv --by bought --features country,source,page
     """
     options = changed_options(columns, reading)
     result = eddyline.compare(

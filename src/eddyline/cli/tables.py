@@ -77,7 +77,7 @@ def forget(
 ) -> None:
     """Take rows out of a table or a model, as if it had never learned them.
 
-    Example: eddyline forget table.eddy withdrawn.csv --out table.eddy
+    Example: eddyline forget table.eddy clicks.csv --out rest.eddy
     """
     present(eddyline.forget(file, sources, out=out, **changed_options(reading)), json, _forgotten)
 

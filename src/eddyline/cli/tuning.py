@@ -51,7 +51,7 @@ def tune(
 ) -> None:
     """Search for a model's best settings, by cross-validation.
 
-    Example: eddyline tune letters.csv --label letter --model knn --out best.eddy
+    Example: eddyline tune clicks.csv --label bought --time time --model awm --out best.eddy
     """
     result = eddyline.tune(
         sources,
