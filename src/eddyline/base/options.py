@@ -40,6 +40,8 @@ class Reading(Options):
     """The format, where the name and the content don't tell."""
     encoding: str | None = None
     """The text encoding, if it isn't UTF-8, UTF-16 or cp1252."""
+    redact: Names = ()
+    """Store and show keyed hashes in place of the values of these columns."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from eddyline.base.columns import Values, as_numbers, concat, find_column, match_column
 from eddyline.base.errors import InputError
 from eddyline.base.options import split_names
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import format_bytes, parse_bytes
 from eddyline.bet.batch import Batch, Data, as_batch, pieces
@@ -64,6 +65,8 @@ class ElementsTable(Summary):
     rows: int
     #: Numbers that are ids or codes. `eddyline learn` leaves them out unless they are asked for.
     ids: tuple[str, ...]
+    #: What `explore` did to the rows before they came here.
+    redaction: Redaction
     _takes_new_columns: bool
     _categorical: tuple[str, ...]
     _recent: pa.Table | None
@@ -85,7 +88,7 @@ class ElementsTable(Summary):
         self.settings = Settings(label, folds, window, half_life, max_categories, squares)
         self.ledger, self.columns, self.rows = Ledger(parse_bytes(budget)), {}, 0
         self._takes_new_columns, self._recent = columns is None, None
-        self.ids, self._categorical = (), _names(categorical)
+        self.ids, self._categorical, self.redaction = (), _names(categorical), NO_REDACTION
         self._grow({name: name in self._categorical for name in _names(columns or ())})
 
     @property
@@ -155,6 +158,7 @@ class ElementsTable(Summary):
         """Under a window or a half-life, the rows of `other` are taken to be the later ones."""
         self._require_same(other)
         self.settings.require_same(other.settings)
+        self.redaction.require_same(other.redaction, "Can't merge: the tables")
         merged, other = self.copy(), other.copy()
         merged._match_columns(other)
         other._match_columns(merged)
@@ -169,7 +173,7 @@ class ElementsTable(Summary):
     def describe(self, top: int = 10) -> dict[str, Any]:
         kinds = {name: "category" if kind else "number" for name, kind in self.columns.items()}
         facts = {"rows": self.rows, "label": self.settings.label, "columns": kinds}
-        return {**super().describe(top), **facts}
+        return {**super().describe(top), **facts, **self.redaction.facts()}
 
     def pooled(self) -> Self:
         """A copy with no label or folds, and so with one part."""

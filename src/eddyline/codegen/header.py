@@ -54,6 +54,11 @@ def inputs_of(encoder: Encoder) -> list[Input]:
 
 def exportable(model: Model) -> Model:
     """A copy of the model that learns as its header will: settled, and with any race ended."""
+    if model.redaction:
+        raise InputError(
+            "A redacted model can't be exported: the header would need the key to hash values, and "
+            "would give it away. Learn it without --redact, or --ignore those columns."
+        )
     if model.learning.model not in EXPORTED:
         raise InputError(
             f"A model of kind {model.learning.model} can't be exported. Learn one with --model "

@@ -79,6 +79,8 @@ def compare(
     with ExitStack() as stack:
         if by:
             target = Target.parse(by, sources[0].columns, sources[0].name)
+            if target.operator:
+                sources[0].redaction.require_clear("--by", target.column)
             streams, names = _split(sources[0], target, wanted, stack)
             left_out = [target.column]
         else:

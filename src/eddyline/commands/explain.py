@@ -52,6 +52,7 @@ def explain(
     reading, columns = group_options(options, Reading, Columns)
     size, data = parse_bytes(budget), open_checked(source, reading, columns)
     column = column_of(label, data.columns, data.name)
+    data.redaction.require_clear("--label", column)
     with rereading(data, [*columns.features, column] if columns.features else None) as passes:
         marking = Marking.of(label, data.columns, passes)
         sample = first_rows(passes("Reading"))

@@ -82,6 +82,7 @@ def explore(
         table, path = saved
         name = path.name if path else "the table"
         require_not_input(report, [path] if path else [])
+        table.redaction.require_done(reading.redact, str(path or "The table"))
         label = table.find(label) if label else table.settings.label
         skipped, left_out = 0, dict[str, str]()
         table = _chosen_columns(table, columns, label)
@@ -135,12 +136,15 @@ def _read(
     roles.require_columns(source.columns, columns, source.name)
     target = Target.parse(label, source.columns, source.name) if label else None
     reserved = [target.column] if target else []
+    source.redaction.require_clear("--label", *reserved)
+    source.redaction.require_clear("--numeric", *columns.numeric)
     names = roles.wanted_columns(source.columns, columns, reserved)
     ElementsTable([], **limits).require_width(len(names))
     shared, explorer = cluster.can_share(source), _Explorer(columns, reserved)
     batches = with_sample_first(explorer.batches(source))
     first = next(batches)
     table = _new_table(first.slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
+    table.redaction = source.redaction
     start = table, dict.fromkeys(names, "empty")
     table, left_out = explorer.take(start, [first] if shared else chain([first], batches))
     if shared:

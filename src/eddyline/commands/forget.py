@@ -49,7 +49,9 @@ def forget(
         )
     if isinstance(found, Model):
         options = {"time": found.reading.time, "timezone": found.reading.timezone, **options}
-    opened = open_source(source, *group_options(options, Reading))
+    (reading,) = group_options(options, Reading)
+    found.redaction.require_done(reading.redact, f"The {found.kind}")
+    opened = open_source(source, reading, found.redaction)
     require_not_input(out, opened.paths)
     if isinstance(found, Model):
         found.forget(opened)

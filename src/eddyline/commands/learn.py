@@ -172,6 +172,7 @@ def _learn_from_table(path: Path, top: int, options: dict[str, Any]) -> LearnRes
             f"{path} holds a summary of kind {table.kind}, not rows or a table from `explore`. "
             "To go on from a saved model, use --from."
         )
-    _, columns, labels, learning = group_options(options, Reading, Columns, Labels, Learning)
+    reading, columns, labels, learning = group_options(options, Reading, Columns, Labels, Learning)
+    table.redaction.require_done(reading.redact, str(path))
     model = model_from_table(table, labels, columns, learning)
     return LearnResult(model, model.rows, 0, model.rows, {}, False, None, top)

@@ -78,7 +78,7 @@ def monitor(
         scored = ScoredData(
             inputs.events(reading), score, seed, options | {"labels": inputs.labels}
         )
-        watching, reference = saved_reference(scored.watching)
+        watching, reference = saved_reference(scored.watching, scored.model.redaction)
         unsettled = scored.model
 
         def start(sample: pa.Table) -> Loop:
@@ -92,7 +92,7 @@ def monitor(
 
 
 def _monitor_parts(scored: ScoredData, cluster: Cluster) -> Record:
-    scored.watching, reference = saved_reference(scored.watching)
+    scored.watching, reference = saved_reference(scored.watching, scored.model.redaction)
     profiles, source = shared_profiles(scored, cluster), scored.data.source
     record = _watch(profiles, scored.watching, reference, source.name)
     strays = source.rows - profiles.rows
@@ -100,7 +100,7 @@ def _monitor_parts(scored: ScoredData, cluster: Cluster) -> Record:
 
 
 def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
-    _, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
+    reading, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
     for name in changed_options(columns, labels):
         raise InputError(
             f"--{name.replace('_', '-')} needs the rows, and profiles don't hold them."
@@ -109,7 +109,8 @@ def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
     for file in files[1:]:
         profiles.merge(load_profiles(file))
     name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
-    return _watch(profiles, *saved_reference(watching), name)
+    profiles.redaction.require_done(reading.redact, name)
+    return _watch(profiles, *saved_reference(watching, profiles.redaction), name)
 
 
 def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, name: str) -> Record:

@@ -62,7 +62,10 @@ def predict(
     (reading,) = group_options(
         {"timezone": loaded.reading.timezone, **options, "time": None}, Reading
     )
-    rows = open_source(source, reading)
+    rows = open_source(source, reading, loaded.redaction)
+    read = [field.name for field in loaded.fit.encoder.used()] + [loaded.reading.time or ""]
+    changed = [n for n in read if rows.redaction.covers(n) and not loaded.redaction.covers(n)]
+    loaded.redaction.require_done(changed, "The model")
     names = (find_column(name, rows.columns, rows.name) for name in split_names(keep))
     kept = {name: f"{name} (kept)" for name in names}
     require_not_input(out, rows.paths)

@@ -108,6 +108,7 @@ def _settle(scored: ScoredData, first: pa.Table) -> tuple[Course, Profiles]:
         score=scored.score_name,
         seed=encoder.seed,
     )
+    profiles.redaction = course.model.redaction
     profiles.layout.classes = learner.classes.names() if learner.task == "classify" else []
     return course, profiles
 

@@ -13,6 +13,7 @@ def open_checked(what: Any, reading: Reading, columns: Columns) -> Source:
     source = open_source(what, reading)
     require_columns(source.columns, columns, source.name)
     require_crosses(source.columns, columns, reading.time, source.name)
+    source.redaction.require_clear("--numeric", *columns.numeric)
     return source
 
 

@@ -22,6 +22,7 @@ from eddyline.base.options import (
     changed_options,
     group_options,
 )
+from eddyline.base.redaction import NO_REDACTION
 from eddyline.commands.driver import Driver, Job
 from eddyline.commands.results import as_json
 from eddyline.commands.watching import WatchResult, warn_of_gaps, write_record
@@ -54,6 +55,8 @@ class Command:
         """The options that every command on one run must share."""
         given = {n: value for n, value in self._given().items() if n not in _FREE}
         typed = {n: ",".join(v) if isinstance(v, tuple) else str(v) for n, v in given.items()}
+        if redaction := NO_REDACTION.including(given.get("redact", ())):
+            typed["redact"] = str(redaction)
         return {"command": self.name, **typed}
 
     @property

@@ -47,14 +47,14 @@ def run(
     `changes` are known changes for the report to mark, as `demo` gives them.
     """
     require_choice("policy", policy, get_args(Policy))
-    *_, watching, running = group_options(
+    *_, asked, running = group_options(
         options, Reading, Columns, Labels, Learning, Watching, Running
     )
-    watching, reference = saved_reference(watching)
     modelling = without(options, Watching, Running)
 
     def plan(inputs: Inputs) -> Job:
         model = starting_model(from_, modelling)
+        watching, reference = saved_reference(asked, model.redaction)
         data = TrainingData(inputs.events(model.reading), model, inputs.labels)
         names, where = data.source.columns, data.source.name
         kept = [find_column(name, names, where) for name in split_names(keep)]

@@ -41,6 +41,7 @@ class ScoredData:
         self.data = TrainingData(source, self.model, options.get("labels"), label_needed=False)
         names, where = self.data.source.columns, self.data.source.name
         self.scores = tuple(find_column(name, names, where) for name in split_names(score))
+        self.model.redaction.require_clear("--score", *self.scores)
         segment = self.watching.segment
         self._also = (*self.scores, *([find_column(segment, names, where)] if segment else []))
         label = self.model.labels.label

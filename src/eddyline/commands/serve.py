@@ -41,8 +41,9 @@ def serve(
     from eddyline.service.guard import token_for
 
     token, limit = token_for(host, token_file), parse_bytes(max_body)
-    watching, reference = saved_reference(*group_options(options, Watching))
+    (watching,) = group_options(options, Watching)
     loaded, folder = load_model(model), _folder(model, out)
+    watching, reference = saved_reference(watching, loaded.redaction)
     waits = {"wait": wait, "label_delay": label_delay, "label_timeout": label_timeout}
     settings = Settings.of(loaded, watching, id=id, policy=policy, **waits)
     with _listen(host, port) as listener:

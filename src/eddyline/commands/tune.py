@@ -100,7 +100,7 @@ def tune(
         log.warning("A pipe can't be read again, so the best model learns only the sample.")
     for _ in range(epochs):
         for table in data.batches("Learning") if again else [drawn.events.table]:
-            model.partial_fit(table)
+            model.take(table)
     result = TuneResult(model, data.source.rows, data.source.skipped_rows, outcome)
     if out is not None:
         model.save(out)

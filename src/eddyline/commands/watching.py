@@ -9,6 +9,7 @@ import pyarrow as pa
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import PathLike
 from eddyline.base.options import Watching
+from eddyline.base.redaction import Redaction
 from eddyline.base.summary import load
 from eddyline.base.units import Span
 from eddyline.commands.results import Result
@@ -87,11 +88,12 @@ class WatchResult(Result):
         return facts
 
 
-def saved_reference(watching: Watching) -> tuple[Watching, Profiles | None]:
+def saved_reference(watching: Watching, redaction: Redaction) -> tuple[Watching, Profiles | None]:
     """The profiles in the file that `--reference` may name, and options that agree with them."""
     if not (watching.reference or "").endswith(".eddy"):
         return watching, None
     profiles = load_profiles(str(watching.reference))
+    profiles.redaction.require_same(redaction, f"{watching.reference} and the events")
     window = str(Span(profiles.calendar.window, profiles.calendar.timed))
     return replace(watching, reference=None, window=watching.window or window), profiles
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from eddyline.base.errors import InputError
 from eddyline.base.options import Columns, Watching
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import Span
 from eddyline.drift.calendar import Calendar
@@ -35,6 +36,8 @@ class Profiles(Summary):
 
     kind = "profiles"
     calendar: Calendar
+    #: What `profile` did to the rows before they came here.
+    redaction: Redaction
     _profiler: Profiler
     _windows: dict[int, Profile]
 
@@ -52,7 +55,7 @@ class Profiles(Summary):
         seed: int = 0,
     ) -> None:
         """The arguments are those of `Watch`."""
-        self.calendar, self._windows = calendar, {}
+        self.calendar, self.redaction, self._windows = calendar, NO_REDACTION, {}
         self._profiler = Profiler.settle(
             roles,
             calendar,
@@ -125,6 +128,7 @@ class Profiles(Summary):
     def merge(self, other: Self) -> None:
         self._require_same(other)
         other.require_windows_of(self.calendar)
+        self.redaction.require_same(other.redaction, "Can't merge: the profiles")
         layout, earlier = self.layout.joined(other.layout), self._windows
         earlier = {window: _moved(p, self.layout, layout) for window, p in earlier.items()}
         if other._windows and (not earlier or other.calendar.origin < self.calendar.origin):
@@ -139,6 +143,7 @@ class Profiles(Summary):
             "window": str(Span(self.calendar.window, self.calendar.timed)),
             "windows": len(self._windows),
             "columns": {name: str(role) for name, role in self.layout.roles.items()},
+            **self.redaction.facts(),
         }
 
     def _store(self, window: int, profile: Profile) -> None:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.hashing import Hashes, absorb, finish, seed_state
 from eddyline.base.jit import jit
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.features.encoder import Encoder
 from eddyline.features.fields import CLIP, SMALL, Scale
 from eddyline.features.hashed import EVEN, Facets, Terms, hash_terms, hash_words
@@ -29,6 +30,7 @@ from eddyline.features.single_values import (
     local_time,
     number_in,
     pick,
+    redacted,
     tidy_text,
 )
 from eddyline.features.tokens import Tokens, tokenize
@@ -56,7 +58,7 @@ class EventRow(Rows):
     dense_names = table = roles = property(_decline)
 
 
-def event_row(encoder: Encoder, event: Any) -> EventRow | None:
+def event_row(encoder: Encoder, event: Any, redaction: Redaction = NO_REDACTION) -> EventRow | None:
     """The features of one event. None if `event` is anything else, or has an unusual value.
 
     >>> import pyarrow as pa
@@ -75,6 +77,8 @@ def event_row(encoder: Encoder, event: Any) -> EventRow | None:
         plan = _PLANS[encoder] = _Plan(encoder)
     try:
         picked = pick(event, plan.columns)
+        if redaction:
+            picked = redacted(picked, redaction)
         return EventRow(plan.encode(picked), set(plan.columns).difference(picked))
     except (Unusual, RecursionError):
         return None

@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from eddyline.base.redaction import Redaction
+
 Event = dict[str, Any]
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -89,6 +91,13 @@ def category_text(value: Any) -> str:
         if 1e-4 <= abs(value) < 1e9:  # beyond these, Arrow and Python write exponents differently
             return repr(float(value))
     raise Unusual
+
+
+def redacted(picked: Event, redaction: Redaction) -> Event:
+    """What `pick` gave, with hashes in the redacted columns."""
+    hasher = redaction.hasher()
+    texts = {name: category_text(picked[name]) for name in picked if redaction.covers(name)}
+    return picked | {name: hasher(text) if text else None for name, text in texts.items()}
 
 
 def number_in(value: Any) -> float:

@@ -83,9 +83,8 @@ class LabelJoin:
         if (apart is None) != (labels.id is None):
             raise InputError("--labels and --id go together: --id names the column that both have.")
         self._timeout = parse_stream_span("--label-timeout", labels.label_timeout or 0, timed=True)
-        self._source = (
-            events if apart is None else open_source(apart, replace(events.reading, time=None))
-        )
+        untimed = replace(events.reading, time=None)
+        self._source = events if apart is None else open_source(apart, untimed, events.redaction)
         names, where = self._source.columns, self._source.name
         if labels.id:
             find_column(labels.id, events.columns, events.name)
@@ -98,6 +97,7 @@ class LabelJoin:
         # A list of purchases needs no label column: to be listed is to be positive.
         listed = self._timeout and apart is not None and not Target.fits(self._name, names)
         self._target = None if listed else Target.parse(self._name, names, where)
+        events.redaction.require_clear("learning", self._target.column if self._target else None)
 
     @property
     def labels(self) -> Labels:

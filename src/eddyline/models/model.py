@@ -11,6 +11,7 @@ import pyarrow as pa
 from eddyline.base.columns import concat, find_column, match_column
 from eddyline.base.errors import InputError, log, require_choice, suggest
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import require_crosses
 from eddyline.features.roles import SETTLE_ROWS, Role, require_columns
@@ -47,6 +48,7 @@ class Model(Summary):
     columns: Columns
     labels: Labels
     learning: Learning
+    redaction: Redaction
     #: How many rows the model has been given, with a label or without.
     rows: int
     _buffer: pa.Table | None
@@ -57,8 +59,13 @@ class Model(Summary):
         groups = group_options(given, Reading, Columns, Labels, Learning)
         self.reading, self.columns, self.labels, self.learning = groups
         require_choice("model", self.learning.model, MODELS)
+        self.redaction = NO_REDACTION.including(self.reading.redact)
         self.rows, self._buffer, self._fit = 0, None, None
         self._restore()
+
+    def _restore(self) -> None:
+        self._draft: Fit | None = None
+        self._said_absent: set[str] = set()
 
     @property
     def settled(self) -> bool:
@@ -94,9 +101,9 @@ class Model(Summary):
 
     def partial_fit(self, data: Any) -> Self:
         """Learn every row of `data` that has a label."""
-        source = open_source(data, self.reading)
+        source = open_source(data, self.reading, self.redaction)
         for table in source.batches(self.columns_to_read(source), activity="Learning"):
-            self._take(table)
+            self.take(table)
         return self
 
     def predict(self, data: Any, threshold: float | None = None) -> np.ndarray:
@@ -122,7 +129,7 @@ class Model(Summary):
     def forget(self, data: Any) -> Self:
         """Take rows out again, where the kind of model can. After an error, nothing has changed."""
         fit, forgotten = copy.deepcopy(self.fit), 0
-        source = open_source(data, self.reading)
+        source = open_source(data, self.reading, self.redaction)
         for table in source.batches(self.columns_to_read(source), activity="Forgetting"):
             fit.learner.unlearn(fit.rows(table), fit.lesson(table))
             forgotten += len(table)
@@ -135,18 +142,19 @@ class Model(Summary):
             raise InputError(f"Can't merge: they differ in {difference}.")
         if other._fit is None:
             if other._buffer is not None:
-                self._take(other._buffer)
+                self.take(other._buffer)
         elif self._fit is None:
             buffer, self._buffer = self._buffer, None
             self.rows, self._fit = other.rows, copy.deepcopy(other._fit)
             if buffer is not None:
-                self._take(buffer)
+                self.take(buffer)
         else:
             self._fit.merge(other._fit)
             self.rows += other.rows
 
     def describe(self, top: int = 10) -> dict[str, Any]:
-        about = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
+        given = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
+        about = given | self.redaction.facts()
         if self._fit is None and self._buffer is None:
             return {**about, "bytes": 0}
         learner = self.learner
@@ -165,6 +173,7 @@ class Model(Summary):
 
     def continue_with(self, options: dict[str, Any]) -> None:
         """Take options for another stream. Those that fixed the model can't change."""
+        self.redaction.require_key()
         groups = (self.reading, self.columns, self.labels, self.learning)
         stored = {name: value for group in groups for name, value in asdict(group).items()}
         about_the_files = {"format": "auto", "encoding": None, "date_order": "auto"}
@@ -210,7 +219,10 @@ class Model(Summary):
         needed += [
             find_column(n, names, source.name) for n in (labels.weight, labels.label_time) if n
         ]
+        self.redaction.require_clear("learning", *needed)
+        self.redaction.require_clear("--numeric", *self.columns.numeric)
         if not self.rows:
+            NO_REDACTION.require_new_columns(self.reading.redact, source.columns, source.name)
             require_columns(names, self.columns, source.name)
             require_crosses(names, self.columns, self.reading.time, source.name)
         return [*self.columns.features, *needed] if self.columns.features else None
@@ -244,15 +256,17 @@ class Model(Summary):
             yield from (table.slice(start, step) for start in range(0, len(table), step))
 
     def _all_scores(self, data: Any) -> Scores:
-        row = event_row(self.fit.encoder, data) if isinstance(self.learner, LinearLearner) else None
+        linear = isinstance(self.learner, LinearLearner)
+        row = event_row(self.fit.encoder, data, self.redaction) if linear else None
         if row and row.absent <= self._said_absent:  # or else the batch path warns of them, once
             return self.learner.scores(row)
-        source, fit = open_source(data, replace(self.reading, time=None)), self.fit
+        source, fit = open_source(data, replace(self.reading, time=None), self.redaction), self.fit
         return np.concatenate(
             [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, {})]
         )
 
-    def _take(self, table: pa.Table) -> None:
+    def take(self, table: pa.Table) -> None:
+        """Learn a batch that a source has read already."""
         if self._fit is None and self.rows + len(table) < SETTLE_ROWS:
             kept = [] if self._buffer is None else [self._buffer]
             self._buffer, self._draft = concat([*kept, table]).combine_chunks(), None
@@ -272,11 +286,8 @@ class Model(Summary):
     def _settings(self) -> dict[str, Any]:
         label = {"label": self.labels.label, "task": self.labels.task}
         clock = {"time": self.reading.time, "timezone": self.reading.timezone}
-        return {**label, **clock, **asdict(self.columns), **asdict(self.learning)}
-
-    def _restore(self) -> None:
-        self._draft: Fit | None = None
-        self._said_absent: set[str] = set()
+        given = asdict(self.columns) | asdict(self.learning)
+        return {**label, **clock, "redaction": self.redaction, **given}
 
 
 def _plain(setting: Any) -> str:

@@ -6,6 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -15,7 +16,14 @@ import pyarrow as pa
 from eddyline.base.columns import as_array, as_numbers, concat
 from eddyline.base.errors import InputError
 from eddyline.features.roles import Role
-from eddyline.features.single_values import Event, Unusual, category_text, local_time, pick
+from eddyline.features.single_values import (
+    Event,
+    Unusual,
+    category_text,
+    local_time,
+    pick,
+    redacted,
+)
 from eddyline.models.learner import LARGEST_TARGET
 from eddyline.models.model import Model
 from eddyline.service.settings import Settings
@@ -31,7 +39,9 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 class Intake:
     def __init__(self, model: Model, settings: Settings) -> None:
-        fit, self._reading = model.fit, model.reading
+        fit, self._redaction = model.fit, model.redaction
+        self._redaction.require_key()
+        self._reading = replace(model.reading, redact=())
         assert fit.target is not None
         self._target, self._key, self._time = fit.target, settings.id, fit.encoder.time
         self._zone = ZoneInfo(fit.encoder.timezone)
@@ -54,7 +64,7 @@ class Intake:
         key = pick(given, [self._key]).get(self._key)
         if key is None:  # those that begin with the time keep the journal's index compact
             key = f"{time.time_ns():x}{secrets.token_hex(4)}"
-        return key, self._time_of(given) if self._time else None, values
+        return key, self._time_of(given) if self._time else None, self._redacted(values)
 
     def with_time(self, values: Event, moment: int | None) -> Event:
         return values if moment is None else {**values, str(self._time): _EPOCH + moment * _TICK}
@@ -69,7 +79,7 @@ class Intake:
             raise InputError(
                 f'"{self._key}" must be a number, or text of up to {LONGEST_ID} characters.'
             )
-        return text
+        return self._redaction.hasher()(text) if self._redaction.covers(self._key) else text
 
     def labels(self, given: list[Event]) -> tuple[list[str], list[float]]:
         """The ids, and the targets: quantities or class indexes."""
@@ -90,6 +100,14 @@ class Intake:
             if math.isnan(target):
                 raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
         return ids, targets
+
+    def _redacted(self, values: Event) -> Event:
+        try:
+            return redacted(values, self._redaction) if self._redaction else values
+        except Unusual:
+            hidden = {name: value for name, value in values.items() if self._redaction.covers(name)}
+            source = open_source([hidden], redaction=self._redaction)
+            return values | next(source.batches()).to_pylist()[0]
 
     def _targets(self, values: pa.Array) -> list[float]:
         if self._classes is None:

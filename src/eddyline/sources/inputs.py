@@ -32,11 +32,14 @@ class EmptyInput(InputError):
 class Skips:
     """The rows left out of one pass: how many, and where the first few are.
 
-    A live stream's rows can't be looked up later, so each is also `set_aside`, with its text.
+    A live stream's rows can't be looked up later, so each is also `set_aside`, with its text. That
+    is `withheld` under redaction, since nobody can tell which part of a broken row is which.
     """
 
-    def __init__(self, set_aside: deque[dict[str, str]] | None = None) -> None:
-        self.count, self.set_aside = 0, set_aside
+    def __init__(
+        self, set_aside: deque[dict[str, str]] | None = None, *, withheld: bool = False
+    ) -> None:
+        self.count, self.set_aside, self.withheld = 0, set_aside, withheld
         self._places: list[str] = []
 
     def add(self, place: str | Callable[[], str], count: int = 1, text: bytes = b"") -> None:
@@ -48,7 +51,7 @@ class Skips:
         self._places = [*self._places, reason][:3]
         if self.set_aside is not None:
             message = text[:_SET_ASIDE_BYTES].decode(errors="backslashreplace")
-            self.set_aside.append({"reason": reason, "message": message})
+            self.set_aside.append({"reason": reason, "message": "" if self.withheld else message})
 
     def __str__(self) -> str:
         more = "; and more" if self.count > len(self._places) else ""

@@ -12,6 +12,7 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
+from eddyline.base.redaction import NO_REDACTION
 from eddyline.sources.inputs import MAX_COLUMNS, MAX_NESTING, Input, Skips, Wanted
 from eddyline.sources.json_lines import read_quickly, schema_of
 from eddyline.sources.kafka_client import Client
@@ -59,6 +60,9 @@ class KafkaSource(Source):
         try:
             position.sample = position.sample or self._first_messages(client.url)
             records = list(map(json.loads, position.sample))
+            if redaction := NO_REDACTION.including(reading.redact):
+                records = list(map(redaction.blanked, records))
+                position.sample = list(map(json.dumps, records))
             self._schema = schema_of(records)
             self._parsed = _Parsed(client.url, table_of_records(records, client.url))
             super().__init__(self._parsed, reading)
@@ -76,7 +80,7 @@ class KafkaSource(Source):
         verbatim: Iterable[str] = (),
         activity: str = "Reading",
     ) -> Iterator[pa.Table]:
-        skips = Skips(self.set_aside)
+        skips = self._skips()
         scan = Scan(self._parsed, self._request(columns, times, verbatim, False), skips, self._warn)
         nothing = concat(scan)[:0]
         while True:

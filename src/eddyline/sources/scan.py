@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import as_array, as_text, match_column
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.sources.cells import CellReader, tidy
 from eddyline.sources.inputs import BATCH_ROWS, Input, Skips, check_width, excerpt
 from eddyline.sources.layout import distinct_names
@@ -50,6 +51,7 @@ class Request:
     #: The source's time column, and whether a row needs a time in it.
     time: str | None = None
     needs_time: bool = False
+    redaction: Redaction = NO_REDACTION
 
     def wants(self, column: str) -> bool:
         return self.columns is None or column in self.columns
@@ -93,7 +95,7 @@ class Scan:
         columns = {name: self._read(name, values) for name, values in given.items()}
         for name, kept_as in request.verbatim.items():
             if name in given and kept_as != name:
-                columns[kept_as] = given[name]
+                columns[kept_as] = (columns if request.redaction.covers(name) else given)[name]
         batch = pa.table(columns) if columns else table.select([])
         if time and request.needs_time and columns[time].null_count:
             self._skip_untimed(columns[time], given)
@@ -102,15 +104,23 @@ class Scan:
         return batch
 
     def _read(self, name: str, values: pa.Array) -> pa.Array:
-        is_text = values.type == pa.string()
-        if name in self._request.times:
-            return self._request.times[name].read(tidy(values) if is_text else values)
-        if not is_text or self._request.verbatim.get(name) == name:
+        request = self._request
+        if request.redaction and request.redaction.covers(name):
+            # Warnings about cells quote them.
+            return request.redaction.hashed(self._cells(name, values, warn=lambda _: None))
+        if name in request.times:
+            return request.times[name].read(tidy(values) if values.type == pa.string() else values)
+        if request.verbatim.get(name) == name:
+            return values
+        return self._cells(name, values, self._warn)
+
+    def _cells(self, name: str, values: pa.Array, warn: Callable[[str], None]) -> pa.Array:
+        if values.type != pa.string():
             return values
         if not self._source.textual:
             return tidy(values)
         if name not in self._readers:
-            self._readers[name] = CellReader(name, self._source, self._warn)
+            self._readers[name] = CellReader(name, self._source, warn)
         return self._readers[name].read(values)
 
     def _skip_untimed(self, times: pa.Array, given: dict[str, pa.Array]) -> None:
@@ -119,7 +129,8 @@ class Scan:
         listed = pa.table(given).take(rows if each else rows[:1])
         cells = as_text(listed[self._request.time]).to_pylist()
         for row, cell, record in zip(rows, cells, listed.to_pylist(), strict=False):
-            found = f"{excerpt(cell)} for a time" if cell else "no time"
+            shown = "something else" if self._skips.withheld else excerpt(cell)
+            found = f"{shown} for a time" if cell else "no time"
             place = f"row {self._rows + row + 1:,} of {self._source.name} has {found}"
             text = json.dumps(record, default=str).encode()
             self._skips.add(place, 1 if each else len(rows), text)

@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 
-from eddyline.base.columns import as_array, find_column
+from eddyline.base.columns import as_array, find_column, match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
+from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.sources.files import find_files, open_file
 from eddyline.sources.frames import open_frame
 from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
@@ -34,9 +35,9 @@ class Source:
     ([[2, 1]], 1)
     """
 
-    def __init__(self, what: Any, reading: Reading) -> None:
+    def __init__(self, what: Any, reading: Reading, redaction: Redaction = NO_REDACTION) -> None:
         _check_zone(reading.timezone)
-        self.reading = reading
+        self.reading, self.redaction = reading, redaction.including(reading.redact)
         #: Rows delivered and rows skipped, in the latest pass.
         self.rows = self.skipped_rows = 0
         self._warned: set[str] = set()
@@ -71,6 +72,8 @@ class Source:
         self.set_aside: deque[dict[str, str]] = deque(maxlen=BATCH_ROWS)
         #: The time column, spelled as in the data.
         self.time = reading.time and find_column(reading.time, self.columns, first.name)
+        redaction.require_new_columns(reading.redact, self.columns, first.name)
+        self.redaction.require_clear("--time", self.time)
 
     def batches(
         self,
@@ -92,7 +95,7 @@ class Source:
             raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
         self._started = True
         self.rows = self.skipped_rows = 0
-        skips = Skips(self.set_aside if self.live else None)
+        skips = self._skips()
         tables = self._tables(self._request(columns, times, verbatim, ordered), skips)
         if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
             tables = sort_by_time(tables, self.time)
@@ -140,6 +143,9 @@ class Source:
         """A copy opens its files afresh."""
         return vars(self) | {"_opened": {}}
 
+    def _skips(self) -> Skips:
+        return Skips(self.set_aside if self.live else None, withheld=bool(self.redaction))
+
     def _request(
         self,
         columns: Iterable[str] | None,
@@ -149,6 +155,7 @@ class Source:
     ) -> Request:
         names = Names(self.columns, self.name)
         timed = set(map(names.meant_by, [*times, self.time] if self.time else times))
+        self.redaction.require_clear("the times", *timed)
         if not isinstance(verbatim, Mapping):
             verbatim = {name: names.meant_by(name) for name in verbatim}
         kept = {names.meant_by(name): kept_as for name, kept_as in verbatim.items()}
@@ -160,6 +167,7 @@ class Source:
             zone=self.reading.timezone,
             time=self.time,
             needs_time=ordered,
+            redaction=self.redaction,
         )
 
     def _time_reader(self, column: str) -> TimeReader:
@@ -187,9 +195,19 @@ class Source:
 
     def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
         for done, source in enumerate(self._inputs()):
+            self._require_not_renamed(source)
             for table in Scan(source, request, skips, self._warn):
                 self._share = source.share and (done + source.share) / len(self._items)
                 yield table
+
+    def _require_not_renamed(self, later: Input) -> None:
+        """A file with other headers, or with none, would bring redacted values in the clear."""
+        lost = set(self.redaction.lacking(later.columns)) - {*self.redaction.lacking(self.columns)}
+        if lost and any(match_column(name, self.columns) is None for name in later.columns):
+            raise InputError(
+                f'{later.name} lacks the redacted column "{min(lost)}", and has new columns that '
+                "may hold its values. Give every file the same header."
+            )
 
     def _inputs(self) -> Iterator[Input]:
         for place, item in enumerate(self._items):
@@ -216,9 +234,17 @@ class Source:
             log.warning(message)
 
 
-def open_source(what: Any, reading: Reading = _DEFAULTS) -> Source:
-    """Open paths, globs or folders; `-`; a frame; dicts; or an iterator of tables."""
-    return what if isinstance(what, Source) else Source(what, reading)
+def open_source(
+    what: Any, reading: Reading = _DEFAULTS, redaction: Redaction = NO_REDACTION
+) -> Source:
+    """Open paths, globs or folders; `-`; a frame; dicts; or an iterator of tables.
+
+    `redaction` is one that was settled earlier, so the source may lack its columns.
+    """
+    if not isinstance(what, Source):
+        return Source(what, reading, redaction)
+    what.redaction.require_done([*reading.redact, *redaction.columns], f"The source {what.name}")
+    return what
 
 
 def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

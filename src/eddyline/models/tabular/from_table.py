@@ -27,6 +27,7 @@ def model_from_table(
 ) -> Model:
     """The label defaults to the table's own, and the model to LDA or ridge."""
     label = _label(table, labels.label)
+    table.redaction.require_clear("learning", label)
     if learning.model == "auto":
         classes = table.columns[label] or labels.task == "classify"
         learning = replace(learning, model="lda" if classes else "ridge")
@@ -54,7 +55,8 @@ def model_from_table(
     options = asdict(replace(labels, label=label)) | asdict(columns) | asdict(learning)
     model = Model(kind=options.pop("model"), **options)
     model.settle(sample, Fit.around(learner, target, sample, model.reading, columns, labels, 0))
-    model.rows = table.rows
+    model.reading = replace(model.reading, redact=table.redaction.columns)
+    model.rows, model.redaction = table.rows, table.redaction
     return model
 
 
