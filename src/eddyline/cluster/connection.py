@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +15,7 @@ PATIENCE = 10
 
 _LOOPBACK = "127.0.0.1"
 #: Dask opens an HTTP port even without a dashboard. With no routes, it serves nothing.
-_NO_PAGES = {f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")}
+_NO_PAGES = {f"distributed.{node}.http.routes": () for node in ("scheduler", "worker")}
 
 
 def require_workers(workers: int) -> None:
@@ -34,24 +34,28 @@ def local_client(workers: int) -> Iterator[Any]:
     Dask's defaults, and workers that are threads, listen on every interface.
     """
     distributed = import_extra("distributed", "cluster")
-    with (
-        import_extra("dask", "cluster").config.set(_NO_PAGES),
-        TemporaryDirectory(prefix="eddyline-") as scratch,
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=True,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False},
-            local_directory=scratch,
-            memory_limit=None,  # a task's memory is bounded already, and Dask would pause on it
-            silence_logs=logging.CRITICAL,  # a task's error is raised here, once
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    with ExitStack() as held:
+        held.enter_context(import_extra("dask", "cluster").config.set(_NO_PAGES))
+        try:
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                worker_dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                local_directory=held.enter_context(TemporaryDirectory(prefix="eddyline-")),
+                memory_limit=None,  # a task's memory is bounded already, and Dask would pause on it
+                silence_logs=logging.CRITICAL,  # a task's error is raised here, once
+            )
+        except RuntimeError as error:
+            raise InputError(
+                "The workers didn't start. Each imports the script that asks for them, so put that "
+                'call under `if __name__ == "__main__":`.'
+            ) from error
+        held.enter_context(cluster)
+        yield held.enter_context(distributed.Client(cluster, set_as_default=False))
 
 
 @contextmanager

@@ -23,6 +23,9 @@ from eddyline.models.metrics import Metrics
 from eddyline.models.tabular.learner import TableLearner
 from eddyline.sources import Source
 
+#: A pass has at least this many rounds. With four, the loss on short streams is up to 2% higher.
+ROUNDS = 16
+
 #: Takes a course through one part.
 LearnPart = Callable[[Course, Source], None]
 
@@ -30,6 +33,7 @@ LearnPart = Callable[[Course, Source], None]
 def learn_parts(team: Team, course: Course, sample: pa.Table, learn: LearnPart) -> None:
     """One pass. The course has settled on `sample`, and afterwards has seen every part."""
     fit, sample = course.model.fit, sample.slice(0, SETTLE_ROWS)
+    team.divide(ROUNDS if fit.learner.needs_ancestor else 1)
     if not fit.learner.needs_ancestor:
         log.info("Each part is scored by a model of its own rows, which understates the whole.")
         start = copy.deepcopy(course)

@@ -21,8 +21,6 @@ from eddyline.sources import Source
 
 T = TypeVar("T")
 
-#: Each worker gets at least this many parts, and more if they would be larger than `PART_BYTES`.
-TURNS = 4
 PART_BYTES = 32 << 20
 _MOST_NOTES = 20
 
@@ -85,12 +83,23 @@ class Team:
     def __init__(self, client: Any, source: Source, activity: str) -> None:
         self.client, self.source, self.activity = client, source, activity
         self.size = max(sum(client.nthreads().values()), 1)
-        size = sum(path.stat().st_size for path in source.paths)
-        self.parts = source.split(self.size * max(TURNS, size // (self.size * PART_BYTES)))
-        self._receipts: dict[Source, _Receipt] = {}
         self._said: set[str] = set()
+        self.divide(turns=4)
+        if len(self.parts) < self.size:
+            log.warning(
+                f"Only {len(self.parts):,} of {self.size:,} workers get rows. "
+                "More files, or smaller row groups, would give work to the rest."
+            )
+        else:
+            log.info(f"Workers: {self.size:,}.")
+
+    def divide(self, turns: int) -> None:
+        """Cut the source into so many parts for each worker, or more if they would be large."""
+        source = self.source
+        needed = sum(path.stat().st_size for path in source.paths) // (self.size * PART_BYTES)
+        self.parts = source.split(self.size * max(turns, needed))
+        self._receipts: dict[Source, _Receipt] = {}
         source.rows = source.skipped_rows = 0
-        log.info(f"Workers: {self.size:,}. Parts of the data: {len(self.parts):,}.")
 
     def map(self, work: Callable[[Source], T]) -> Iterator[T]:
         """The result for each part, in order. Only a few wait to be fetched at any time."""
