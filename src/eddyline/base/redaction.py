@@ -69,7 +69,7 @@ class Redaction:
             found = f"the key here is {_fingerprint(key)}" if key else "there is no key here"
             raise InputError(
                 f"Values were redacted ({self}), and {found}. Put that key in {KEY_VARIABLE}, on "
-                f"workers too. Where it was made, it is in {_key_file()}."
+                f"workers too. A key that Eddyline made is in that user's {_key_file().name}."
             )
         return functools.partial(_hash, key)
 
