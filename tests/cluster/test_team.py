@@ -53,6 +53,7 @@ def test_what_cant_be_split_is_read_by_one_process_and_says_so(clicks, csv_files
         ("learn {} --label bought --model count-min --workers 2", "repeated averaging"),
         ("monitor {} --label pages --score seconds --workers 2", "each row's loss"),
         ("monitor kafka://127.0.0.1:9/clicks --workers 2", "a live stream"),
+        ("monitor {} --retention 500 --workers 2", "no checkpoint"),
         ("explore table.eddy --workers 0", "from 1 to"),
         ("profile {} --out p.eddy --workers 2 --scheduler 127.0.0.1:9", "only one"),
     ],

@@ -35,7 +35,7 @@ def learn_parts(team: Team, course: Course, sample: pa.Table, learn: LearnPart) 
     fit, sample = course.model.fit, sample.slice(0, SETTLE_ROWS)
     team.divide(ROUNDS if fit.learner.needs_ancestor else 1)
     if not fit.learner.needs_ancestor:
-        log.info("Each part is scored by a model of its own rows, which understates the whole.")
+        log.info("Each part is scored by a model of its own rows, and not by the merged one.")
         start = copy.deepcopy(course)
         _empty(start.model.fit, sample)
         merged = _round(team, team.parts, start, learn)

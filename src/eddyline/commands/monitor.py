@@ -68,6 +68,8 @@ def monitor(
     if cluster:
         if any(map(is_topic, given)) or not open_source(source, reading).repeatable:
             cluster.refuse("a live stream", "windows are merged only when every part has ended")
+        if running.retention or running.checkpoint_every:
+            cluster.refuse("--retention or --checkpoint-every", "there is no checkpoint to keep")
         scored = ScoredData(source, score, seed, options)
         if scored.scores and scored.model.labels.label:
             cluster.refuse("both --score and --label", "confirming takes each row's loss in order")
