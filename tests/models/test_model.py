@@ -88,7 +88,8 @@ def test_100_000_distinct_tokens_stay_within_the_budget():
     rows = {"text": [f"a{n} b{n} c{n} d{n}" for n in range(25_000)], "y": np.arange(25_000) % 2}
     model = ed.Model("y", budget="16KB", text="text").partial_fit(rows)
     assert model.nbytes <= 16 * 1024
-    assert len(model.to_bytes()) < 3 * 16 * 1024
+    beside = sum(model.describe()["bytes_beside"].values())
+    assert beside < 48 * 1024 and len(model.to_bytes()) < 2 * 16 * 1024 + beside
 
 
 def test_names_survive_saving(tmp_path):
@@ -111,6 +112,13 @@ def test_rare_positives_come_back_in_the_users_labels(no, yes):
     assert model.predict(probe).tolist() == model.classes_.tolist() == [no, yes]
     assert model.predict_proba(probe)[1, 1] > 0.5
     assert {f.name: f.weight for f in model.top_features()}["kind=rare"] > 0
+
+
+def test_common_values_do_not_take_the_blame_for_a_rare_class():
+    rng = np.random.default_rng(0)
+    rows = {name: rng.choice(["a", "b"], 20_000) for name in "pqrs"}
+    model = ed.Model("y").partial_fit({**rows, "y": rng.random(20_000) < 0.005})
+    assert abs(np.mean([feature.weight for feature in model.top_features(8)])) < 0.4  # of -5.3
 
 
 def test_spellings_of_a_label_are_one_class():

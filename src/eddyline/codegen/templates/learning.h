@@ -62,6 +62,7 @@ static inline void eddy_blend(float (*margins)[EDDY_LANES], float (*blend)[EDDY_
 static inline void eddy_reweigh(float (*margins)[EDDY_LANES], double target, double weight) {
     float blend[EDDY_HEADS][EDDY_LANES];
     double pulls[EDDY_LANES] = {0}, *shares = eddy_state.shares, mean = 0, square = 0, total = 0;
+    if (++eddy_state.judged > 10000 && fmod(eddy_state.judged, 4)) return;
     eddy_blend(margins, blend);
     eddy_gradients(blend, 0, target);
     for (int lane = 0; lane < EDDY_LANES; lane++) {
@@ -73,7 +74,7 @@ static inline void eddy_reweigh(float (*margins)[EDDY_LANES], double target, dou
     for (int lane = 0; lane < EDDY_LANES; lane++) {
         square += (pulls[lane] - mean) * (pulls[lane] - mean) / EDDY_LANES;
     }
-    double memory = fmax(1 / ++eddy_state.judged, 0.01 * 0.01);
+    double memory = fmax(1 / eddy_state.judged, 0.01 * 0.01);
     eddy_state.variance += (square - eddy_state.variance) * memory;
     double step = sqrt(memory / (eddy_state.variance + 1e-12));
     for (int lane = 0; lane < EDDY_LANES; lane++) {
@@ -172,6 +173,12 @@ static inline void eddy_descend(eddy_row *row, int head, float *gradients, doubl
     }
     if (mean_square == 0) return;
     eddy_move(EDDY_BIASES + (uint32_t)head, 1, gradients, mean_square, stride);
+%% if adaptive and loss == "logistic"
+    float *bias = eddy_state.entries[EDDY_BIASES + (uint32_t)head];
+    for (int lane = 0; lane < EDDY_LANES; lane++) {
+        if (eddy_adaptive[lane] > 0) bias[lane] -= stride / (bias[EDDY_LANES] + stride) * gradients[lane];
+    }
+%% endif
     stride = (float)(stride / eddy_state.scale);
     for (size_t at = 0; at < row->count; at++) {
         for (int level = 0; level < EDDY_DEPTH; level++) {

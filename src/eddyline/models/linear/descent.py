@@ -24,7 +24,7 @@ from eddyline.models.linear.active_set import (
 )
 from eddyline.models.linear.losses import ABSENT, LONGEST_STEP, SQUARED, contrast, to_gradients
 from eddyline.models.linear.policies import Policy, offer, reach
-from eddyline.models.linear.rule import Progress, Push, Rule, move, regularise
+from eddyline.models.linear.rule import Progress, Push, Rule, move, move_bias, regularise
 
 Margins = NDArray[np.float32]
 
@@ -114,7 +114,7 @@ def descend(
                 continue
             if stop - first > 1:
                 extent = find(table, policy, rows, row, head, found)
-            move(table, rule, bias_entry(table, head), np.float32(1), push)
+            move_bias(table, rule, bias_entry(table, head), push)
             stride = np.float32(push.stride / progress.scale[0])
             push = Push(push.gradients, push.mean_square, stride)
             for index in range(extent.entries):

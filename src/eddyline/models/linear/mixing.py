@@ -19,6 +19,8 @@ from eddyline.models.linear.losses import ABSENT, LOGISTIC, softmax, to_gradient
 _SLOWEST = 0.01
 #: No share falls below this, so that a member can come back.
 _LEAST = 1e-3
+#: Past the first rows, the shares move slowly enough to be judged on one row in a few.
+_EVERY_ROW, _STRIDE = 10_000, 4
 
 
 class Mixture(NamedTuple):
@@ -56,9 +58,11 @@ def _mix(
             if heads <= 2 and _has_memo(mixture, lesson.memos[row]):
                 for lane, member in enumerate(mixture.members):
                     margins[heads - 1, lane] = lesson.memos[row, member]
-            _blend(mixture, margins, heads, blend)
-            to_gradients(loss, blend, heads, lesson.targets[row])
-            _reweigh(mixture, margins, heads, blend, lesson.weights[row])
+            mixture.history[0] += 1
+            if mixture.history[0] <= _EVERY_ROW or int(mixture.history[0]) % _STRIDE == 0:
+                _blend(mixture, margins, heads, blend)
+                to_gradients(loss, blend, heads, lesson.targets[row])
+                _reweigh(mixture, margins, heads, blend, lesson.weights[row])
             judged += 1
         if index < len(predicted):
             row, margins = schedule.start + index, predicted[index]
@@ -119,7 +123,6 @@ def _reweigh(
         mean += shares[lane] * _pull(margins, heads, gradients, lane)
     for lane in range(len(shares)):
         square += (_pull(margins, heads, gradients, lane) - mean) ** 2 / len(shares)
-    history[0] += 1
     history[1] += (square - history[1]) * max(1 / history[0], _SLOWEST**2)
     step = np.sqrt(max(1 / history[0], _SLOWEST**2) / (history[1] + 1e-12))
     for lane in range(len(shares)):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.jit import Index, inline
 from eddyline.models.linear.active_set import Table
+from eddyline.models.linear.losses import LOGISTIC
 
 #: L1 is applied to every weight once in this many steps (Langford, Li and Zhang, 2009).
 L1_PERIOD = 32
@@ -58,6 +59,21 @@ def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: Push) 
     for lane in range(lanes):
         rate = rule.constant[lane] + rule.adaptive[lane] * caution
         table.entries[entry, lane] -= rate * push.gradients[lane] * (push.stride * value)
+
+
+@inline
+def move_bias(table: Table, rule: Rule, entry: Index, push: Push) -> None:
+    """Per-feature rates also give the log odds' bias a Newton step, as a running mean has.
+
+    Otherwise every common feature takes a share of a rare class's base rate, and looks important.
+    """
+    move(table, rule, entry, np.float32(1), push)
+    lanes = len(rule.constant)
+    if table.entries.shape[1] > lanes and rule.loss == LOGISTIC:
+        newton = push.stride / (table.entries[entry, lanes] + push.stride)
+        for lane in range(lanes):
+            if rule.adaptive[lane] > 0:
+                table.entries[entry, lane] -= newton * push.gradients[lane]
 
 
 @inline
