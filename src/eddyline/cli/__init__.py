@@ -1,5 +1,6 @@
 """The command line: parse options, call the library, print."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -10,6 +11,7 @@ def main() -> NoReturn:
     """The `eddyline` program. What it does to the process is kept out of `app.execute`."""
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # gives memory back sooner
+    _reuse_freed_memory()
     # Imports make millions of objects and no garbage, and collecting them doubles start-up.
     gc.set_threshold(200_000)
     from eddyline.cli.app import execute
@@ -22,6 +24,14 @@ def main() -> NoReturn:
         status = 0
     gc.freeze()
     sys.exit(status)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc gives each batch's arrays back to the system, and a fifth of a run goes on faults."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(mmap_threshold, 16 << 20)
+        mallopt(trim_threshold, 64 << 20)
 
 
 class _WithoutPandas:

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.hashing import Hashes, combine
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.features.rows import SparseRows
 from eddyline.features.tokens import Tokens
 
 Origins = NDArray[np.int32]
 #: How much a word counts, by the low bits of its hash. The length is a power of two.
 Rarity = NDArray[np.uint8]
+
+_BLOCK = 240
 
 EVEN, _RARITY_CELLS = np.ones(1, np.uint8), 1 << 15
 
@@ -35,7 +37,10 @@ def hash_terms(facets: Facets, terms: Terms) -> tuple[SparseRows, Origins]:
     """A feature for each term of each row, unless its value is 0; and each feature's term."""
     rows = facets.levels.shape[1]
     out, origins = _blank(rows, rows * len(terms.facets))
-    _hash_terms(facets, terms, out, origins)
+    block = (len(terms.facets), min(rows, _BLOCK))
+    _hash_terms(
+        facets, terms, np.empty(block, np.uint32), np.empty(block, np.float32), out, origins
+    )
     return _trimmed(out, origins)
 
 
@@ -87,20 +92,49 @@ def _key(hashed: np.uint64) -> np.uint32:
 
 
 @jit(_nrt=False)
-def _hash_terms(facets: Facets, terms: Terms, out: SparseRows, origins: Origins) -> None:
-    count = 0
-    for row in range(facets.levels.shape[1]):
-        for term in range(len(terms.facets)):
-            first, second = terms.facets[term, 0], terms.facets[term, 1]
-            hashed = combine(terms.salts[term], facets.levels[first, row])
-            value = facets.values[first, row]
-            if second >= 0:
-                hashed = combine(hashed, facets.levels[second, row])
-                value *= facets.values[second, row]
-            if value != 0:
-                out.keys[count], out.values[count], origins[count] = _key(hashed), value, term
-                count += 1
-        out.offsets[row + 1] = count
+def _hash_terms(
+    facets: Facets,
+    terms: Terms,
+    keys: NDArray[np.uint32],
+    values: NDArray[np.float32],
+    out: SparseRows,
+    origins: Origins,
+) -> None:
+    """A block of rows is hashed a term at a time, which vectorises, and then packed by row."""
+    count, rows, width = np.uint64(0), facets.levels.shape[1], np.uint64(len(terms.facets))
+    for start in range(0, rows, _BLOCK):
+        stop = min(start + _BLOCK, rows)
+        for term in range(width):
+            _hash_term(facets, terms, term, start, stop, keys[term], values[term])
+        for row in range(np.uint64(stop - start)):
+            for term in range(width):
+                out.keys[count], out.values[count] = keys[term, row], values[term, row]
+                origins[count] = term
+                count += np.uint64(values[term, row] != 0)
+            out.offsets[start + np.int64(row) + 1] = count
+
+
+@inline
+def _hash_term(
+    facets: Facets,
+    terms: Terms,
+    term: Index,
+    start: int,
+    stop: int,
+    keys: NDArray[np.uint32],
+    values: NDArray[np.float32],
+) -> None:
+    first, second = terms.facets[term, 0], terms.facets[term, 1]
+    salt = np.uint64(terms.salts[term])
+    levels, scaled = facets.levels[first, start:stop], facets.values[first, start:stop]
+    if second < 0:
+        for row in range(len(levels)):
+            keys[row], values[row] = _key(combine(salt, levels[row])), scaled[row]
+    else:
+        others, factors = facets.levels[second, start:stop], facets.values[second, start:stop]
+        for row in range(len(levels)):
+            keys[row] = _key(combine(combine(salt, levels[row]), others[row]))
+            values[row] = scaled[row] * factors[row]
 
 
 @jit(_nrt=False)

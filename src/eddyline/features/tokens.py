@@ -109,7 +109,7 @@ def _split(
 @inline
 def _character(
     data: NDArray[np.uint8], position: Index, end: Index, classes: NDArray[np.uint8]
-) -> tuple[int, Index]:
+) -> tuple[Index, Index]:
     """The class of the UTF-8 character at `position`, and the position after it."""
     lead = np.int64(data[position])
     if lead < 0x80:

@@ -14,6 +14,7 @@ from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
 
 _SPACE, _LINE_FEED, _HASH, _COLON, _POINT, _Q, _I, _D = b" \n#:.qid"
+_TENS = 10.0 ** np.arange(16)
 _LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
@@ -65,6 +66,11 @@ def _parse(data: NDArray[np.uint8], rows: _Rows) -> int:
     for line in range(len(bad_lines)):
         label, filled, first, good = np.nan, np.int64(offsets[count]), True, True
         while good:
+            end, number, value = _plain_pair(data, at)
+            if end > at:
+                indices[filled], values[filled] = number, value
+                at, filled, first = end, filled + 1, False
+                continue
             while byte_at(data, at) <= _SPACE and byte_at(data, at) != _LINE_FEED:
                 at += 1
             if byte_at(data, at) == _LINE_FEED or byte_at(data, at) == _HASH:
@@ -93,6 +99,31 @@ def _parse(data: NDArray[np.uint8], rows: _Rows) -> int:
             at += 1
         at += 1
     return count
+
+
+@inline
+def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
+    """Read a pair in the usual form, ` 17:0.25`, and say where it ends: at `at` if it isn't one."""
+    if byte_at(data, at) != _SPACE:
+        return at, 0.0, 0.0
+    colon, index = _digits(data, at + 1, 0)
+    if byte_at(data, colon) != _COLON or not 0 < colon - at - 1 <= 9:
+        return at, 0.0, 0.0
+    point, mantissa = _digits(data, colon + 1, 0)
+    end, decimals = point, 0
+    if byte_at(data, point) == _POINT:
+        end, mantissa = _digits(data, point + 1, mantissa)
+        decimals = end - point - 1
+    if byte_at(data, end) > _SPACE or point == colon + 1 or end - colon > len(_TENS):
+        return at, 0.0, 0.0
+    return end, float(index), mantissa / _TENS[decimals]
+
+
+@inline
+def _digits(data: NDArray[np.uint8], at: int, number: int) -> tuple[int, int]:
+    while ord("0") <= byte_at(data, at) <= ord("9"):
+        number, at = number * 10 + np.int64(byte_at(data, at)) - ord("0"), at + 1
+    return at, number
 
 
 @inline
