@@ -52,6 +52,8 @@ class Harm:
     calendar: Calendar
     #: The loss ratio to expect. None while there is no reference, or it is being rebuilt.
     level: float | None
+    #: How many periods the level rests on.
+    _behind_level: int
     _norm: Norm | None
     #: The norm from before the last change.
     _earlier: Norm | None
@@ -64,7 +66,7 @@ class Harm:
 
     def __init__(self, calendar: Calendar, first: int) -> None:
         self.calendar, self.level, self._norm, self._earlier = calendar, None, None, None
-        self._sums, self._samples = np.empty((0, 5)), []
+        self._sums, self._samples, self._behind_level = np.empty((0, 5)), [], 0
         self._gathering_from, self._tested_from = first, first
 
     def rebuild(self, first: int) -> None:
@@ -91,7 +93,9 @@ class Harm:
         norm, periods = self._norm, np.arange(len(sums), 0, -1)
         count, model, base = np.cumsum(sums[::-1, _COUNT:], axis=0)[::-1].T
         ratios = model / base
-        variance = (norm.routine / periods + norm.sampling / count) * (1 + periods / norm.periods)
+        variance = (norm.routine / periods + norm.sampling / count) * (
+            1 + periods / self._behind_level
+        )
         surprises = (ratios - self.level) / np.sqrt(variance + 1e-12)
         # Student's t to a normal deviate, since the variance comes from few periods.
         degrees = norm.periods - 2
@@ -140,6 +144,7 @@ class Harm:
         elif not (self._norm and self.level is None and periods >= _FEWEST_AFTER):
             return
         self.level, self._tested_from = _ratio(self._sums), int(self._sums[-1, _LAST]) + 1
+        self._behind_level = periods
         if whole:
             self._gathering_from = None
 

@@ -114,8 +114,8 @@ class Account:
     def _clauses(self, statistic: Statistic) -> Iterator[str]:
         seen, due = self.seen, self.due
         if self.kind == Kind.RATE:
-            now, usual = (f"{count:,.0f}" for count in (seen[0], due[0]))
-            yield f"{now if seen[0] else 'no'} events where about {usual} are usual"
+            now = {0: "no events", 1: "1 event"}.get(round(seen[0]), f"{seen[0]:,.0f} events")
+            yield f"{now} where about {due[0]:,.0f} are usual"
             return
         if self.kind >= Kind.PAIR:
             yield self._dependence()

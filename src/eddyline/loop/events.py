@@ -1,6 +1,6 @@
 """Rows together with their place in the stream and their labels."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -60,11 +60,13 @@ class Events(NamedTuple):
         return int(self.times[row]), int(self.numbers[row]) + 1
 
     def slice(self, start: int, stop: int | None = None) -> Self:
-        return type(self)(self.table[start:stop], *(part[start:stop] for part in self[1:]))
+        arrays: list[Any] = [part[start:stop] for part in self[1:]]
+        return type(self)(self.table[start:stop], *arrays)
 
     def take(self, rows: Integers) -> Self:
         table = self.table.take(rows) if self.table.num_columns else self.table
-        return type(self)(table, *(part.take(rows, axis=0) for part in self[1:]))
+        arrays: list[Any] = [part.take(rows, axis=0) for part in self[1:]]
+        return type(self)(table, *arrays)
 
     def in_due_order(self) -> Integers:
         """The rows that have a label, in the order in which they are learned."""

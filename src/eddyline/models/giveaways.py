@@ -11,6 +11,8 @@ from eddyline.features.roles import Role
 
 #: Shares of the label's variance that one column explains, out of sample.
 GIVEAWAY, SUSPECT = 0.85, 0.5
+#: Where many columns predict the label well, only the strongest few are worth naming.
+_NAMED = 3
 
 
 def warn_of_giveaways(
@@ -25,16 +27,19 @@ def warn_of_giveaways(
         outcomes = labels == values[np.argsort(-counts)[: min(len(values) - 1, 8)], None]
     else:
         outcomes = labels[None]
-    for name, role in roles.items():
-        if role in (Role.CATEGORY, Role.NUMBER):
-            column = column_or_nulls(sample, name).take(known)
-            share = _explained(column, role, outcomes.astype(np.float64))
-            if share >= SUSPECT:
-                verdict = "gives the label away" if share >= GIVEAWAY else "may give the label away"
-                (log.warning if share >= GIVEAWAY else log.info)(
-                    f'"{name}" {verdict}: alone it explains {share:.0%} of it. '
-                    f"If it isn't known when you predict, add --ignore {name}."
-                )
+    shares = {
+        name: _explained(column_or_nulls(sample, name).take(known), role, outcomes.astype(float))
+        for name, role in roles.items()
+        if role in (Role.CATEGORY, Role.NUMBER)
+    }
+    for name in sorted(shares, key=shares.__getitem__, reverse=True)[:_NAMED]:
+        sure = shares[name] >= GIVEAWAY
+        if shares[name] >= SUSPECT:
+            (log.warning if sure else log.info)(
+                f'"{name}" {"gives" if sure else "may give"} the label away: alone it explains '
+                f"{shares[name]:.0%} of it. "
+                f"If it isn't known when you predict, add --ignore {name}."
+            )
 
 
 def _explained(column: pa.Array, role: Role, outcomes: NDArray[np.float64]) -> float:

@@ -30,7 +30,7 @@ class GivenScores(Learner):
             if task == "regress":
                 raise InputError("A quantity has one --score column. Several are for classes.")
             self.classes.adopt(self._class_names())
-        self._restore()
+        self._read: tuple[Rows, Scores] | None = None
 
     @property
     def nbytes(self) -> int:
@@ -80,4 +80,4 @@ class GivenScores(Learner):
         return [column[cut:] for column in self.columns]
 
     def _restore(self) -> None:
-        self._read: tuple[Rows, Scores] | None = None
+        self._read = None

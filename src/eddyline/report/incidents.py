@@ -54,7 +54,9 @@ def _columns(incident: Incident, signals: int | None = None) -> list[str]:
 
 def _strengths(record: Record, incident: Incident) -> Markup | None:
     starts = record.windows["start"].to_numpy()
-    first, last = starts.searchsorted([incident.start, incident.end or starts[-1]]).tolist()
+    first, last = starts.searchsorted(
+        [incident.start, incident.end or starts.max(initial=0)]
+    ).tolist()
     margin = max((last - first) // 2, 10)
     around = Timeline(record.windows[max(first - margin, 0) : last + margin], record.calendar, 100)
     names = _columns(incident)
