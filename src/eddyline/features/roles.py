@@ -41,7 +41,11 @@ _CODE_WORDS = {
     "asn",
     "sku",
 }
-_DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|\d{1,4}/\d\d?/\d{1,4})([ T]\d\d?:\d\d.*)?$"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+_DATE = (
+    r"^(\w{3,9}, )?(\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|\d{1,4}/\d\d?/\d{1,4}"
+    rf"|\d\d?[ /-]{_MONTH}[ /-]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})(,?[ T:]\d\d?:\d\d.*)?$"
+)
 
 
 class Role(StrEnum):
