@@ -53,7 +53,7 @@ def test_labels_are_learned_and_the_served_scores_are_what_is_scored(serving, vi
         bought = np.array([label["label"] == "yes" for label in labels])
         expected = -np.log(np.where(bought, served, 1 - served)).mean()
         assert status(client)["progressive"]["log_loss"] == pytest.approx(expected)
-        assert post(client, "/predict", CART)["probability"] < served.max() - 0.2
+        assert post(client, "/predict", CART)["probability"] < served.max() - 0.1
 
 
 def test_a_frozen_model_scores_labels_and_stays_as_it_is(serving, visits):

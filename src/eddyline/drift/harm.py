@@ -40,6 +40,7 @@ class Rise(NamedTuple):
 
 @dataclass(frozen=True)
 class Norm:
+    ratio: float
     #: The variance of a period's ratio beyond sampling, and what one row's sampling adds.
     routine: float
     sampling: float
@@ -68,6 +69,11 @@ class Harm:
         self.calendar, self.level, self._norm, self._earlier = calendar, None, None, None
         self._sums, self._samples, self._behind_level = np.empty((0, 5)), [], 0
         self._gathering_from, self._tested_from = first, first
+
+    @property
+    def wobble(self) -> float:
+        """The routine variation of a period's loss, as a share of the usual loss."""
+        return self._norm.routine**0.5 / max(self._norm.ratio, 0.05) if self._norm else 0.0
 
     def rebuild(self, first: int) -> None:
         """Take the periods from window `first` on as the new normal."""
@@ -177,7 +183,7 @@ def _norm(sums: Floats, losses: NDArray[np.float32], last: Norm | None) -> Norm:
         # Nor is recovery from an incident. It barely moves the median step between periods.
         steady = (np.median(np.abs(np.diff(ratios))) / 0.6745) ** 2 / 2 - noise
         routine = min(routine, max(last.routine, steady))
-    return Norm(max(float(routine), 0), sampling, len(sums), rows.astype(np.float32))
+    return Norm(_ratio(sums), max(float(routine), 0), sampling, len(sums), rows.astype(np.float32))
 
 
 def _detector(name: str, reference_rows: int) -> Detector:

@@ -212,9 +212,8 @@ class _Batch:
         loop.history.close(verdict)
         if confirmation is None:
             return
-        if retraining and (
-            won := retraining.close(self.trainer, window, now, loop.course.clock.wait)
-        ):
+        wait, wobble = loop.course.clock.wait, confirmation.harm.wobble
+        if retraining and (won := retraining.close(self.trainer, window, now, wait, wobble)):
             self.watch.incidents[won.incident - 1].retrained_at = now
             self._take_snapshot()
             self.watch.restart_scores()

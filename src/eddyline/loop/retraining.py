@@ -44,14 +44,16 @@ class Retraining:
             self._since = incident.start
             self._start_round(trainer)
 
-    def close(self, trainer: Trainer, window: int, now: int, wait: int) -> Trial | None:
+    def close(
+        self, trainer: Trainer, window: int, now: int, wait: int, wobble: float
+    ) -> Trial | None:
         """Decide at the end of a window. Returns the trial, if its challenger was promoted."""
         if self.contest is None:
             return None
         trial, calendar = self.trials[-1], self.calendar
         self.contest.close(window, now)
         trial.gain = self.contest.gain if self.contest.periods else trial.gain
-        if self.contest.is_won(_STREAK * self._slack):
+        if self.contest.is_won(_STREAK * self._slack, wobble):
             self.replaced, self.contest = trainer.promote(), None
             trial.outcome, trial.end = "promoted", now
             return trial

@@ -43,13 +43,16 @@ class Contest:
         _, ours, theirs, _ = np.sum(self.periods or [(0, 0, 0, 0)], axis=0)
         return float(1 - ours / theirs) if theirs else None
 
-    def is_won(self, streak: int) -> bool:
-        """Whether the challenger is clearly better in all, and in each of the last few periods."""
+    def is_won(self, streak: int, wobble: float) -> bool:
+        """Whether the challenger is clearly better in all, and in each of the last few periods.
+
+        `wobble` is the share by which a period's loss routinely varies. A lead within it is luck.
+        """
         last = self.periods[-streak:]
         if len(last) < streak or any(ours >= theirs for _, ours, theirs, _ in last):
             return False
         rows, ours, theirs, squares = np.sum(self.periods, axis=0)
-        lead = theirs - ours
+        lead, margin = theirs - ours, max(_MARGIN, wobble / len(self.periods) ** 0.5)
         return bool(
-            lead >= _MARGIN * theirs and lead**2 > _CERTAINTY**2 * (squares - lead**2 / rows)
+            lead >= margin * theirs and lead**2 > _CERTAINTY**2 * (squares - lead**2 / rows)
         )

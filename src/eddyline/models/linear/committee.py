@@ -29,6 +29,8 @@ RACE = 16_384
 SEATS = 2
 
 _TEAMS = np.array(list(combinations(range(len(RACERS)), SEATS)))
+#: A team with no constant rate can't follow a later change, so it must win the race by 2%.
+_HANDICAPS = np.where(RACERS[_TEAMS, 0].any(axis=1), 1.0, 1.02)
 
 
 class Committee(LinearLearner):
@@ -135,7 +137,7 @@ class Committee(LinearLearner):
             return self._run(rows, lesson, schedule)
         race, rest = schedule.split(RACE - self.raced)
         scores = self._run(rows, lesson, race)
-        self._seat(_TEAMS[self._team_losses.argmin()])
+        self._seat(_TEAMS[(self._team_losses * _HANDICAPS).argmin()])
         return np.concatenate([scores, self._run(rows, lesson, rest)])
 
     def _run(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
