@@ -87,7 +87,8 @@ def _rewrite(name: str, printed: str) -> None:
 def _machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", cpuinfo.read_text() if cpuinfo.exists() else "")
-    return f"{os.cpu_count()} cores of {named[1] if named else platform.machine()} under {platform.system()}"
+    processor = named[1] if named else platform.machine()
+    return f"{os.cpu_count()} cores of {processor} under {platform.system()}"
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ class Course:
         self.model = model
         self.clock = Clock(model.reading.time, model.labels, first_row=model.rows)
         self.clock.settle(sample.slice(0, SETTLE_ROWS), model.settle(sample, fit))
+        model.label_hold = self.clock.hold or model.label_hold
         self.trainer, self.metrics = Trainer(model.fit), Metrics(model.learner.task)
 
     @property

@@ -51,6 +51,8 @@ class Model(Summary):
     redaction: Redaction
     #: How many rows the model has been given, with a label or without.
     rows: int
+    #: How long labels were held so that no class came first, as `serve` must hold them too.
+    label_hold: int
     _buffer: pa.Table | None
     _fit: Fit | None
 
@@ -60,7 +62,7 @@ class Model(Summary):
         self.reading, self.columns, self.labels, self.learning = groups
         require_choice("model", self.learning.model, MODELS)
         self.redaction = NO_REDACTION.including(self.reading.redact)
-        self.rows, self._buffer, self._fit = 0, None, None
+        self.rows, self.label_hold, self._buffer, self._fit = 0, 0, None, None
         self._restore()
 
     def _restore(self) -> None:

@@ -64,11 +64,9 @@ class Settings:
             )
         if timeout:  # positives come first, and alone they would bias the model
             return cls(key, policy, longest, longest, _negative(model), watching)
-        if model.labels.label_time and model.learner.task == "classify" and not delay:
-            log.warning(
-                "Labels are learned as they come. If one class comes sooner than another, as "
-                "purchases do, that biases the model: give --label-delay or --label-timeout."
-            )
+        if model.label_hold and not label_delay:  # for the same reason, as when it was learned
+            delay = min(model.label_hold, longest)
+            log.info(f"Labels are held for {format_duration(delay)}, so that no class comes first.")
         return cls(key, policy, longest, delay, None, watching)
 
     def differences(self, other: Self) -> list[str]:

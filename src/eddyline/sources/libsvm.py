@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.columns import SPARSE, is_whole
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.sources.digits import ID, INTEGER, OTHER, byte_at, read_number
 from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
@@ -120,7 +120,7 @@ def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
 
 
 @inline
-def _digits(data: NDArray[np.uint8], at: int, number: int) -> tuple[int, int]:
+def _digits(data: NDArray[np.uint8], at: int, number: Index) -> tuple[int, Index]:
     while ord("0") <= byte_at(data, at) <= ord("9"):
         number, at = number * 10 + np.int64(byte_at(data, at)) - ord("0"), at + 1
     return at, number
