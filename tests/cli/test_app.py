@@ -55,6 +55,15 @@ def test_a_closed_pipe_ends_quietly(eddyline, clicks):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_text_that_the_output_cannot_encode_is_escaped():
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    rows = "city,visits\n東京,1\n東京,2\n".encode()
+    done = subprocess.run(
+        [*PROGRAM, "explore", "-"], input=rows, env=environment, capture_output=True, check=True
+    )
+    assert rb"\u6771\u4eac" in done.stdout
+
+
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_colour_unless_it_asks_for_none(no_color):

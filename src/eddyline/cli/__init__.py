@@ -12,6 +12,8 @@ def main() -> NoReturn:
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # gives memory back sooner
     _reuse_freed_memory()
+    # On Windows, redirected output is in a code page that lacks ≤ and most users' scripts.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make millions of objects and no garbage, and collecting them doubles start-up.
     gc.set_threshold(200_000)
     from eddyline.cli.app import execute
