@@ -24,6 +24,8 @@ Integers = NDArray[np.int64]
 
 #: The longest reference: four weeks of ten-minute windows.
 MOST_WINDOWS = 4032
+#: A window that was asked for must have at least this many rows on average.
+_FEWEST_ROWS = 0.01
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
@@ -65,6 +67,11 @@ class Calendar:
             raise InputError("--window can't be zero. Give a length such as 1h, or 1000 rows.")
         windows = max(1, (times[-1] - times[0]) / window)
         rows = len(times) / windows if timed else window
+        if watching.window is not None and len(times) >= 100 and rows < _FEWEST_ROWS:
+            raise InputError(
+                f"With --window {watching.window}, only one window in {1 / rows:,.0f} would have "
+                "an event. Give a longer one, or leave it out."
+            )
         return cls(window, timed, timezone, int(times[0]), float(rows)).referring(watching)
 
     def referring(self, watching: Watching) -> Self:

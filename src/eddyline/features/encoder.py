@@ -60,6 +60,7 @@ class Encoder:
     ) -> None:
         self.columns, self.time, self.timezone, self.seed = columns, time, timezone, seed
         self.reserved = (*reserved, time) if time else tuple(reserved)
+        _require_few(len(wanted_columns(sample.schema.names, columns, self.reserved)))
         roles = infer_roles(sample, columns, self.reserved)
         self.fields = [Field.of(n, role, column_or_nulls(sample, n)) for n, role in roles.items()]
         self.rarities = {
@@ -92,10 +93,11 @@ class Encoder:
         names = table.schema.names
         if self._by_name.keys() >= set(names) - set(self.reserved):
             return
-        added = []
+        added, known = [], {name.strip().casefold() for name in self._by_name}
         for name in wanted_columns(names, self.columns, self.reserved):
-            if match_column(name, self._by_name) is None:
+            if name.strip().casefold() not in known:
                 added += self._settle_late(name, column_or_nulls(table, name), first_row)
+        self._late = dict(sorted(self._late.items()))  # so that batches don't change the file
         if added:
             self.fields += sorted(added, key=lambda field: (field.since, field.name))
             self._restore()
@@ -108,12 +110,9 @@ class Encoder:
         earlier = [self._late.pop(name)] if name in self._late else []
         present = present[: LATE_VALUES - sum(map(len, earlier))]
         seen = concat([*earlier, pa.table({name: values.take(present)})])
-        if len(self.fields) + len(self._late) >= MAX_COLUMNS:
-            raise InputError(
-                f"The stream has more than {MAX_COLUMNS:,} columns. Choose some with --features."
-            )
+        _require_few(len(self.fields) + len(self._late) + 1)
         if len(seen) < LATE_VALUES:
-            self._late = dict(sorted({**self._late, name: seen}.items()))
+            self._late[name] = seen
             return []
         sample = column_or_nulls(seen, name)
         role = chosen_role(name, sample, self.columns) or Role.CATEGORY
@@ -153,6 +152,13 @@ class Encoder:
             return _facets(field)
         part = calendar_part(name, self.time)
         return [Facet(self.time, part)] if self.time and part else []
+
+
+def _require_few(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The stream has more than {MAX_COLUMNS:,} columns. Choose some with --features."
+        )
 
 
 def split_cross(cross: str) -> list[str]:

@@ -50,6 +50,8 @@ class Scale:
         # Values that the sample never reached still fall into bins of their own.
         reach = spread * 4.0 ** np.arange(4)
         outer = np.round([*(tamed[0] - reach), *(tamed[-1] + reach)], 1 - int(np.log10(spread)))
+        if numbers[0] >= 0:  # so that no bin of a size or a count starts below 0
+            outer = np.maximum(outer, 0)
         edges = np.unique([*inner, *outer])
         discrete = bool(is_whole(numbers).all()) and len(np.unique(numbers)) <= FEW_VALUES
         return cls(center, spread, tuple(edges.tolist()), discrete)

@@ -38,6 +38,12 @@ class Rows(ABC):
         return self._sparse()
 
     @cached_property
+    def longest(self) -> int:
+        """The most features that a row of `sparse` has."""
+        offsets = self.sparse.offsets
+        return int(offsets[-1] if len(offsets) < 3 else np.diff(offsets).max())
+
+    @cached_property
     def dense(self) -> NDArray[np.floating]:
         """A finite matrix, with the same columns in every batch."""
         return self._dense()

@@ -13,7 +13,7 @@ from eddyline.base.errors import InputError, log
 from eddyline.base.hashing import hash_values
 from eddyline.base.options import Columns, Labels, Learning, Reading
 from eddyline.features.encoder import Encoder
-from eddyline.features.roles import Role, describe_roles
+from eddyline.features.roles import SETTLE_ROWS, Role, describe_roles
 from eddyline.features.table_rows import TableRows
 from eddyline.models.catalog import make_learner
 from eddyline.models.giveaways import warn_of_giveaways
@@ -60,7 +60,13 @@ class Fit:
         if target and learner.task == "regress":
             target = target.as_quantity(sample)
         elif target:
-            learner.classes.adopt([False, True] if target.operator else target.values(sample))
+            labelled = target.values(sample).drop_null()
+            learner.classes.adopt([False, True] if target.operator else labelled)
+            if len(learner.classes) > max(0.9 * len(labelled), SETTLE_ROWS / 2):
+                raise InputError(
+                    f'Nearly every row has its own value of "{target.column}", so it can\'t be '
+                    "learned as classes. If it is a quantity, add --task regress."
+                )
         others = (target and target.column, labels.weight, labels.label_time, labels.id)
         encoder = Encoder(
             sample,

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.columns import Values
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
@@ -100,12 +101,20 @@ class LinearLearner(Learner):
         """With two classes the weights speak for index 1, which may be the negative one."""
         return -1 if self.weights.heads == 2 and self.classes.positive == 0 else 1
 
+    def lesson(self, labels: Values, weights: Values | None = None) -> Lesson:
+        lesson = super().lesson(labels, weights)
+        return (
+            lesson
+            if weights is None
+            else lesson._replace(weights=lesson.weights.clip(0, _HEAVIEST))
+        )
+
     def _weighed(self, lesson: Lesson, schedule: Schedule) -> Lesson:
-        weights = np.minimum(lesson.weights, _HEAVIEST)
-        if self.class_weights and len(schedule.learn):
-            indexes = lesson.targets[schedule.learn].astype(np.int64)
-            factors = self.class_weights.of(indexes, self.classes)
-            weights[schedule.learn] = np.minimum(weights[schedule.learn] * factors, _HEAVIEST)
+        if not (self.class_weights and len(schedule.learn)):
+            return lesson
+        weights, indexes = lesson.weights.copy(), lesson.targets[schedule.learn].astype(np.int64)
+        factors = self.class_weights.of(indexes, self.classes)
+        weights[schedule.learn] = np.minimum(weights[schedule.learn] * factors, _HEAVIEST)
         return lesson._replace(weights=weights)
 
     def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:

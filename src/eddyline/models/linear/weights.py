@@ -76,8 +76,7 @@ class Weights:
                 "Raise --budget or, if the label is a quantity, add --task regress."
             )
         shape, sparse = (outputs, self.table.lanes), rows.sparse
-        longest = len(sparse.keys) if len(rows) < 2 else int(np.diff(sparse.offsets).max())
-        found = Found.for_features(longest * self.depth)
+        found = Found.for_features(rows.longest * self.depth)
         for part in schedule.chunks(_MARGINS // (outputs * self.table.lanes) + 1):
             trace = Trace(
                 np.empty((len(part.learned), *shape), np.float32),
