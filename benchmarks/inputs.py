@@ -25,7 +25,9 @@ def _write(years: int, path: Path) -> None:
     import pyarrow.csv
     import pyarrow.parquet as pq
 
-    year = pq.read_table(DATA / "nycflights13" / "flights.parquet").filter(pc.field("arr_delay").is_valid())
+    year = pq.read_table(DATA / "nycflights13" / "flights.parquet").filter(
+        pc.field("arr_delay").is_valid()
+    )
     late = pc.greater(year["arr_delay"], 15).cast(pa.int64())
     times = year["sched_dep"].cast(pa.timestamp("s"))
     year = year.select(FEATURES.split(",")).append_column("late", late)

@@ -18,7 +18,9 @@ def peer(script: str) -> list[object]:
     if script in _APART:
         python = WORK / script / "bin" / "python"
         if not python.exists():
-            subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, WORK / script], check=True)
+            subprocess.run(
+                [uv, "venv", "--quiet", "--python", sys.executable, WORK / script], check=True
+            )
         install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python]
         subprocess.run([*install, *_APART[script]], check=True)
     return [python, Path(__file__).with_name(f"{script}.py")]
