@@ -17,7 +17,8 @@ MONITOR = (*COLUMNS, "--time", "time")
 READ = """
 import sys, pyarrow, pyarrow.csv as csv
 names = sys.argv[2].split(",")
-options = csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pyarrow.string()))
+types = dict.fromkeys(names, pyarrow.string())
+options = csv.ConvertOptions(include_columns=names, column_types=types)
 print(sum(map(len, csv.open_csv(sys.argv[1], convert_options=options))))
 """
 START = """
@@ -43,7 +44,7 @@ def _learning() -> None:
     wabbit = process_cost(*peer("vw_learn"), flights(suffix="vw"))
     learn, run = _eddyline("learn", path, *LEARN), _eddyline("run", path, *RUN)
     print(
-        f"The labelled flights of 2013, repeated for {YEARS} years: {int(floor.output):,} rows of CSV. "
+        f"The flights of 2013, repeated for {YEARS} years: {int(floor.output):,} rows of CSV. "
         "Vowpal Wabbit reads the same rows in its own format, made beforehand. River is run once. "
         "All take labels as immediate, except `run`, which waits 6 hours for them and so has a "
         "higher loss; it also watches, retrains, and writes predictions and a report.\n"

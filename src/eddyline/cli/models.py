@@ -21,6 +21,7 @@ def learn(
     from_: p.From = None,
     epochs: Annotated[int, Parameter(group=p.MODEL, help="How many times to read a file.")] = 1,
     reading: p.ReadOptions = Reading(),
+    kafka_config: p.KafkaConfig = None,
     out: Annotated[str | None, p.out("Save the model as this .eddy file.")] = None,
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
@@ -32,7 +33,7 @@ def learn(
     Example: eddyline learn clicks.csv --label bought --time time --out shop.eddy
     """
     options = changed_options(labels, columns, learning, reading)
-    options |= {"workers": workers, "scheduler": scheduler}
+    options |= {"workers": workers, "scheduler": scheduler, "kafka_config": kafka_config}
     result = eddyline.learn(sources, out=out, from_=from_, epochs=epochs, top=top, **options)
     present(result, json, print_learned)
 

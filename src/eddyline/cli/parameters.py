@@ -16,7 +16,10 @@ CLUSTER = Group("Several workers", sort_key=8)
 
 Sources = Annotated[
     list[str],
-    Parameter(name="SOURCE", help="Files, globs or folders, or - for standard input."),
+    Parameter(
+        name="SOURCE",
+        help="Files, globs or folders; - for standard input; or kafka://host:port/topic.",
+    ),
 ]
 
 LabelOptions = Annotated[Labels, Parameter(name="*", group=LABELS)]
@@ -31,11 +34,15 @@ From = Annotated[
 ]
 Workers = Annotated[
     int | None,
-    Parameter(group=CLUSTER, help="Share files and Parquet row groups among so many processes."),
+    Parameter(group=CLUSTER, help="Share files, row groups or partitions among so many processes."),
 ]
 Scheduler = Annotated[
     str | None,
     Parameter(group=CLUSTER, help="Share them on the Dask cluster at this address instead."),
+]
+KafkaConfig = Annotated[
+    str | None,
+    Parameter(group=READING, help="A file of Kafka client settings: one name=value a line."),
 ]
 Top = Annotated[int, Parameter(group=OUTPUT, help="How many of the top entries to show.")]
 Json = Annotated[

@@ -39,6 +39,7 @@ def explore(
         str, Parameter(group=p.COLUMNS, help="The most memory for the table.")
     ] = "1GB",
     reading: p.ReadOptions = Reading(),
+    kafka_config: p.KafkaConfig = None,
     out: Annotated[str | None, p.out("Save the table as this .eddy file, for `learn`.")] = None,
     report: Annotated[str | None, p.out("Write this HTML page, with a heat map.")] = None,
     workers: p.Workers = None,
@@ -61,6 +62,7 @@ def explore(
         top=top,
         workers=workers,
         scheduler=scheduler,
+        kafka_config=kafka_config,
         **changed_options(columns, reading),
     )
     present(result, json, print_exploration)

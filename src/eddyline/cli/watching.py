@@ -38,13 +38,6 @@ Score = Annotated[
 ]
 Seed = Annotated[int, Parameter(group=p.WATCHING, help="Seeds hashing and sampling.")]
 Folder = Annotated[str | None, p.out("The folder for the report and the records.")]
-Streams = Annotated[
-    list[str],
-    Parameter(
-        name="SOURCE",
-        help="Files, globs or folders; - for standard input; or kafka://host:port/topic.",
-    ),
-]
 RunOptions = Annotated[
     Running, Parameter(name="*", group=Group("Resuming and live streams", sort_key=7))
 ]
@@ -72,7 +65,7 @@ def demo(
 
 
 def run(
-    sources: Streams,
+    sources: p.Sources,
     /,
     *,
     labels: p.LabelOptions = Labels(),
@@ -86,6 +79,8 @@ def run(
     out: Folder = None,
     keep: Annotated[Names, p.out("Columns to copy into the predictions, such as ids.")] = (),
     fail_on: FailOn = None,
+    workers: p.Workers = None,
+    scheduler: p.Scheduler = None,
     top: p.Top = 10,
     json: p.Json = False,
 ) -> int:
@@ -94,6 +89,7 @@ def run(
     Example: eddyline run clicks.csv --label bought --time time --label-time known_at --out shop
     """
     options = changed_options(labels, columns, learning, watching, reading, running)
+    options |= {"workers": workers, "scheduler": scheduler}
     result = eddyline.run(
         sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
     )
@@ -102,7 +98,7 @@ def run(
 
 
 def monitor(
-    sources: Streams,
+    sources: p.Sources,
     /,
     *,
     score: Score = (),
@@ -138,6 +134,7 @@ def profile(
     watching: p.WatchOptions = Watching(),
     seed: Seed = 0,
     reading: p.ReadOptions = Reading(),
+    kafka_config: p.KafkaConfig = None,
     out: Annotated[str, p.out("Save the profiles as this .eddy file.")],
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
@@ -148,7 +145,7 @@ def profile(
     Example: eddyline profile clicks.csv --time time --out clicks.eddy
     """
     options = changed_options(columns, watching, reading)
-    options |= {"workers": workers, "scheduler": scheduler}
+    options |= {"workers": workers, "scheduler": scheduler, "kafka_config": kafka_config}
     result = eddyline.profile(sources, score=score, out=out, seed=seed, **options)
     present(result, json, print_summary)
 

@@ -51,7 +51,7 @@ class Cluster:
         if self and len(source.split(2)) < 2:
             log.warning(
                 f"Workers can't share {source.name}, so one process reads it. They take whole "
-                "files, or the row groups of a Parquet file."
+                "files, the row groups of a Parquet file, or the partitions of a topic."
             )
             return False
         return bool(self)

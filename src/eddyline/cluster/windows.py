@@ -1,17 +1,46 @@
-"""Windows for workers, who each see only some of a stream's rows."""
+"""Profiles from workers, who each see only some of a stream's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
+from eddyline.base.options import Watching
 from eddyline.cluster.team import Team
+from eddyline.drift.calendar import Calendar
 from eddyline.drift.keys import Integers
 from eddyline.drift.profiles import Profiles
+from eddyline.features.roles import SETTLE_ROWS
+from eddyline.loop.clock import Clock
+from eddyline.loop.profiling import fill
 from eddyline.loop.windows import Piece, Windows
+from eddyline.models.given_scores import GivenScores
 from eddyline.sources import Source
 
+Reader = Callable[[Source], Iterator[pa.Table]]
 
-class PartWindows(Windows):
+
+def profile_parts(
+    team: Team,
+    blank: Profiles,
+    read: Reader,
+    clock: Clock,
+    given: GivenScores | None = None,
+    first_row: int = 0,
+) -> Profiles:
+    """The merged profiles of the batches that `read` makes of each part."""
+    if not blank.calendar.timed:  # so that windows of so many rows fall where they do in one pass
+        for part, rows in zip(team.parts, list(team.map(_count)), strict=True):
+            part.first_row, first_row = first_row, first_row + rows
+    profiles = team.fold(partial(_profile_part, blank, read, clock, given), Profiles.merge)
+    _drop_strays(profiles)
+    return profiles
+
+
+class _PartWindows(Windows):
     """Takes every row at its word: what is a gap in this part may be filled by another."""
 
     def cut(self, times: Integers) -> Iterator[Piece]:
@@ -23,14 +52,20 @@ class PartWindows(Windows):
         return 0
 
 
-def number_rows(team: Team) -> None:
-    """Count each part's rows, so that windows of so many rows fall where they do in one pass."""
-    first = 0
-    for part, rows in zip(team.parts, list(team.map(_count)), strict=True):
-        part.first_row, first = first, first + rows
+def _profile_part(
+    profiles: Profiles, read: Reader, clock: Clock, given: GivenScores | None, part: Source
+) -> Profiles:
+    calendar, tables = profiles.calendar, read(part)
+    if (first := next(tables, None)) is not None:
+        # Files needn't be given in order of time, and a merge keeps the earliest beginning.
+        times = clock.event_times(first.slice(0, SETTLE_ROWS), part.first_row)
+        origin = Calendar.settle(times, Watching(), timed=calendar.timed).origin
+        profiles.calendar = replace(calendar, origin=min(origin, calendar.origin))
+        fill(profiles, _PartWindows(calendar), chain([first], tables), clock, given, part.first_row)
+    return profiles
 
 
-def drop_strays(profiles: Profiles) -> None:
+def _drop_strays(profiles: Profiles) -> None:
     """Drop the merged windows whose dates one pass would not have believed."""
     clock = Windows(profiles.calendar)
     for window, profile in list(profiles.windows()) if profiles.calendar.timed else ():

@@ -25,6 +25,7 @@ from eddyline.loop.course import with_sample_first
 from eddyline.models.tabular.inputs import label_name, with_label
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
+from eddyline.sources.kafka_stored import as_stored
 
 #: A table of a quantity keeps this many folds, so that `learn` can validate from it.
 FOLDS = 5
@@ -62,6 +63,7 @@ def explore(
     top: int = 10,
     workers: int | None = None,
     scheduler: str | None = None,
+    kafka_config: str | None = None,
     **options: Any,
 ) -> ExploreResult:
     """Describe each column and pair, and rank the columns by their association with `label`.
@@ -87,7 +89,7 @@ def explore(
         skipped, left_out = 0, dict[str, str]()
         table = _chosen_columns(table, columns, label)
     else:
-        opened = open_source(source, reading)
+        opened = open_source(as_stored(source, kafka_config), reading)
         require_not_input(out, opened.paths)
         require_not_input(report, opened.paths)
         limits = {"max_categories": max_categories, "budget": budget}

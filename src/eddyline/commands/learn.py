@@ -23,6 +23,7 @@ from eddyline.loop.label_join import LabelCounts
 from eddyline.models.catalog import MODELS
 from eddyline.models.model import Model
 from eddyline.sources import Source
+from eddyline.sources.kafka_stored import as_stored
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def learn(
     top: int = 10,
     workers: int | None = None,
     scheduler: str | None = None,
+    kafka_config: str | None = None,
     **options: Any,
 ) -> LearnResult:
     """Learn a model from `source`, predicting each row before its label is learned.
@@ -98,7 +100,7 @@ def learn(
         result = _learn_from_table(table_file, top, options)
     else:
         model = starting_model(from_, options)
-        data = TrainingData(source, model, options.get("labels"))
+        data = TrainingData(as_stored(source, kafka_config), model, options.get("labels"))
         require_not_input(out, data.source.paths)
         shared = _is_shared(model, data, cluster)
         passes = _shared_passes(model, data, cluster) if shared else _passes(model, data)
@@ -146,8 +148,7 @@ def _shared_passes(
 
 
 def _take_part(data: TrainingData, course: Course, part: Source) -> None:
-    data.source = part
-    _take(course, data.batches("Learning"))
+    _take(course, data.batches_of(part))
 
 
 def _take(course: Course, tables: Iterable[pa.Table]) -> None:

@@ -21,6 +21,7 @@ from eddyline.base.options import (
 )
 from eddyline.cluster.team import Cluster
 from eddyline.commands.driver import Job
+from eddyline.commands.helping import helpers, require_ending
 from eddyline.commands.profile import shared_profiles
 from eddyline.commands.resuming import Command, Inputs, follow, report_once, without
 from eddyline.commands.scored_data import ScoredData
@@ -36,8 +37,7 @@ from eddyline.drift.watch import Watch
 from eddyline.loop.history import History
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
-from eddyline.sources import open_source
-from eddyline.sources.kafka_client import is_topic
+from eddyline.sources.kafka_stored import as_stored
 
 
 def monitor(
@@ -57,7 +57,9 @@ def monitor(
     `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`. `workers` starts a
     Dask cluster to profile the rows, and `scheduler` joins one.
     """
-    reading, *_, running = group_options(options, Reading, Columns, Labels, Watching, Running)
+    reading, _, labels, _, running = group_options(
+        options, Reading, Columns, Labels, Watching, Running
+    )
     recorded = {"score": split_names(score), "seed": seed, **options}
     command, options = Command("monitor", source, out, recorded, running), without(options, Running)
     given = source if isinstance(source, list | tuple) else [source]
@@ -65,16 +67,12 @@ def monitor(
     if given and all(isinstance(f, str | Path) and str(f).endswith(".eddy") for f in given):
         cluster.refuse("saved profiles", "they have no rows to share")
         return report_once(command, _monitor_profiles([Path(file) for file in given], options))
-    if cluster:
-        if any(map(is_topic, given)) or not open_source(source, reading).repeatable:
-            cluster.refuse("a live stream", "windows are merged only when every part has ended")
-        if running.retention or running.checkpoint_every:
-            cluster.refuse("--retention or --checkpoint-every", "there is no checkpoint to keep")
-        scored = ScoredData(source, score, seed, options)
-        if scored.scores and scored.model.labels.label:
-            cluster.refuse("both --score and --label", "confirming takes each row's loss in order")
+    if cluster and not _needs_loop(score, labels, running):
+        scored = ScoredData(as_stored(source, running.kafka_config), score, seed, options)
+        require_ending(cluster, scored.data)
         if scored.data.is_shared_by(cluster):
             return report_once(command, _monitor_parts(scored, cluster))
+        cluster = Cluster()
 
     def plan(inputs: Inputs) -> Job:
         scored = ScoredData(
@@ -88,9 +86,16 @@ def monitor(
             course, name = scored.course(sample), scored.score_name
             return Loop(course, sample, watching, None, reference=reference, score=name)
 
-        return Job(scored.data, scored.batches("Watching"), start)
+        helped = helpers(cluster, scored.data, scored.batches_of)
+        return Job(scored.data, scored.batches("Watching"), start, helpers=helped)
 
     return follow(command, plan)
+
+
+def _needs_loop(score: str | Iterable[str], labels: Labels, running: Running) -> bool:
+    """Whether merged profiles aren't enough: each row's loss is wanted, or a checkpoint."""
+    confirms = split_names(score) and labels.label
+    return bool(confirms or running.retention or running.checkpoint_every)
 
 
 def _monitor_parts(scored: ScoredData, cluster: Cluster) -> Record:

@@ -1,8 +1,7 @@
 """`profile`: a stream's windows, summarised for `monitor`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -10,18 +9,19 @@ import pyarrow as pa
 
 from eddyline.base.errors import log
 from eddyline.base.files import PathLike, require_not_input
-from eddyline.base.options import Watching
 from eddyline.cluster.team import Cluster
-from eddyline.cluster.windows import PartWindows, drop_strays, number_rows
+from eddyline.cluster.windows import profile_parts
 from eddyline.commands.results import Result
 from eddyline.commands.scored_data import ScoredData
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles import Profiles
 from eddyline.features.roles import SETTLE_ROWS
-from eddyline.loop.course import Course, with_sample_first
+from eddyline.loop.clock import Clock
+from eddyline.loop.course import with_sample_first
+from eddyline.loop.profiling import fill
 from eddyline.loop.windows import Windows
 from eddyline.models.given_scores import GivenScores
-from eddyline.sources import Source
+from eddyline.sources.kafka_stored import as_stored
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,12 @@ def profile(
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
+    kafka_config: str | None = None,
     **options: Any,
 ) -> ProfileResult:
     """Profile each window of `source`. The arguments are those of `monitor`."""
-    cluster, scored = Cluster(workers, scheduler), ScoredData(source, score, seed, options)
+    cluster = Cluster(workers, scheduler)
+    scored = ScoredData(as_stored(source, kafka_config), score, seed, options)
     rows = scored.data.source
     require_not_input(out, rows.paths)
     shared = scored.data.is_shared_by(cluster)
@@ -61,38 +63,23 @@ def profile(
 
 
 def shared_profiles(scored: ScoredData, cluster: Cluster) -> Profiles:
-    course, blank = _settle(scored, scored.sample())
+    clock, given, blank = _settle(scored, scored.sample())
     with cluster.team(scored.data.source, "Profiling") as team:
-        if not blank.calendar.timed:
-            number_rows(team)
-        profiles = team.fold(partial(_profile_part, scored, course, blank), Profiles.merge)
-    drop_strays(profiles)
-    return profiles
+        return profile_parts(team, blank, scored.batches_of, clock, given)
 
 
 def _profiles(scored: ScoredData) -> Profiles:
     tables = with_sample_first(scored.batches("Profiling"))
-    course, profiles = _settle(scored, first := next(tables))
-    _fill(profiles, Windows(profiles.calendar), course, chain([first], tables), 0)
+    clock, given, profiles = _settle(scored, first := next(tables))
+    fill(profiles, Windows(profiles.calendar), chain([first], tables), clock, given)
     return profiles
 
 
-def _profile_part(scored: ScoredData, course: Course, profiles: Profiles, part: Source) -> Profiles:
-    scored.data.source, calendar = part, profiles.calendar
-    tables = scored.batches("Profiling")
-    if (first := next(tables, None)) is not None:
-        # Files needn't be given in order of time, and a merge keeps the earliest beginning.
-        times = course.clock.event_times(first.slice(0, SETTLE_ROWS), part.first_row)
-        origin = Calendar.settle(times, Watching(), timed=calendar.timed).origin
-        profiles.calendar = replace(calendar, origin=min(origin, calendar.origin))
-        _fill(profiles, PartWindows(calendar), course, chain([first], tables), part.first_row)
-    return profiles
-
-
-def _settle(scored: ScoredData, first: pa.Table) -> tuple[Course, Profiles]:
-    """The course that reads times and scores, and profiles of no rows yet."""
+def _settle(scored: ScoredData, first: pa.Table) -> tuple[Clock, GivenScores, Profiles]:
+    """What reads times, what reads scores, and profiles of no rows yet."""
     course = scored.course(sample := first.slice(0, SETTLE_ROWS))
     encoder, learner = course.model.fit.encoder, course.model.learner
+    assert isinstance(learner, GivenScores)
     times = course.clock.event_times(sample, 0)
     calendar = Calendar.settle(
         times, scored.watching, timed=bool(encoder.time), timezone=encoder.timezone
@@ -110,22 +97,4 @@ def _settle(scored: ScoredData, first: pa.Table) -> tuple[Course, Profiles]:
     )
     profiles.redaction = course.model.redaction
     profiles.layout.classes = learner.classes.names() if learner.task == "classify" else []
-    return course, profiles
-
-
-def _fill(
-    profiles: Profiles, windows: Windows, course: Course, tables: Iterable[pa.Table], row: int
-) -> None:
-    learner = course.model.learner
-    assert isinstance(learner, GivenScores)
-    for table in tables:
-        observed, scores = profiles.prepare(table), learner.read(table) if learner.columns else None
-        for window, start, stop, closes, stray in windows.cut(course.clock.event_times(table, row)):
-            if not stray:
-                profiles.update(
-                    observed, start, stop, None if scores is None else scores[start:stop]
-                )
-            if closes:
-                profiles.close(window)
-        row += len(table)
-    profiles.close(windows.open or 0)
+    return course.clock, learner, profiles

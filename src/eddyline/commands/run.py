@@ -1,6 +1,7 @@
 """`run`: predict, watch, confirm, retrain and report."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, get_args
 
 import pyarrow as pa
@@ -19,7 +20,9 @@ from eddyline.base.options import (
     group_options,
     split_names,
 )
+from eddyline.cluster.team import Cluster
 from eddyline.commands.driver import Job
+from eddyline.commands.helping import helpers
 from eddyline.commands.resuming import Command, Inputs, follow, without
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.commands.watching import WatchResult, saved_reference
@@ -37,6 +40,8 @@ def run(
     keep: str | Iterable[str] = (),
     top: int = 10,
     changes: list[dict[str, Any]] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> WatchResult:
     """Learn from `source`, watch it, and retrain when matured labels show that this helps.
@@ -44,8 +49,10 @@ def run(
     `options` are the fields of `Reading`, `Columns`, `Labels`, `Learning`, `Watching` and
     `Running` in `eddyline.base.options`. `out` is the run folder: if it holds a run, that run goes
     on with the rows that it hasn't seen. `keep` names columns to copy into the predictions.
-    `changes` are known changes for the report to mark, as `demo` gives them.
+    `changes` are known changes for the report to mark, as `demo` gives them. `workers` starts a
+    Dask cluster to profile the rows, and `scheduler` joins one.
     """
+    cluster = Cluster(workers, scheduler)
     require_choice("policy", policy, get_args(Policy))
     *_, asked, running = group_options(
         options, Reading, Columns, Labels, Learning, Watching, Running
@@ -65,8 +72,9 @@ def run(
             return Loop(course, sample, watching, policy, reference=reference)
 
         batches = data.batches("Running", also=(*kept, *segment))
+        helped = helpers(cluster, data, partial(data.batches_of, also=tuple(segment)))
         copied = [*kept, *([model.labels.id] if model.labels.id else [])]
-        return Job(data, batches, start, copied, top, changes or [])
+        return Job(data, batches, start, copied, top, changes or [], helped)
 
     given = {"policy": policy, "from": from_, "keep": split_names(keep), **options}
     return follow(Command("run", source, out, given, running), plan)

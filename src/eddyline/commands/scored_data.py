@@ -26,6 +26,7 @@ from eddyline.models.given_scores import GivenScores
 from eddyline.models.learner import Task
 from eddyline.models.model import Model
 from eddyline.models.target import Target
+from eddyline.sources import Source
 
 
 class ScoredData:
@@ -54,6 +55,9 @@ class ScoredData:
 
     def batches(self, activity: str) -> Iterator[pa.Table]:
         return map(self._with_label, self.data.batches(activity, self._also))
+
+    def batches_of(self, part: Source) -> Iterator[pa.Table]:
+        return map(self._with_label, self.data.batches_of(part, self._also))
 
     def sample(self) -> pa.Table:
         return self._with_label(self.data.sample(self._also))

@@ -13,7 +13,7 @@ from eddyline.cluster.team import Cluster
 from eddyline.loop.course import with_sample_first
 from eddyline.loop.label_join import ARRIVAL, LabelJoin
 from eddyline.models.model import Model
-from eddyline.sources import open_source
+from eddyline.sources import Source, open_source
 
 
 def load_model(model: Model | PathLike) -> Model:
@@ -54,6 +54,10 @@ class TrainingData:
         if self.join:
             return self.join.batches(columns)
         return self.source.batches(columns, times=self._times, activity=activity)
+
+    def batches_of(self, part: Source, also: tuple[str, ...] = ()) -> Iterator[pa.Table]:
+        """A worker's batches."""
+        return part.batches(self._columns and [*self._columns, *also], times=self._times)
 
     def is_shared_by(self, cluster: Cluster) -> bool:
         if self.join:

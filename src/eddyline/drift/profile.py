@@ -105,6 +105,12 @@ class Profile(Summary):
         distinct = {new: self.distinct[c] for new, c in enumerate(channels) if c in self.distinct}
         return Profile(self.rows, totals, stacked(parts), sample, distinct)
 
+    def with_channels(self, chosen: NDArray[np.bool_], other: "Profile") -> "Profile":
+        """This profile, with the chosen channels of another of the same rows and layout."""
+        parts = [(other if theirs else self).items(c) for c, theirs in enumerate(chosen.tolist())]
+        totals = np.where(chosen[:, None], other.totals, self.totals)
+        return Profile(self.rows, totals, stacked(parts), self.sample, self.distinct)
+
     def merge(self, other: Self) -> None:
         self._require_same(other)
         if self.totals.shape != other.totals.shape or len(self.sample) != len(other.sample):

@@ -1,5 +1,6 @@
 """A stream's windows, profiled and stored."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -68,6 +69,14 @@ class Profiles(Summary):
             seed=seed,
         )
 
+    @classmethod
+    def like(cls, calendar: Calendar, profiler: Profiler) -> Self:
+        """No windows yet, of the kind that a watch makes."""
+        blank = cls.__new__(cls)
+        blank.calendar, blank.redaction, blank._windows = calendar, NO_REDACTION, {}
+        blank._profiler = Profiler(copy.deepcopy(profiler.layout), profiler.seed)
+        return blank
+
     @property
     def layout(self) -> Layout:
         return self._profiler.layout
@@ -106,7 +115,7 @@ class Profiles(Summary):
 
     def as_reference(self, layout: Layout) -> list[tuple[int, Profile]]:
         """The windows under another layout, less a first or last one that looks cut short."""
-        windows = [(window, _moved(p, self.layout, layout)) for window, p in self.windows()]
+        windows = [(window, moved(p, self.layout, layout)) for window, p in self.windows()]
         if not windows:
             raise InputError("The reference profile holds no events. Profile a longer period.")
         usual = np.median([profile.rows for _, profile in windows])
@@ -130,12 +139,12 @@ class Profiles(Summary):
         other.require_windows_of(self.calendar)
         self.redaction.require_same(other.redaction, "Can't merge: the profiles")
         layout, earlier = self.layout.joined(other.layout), self._windows
-        earlier = {window: _moved(p, self.layout, layout) for window, p in earlier.items()}
+        earlier = {window: moved(p, self.layout, layout) for window, p in earlier.items()}
         if other._windows and (not earlier or other.calendar.origin < self.calendar.origin):
             self.calendar = replace(self.calendar, origin=other.calendar.origin)
         self._profiler, self._windows = Profiler(layout, self._profiler.seed), earlier
         for window, profile in other._windows.items():
-            self._store(window, _moved(profile, other.layout, layout))
+            self._store(window, moved(profile, other.layout, layout))
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         return super().describe() | {
@@ -148,7 +157,7 @@ class Profiles(Summary):
 
     def _store(self, window: int, profile: Profile) -> None:
         if window in self._windows:
-            held = _moved(self._windows[window], self.layout, self.layout)
+            held = moved(self._windows[window], self.layout, self.layout)
             held.merge(profile)
             profile = held
         items = min(2048 * len(profile.totals), 65_536)
@@ -156,7 +165,7 @@ class Profiles(Summary):
         self._windows[window] = profile.thinned(items, max(rows, 8), mergeable=True)
 
 
-def _moved(profile: Profile, old: Layout, new: Layout) -> Profile:
+def moved(profile: Profile, old: Layout, new: Layout) -> Profile:
     """A copy of a profile under another layout. Early profiles lack the channels added later."""
     channels = {c.identity: i for i, c in enumerate(old.channels[: len(profile.totals)])}
     sources = {name: index for index, name in enumerate(old.sources[: len(profile.sample)])}

@@ -22,6 +22,7 @@ from eddyline.drift.profiles import Profiles
 from eddyline.drift.records import Incident, Signal, Verdict
 from eddyline.drift.reference import Reference
 from eddyline.drift.subjects import Subjects
+from eddyline.drift.supply import Supply
 from eddyline.drift.thresholds import LEVEL, QUIET, STRENGTH
 from eddyline.drift.triage import Triage
 from eddyline.features.roles import Role
@@ -51,6 +52,7 @@ class Watch(Summary):
     _reference: Reference
     _history: History
     _episodes: Episodes
+    _supply: Supply
     _next: int
 
     def __init__(
@@ -106,7 +108,7 @@ class Watch(Summary):
     ) -> None:
         self.calendar, self._profiler, self._next = calendar, profiler, calendar.first_window
         self._reference = Reference(calendar, watching.sensitivity)
-        self._episodes = Episodes(calendar)
+        self._episodes, self._supply = Episodes(calendar), Supply()
         self._history = History(calendar, len(self.layout.sources))
         if saved:
             saved.require_windows_of(calendar)
@@ -153,8 +155,22 @@ class Watch(Summary):
     def nbytes(self) -> int:
         return self._history.nbytes + self._profiler.nbytes + self._reference.nbytes
 
-    def prepare(self, table: pa.Table) -> Rows:
-        """Convert and hash a batch, once for all the windows in it."""
+    def blank_profiles(self) -> Profiles:
+        return Profiles.like(self.calendar, self._profiler)
+
+    def supply(self, profiles: Profiles) -> None:
+        """Take `blank_profiles` that others have filled, for the windows after the open one."""
+        self._supply.fill(profiles, self.layout, after=self._next)
+
+    def prepare(self, table: pa.Table, times: Integers | None = None) -> Rows:
+        """Convert and hash a batch, once for all the windows in it.
+
+        There is no need if `times`, which are in order, show that those have all been supplied.
+        """
+        if times is not None and self._supply.covers(
+            *self.calendar.window_of(times[[0, -1]]).tolist()
+        ):
+            return Rows(np.zeros((len(self.layout.sources), len(table)), np.uint64), {})
         return self.layout.prepare(table)
 
     def update(self, rows: Rows, start: int, stop: int, scores: Floats | None = None) -> None:
@@ -162,7 +178,8 @@ class Watch(Summary):
         self._profiler.update(rows, start, stop, scores)
 
     def close(self, window: int) -> Verdict:
-        return self.close_profile(window, self._profiler.close())
+        profile = self._supply.complete(window, self._profiler.close(), self.layout)
+        return self.close_profile(window, profile)
 
     def close_profile(self, window: int, profile: Profile) -> Verdict:
         start, end = self.calendar.bounds(window)

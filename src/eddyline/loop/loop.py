@@ -144,7 +144,8 @@ class _Batch:
             loop.watch,
             loop.course.trainer,
         )
-        self.observed = loop.watch.prepare(events.table)
+        self.times = loop.course.clock.event_times(events.table, events.numbers[0])
+        self.observed = loop.watch.prepare(events.table, self.times)
         learner = loop.course.model.learner
         self.watch.classes = learner.classes.names() if learner.task == "classify" else []
         self.scores = np.empty((events.size, learner.outputs))
@@ -158,9 +159,7 @@ class _Batch:
         if retraining is None:  # nothing that a window shows can change these scores
             self._predict(Piece(0, 0, events.size), events.after(-1))
             self.watched = None if np.isnan(self.scores).all() else self.scores
-        for piece in loop.windows.cut(
-            loop.course.clock.event_times(events.table, events.numbers[0])
-        ):
+        for piece in loop.windows.cut(self.times):
             if retraining:
                 if loop.snapshot is None and piece.window >= self.watch.reference_start:
                     retraining.end_burn_in(self.trainer)

@@ -123,7 +123,7 @@ def _open_workbook(path: Path) -> Input:
 
 def _expand(path: Path, typed: str) -> list[File]:
     if typed.startswith("kafka://"):
-        raise InputError("A topic never ends, so only `run` and `monitor` can read one.")
+        raise InputError("Give one topic, and nothing else beside it.")
     if "://" in typed:
         raise InputError(f"{typed} isn't a local file. Download it, or pipe it in and give -.")
     if not typed:

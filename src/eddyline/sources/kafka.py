@@ -13,19 +13,13 @@ from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
 from eddyline.base.redaction import NO_REDACTION
-from eddyline.sources.inputs import MAX_COLUMNS, MAX_NESTING, Input, Skips, Wanted
-from eddyline.sources.json_lines import read_quickly, schema_of
+from eddyline.sources.inputs import Input, Skips, Wanted
 from eddyline.sources.kafka_client import Client
-from eddyline.sources.kafka_topic import Message, Subscription
+from eddyline.sources.kafka_messages import SAMPLE, STRIDE, Message, Parser, first_records, skip
+from eddyline.sources.kafka_topic import Subscription
 from eddyline.sources.plain_types import table_of_records
 from eddyline.sources.scan import Scan
 from eddyline.sources.source import Source
-from eddyline.sources.streams import Block
-
-#: The columns are those of this many first messages, or of those that come within a second.
-_SAMPLE = 200
-#: Python parses this many messages at a time, so that a bad one slows only its neighbours.
-_STRIDE = 1000
 
 
 @dataclass
@@ -63,7 +57,7 @@ class KafkaSource(Source):
             if redaction := NO_REDACTION.including(reading.redact):
                 records = list(map(redaction.blanked, records))
                 position.sample = list(map(json.dumps, records))
-            self._schema = schema_of(records)
+            self._parser = Parser(client.url, records)
             self._parsed = _Parsed(client.url, table_of_records(records, client.url))
             super().__init__(self._parsed, reading)
         except BaseException:
@@ -86,7 +80,7 @@ class KafkaSource(Source):
         while True:
             for partition, polled in sorted(self._polled.items()):
                 self.partition, messages = partition, self.subscription.fresh(partition, polled)
-                self._parsed.table, messages = self._parse(messages, skips)
+                self._parsed.table, messages = self._parser.parse(messages, skips)
                 table = self._timed(concat(scan), messages, skips) if messages else nothing
                 self.rows, self.skipped_rows = self.rows + len(table), skips.count
                 if len(table):
@@ -96,68 +90,25 @@ class KafkaSource(Source):
             self._polled = self.subscription.poll()
 
     def _first_messages(self, url: str) -> list[str]:
+        """A whole sample, or as much of one as comes within a second."""
         log.info(f"Waiting for messages on {url}.")
         sample: list[str] = []
         until, met = float("inf"), 0
-        while len(sample) < _SAMPLE and time.monotonic() < until:
+        while len(sample) < SAMPLE and time.monotonic() < until:
             for partition, messages in self.subscription.poll().items():
                 self._polled.setdefault(partition, []).extend(messages)
-                records = (_record(message.value()) for message in messages[:_STRIDE])
-                sample += [json.dumps(record) for record in records if isinstance(record, dict)]
+                sample += map(json.dumps, first_records(messages))
                 met += len(messages)
             if sample:
                 until = min(until, time.monotonic() + 1)
-            elif met >= _STRIDE:
+            elif met >= STRIDE:
                 raise InputError(f"The first {met:,} messages of {url} aren't JSON objects.")
-        return sample[:_SAMPLE]
-
-    def _parse(self, messages: list[Message], skips: Skips) -> tuple[pa.Table, list[Message]]:
-        """A row for each message that is a JSON object, and those messages."""
-        data = b"\n".join([message.value() or b"" for message in messages]) + b"\n"
-        table = read_quickly(Block(data, 1), self._schema) if _is_utf8(data) else None
-        if table is not None and len(table) == len(messages):
-            return table, messages
-        if len(messages) > _STRIDE:
-            starts = range(0, len(messages), _STRIDE)
-            parts = [self._parse(messages[start : start + _STRIDE], skips) for start in starts]
-            return concat(part[0] for part in parts), [m for part in parts for m in part[1]]
-        records, kept = [], []
-        for message in messages:
-            if isinstance(record := _record(message.value()), str):
-                self._skip(message, record, skips)
-            else:
-                records.append(record)
-                kept.append(message)
-        self._schema = schema_of(records, self._schema) or self._schema
-        return table_of_records(records, self.name), kept
+        return sample[:SAMPLE]
 
     def _timed(self, table: pa.Table, messages: list[Message], skips: Skips) -> pa.Table:
         if not self.time or not table[self.time].null_count:
             return table
         timed = table[self.time].is_valid()
         for row in np.flatnonzero(~timed.to_numpy()):
-            self._skip(messages[row], f'has no time that can be read in "{self.time}"', skips)
+            skip(messages[row], f'has no time that can be read in "{self.time}"', skips)
         return table.filter(timed)
-
-    def _skip(self, message: Message, fault: str, skips: Skips) -> None:
-        place = f"offset {message.offset()} of partition {message.partition()}"
-        skips.add(f"the message at {place} {fault}", text=message.value() or b"")
-
-
-def _record(value: bytes | None) -> dict[str, object] | str:
-    """A message's object, or what is wrong with it."""
-    if not value:
-        return "is empty"
-    try:
-        record = json.loads(value)
-        if value.count(b"{") + value.count(b"[") > MAX_NESTING or len(value) > MAX_COLUMNS:
-            table_of_records([record] * isinstance(record, dict), "it")
-    except InputError as error:
-        return f"is past a limit: {error}"
-    except (ValueError, RecursionError) as error:
-        return f"isn't JSON: {error}"
-    return record if isinstance(record, dict) and record else "isn't a JSON object with fields"
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.isascii() or data.decode(errors="ignore").encode() == data

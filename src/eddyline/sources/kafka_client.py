@@ -7,11 +7,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from eddyline.base.errors import InputError, import_extra
+from eddyline.base.errors import InputError, import_extra, log
 
 #: How long a broker may take to answer, and a topic to take what is sent to it.
 TIMEOUT_SECONDS = 10.0
+POLL_MESSAGES, POLL_SECONDS = 40_000, 0.2
 
+_CONSUMING = {
+    "auto.offset.reset": "earliest",
+    # How long a killed run keeps its partitions from the one that takes its place.
+    "session.timeout.ms": 10_000,
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 16_384,
+}
 _ADDRESS = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)/?")
 # librdkafka's own log lines quote settings, such as the user's name.
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -49,6 +58,19 @@ class Client:
                 "Check the address, the topic and --kafka-config."
             )
         return client
+
+    def consumer(self, group: str) -> Any:
+        fixed = {"group.id": group, "enable.auto.commit": False, "enable.partition.eof": True}
+        return self.connect(self.kafka.Consumer, _CONSUMING, fixed)
+
+    def is_end(self, error: Any) -> bool:
+        """Whether a consumer's error only marks the end of a partition. Others are reported."""
+        if error.code() == self.kafka.KafkaError._PARTITION_EOF:
+            return True
+        if error.fatal() or "AUTHORIZATION" in error.name():
+            raise InputError(f"Can't read {self.url}: {self.explain(error)}.")
+        log.warning(f"{self.url}: {self.explain(error)}.")
+        return False
 
     def explain(self, error: Any) -> str:
         """Kafka's words for an error, without any value from the file."""

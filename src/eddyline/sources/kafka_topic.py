@@ -5,23 +5,12 @@ from collections import defaultdict
 from time import monotonic
 from typing import Any
 
-from eddyline.base.errors import InputError, log
-from eddyline.sources.kafka_client import TIMEOUT_SECONDS, Client
+from eddyline.base.errors import log
+from eddyline.sources.kafka_client import POLL_MESSAGES, POLL_SECONDS, TIMEOUT_SECONDS, Client
+from eddyline.sources.kafka_messages import Message
 
 #: A partition that has been read to its end, and brings nothing for this long, isn't waited for.
 IDLE_SECONDS = 2.0
-_POLL_MESSAGES, _POLL_SECONDS = 40_000, 0.2
-
-_DEFAULTS = {
-    "auto.offset.reset": "earliest",
-    # How long a killed run keeps its partitions from the one that takes its place.
-    "session.timeout.ms": 10_000,
-    "fetch.wait.max.ms": 100,
-    "fetch.queue.backoff.ms": 10,
-    "queued.max.messages.kbytes": 16_384,
-}
-
-Message = Any
 
 
 class Subscription:
@@ -35,17 +24,16 @@ class Subscription:
         #: The offset at which each was last seen to end.
         self._ends: dict[int, int] = {}
         self._paused: set[int] = set()
-        fixed = {"group.id": group, "enable.auto.commit": False, "enable.partition.eof": True}
-        self._consumer = client.connect(client.kafka.Consumer, _DEFAULTS, fixed)
+        self._consumer = client.consumer(group)
         self._consumer.subscribe([client.topic], on_assign=self._gain, on_revoke=self._lose)
 
     def poll(self) -> dict[int, list[Message]]:
         found = defaultdict(list)
-        for message in self._consumer.consume(_POLL_MESSAGES, _POLL_SECONDS):
-            if message.error():
-                self._note(message)
-            else:
+        for message in self._consumer.consume(POLL_MESSAGES, POLL_SECONDS):
+            if not message.error():
                 found[message.partition()].append(message)
+            elif self._client.is_end(message.error()):
+                self._ends[message.partition()] = message.offset()
         self._heard |= dict.fromkeys(
             self._heard.keys() & (found.keys() | self._paused), monotonic()
         )
@@ -92,15 +80,6 @@ class Subscription:
         [place] = self._places({partition})
         end = self._consumer.get_watermark_offsets(place, cached=True)[1]
         return 0 <= end <= place.offset or self._ends.get(partition, -1) >= place.offset
-
-    def _note(self, message: Message) -> None:
-        error, kinds = message.error(), self._client.kafka.KafkaError
-        if error.code() == kinds._PARTITION_EOF:
-            self._ends[message.partition()] = message.offset()
-        elif error.fatal() or "AUTHORIZATION" in error.name():
-            raise InputError(f"Can't read {self._client.url}: {self._client.explain(error)}.")
-        else:
-            log.warning(f"{self._client.url}: {self._client.explain(error)}.")
 
     def _gain(self, consumer: Any, places: list[Any]) -> None:
         self.joined = True

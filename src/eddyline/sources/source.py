@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -18,6 +19,7 @@ from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.sources.files import find_files, open_file
 from eddyline.sources.frames import open_frame
 from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
+from eddyline.sources.kafka_stored import StoredTopic, as_stored
 from eddyline.sources.ordering import is_sorted, sort_by_time
 from eddyline.sources.scan import Names, Request, Scan
 from eddyline.sources.shares import share_out
@@ -47,6 +49,7 @@ class Source:
         #: For a part of a source, how many rows come before it, once they have been counted.
         self.first_row = 0
 
+        what = as_stored(what)
         listed = what if isinstance(what, list | tuple) and what else [what]
         self._on_disk = all(isinstance(item, str | os.PathLike) for item in listed)
         self._items: list[Any] = find_files(listed) if self._on_disk else [what]
@@ -125,19 +128,21 @@ class Source:
         return next(self._inputs(), None) is not None
 
     def split(self, count: int) -> list[Self]:
-        """At most `count` parts, in order, to be read elsewhere. Only files can be split.
+        """At most `count` parts, in order, to be read elsewhere. Only files and topics split.
 
         A part has the name and the columns of the whole, and may have no rows.
         """
+        if isinstance(topic := self._items[0], StoredTopic):
+            return [self._part([stretch], []) for stretch in topic.split(count)]
         if not (self._on_disk and self.repeatable and self.paths):
             return [self]
-        parts = []
-        for files in share_out(self._items, count, self.reading):
-            part = copy.copy(self)
-            part._items, part.paths = files, [file.path for file in files]
-            part._is_part, part._sorted = True, None
-            parts.append(part)
-        return parts
+        shares = share_out(self._items, count, self.reading)
+        return [self._part(files, [file.path for file in files]) for files in shares]
+
+    def _part(self, items: list[Any], paths: list[Path]) -> Self:
+        part = copy.copy(self)
+        part._items, part.paths, part._is_part, part._sorted = items, paths, True, None
+        return part
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy opens its files afresh."""
@@ -237,7 +242,7 @@ class Source:
 def open_source(
     what: Any, reading: Reading = _DEFAULTS, redaction: Redaction = NO_REDACTION
 ) -> Source:
-    """Open paths, globs or folders; `-`; a frame; dicts; or an iterator of tables.
+    """Open paths, globs or folders; `-`; a topic as it stands; a frame; dicts; or tables.
 
     `redaction` is one that was settled earlier, so the source may lack its columns.
     """
