@@ -19,6 +19,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from eddyline.base.errors import log
 
@@ -38,7 +40,9 @@ def jit(kernel: F | None = None, /, **options: Any) -> F:
     folder = str(_cache_root() / _fingerprint(kernel.__module__))
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        return cast(F, numba.njit(kernel, cache=True, **_OPTIONS, **options))
+        compiled = numba.njit(kernel, **_OPTIONS, **options)
+        compiled._cache = _Cache(kernel)
+        return cast(F, compiled)
     finally:
         numba.config.CACHE_DIR = previous
 
@@ -50,6 +54,15 @@ def inline(part: F) -> F:
     """
     bare = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
     return cast(F, numba.njit(part, forceinline=True, **bare, **_OPTIONS))
+
+
+class _Cache(FunctionCache):
+    """Numba's own first imports its whole compiler and SciPy, which takes a third of start-up."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ def main() -> NoReturn:
     """The `eddyline` program. What it does to the process is kept out of `app.execute`."""
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # gives memory back sooner
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or each idle thread spins for 0.1 s
     _reuse_freed_memory()
     # On Windows, redirected output is in a code page that lacks ≤ and most users' scripts.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -55,9 +55,9 @@ class Twin:
             entry.squares += square * value**2
             for lane, gradient in enumerate(gradients):
                 entry.weights[lane] -= self.rate(entry, lane) * gradient * stride * value
-        for lane, (_, per_feature) in enumerate(self.rates):
-            if per_feature:
-                self.bias.weights[lane] -= gradients[lane] * stride / (self.bias.squares + stride)
+        if any(per_feature for _, per_feature in self.rates):
+            for lane, gradient in enumerate(gradients):
+                self.bias.weights[lane] -= gradient * stride / (self.bias.squares + stride)
         for key, _, place, sign in found:
             if place >= len(self.keys):
                 self.promote(key, place, sign, probed)

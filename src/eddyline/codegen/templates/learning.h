@@ -176,7 +176,7 @@ static inline void eddy_descend(eddy_row *row, int head, float *gradients, doubl
 %% if adaptive and loss == "logistic"
     float *bias = eddy_state.entries[EDDY_BIASES + (uint32_t)head];
     for (int lane = 0; lane < EDDY_LANES; lane++) {
-        if (eddy_adaptive[lane] > 0) bias[lane] -= stride / (bias[EDDY_LANES] + stride) * gradients[lane];
+        bias[lane] -= stride / (bias[EDDY_LANES] + stride) * gradients[lane];
     }
 %% endif
     stride = (float)(stride / eddy_state.scale);

@@ -63,7 +63,7 @@ def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: Push) 
 
 @inline
 def move_bias(table: Table, rule: Rule, entry: Index, push: Push) -> None:
-    """Per-feature rates also give the log odds' bias a Newton step, as a running mean has.
+    """Where Σ gradient² is kept, the log odds' bias also gets a Newton step, as a mean would.
 
     Otherwise every common feature takes a share of a rare class's base rate, and looks important.
     """
@@ -72,8 +72,7 @@ def move_bias(table: Table, rule: Rule, entry: Index, push: Push) -> None:
     if table.entries.shape[1] > lanes and rule.loss == LOGISTIC:
         newton = push.stride / (table.entries[entry, lanes] + push.stride)
         for lane in range(lanes):
-            if rule.adaptive[lane] > 0:
-                table.entries[entry, lane] -= newton * push.gradients[lane]
+            table.entries[entry, lane] -= newton * push.gradients[lane]
 
 
 @inline
