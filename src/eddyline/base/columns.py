@@ -106,6 +106,8 @@ def as_numbers(values: Values) -> NDArray[np.float64]:
             array = pc.if_else(pc.match_substring_regex(array, _NUMBER), array, None)
         elif pa.types.is_temporal(array.type) or pa.types.is_nested(array.type):
             array = pa.nulls(len(array))
+        elif pa.types.is_integer(array.type):
+            return array.to_numpy(zero_copy_only=False).astype(np.float64)
         numbers = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 

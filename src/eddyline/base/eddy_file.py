@@ -14,8 +14,11 @@ FORMAT_VERSION = 1
 
 
 def encode(tree: Any, arrays: Arrays) -> bytes:
-    entry = {"version": FORMAT_VERSION, "checksum": _checksum(tree, arrays), "state": tree}
-    return safetensors.numpy.save(arrays, metadata={"eddyline": _json(entry)})
+    state = _json(tree)
+    entry = (
+        f'{{"version":{FORMAT_VERSION},"checksum":"{_checksum(state, arrays)}","state":{state}}}'
+    )
+    return safetensors.numpy.save(arrays, metadata={"eddyline": entry})
 
 
 def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
@@ -24,7 +27,8 @@ def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         entry = json.loads(header["__metadata__"]["eddyline"])
         newer = entry["version"] > FORMAT_VERSION
-        whole = entry["version"] >= 1 and entry["checksum"] == _checksum(entry["state"], arrays)
+        checksum = _checksum(_json(entry["state"]), arrays)
+        whole = entry["version"] >= 1 and entry["checksum"] == checksum
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(name) from error
     if newer:
@@ -41,11 +45,11 @@ def damaged(name: str) -> InputError:
     return InputError(f"{name} is damaged, or isn't an .eddy file. Restore it, or make it again.")
 
 
-def _checksum(tree: Any, arrays: Arrays) -> str:
-    digest = hashlib.sha256(_json(tree).encode())
+def _checksum(state: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(state.encode())
     for name, array in sorted(arrays.items()):
         digest.update(_json([name, array.dtype.name, array.shape]).encode())
-        digest.update(array.tobytes())
+        digest.update(array.data)
     return digest.hexdigest()
 
 

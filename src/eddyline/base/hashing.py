@@ -84,7 +84,7 @@ def _hash_strings(offsets: NDArray[np.int32], data: NDArray[np.uint8], start: np
     for row in range(len(hashes)):
         first, end = offsets[row], offsets[row + 1]
         state = start
-        for position in range(first, _canonical_end(data, first, end)):
+        for position in range(np.uint64(first), np.uint64(_canonical_end(data, first, end))):
             state = absorb(state, data[position])
         hashes[row] = finish(state) if end > first else MISSING
     return hashes

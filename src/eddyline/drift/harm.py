@@ -99,6 +99,8 @@ class Harm:
         norm, periods = self._norm, np.arange(len(sums), 0, -1)
         count, model, base = np.cumsum(sums[::-1, _COUNT:], axis=0)[::-1].T
         ratios = model / base
+        if ratios.max() - self.level < LEAST_RISE:
+            return []
         variance = (norm.routine / periods + norm.sampling / count) * (
             1 + periods / self._behind_level
         )

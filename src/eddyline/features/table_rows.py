@@ -76,7 +76,9 @@ class TableRows(Rows):
             return self
         twin = TableRows(self.encoder, self.source, self._numbers)
         terms, *others = self._parts
-        values = np.where(np.array(dated)[terms.origins], np.float32(0), terms.rows.values)
+        values = terms.rows.values.copy()
+        for term in np.flatnonzero(dated).tolist():
+            values *= terms.origins != term
         twin._parts = [terms._replace(rows=terms.rows._replace(values=values)), *others]
         return twin
 

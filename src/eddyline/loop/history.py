@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.jit import jit
 from eddyline.drift.records import Verdict
 from eddyline.models.metrics import Floats
 
@@ -44,12 +45,10 @@ class History:
         self._restore()
 
     def add_losses(self, model: Floats, baseline: Floats) -> None:
-        labelled = ~np.isnan(model)
-        self._sums[:3] += labelled.sum(), model[labelled].sum(), baseline[labelled].sum()
+        _add(self._sums[:3], (model, baseline))
 
     def add_expected(self, expected: Floats) -> None:
-        scored = expected[~np.isnan(expected)]
-        self._sums[3:] += len(scored), scored.sum()
+        _add(self._sums[3:], (expected,))
 
     def close(self, verdict: Verdict) -> None:
         labelled, loss, baseline, scored, expected = self._sums.tolist()
@@ -100,3 +99,13 @@ class History:
 
     def _restore(self) -> None:
         self._closed: list[tuple[Any, ...]] = []
+
+
+@jit(_nrt=False)
+def _add(sums: Floats, columns: tuple[Floats, ...]) -> None:
+    """Count the rows where the first column has a value, and sum each column over them."""
+    for row, first in enumerate(columns[0]):
+        if not np.isnan(first):
+            sums[0] += 1
+            for index in range(len(columns)):
+                sums[index + 1] += columns[index][row]

@@ -44,7 +44,7 @@ class PredictionFiles:
         if self._unwritten:
             self._open = [concat(self._open).combine_chunks()]
             with replacing(self._path(self._number)) as draft:
-                pq.write_table(self._open[0], draft, use_dictionary=False)
+                _write(self._open[0], draft)
             self._unwritten = False
 
     def forget(self, until: int, time: str | None) -> None:
@@ -57,6 +57,15 @@ class PredictionFiles:
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:08}.parquet"
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    """Rows and times rise in small steps, so they are stored as those, and can be searched."""
+    ordered = ["row", *(field.name for field in table.schema if pa.types.is_timestamp(field.type))]
+    steps = dict.fromkeys(ordered, "DELTA_BINARY_PACKED")
+    pq.write_table(
+        table, path, use_dictionary=False, column_encoding=steps, write_statistics=ordered
+    )
 
 
 def files_from(folder: Path, row: int) -> list[Path]:

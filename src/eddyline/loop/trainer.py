@@ -142,7 +142,10 @@ class Trainer:
     def _matured(self) -> Events:
         assert self.spool is not None
         first = max(self._learned - self.spool.capacity, 0)
-        return self._events.without_memos().take(self._order[first : self._learned])
+        events, rows = self._events.without_memos(), self._order[first : self._learned]
+        if len(rows) > events.size / 2 and (np.diff(rows) == 1).all():  # not worth a copy
+            return events.slice(rows[0], rows[-1] + 1)
+        return events.take(rows)
 
     def _set_aside(self) -> Events:
         """Put the predicted rows in the spool or in waiting. Returns those not yet predicted."""

@@ -36,7 +36,8 @@ def losses(scores: Scores, targets: Floats) -> Floats:
 
 def expected_log_loss(scores: Scores) -> Floats:
     """The loss that each row's probabilities expect of themselves: their entropy."""
-    return -np.einsum("ij,ij->i", scores, np.log(np.maximum(scores, SUREST)))
+    logs = np.log(np.maximum(scores, SUREST, dtype=np.float32))
+    return -(scores * logs) @ np.ones(scores.shape[1])
 
 
 class Metrics:
@@ -152,7 +153,7 @@ def _tally(
     sums: Floats,
     histogram: NDArray[np.int64],
 ) -> int:
-    count = 0
+    count, two = 0, scores.shape[1] == 2
     for row, target in enumerate(targets):
         if np.isnan(loss[row]):
             continue
@@ -166,8 +167,10 @@ def _tally(
         for head in range(scores.shape[1]):
             likeliest = head if scores[row, head] > scores[row, likeliest] else likeliest
         sums[2] += likeliest != target
-        histogram[0, int(target == 1), _bin(scores[row, 1])] += 1
-        histogram[1, int(target == likeliest), _bin(scores[row, likeliest])] += 1
+        place = _bin(scores[row, 1])
+        histogram[0, int(target == 1), place] += 1
+        place = max(place, BINS - 1 - place) if two else _bin(scores[row, likeliest])
+        histogram[1, int(target == likeliest), place] += 1
     return count
 
 

@@ -19,6 +19,7 @@ from eddyline.sources.digits import (
     MISSING,
     OTHER,
     byte_at,
+    read_naturals,
     scan_cells,
 )
 from eddyline.sources.inputs import Input, excerpt
@@ -64,6 +65,8 @@ class CellReader:
             self._warn_once(f"is read as text, because of the unit in {excerpt(odd[0])}")
 
     def _read_numbers(self, cells: pa.StringArray) -> pa.Array:
+        if read_naturals(*text_buffers(cells), naturals := np.empty(len(cells), np.int64)):
+            return pa.array(naturals)
         kinds, values, seen = _scan(cells, self._mark or ".")
         if self._mark is None and seen & (1 << DECIMAL | 1 << INEXACT | 1 << OTHER):
             self._settle_mark(cells, kinds)

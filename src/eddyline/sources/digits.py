@@ -14,6 +14,7 @@ _LOWER_CASE = 0x20
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
 _MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WORDS])
 _LONGEST_MISSING = max(map(len, MISSING_WORDS))
+_LONGEST_NATURAL = 15
 
 
 @jit(_nrt=False)  # counting references to `data` would cost more than reading it
@@ -38,6 +39,31 @@ def scan_cells(
         kinds[row] = kind
         seen |= 1 << kind
     return seen
+
+
+@jit(_nrt=False)
+def read_naturals(
+    offsets: NDArray[np.int32], data: NDArray[np.uint8], out: NDArray[np.int64]
+) -> bool:
+    """Whether every cell is a short run of digits with no 0 in front. If so, `out` has them.
+
+    Every cell takes as many steps as the longest, so that no branch depends on its length.
+    """
+    shortest, longest, odd = _LONGEST_NATURAL, 0, False
+    for row in range(len(out)):
+        length = offsets[row + 1] - offsets[row]
+        shortest, longest = min(shortest, length), max(longest, length)
+    for at in range(offsets[0], offsets[-1]):
+        odd |= bool(np.uint8(byte_at(data, at) - _ZERO) > 9)
+    if odd or not shortest or longest > _LONGEST_NATURAL:
+        return False
+    for row in range(len(out)):
+        start, last, number = offsets[row], offsets[row + 1] - 1, 0
+        for at in range(last + 1 - longest, last + 1):
+            number = number * 10 + (byte_at(data, max(at, start)) - _ZERO) * (at >= start)
+        out[row] = number
+        odd |= (byte_at(data, start) == _ZERO) & (start < last)
+    return not odd
 
 
 @inline

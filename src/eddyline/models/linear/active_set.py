@@ -72,7 +72,9 @@ def locate(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
     first = first_slot(table.keys, key)
     way = way_of(table.keys, first, key)
     cell, sign = _cell(table, key)
-    return (first + way, np.float32(1)) if way < _WAYS else (cell, sign)
+    # A choice between floats would be a branch, and be mispredicted for most outsiders.
+    unit = np.float32(1)
+    return first + way if way < _WAYS else cell, unit + np.float32(way // _WAYS) * (sign - unit)
 
 
 @inline

@@ -11,10 +11,9 @@ from eddyline.features.rows import Rows
 from eddyline.models.learner import Lesson, Schedule, Scores, Task
 from eddyline.models.linear.active_set import new_table
 from eddyline.models.linear.class_weights import ClassWeight
-from eddyline.models.linear.descent import Margins
 from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.linear.losses import LOGISTIC, SQUARED
-from eddyline.models.linear.mixing import Mixture, mix
+from eddyline.models.linear.mixing import Mixture, mix, score_teams
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.standardiser import Standardiser
 from eddyline.models.linear.weights import Weights
@@ -146,24 +145,10 @@ class Committee(LinearLearner):
             scores.append(mix(self.mixture, self.rule.loss, lesson, part, trace))
             if self.racing:
                 warming = max(RACE // 2 - self.raced, 0)
-                self._score_teams(trace.learned[warming:], lesson, part.learn[warming:])
+                judged = trace.learned[warming:], lesson, part.learn[warming:]
+                score_teams(_TEAMS, self.rule.loss, *judged, self._team_losses)
                 self.raced += len(part.learn)
         return np.concatenate(scores)
-
-    def _score_teams(self, margins: Margins, lesson: Lesson, learned: NDArray[np.int64]) -> None:
-        if not len(learned):
-            return
-        targets = lesson.targets[learned]
-        by_racer = np.ascontiguousarray(margins.T, np.float64)  # [racer, class, row]
-        for index, team in enumerate(_TEAMS):
-            blend = by_racer[team].mean(axis=0)
-            if self.task == "regress":
-                losses = (blend[0] - targets) ** 2
-            else:
-                blend -= blend.max(axis=0)
-                truth = blend[targets.astype(np.int64), np.arange(len(targets))]
-                losses = np.log(np.exp(blend).sum(axis=0)) - truth
-            self._team_losses[index] += (losses * lesson.weights[learned]).sum()
 
     def _start_race(self, shares: NDArray[np.float64]) -> None:
         """Every racer starts from the same blend of the present lanes."""

@@ -77,6 +77,7 @@ def descend(
     found: Found,
 ) -> None:
     predictions, predicted, learned = len(schedule.learned), 0, 0
+    lanes = len(rule.constant)  # known to the compiler, which unrolls every loop over them
     just_predicted, extent = -1, Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < predictions or learned < len(schedule.learn):
         predicting = predicted < predictions and schedule.learned[predicted] <= learned
@@ -90,9 +91,9 @@ def descend(
         first, stop = (0, rule.negatives + 1) if sampled else (int(heads == 2), heads)
 
         if row == just_predicted and not sampled:
-            _copy(trace.predicted[predicted - 1], margins, len(margins))
+            _copy(trace.predicted[predicted - 1], margins, len(margins), lanes)
         else:
-            _clear(margins, stop if sampled else len(margins), heads)
+            _clear(margins, stop if sampled else len(margins), heads, lanes)
             for place in range(first, stop):
                 head = _drawn(rule, step, heads, target, place) if sampled else place
                 extent = find(table, policy, rows, row, head, found)
@@ -101,11 +102,11 @@ def descend(
             predicted, just_predicted = predicted + 1, row
             continue
 
-        _copy(margins, trace.gradients, stop)
+        _copy(margins, trace.gradients, stop, lanes)
         if sampled:
             contrast(trace.gradients, rule.negatives)
         else:
-            to_gradients(rule.loss, trace.gradients, heads, target)
+            to_gradients(rule.loss, trace.gradients, heads, target, lanes)
         pace = regularise(table, rule, progress)
         for place in range(first, stop):
             head = _drawn(rule, step, heads, target, place) if sampled else place
@@ -236,14 +237,14 @@ def _roll(seed: int, step: int, turn: int) -> np.uint64:
 
 
 @inline
-def _clear(margins: Margins, count: int, heads: int) -> None:
+def _clear(margins: Margins, count: int, heads: int, lanes: int) -> None:
     for head in range(count):
-        for lane in range(margins.shape[1]):
+        for lane in range(lanes):
             margins[head, lane] = 0 if head < heads else ABSENT
 
 
 @inline
-def _copy(source: Margins, target: Margins, count: int) -> None:
+def _copy(source: Margins, target: Margins, count: int, lanes: int) -> None:
     for head in range(count):
-        for lane in range(source.shape[1]):
+        for lane in range(lanes):
             target[head, lane] = source[head, lane]

@@ -21,9 +21,11 @@ _WIDEST = 1e12
 
 
 @inline
-def to_gradients(loss: int, margins: NDArray[np.float32], heads: int, target: float) -> None:
+def to_gradients(
+    loss: int, margins: NDArray[np.float32], heads: int, target: float, lanes: int
+) -> None:
     """Replace the margins of the first `heads` classes by the loss's derivative in each."""
-    for lane in range(margins.shape[1]):
+    for lane in range(lanes):
         if loss == SQUARED:
             margins[0, lane] = min(max(margins[0, lane] - target, -_WIDEST), _WIDEST)
         elif loss == HINGE:

@@ -22,6 +22,8 @@ _LEAST = 1e-3
 #: Past the first rows, the shares move slowly enough to be judged on one row in a few.
 _EVERY_ROW, _STRIDE = 10_000, 4
 
+Lanes = tuple[int, ...]
+
 
 class Mixture(NamedTuple):
     #: Which racer runs in each lane, which is also its place in a row's memo.
@@ -35,13 +37,46 @@ def mix(mixture: Mixture, loss: int, lesson: Lesson, schedule: Schedule, trace: 
     """Scores for `trace.predicted`. Also rewrites `trace.learned` to the margins judged."""
     scores = np.empty(trace.predicted.shape[:2])
     blend = np.empty((trace.predicted.shape[1], 1), np.float32)
-    _mix(mixture, loss, lesson, schedule, trace.predicted, trace.learned, scores, blend)
+    lanes = tuple(mixture.members.tolist())  # a length that the compiler knows, and unrolls by
+    _mix(mixture, lanes, loss, lesson, schedule, trace.predicted, trace.learned, scores, blend)
     return scores
+
+
+@jit(_nrt=False)
+def score_teams(
+    teams: NDArray[np.int64],
+    loss: int,
+    margins: Margins,
+    lesson: Lesson,
+    rows: NDArray[np.int64],
+    losses: NDArray[np.float64],
+) -> None:
+    """Add what the mean of each pair of lanes loses on these rows."""
+    for index, row in enumerate(rows):
+        heads, target = margins[index], lesson.targets[row]
+        for team in range(len(teams)):
+            first, second = teams[team, 0], teams[team, 1]
+            if loss == LOGISTIC:
+                lost = _log_loss(heads, first, second, int(target))
+            else:
+                lost = ((heads[0, first] + heads[0, second]) / 2 - target) ** 2
+            losses[team] += lost * lesson.weights[row]
+
+
+@inline
+def _log_loss(margins: Margins, first: int, second: int, truth: int) -> float:
+    half, largest, total = np.float32(0.5), ABSENT, np.float32(0)
+    for head in range(len(margins)):
+        largest = max(largest, margins[head, first] + margins[head, second])
+    for head in range(len(margins)):
+        total += np.exp((margins[head, first] + margins[head, second] - largest) * half)
+    return np.log(total) - (margins[truth, first] + margins[truth, second] - largest) * half
 
 
 @jit(_nrt=False)
 def _mix(
     mixture: Mixture,
+    lanes: Lanes,
     loss: int,
     lesson: Lesson,
     schedule: Schedule,
@@ -55,22 +90,22 @@ def _mix(
         while judged < (schedule.learned[index] if index < len(predicted) else len(learned)):
             row, margins = schedule.learn[judged], learned[judged]
             heads = _heads(margins)
-            if heads <= 2 and _has_memo(mixture, lesson.memos[row]):
-                for lane, member in enumerate(mixture.members):
-                    margins[heads - 1, lane] = lesson.memos[row, member]
+            if heads <= 2 and _has_memo(lanes, lesson.memos[row]):
+                for lane in range(len(lanes)):
+                    margins[heads - 1, lane] = lesson.memos[row, lanes[lane]]
             mixture.history[0] += 1
             if mixture.history[0] <= _EVERY_ROW or int(mixture.history[0]) % _STRIDE == 0:
-                _blend(mixture, margins, heads, blend)
-                to_gradients(loss, blend, heads, lesson.targets[row])
-                _reweigh(mixture, margins, heads, blend, lesson.weights[row])
+                _blend(mixture, lanes, margins, heads, blend)
+                to_gradients(loss, blend, heads, lesson.targets[row], 1)
+                _reweigh(mixture, len(lanes), margins, heads, blend, lesson.weights[row])
             judged += 1
         if index < len(predicted):
             row, margins = schedule.start + index, predicted[index]
             heads = _heads(margins)
             if heads <= 2 and row < len(lesson.memos):
-                for lane, member in enumerate(mixture.members):
-                    lesson.memos[row, member] = margins[heads - 1, lane]
-            _blend(mixture, margins, heads, blend)
+                for lane in range(len(lanes)):
+                    lesson.memos[row, lanes[lane]] = margins[heads - 1, lane]
+            _blend(mixture, lanes, margins, heads, blend)
             if loss == LOGISTIC:
                 softmax(blend, heads, 0)
             for head in range(len(margins)):
@@ -86,19 +121,19 @@ def _heads(margins: Margins) -> int:
 
 
 @inline
-def _has_memo(mixture: Mixture, memo: Margins) -> bool:
+def _has_memo(lanes: Lanes, memo: Margins) -> bool:
     total = np.float32(0)
-    for member in mixture.members:
+    for member in lanes:
         total += memo[member]
     return not np.isnan(total)
 
 
 @inline
-def _blend(mixture: Mixture, margins: Margins, heads: int, out: Margins) -> None:
+def _blend(mixture: Mixture, lanes: Lanes, margins: Margins, heads: int, out: Margins) -> None:
     for head in range(heads):
         total = 0.0
-        for lane, share in enumerate(mixture.shares):
-            total += share * margins[head, lane]
+        for lane in range(len(lanes)):
+            total += mixture.shares[lane] * margins[head, lane]
         out[head, 0] = total
 
 
@@ -113,21 +148,21 @@ def _pull(margins: Margins, heads: int, gradients: Margins, lane: int) -> float:
 
 @inline
 def _reweigh(
-    mixture: Mixture, margins: Margins, heads: int, gradients: Margins, weight: float
+    mixture: Mixture, lanes: int, margins: Margins, heads: int, gradients: Margins, weight: float
 ) -> None:
     shares, history = mixture.shares, mixture.history
     for head in range(heads):
         gradients[head, 0] *= weight
     mean = square = total = 0.0
-    for lane in range(len(shares)):
+    for lane in range(lanes):
         mean += shares[lane] * _pull(margins, heads, gradients, lane)
-    for lane in range(len(shares)):
-        square += (_pull(margins, heads, gradients, lane) - mean) ** 2 / len(shares)
+    for lane in range(lanes):
+        square += (_pull(margins, heads, gradients, lane) - mean) ** 2 / lanes
     history[1] += (square - history[1]) * max(1 / history[0], _SLOWEST**2)
     step = np.sqrt(max(1 / history[0], _SLOWEST**2) / (history[1] + 1e-12))
-    for lane in range(len(shares)):
+    for lane in range(lanes):
         change = step * (_pull(margins, heads, gradients, lane) - mean)
         shares[lane] = max(shares[lane] * (1 - min(max(change, -0.5), 0.5)), _LEAST)
         total += shares[lane]
-    for lane in range(len(shares)):
+    for lane in range(lanes):
         shares[lane] /= total
