@@ -16,14 +16,16 @@ from benchmarks.measure import ROOT
 
 PAGE = ROOT / "docs" / "performance.md"
 SECTIONS = {
-    "main_job": "Learning, running and watching",
+    "main_job": "Learning and running",
     "libsvm": "Sparse rows",
+    "monitoring": "Watching",
+    "memory": "Memory",
+    "start_up": "Start-up",
     "sketches": "Sketches",
     "detectors": "Error detectors",
     "table": "The elements table",
     "neighbors": "Nearest neighbours",
     "neural": "The neural network",
-    "questions": "The three questions",
     "serving": "Serving",
     "kafka": "Kafka",
     "cluster": "Workers",
@@ -44,7 +46,7 @@ PREAMBLE = """# Performance
 
 `./dev python -m benchmarks` sets up the peers, runs each beside Eddyline on the same rows, and
 rewrites this page. Name a section's benchmark to run only that one. They need the public data sets
-in `../shared/data`.
+in `../shared/data`, and Linux.
 
 Times are CPU seconds over all threads, and medians of repeated runs, unless a section says
 otherwise. Trust the ratios more than the times. [Budgets](budgets.md) and [alarms](alarms.md) have

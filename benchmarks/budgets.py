@@ -1,4 +1,4 @@
-"""Error and recovery against budget for every linear kind; many classes; and the kernel's speed.
+"""Error and recovery against budget for every linear kind, and many classes.
 
 Rows are sets of words scaled to length 1, and every kind has the settings of Tai and others (2018).
 With two classes, a figure at 8 KB is the mean over a few shuffles of the words' numbers, which
@@ -166,18 +166,7 @@ def thousand_classes(rows=20_000, classes=1_000):
         yield negatives or "every class", f"{seconds:.2f}", f"{accuracy:.1%}"
 
 
-def kernel_speed():
-    X, y = word_sets("imdb")
-    AWMSketch("8KB").partial_fit(X[:9], y[:9])
-    peer = SGDClassifier("log_loss", alpha=1e-6, shuffle=False)
-    theirs = cpu_seconds(lambda: peer.partial_fit(X, y, classes=[0, 1]), repeats=7)
-    ours = cpu_seconds(lambda: AWMSketch("8KB").partial_fit(X, y), repeats=7)
-    yield "scikit-learn, uncompressed", f"{theirs:.3f}", "1.0"
-    yield "AWMSketch, 8 KB", f"{ours:.3f}", f"{ours / theirs:.1f}"
-
-
 def main():
-    print_table(["partial_fit on imdb", "CPU seconds", "Ratio"], kernel_speed())
     print_table(["newsgroups20 at 2 MB, one pass", "Held-out accuracy"], held_out_newsgroups())
     print_table(["1,000 classes: negatives", "CPU seconds", "Accuracy"], thousand_classes())
     against_budget()

@@ -1,7 +1,7 @@
 """Several workers against one: what averaging costs, what travels, and the speed-up.
 
-`python -m benchmarks.cluster quality sizes` runs some of the tables. Speed is wall time, so it
-needs two idle cores.
+`python -m benchmarks.cluster quality sizes` prints the tables of docs/cluster.md. Speed, the
+default, is wall time, so it needs two idle cores.
 """
 
 import pickle
@@ -96,11 +96,11 @@ def _losses(result, held_out):
     return result.progressive["log_loss"], -np.log(truths.clip(1e-7)).mean()
 
 
-def main(names=()):
+def main(names):
     for table in (quality, sizes, speed):
-        if table.__name__ in names or not names:
+        if table.__name__ in names:
             table()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:] or ["speed"])

@@ -1,26 +1,24 @@
-"""`learn` from 50 million non-zeros of libsvm, against Vowpal Wabbit on the same rows.
+"""`learn` from libsvm beside Vowpal Wabbit, and the AWM kernel beside scikit-learn."""
 
-The rows are imdb's reviews as sets of words, repeated. So losses after the first round are
-flattered, most for the largest models.
-"""
-
-import json
 import sys
 from itertools import pairwise
 
-from benchmarks.measure import EDDYLINE, WORK, print_table, process_cost
+from benchmarks.jobs import log_loss
+from benchmarks.measure import (
+    EDDYLINE,
+    WORK,
+    cpu_seconds,
+    in_turns,
+    print_table,
+    process_cost,
+    times,
+)
+from benchmarks.peers import peer
+from benchmarks.plots import print_bars
 
 NON_ZEROS = 50_000_000
 LIBSVM, VW_TEXT = WORK / "reviews.libsvm", WORK / "reviews.vw"
-
-#: Vowpal Wabbit's own file driver, which its Python package starts when it is given a file.
-VW = """
-import sys, vowpalwabbit
-learner = vowpalwabbit.Workspace(arg_list=["--quiet", "--loss_function", "logistic", *sys.argv[1:]])
-learner.run_parser()
-print(learner.get_sum_loss() / learner.get_weighted_examples())
-learner.finish()
-"""
+WABBIT = "Vowpal Wabbit, from text"
 READ = """
 import sys
 from eddyline.sources import open_source
@@ -48,36 +46,54 @@ def main():
     if not VW_TEXT.exists():  # in a process of its own, whose memory isn't counted in the others'
         make = "from benchmarks.libsvm import write_files; write_files()"
         process_cost(sys.executable, "-c", make, repeats=1)
-    vw, cache = (sys.executable, "-c", VW), ("--cache_file", WORK / "reviews.cache")
-    learn = (EDDYLINE, "learn", LIBSVM, "--json")
+    vw, learn = (*peer("vw_learn"), VW_TEXT), (EDDYLINE, "learn", LIBSVM, "--json")
     jobs = {
-        "Vowpal Wabbit, text": (*vw, "-d", VW_TEXT),
-        "Vowpal Wabbit, its cache": (*vw, "-d", VW_TEXT, *cache),
-        "eddyline, awm at 8 KB": (*learn, "--model", "awm", "--budget", "8KB"),
-        "eddyline, auto": learn,
-        "reading alone": (sys.executable, "-c", READ, LIBSVM),
+        "Reading the file with our parser (floor)": (sys.executable, "-c", READ, LIBSVM),
+        WABBIT: vw,
+        "Vowpal Wabbit, from its cache": (*vw, "--cache_file", WORK / "reviews.cache"),
+        "`eddyline learn`, `awm` at 8 KB": (*learn, "--model", "awm", "--budget", "8KB"),
+        "`eddyline learn`, `auto`": learn,
     }
-    costs = {name: process_cost(*command) for name, command in jobs.items()}
-
-    def log_loss(name, output):
-        if name.startswith("eddyline"):
-            return f"{json.loads(output)['progressive']['log_loss']:.3f}"
-        return f"{float(output):.3f}" if name.startswith("Vowpal") else "-"
-
-    peer = costs["Vowpal Wabbit, text"].cpu_seconds
+    in_turns(jobs, 1)  # compiles, and fills the peer's cache
+    costs, walls = in_turns(jobs), in_turns(jobs, 3, one_core=False)
+    cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
+    print(
+        f"imdb's reviews as sets of words, repeated to {NON_ZEROS:,} non-zeros of libsvm. Repeats "
+        "flatter the losses, and most of all the largest model's: Vowpal Wabbit's takes 4 MB.\n"
+    )
+    header = ["CPU s, on one core", "Speed, to Vowpal Wabbit's", "Wall s, on all cores", "Speed"]
     print_table(
-        ["learn from libsvm", "CPU seconds", "Speed against the first", "Peak MB", "Log loss"],
+        ["Job", *header, "Peak MB", "Log loss"],
         (
             [
                 name,
-                f"{seconds:.2f}",
-                f"{peer / seconds:.2f}×",
-                f"{peak:.0f}",
-                log_loss(name, output),
+                f"{cpu[name]:.2f}",
+                times(cpu[WABBIT], cpu[name]),
+                f"{walls[name].wall_seconds:.2f}",
+                times(walls[WABBIT].wall_seconds, walls[name].wall_seconds),
+                f"{cost.peak_megabytes:.0f}",
+                log_loss(name, cost),
             ]
-            for name, (seconds, peak, output) in costs.items()
+            for name, cost in costs.items()
         ),
     )
+    print_table(["`partial_fit` on imdb, in memory", "CPU s", "Time, to the first"], kernel_speed())
+    print_bars("libsvm", "CPU seconds to learn the libsvm file, on one core", cpu)
+
+
+def kernel_speed():
+    from sklearn.linear_model import SGDClassifier
+
+    from benchmarks.budgets import word_sets
+    from eddyline.models import AWMSketch
+
+    X, y = word_sets("imdb")
+    AWMSketch("8KB").partial_fit(X[:9], y[:9])
+    plain = SGDClassifier("log_loss", alpha=1e-6, shuffle=False)
+    theirs = cpu_seconds(lambda: plain.partial_fit(X, y, classes=[0, 1]), repeats=7)
+    ours = cpu_seconds(lambda: AWMSketch("8KB").partial_fit(X, y), repeats=7)
+    yield "scikit-learn, uncompressed", f"{theirs:.3f}", "1×"
+    yield "`AWMSketch`, 8 KB", f"{ours:.3f}", times(ours, theirs)
 
 
 if __name__ == "__main__":

@@ -29,11 +29,13 @@ class Digits(NamedTuple):
 def main() -> None:
     memory()  # first, while this process is small
     speed()
-    if (DATA / "nist_strd").exists():
-        logging.disable(logging.WARNING)
-        found = nist_digits(DATA / "nist_strd")
-        rows = ((*row[:2], f"{row.ours:.1f}", f"{row.theirs:.1f}") for row in found)
-        print_table(["NIST data set", "Values", "Correct digits", "NumPy or SciPy"], rows)
+
+
+def digits() -> None:
+    logging.disable(logging.WARNING)
+    found = nist_digits(DATA / "nist_strd")
+    rows = ((*row[:2], f"{row.ours:.1f}", f"{row.theirs:.1f}") for row in found)
+    print_table(["NIST data set", "Values", "Correct digits", "NumPy or SciPy"], rows)
 
 
 def memory() -> None:
@@ -146,4 +148,4 @@ def _digits(found: object, certified: np.ndarray) -> float:
 
 
 if __name__ == "__main__":
-    main()
+    digits() if sys.argv[1:] == ["digits"] else main()

@@ -36,7 +36,7 @@ class Libsvm(LineInput):
 
     def _table(self, block: Block, skips: Skips) -> pa.Table:
         data = np.frombuffer(block.data, np.uint8)
-        lines, pairs = count_lines(block.data), np.count_nonzero(data == _COLON)
+        lines, pairs = count_lines(block.data), len(data) // len(b"1:1 ") + 1  # at most
         rows = _Rows(
             labels=np.empty(lines),
             offsets=np.zeros(lines + 1, np.int32),

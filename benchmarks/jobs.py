@@ -1,0 +1,44 @@
+"""The command lines that several benchmarks time, on the flights CSV."""
+
+import json
+import sys
+from pathlib import Path
+
+from benchmarks.inputs import FEATURES
+from benchmarks.measure import EDDYLINE, WORK, Command, Cost
+
+_COLUMNS = ("--features", FEATURES, "--json")
+_FOLDER = ("--time", "time", "--out", WORK / "out", "--restart")
+
+_READ = """
+import sys, pyarrow, pyarrow.csv as csv
+names = sys.argv[2].split(",")
+types = dict.fromkeys(names, pyarrow.string())
+options = csv.ConvertOptions(include_columns=names, column_types=types)
+print(sum(map(len, csv.open_csv(sys.argv[1], convert_options=options))))
+"""
+
+
+def learn(path: Path) -> Command:
+    return EDDYLINE, "learn", path, "--label", "late", *_COLUMNS
+
+
+def run(path: Path) -> Command:
+    return EDDYLINE, "run", path, "--label", "late", "--label-delay", "6h", *_COLUMNS, *_FOLDER
+
+
+def monitor(path: Path, window: str = "1d") -> Command:
+    return EDDYLINE, "monitor", path, "--window", window, *_COLUMNS, *_FOLDER
+
+
+def read(path: Path, also: str) -> Command:
+    """The floor: Arrow only splits the cells of the columns that are used."""
+    return sys.executable, "-c", _READ, path, f"{FEATURES},{also}"
+
+
+def log_loss(name: str, cost: Cost) -> str:
+    """From our JSON, or from the one number that a peer prints."""
+    if "floor" in name:
+        return ""
+    found = json.loads(cost.output)
+    return f"{found['progressive']['log_loss'] if isinstance(found, dict) else found:.3f}"
