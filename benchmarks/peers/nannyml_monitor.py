@@ -1,6 +1,9 @@
 """NannyML's univariate drift, by day, against the first 28 days. Prints the share flagged."""
 
+import os
 import sys
+
+os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"
 
 import nannyml
 import pandas as pd

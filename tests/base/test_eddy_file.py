@@ -28,6 +28,12 @@ def test_the_table_of_kinds_names_real_classes(kind):
     assert class_of(kind).kind == kind
 
 
+def test_data_given_in_place_of_a_model_is_called_that(tmp_path):
+    (tmp_path / "visits.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match="order of the arguments"):
+        load(tmp_path / "visits.csv")
+
+
 @pytest.mark.parametrize("length", [0, 4, 100, -1])
 def test_a_cut_off_file_is_refused_by_name(saved, tmp_path, length):
     (tmp_path / "cut.eddy").write_bytes(saved[:length])

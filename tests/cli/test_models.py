@@ -89,7 +89,7 @@ def test_hostile_values_stay_text(eddyline):
         ("x,y\na,1\nb,0\n", ("--label", "y", "--label-delay", "6h"), "needs --time"),
         ("x,y\na,1\nb,0\n", ("--label", "y", "--budget", "lots"), "not a size"),
         ("x,y\na,1\nb,0\n", ("--label", "y", "--model", "forest"), 'No model "forest"'),
-        ("x,y\na,1\nb,0\n", ("--label", "y", "--from", "rows.csv"), "damaged"),
+        ("x,y\na,1\nb,0\n", ("--label", "y", "--from", "rows.csv"), "isn't an .eddy file"),
         ("x,y\na,1\nb,0\n", ("--label", "y", "--labl", "y"), "--labl"),
     ],
 )

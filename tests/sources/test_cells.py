@@ -89,9 +89,9 @@ def test_the_kernel_agrees_with_its_plain_twin(column):
 def test_runs_of_digits_are_read_as_python_reads_them(column, digits):
     rng = np.random.default_rng(digits)
     numbers = (rng.integers(10**digits, size=500) // 10 ** rng.integers(digits, size=500)).tolist()
-    assert column(list(map(str, numbers))) == numbers
-    assert column([*map(str, numbers), "007"])[-1] == "007"
-    assert column([*map(str, numbers), "12345678901234567"])[-1] == "12345678901234567"
+    assert column(list(map(str, numbers))).to_pylist() == numbers
+    assert column([*map(str, numbers), "007"])[-1].as_py() == "007"
+    assert column([*map(str, numbers), "12345678901234567"])[-1].as_py() == "12345678901234567"
 
 
 def test_what_a_cell_means_does_not_depend_on_its_batch(write, monkeypatch):

@@ -75,10 +75,11 @@ def test_arrow_and_python_read_the_same_values(write, read, small_blocks, monkey
         ('{"a":' + "[" * 40 + "]" * 40 + "}", "nested more than 32"),
         ('{"a": 1}\n' + '{"a":' * 100_000, "nested more than 32"),
         (json.dumps({f"k{n}": n for n in range(20_001)}), "more than 20,000 columns"),
+        ("".join(f'{{"k{n}": 1}}\n' for n in range(20_001)), "more than 20,000 columns"),
         ("a,b\n1,2\n", "no JSON objects"),
         ('[{"a": 1}, ', "isn't valid JSON"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_cannot_be_read_gets_a_clear_message(text, message, write, read):
     with pytest.raises(InputError, match=message):

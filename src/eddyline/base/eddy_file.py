@@ -42,6 +42,10 @@ def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
 
 
 def damaged(name: str) -> InputError:
+    if name.lower().endswith((".csv", ".tsv", ".parquet", ".jsonl", ".gz")):
+        return InputError(
+            f"{name} isn't an .eddy file. Check the name, and the order of the arguments."
+        )
     return InputError(f"{name} is damaged, or isn't an .eddy file. Restore it, or make it again.")
 
 

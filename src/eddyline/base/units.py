@@ -101,6 +101,14 @@ def parse_stream_span(option: str, span: str | int | timedelta, *, timed: bool) 
     return parsed.length
 
 
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def format_duration(length: int) -> str:
     for unit in "dhms":
         if length and length % _DURATIONS[unit] == 0:

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 import eddyline
 from eddyline.base.options import Columns, Labels, Learning, Names, Reading, changed_options
-from eddyline.base.units import format_bytes
+from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
 from eddyline.cli.terminal import Facts, number, present, print_table, say
 
@@ -93,7 +93,7 @@ def rows_read(facts: Facts) -> str:
     listed = [
         f"{count:,} {what}" for what, count in notes.items() if count and count != facts["rows"]
     ]
-    return f"Read {facts['rows']:,} rows" + (f" ({'; '.join(listed)})." if listed else ".")
+    return f"Read {counted(facts['rows'], 'row')}" + (f" ({'; '.join(listed)})." if listed else ".")
 
 
 def size_of(model: Facts) -> str:

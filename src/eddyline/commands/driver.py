@@ -12,7 +12,7 @@ import pyarrow as pa
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Running
 from eddyline.base.units import SECOND, parse_span, parse_stream_span
-from eddyline.commands.helping import Helpers
+from eddyline.commands.profiling_ahead import ProfileAhead
 from eddyline.commands.results import as_json
 from eddyline.commands.training_data import TrainingData
 from eddyline.commands.watching import WatchResult, announce, record_of, warn_of_gaps, write_record
@@ -48,7 +48,7 @@ class Job:
     keep: list[str] = field(default_factory=list)
     top: int = 10
     changes: list[dict[str, Any]] = field(default_factory=list)
-    helpers: Helpers | None = None
+    profile_ahead: ProfileAhead | None = None
 
 
 class Driver:
@@ -81,7 +81,7 @@ class Driver:
         if self.live and out:
             self._chores += [Pace(self.predictions.write, 0.25, 0.1), Pace(self._refresh, 10)]
         self._rows_before, self._draft_at = state.rows, float("inf")
-        self._helpers = job.helpers
+        self._profile_ahead = job.profile_ahead
         self._stages: list[tuple[Any, ...]] = []
         #: The files of waiting rows that the first checkpoint needs, and that the last one does.
         self._undo_files = self._saved_files = state.waiting_files
@@ -126,9 +126,9 @@ class Driver:
         if len(table):
             self._emit(self.opening.take(table))
             self._expect_chores()
-        if self._helpers and self.state.loop:
-            self._helpers(self.state.loop, self._rows_before > 0)
-            self._helpers = None
+        if self._profile_ahead and self.state.loop:
+            self._profile_ahead(self.state.loop, self._rows_before > 0)
+            self._profile_ahead = None
         if self.live:
             self._attend_live()
         for chore in self._chores:

@@ -21,8 +21,8 @@ from eddyline.base.options import (
 )
 from eddyline.cluster.team import Cluster
 from eddyline.commands.driver import Job
-from eddyline.commands.helping import helpers, require_ending
 from eddyline.commands.profile import shared_profiles
+from eddyline.commands.profiling_ahead import profiling_ahead, require_ending
 from eddyline.commands.resuming import Command, Inputs, follow, report_once, without
 from eddyline.commands.scored_data import ScoredData
 from eddyline.commands.watching import (
@@ -83,11 +83,11 @@ def monitor(
 
         def start(sample: pa.Table) -> Loop:
             scored.model = unsettled.copy()
-            course, name = scored.course(sample), scored.score_name
+            course, name = scored.course(sample), scored.score_name if scored.scores else None
             return Loop(course, sample, watching, None, reference=reference, score=name)
 
-        helped = helpers(cluster, scored.data, scored.batches_of)
-        return Job(scored.data, scored.batches("Watching"), start, helpers=helped)
+        ahead = profiling_ahead(cluster, scored.data, scored.batches_of)
+        return Job(scored.data, scored.batches("Watching"), start, profile_ahead=ahead)
 
     return follow(command, plan)
 

@@ -12,6 +12,7 @@ from eddyline.base.columns import column_or_nulls, concat, find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import PathLike, require_not_input
 from eddyline.base.options import Reading, group_options, split_names
+from eddyline.base.units import counted
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.commands.table_files import write_tables
@@ -81,7 +82,7 @@ def predict(
             return PredictResult(rows.rows, rows.skipped_rows, table)
         write_tables(tables, out)
     if out != "-":
-        log.info(f"Wrote {rows.rows:,} predictions to {out}.")
+        log.info(f"Wrote {counted(rows.rows, 'prediction')} to {out}.")
     return PredictResult(rows.rows, rows.skipped_rows, None)
 
 

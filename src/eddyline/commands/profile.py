@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from eddyline.base.errors import log
 from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.units import counted
 from eddyline.cluster.team import Cluster
 from eddyline.cluster.windows import profile_parts
 from eddyline.commands.results import Result
@@ -54,7 +55,7 @@ def profile(
     profiles = shared_profiles(scored, cluster) if shared else _profiles(scored)
     if left_out := rows.rows - profiles.rows:
         log.warning(
-            f"Not profiled, for coming late or for a date far from the rest: {left_out:,} rows."
+            f"Not profiled, for being late or far from the rest: {counted(left_out, 'row')}."
         )
     if out is not None:
         profiles.save(out)

@@ -11,10 +11,10 @@ from eddyline.commands.training_data import TrainingData
 from eddyline.loop.loop import Loop
 
 #: Given the settled loop, and whether it comes from a checkpoint.
-Helpers = Callable[[Loop, bool], None]
+ProfileAhead = Callable[[Loop, bool], None]
 
 
-def helpers(cluster: Cluster, data: TrainingData, read: Reader) -> Helpers | None:
+def profiling_ahead(cluster: Cluster, data: TrainingData, read: Reader) -> ProfileAhead | None:
     require_ending(cluster, data)
     return partial(_profile_ahead, cluster, data, read) if data.is_shared_by(cluster) else None
 

@@ -22,7 +22,7 @@ from eddyline.base.options import (
 )
 from eddyline.cluster.team import Cluster
 from eddyline.commands.driver import Job
-from eddyline.commands.helping import helpers
+from eddyline.commands.profiling_ahead import profiling_ahead
 from eddyline.commands.resuming import Command, Inputs, follow, without
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.commands.watching import WatchResult, saved_reference
@@ -72,9 +72,9 @@ def run(
             return Loop(course, sample, watching, policy, reference=reference)
 
         batches = data.batches("Running", also=(*kept, *segment))
-        helped = helpers(cluster, data, partial(data.batches_of, also=tuple(segment)))
+        ahead = profiling_ahead(cluster, data, partial(data.batches_of, also=tuple(segment)))
         copied = [*kept, *([model.labels.id] if model.labels.id else [])]
-        return Job(data, batches, start, copied, top, changes or [], helped)
+        return Job(data, batches, start, copied, top, changes or [], ahead)
 
     given = {"policy": policy, "from": from_, "keep": split_names(keep), **options}
     return follow(Command("run", source, out, given, running), plan)

@@ -11,7 +11,7 @@ from eddyline.base.files import PathLike
 from eddyline.base.options import Watching
 from eddyline.base.redaction import Redaction
 from eddyline.base.summary import load
-from eddyline.base.units import Span
+from eddyline.base.units import Span, counted
 from eddyline.commands.results import Result
 from eddyline.drift.profiles import Profiles
 from eddyline.drift.records import Incident
@@ -115,10 +115,12 @@ def announce(watch: Watch) -> None:
 
 def warn_of_gaps(record: Record) -> None:
     if record.stray_rows:
-        log.warning(f"Not watched, for a date far from the rest: {record.stray_rows:,} rows.")
+        log.warning(
+            f"Not watched, for a date far from the rest: {counted(record.stray_rows, 'row')}."
+        )
     if record.late_rows:
         log.warning(
-            f"Not watched, for coming after their window closed: {record.late_rows:,} rows."
+            f"Not watched, for coming after the window closed: {counted(record.late_rows, 'row')}."
         )
     if not record.window_counts()["compared"]:
         log.warning(

@@ -71,12 +71,13 @@ class Layout:
     score: str
     #: The names of the model's classes, by index.
     classes: list[str]
-    _outputs: int
+    #: How many scores a row has.
+    outputs: int
 
     def __init__(self, columns: Columns, clockwork: Iterable[str] = (), score: str = "score"):
         self.roles, self.channels, self.glossaries, self.classes = {}, [], {}, []
         self.columns, self.clockwork, self.score = columns, list(clockwork), score
-        self.ignored, self.segment, self._outputs = [], None, 0
+        self.ignored, self.segment, self.outputs = [], None, 0
         self._restore()
 
     @property
@@ -131,9 +132,9 @@ class Layout:
 
     def add_outputs(self, outputs: int) -> None:
         """Make sure of channels for scores that are `outputs` wide."""
-        if outputs <= self._outputs:
+        if outputs <= self.outputs:
             return
-        self._outputs, name = outputs, self.score
+        self.outputs, name = outputs, self.score
         name = f"model {name}" if name in self.roles else name
         wanted = [Channel(name, Role.NUMBER, SCORE)]
         if outputs > 1:
@@ -144,8 +145,7 @@ class Layout:
         self.channels += [channel for channel in wanted if channel.identity not in held]
 
     def learn_from(self, other: "Layout") -> None:
-        """Take over the names of values and the scores that another layout knows."""
-        self.add_outputs(other._outputs)
+        """Take over the names of values and classes that another layout knows."""
         self.classes = self.classes or list(other.classes)
         for name in self.glossaries.keys() & other.glossaries.keys():
             self.glossaries[name].merge(other.glossaries[name])
@@ -169,6 +169,7 @@ class Layout:
             joined.add(name, role)
         if self.segment is not None:
             joined.add_segments(self.segment, sorted(set(self.segments) & set(other.segments)))
+        joined.add_outputs(max(self.outputs, other.outputs))
         joined.learn_from(self)
         joined.learn_from(other)
         return joined

@@ -137,7 +137,7 @@ class Reference:
         effect_sizes(grid.subjects, grid.edges, grid.frames, sized, *tallies, sizes)
         findings = np.zeros((len(self._every), EACH + STATISTICS))
         state = self.lengths, self._levels, self.norms, self._routine, self._spans
-        level = judge(now.window, grid.subjects, *tallies, *state, *self._room, findings)
+        level: int = judge(now.window, grid.subjects, *tallies, *state, *self._room, findings)
         return level, findings, sizes
 
     def locate(self, subject: int, statistic: int, past: list[Past]) -> Change:

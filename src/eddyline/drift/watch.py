@@ -65,13 +65,14 @@ class Watch(Summary):
         times: Integers | None = None,
         columns: Columns = Columns(),
         reserved: Iterable[str] = (),
-        score: str = "score",
+        score: str | None = "score",
         burn_in: int = 0,
         seed: int = 0,
         reference: Profiles | None = None,
     ) -> None:
         """`times` are those of `sample`. A column that appears later is watched if `columns` wants
-        it and it isn't `reserved` for the label or the time. `score` is what scores are called."""
+        it and it isn't `reserved` for the label or the time. `score` is what scores are called,
+        if there will be any."""
         profiler = Profiler.settle(
             roles,
             calendar,
@@ -80,10 +81,12 @@ class Watch(Summary):
             segment=watching.segment,
             columns=columns,
             reserved=reserved,
-            score=score,
+            score=score or "score",
             like=reference.layout if reference else None,
             seed=seed,
         )
+        if reference and score:
+            profiler.layout.add_outputs(reference.layout.outputs)
         self._begin(profiler, calendar, watching, burn_in, reference)
 
     @classmethod
@@ -95,7 +98,10 @@ class Watch(Summary):
         if watching.window is not None:
             asked = parse_stream_span("--window", watching.window, timed=calendar.timed)
             profiles.require_windows_of(replace(calendar, window=asked))
-        watch._begin(Profiler(copy.deepcopy(profiles.layout)), calendar, watching, 0, reference)
+        layout = copy.deepcopy(profiles.layout)
+        if reference and layout.outputs:
+            layout.add_outputs(reference.layout.outputs)
+        watch._begin(Profiler(layout), calendar, watching, 0, reference)
         return watch
 
     def _begin(

@@ -131,7 +131,8 @@ class Account:
     def _dependence(self) -> str:
         raked = np.empty(CELLS)
         rake(self.seen, self.due, raked)
-        before, after = correlation(raked), correlation(self.seen)
+        before: float = correlation(raked)
+        after: float = correlation(self.seen)
         if self.kind == Kind.NUMBER_PAIR and abs(after - before) >= 0.1:
             return f"rank correlation went from {before:.2f} to {after:.2f}"
         before, after = _mutual_information(self.due), _mutual_information(self.seen)

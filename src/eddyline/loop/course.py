@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError, log
+from eddyline.base.units import counted
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.clock import Clock
 from eddyline.loop.events import Events
@@ -68,9 +69,9 @@ class Course:
         """Learn the labels that still wait. The stream can't go on after this."""
         self.trainer.run(Events.none(), folder)
         if self.clock.early:
-            log.warning(f"{self.clock.early:,} labels are dated before their events.")
+            log.warning(f"Dated before the event: {counted(self.clock.early, 'label')}.")
         if self.clock.undated:
-            log.warning(f"{self.clock.undated:,} labels have no time, so they weren't learned.")
+            log.warning(f"Not learned, for having no time: {counted(self.clock.undated, 'label')}.")
 
     def require_something_learned(self) -> None:
         totals, learner = self.trainer.base_rate.totals, self.model.learner

@@ -52,9 +52,9 @@ class Loop(Summary):
         policy: Policy | None,
         *,
         reference: Profiles | None = None,
-        score: str = "score",
+        score: str | None = "score",
     ) -> None:
-        """`sample` is the start of the stream, and `score` is what scores are called."""
+        """`sample` is the start of the stream, and `score` is what scores are called, if any."""
         encoder, target = course.model.fit.encoder, course.model.fit.target
         times = course.clock.event_times(sample, course.clock.rows)
         calendar = Calendar.settle(

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from eddyline.base.files import PathLike
-from eddyline.base.units import format_bytes
+from eddyline.base.units import counted, format_bytes
 from eddyline.loop.record import Record
 from eddyline.report.course_chart import course_chart
 from eddyline.report.incidents import panels
@@ -94,4 +94,4 @@ def _notes(record: Record) -> list[str]:
         "Not watched, for coming after their window closed": record.late_rows,
         "Not watched, for a date far from the rest": record.stray_rows,
     }
-    return notes + [f"{why}: {rows:,} rows." for why, rows in left_out.items() if rows]
+    return notes + [f"{why}: {counted(rows, 'row')}." for why, rows in left_out.items() if rows]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eddyline.base.columns import as_array, text_buffers
 from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
+from eddyline.base.units import counted
 from eddyline.sources.inputs import MAX_LINE_BYTES, Skips, Wanted
 from eddyline.sources.layout import find_layout
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
@@ -118,7 +119,7 @@ class Delimited(LineInput):
         lines, text = (b"\n" + data for data in (block.data, row.text.encode()))
         found = max(lines.find(text + b"\n"), lines.find(text + b"\r"), 0)
         line = block.first_line + lines.count(b"\n", 0, found)
-        cells = "1 cell" if row.actual_columns == 1 else f"{row.actual_columns} cells"
+        cells = counted(row.actual_columns, "cell")
         return f"line {line:,} of {self.name} has {cells}, not {row.expected_columns}"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from eddyline.base.errors import InputError
+from eddyline.base.units import counted
 
 MAX_COLUMNS = 20_000
 MAX_LINE_BYTES = 16 << 20
@@ -55,8 +56,7 @@ class Skips:
 
     def __str__(self) -> str:
         more = "; and more" if self.count > len(self._places) else ""
-        rows = "1 row" if self.count == 1 else f"{self.count:,} rows"
-        return f"Skipped {rows}: {'; '.join(self._places)}{more}."
+        return f"Skipped {counted(self.count, 'row')}: {'; '.join(self._places)}{more}."
 
 
 class Input(ABC):

@@ -13,11 +13,11 @@ import pyarrow.json
 from eddyline.base.columns import as_array
 from eddyline.base.errors import InputError
 from eddyline.base.units import format_bytes
-from eddyline.sources.inputs import MAX_LINE_BYTES, Skips, Wanted, too_deep
+from eddyline.sources.inputs import MAX_LINE_BYTES, Skips, Wanted, check_width, too_deep
 from eddyline.sources.plain_types import flattened, table_of_records
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
 
-#: Python parses this many lines at a time, which bounds a table whose every row has new keys.
+#: This many lines make a table at a time, which bounds one whose every row has new keys.
 _STRIDE = 1000
 _DOCUMENT = re.compile(r"\s*(\[\s*(\{|\]|$)|\{[ \t\r]*\n)")
 
@@ -44,18 +44,17 @@ class JsonLines(LineInput):
         self._schema = schema_of(records)
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
-        schema = self._schema
+        schema, keys = self._schema, set[str]()
         for block in self.blocks():
             if (table := read_quickly(block, schema)) is not None:
                 yield table
                 continue
-            lines, learned = block.data.split(b"\n"), None
-            for start in range(0, len(lines), _STRIDE):
-                records = self._records(
-                    lines[start : start + _STRIDE], block.first_line + start, skips
-                )
-                yield table_of_records(records, self.name)
-                learned = schema_of(records, learned or schema)
+            records, learned = self._records(block.data.split(b"\n"), block.first_line, skips), None
+            keys.update(*records)
+            check_width(len(keys), self.name)  # now, since each stride of new keys is slow
+            for start in range(0, len(records), _STRIDE):
+                yield table_of_records(records[start : start + _STRIDE], self.name)
+                learned = schema_of(records[start : start + _STRIDE], learned or schema)
             schema = learned
 
     def _records(self, lines: list[bytes], first_line: int, skips: Skips) -> list[Record]:
