@@ -1,7 +1,6 @@
 """A column of text cells, as the numbers or the words that it holds."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -131,9 +130,7 @@ def tidy(cells: pa.StringArray) -> pa.StringArray:
     """
     empty, padded, accents, odd_spaces = _survey(*text_buffers(cells))
     if accents:
-        distinct = cells.dictionary_encode()  # Arrow's own NFC doesn't compose in older releases
-        composed = [unicodedata.normalize("NFC", cell) for cell in distinct.dictionary.to_pylist()]
-        cells = pa.array(composed, pa.string()).take(distinct.indices)
+        cells = pc.utf8_normalize(cells, "NFC")
     if odd_spaces:
         cells = pc.replace_substring(pc.replace_substring(cells, "\xa0", " "), "\0", " ")
     if padded:

@@ -80,11 +80,7 @@ class Input(ABC):
 
 def rows_a_batch(sample: pa.Table | pa.RecordBatch) -> int:
     """How many rows like these make a batch."""
-    try:
-        size = sample.nbytes
-    except pa.ArrowTypeError:  # older Arrow can't measure a slice of the strings that Polars uses
-        size = sample.get_total_buffer_size()
-    row_bytes = max(size // max(len(sample), 1), 8 * sample.num_columns, 1)
+    row_bytes = max(sample.nbytes // max(len(sample), 1), 8 * sample.num_columns, 1)
     return max(1, min(BATCH_ROWS, BATCH_BYTES // row_bytes))
 
 
