@@ -49,8 +49,9 @@ rewrites this page. Name a section's benchmark to run only that one. They need t
 in `../shared/data`, and Linux.
 
 Times are CPU seconds over all threads, and medians of repeated runs, unless a section says
-otherwise. Trust the ratios more than the times. [Budgets](budgets.md) and [alarms](alarms.md) have
-the figures on quality.
+otherwise. Whole processes take turns, so that each meets the same load. On a shared machine the
+times move by a third from hour to hour, so trust the ratios more.
+[Budgets](budgets.md) and [alarms](alarms.md) have the figures on quality.
 
 Measured on {machine}, with {versions}.
 """

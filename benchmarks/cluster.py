@@ -83,6 +83,7 @@ def speed():
         started = time.perf_counter()
         process_cost(*job, *[flights()] * COPIES, *option, repeats=1)
         seconds[name] = time.perf_counter() - started
+    print("A local Dask cluster, its start included. Each is run once.\n")
     print_table(
         [f"Workers for `learn`, on {COPIES} CSV files", "Wall seconds", "Speed, to one worker's"],
         ([name, f"{taken:.1f}", f"{seconds['1'] / taken:.2f}×"] for name, taken in seconds.items()),

@@ -79,6 +79,7 @@ def main() -> None:
         parse_only = (sys.executable, "-c", PARSE_ONLY, servers, topic, count)
         theirs.append(process_cost(*parse_only, repeats=1).cpu_seconds)
     costs = {"eddyline run: parse, order, predict, learn, watch": ours, "json.loads alone": theirs}
+    print("Simulated visits from librdkafka's mock cluster, over loopback. Each is run once.\n")
     print_table(
         ["consumer", "messages a CPU second", f"with start-up, over {LARGE:,}"],
         (

@@ -53,7 +53,10 @@ def main():
         seconds, scores = zip(*runs, strict=True)
         spread = f"{statistics.median(scores):.1%} ({min(scores):.1%} to {max(scores):.1%})"
         rows.append((name, f"{statistics.median(seconds):.1f}", spread))
-    print(f"{EPOCHS} epochs, {HIDDEN[0]} hidden units, each at its defaults; {len(SEEDS)} seeds.\n")
+    print(
+        f"{len(train[1]):,} fashion_mnist images, {EPOCHS} epochs, {HIDDEN[0]} hidden units, "
+        f"each model at its defaults, on one thread. The median and range of {len(SEEDS)} seeds.\n"
+    )
     print_table(["Model", "CPU seconds", "Test accuracy"], rows)
 
 

@@ -64,6 +64,7 @@ def main(millions: int = 100) -> None:
     with tempfile.TemporaryDirectory() as out:
         result = eddyline.run(stream(Path(out)), label="bought", time="at", out=out, **OPTIONS)
     assert result.record.rows == total
+    print("`run` in Python, on simulated events whose values keep being new, keeping 2 hours.\n")
     print_table(["events", "peak memory, MB", "checkpoint, MB", "folder, MB", "CPU s"], samples)
 
 

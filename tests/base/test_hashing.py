@@ -39,6 +39,15 @@ def test_the_hash_is_that_of_the_canonical_text(values):
     assert hash_values(values, seed=3).tolist() == expected
 
 
+@pytest.mark.parametrize("digits", range(1, 19))
+def test_whole_numbers_of_any_length_hash_as_their_digits(digits):
+    rng = np.random.default_rng(digits)
+    drawn = rng.integers(10**digits, size=200) // 10 ** rng.integers(digits, size=200)
+    edges = [10**power + step for power in range(digits) for step in (-1, 0, 1)]
+    for numbers in ([*drawn.tolist(), *edges], [10**digits, 5], [10**digits - 1, 5]):
+        assert hash_values(numbers, 3).tolist() == [plain_hash(str(n), 3) for n in numbers]
+
+
 def test_every_kind_of_missing_value_has_the_reserved_hash():
     for values in ([None], [""], [float("nan")], pa.array([None], pa.int32())):
         assert hash_values(values)[0] == MISSING

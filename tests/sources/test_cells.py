@@ -85,7 +85,7 @@ def test_the_kernel_agrees_with_its_plain_twin(column):
             assert text == cell
 
 
-@pytest.mark.parametrize("digits", [1, 4, 15])
+@pytest.mark.parametrize("digits", [1, 4, 8, 15])
 def test_runs_of_digits_are_read_as_python_reads_them(column, digits):
     rng = np.random.default_rng(digits)
     numbers = (rng.integers(10**digits, size=500) // 10 ** rng.integers(digits, size=500)).tolist()

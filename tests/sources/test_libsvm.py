@@ -55,6 +55,17 @@ def test_real_rows_agree_with_scikit_learn(real, read):
     np.testing.assert_array_equal(features.values.field("value"), matrix.data)
 
 
+def test_numbers_of_every_length_are_read_as_the_plain_twin_reads_them(write, read):
+    draw = random.Random(0)
+
+    def digits(fewest, most):
+        return "".join(draw.choices("0123456789", k=draw.randint(fewest, most)))
+
+    pairs = [f"{digits(1, 9)}:{digits(1, 10)}.{digits(0, 10)}" for _ in range(6000)]
+    lines = [" ".join(["1", *pairs[start : start + 3]]) for start in range(0, len(pairs), 3)]
+    assert rows_of(read(write("\n".join(lines), "a.svm"))) == list(map(plainly_parsed, lines))
+
+
 def test_damaged_lines_are_read_as_the_plain_twin_reads_them(write, caplog):
     draw, lines = random.Random(0), []
     for _ in range(20_000):

@@ -17,6 +17,8 @@ Hashes = NDArray[np.uint64]
 MISSING = np.uint64(0)
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+#: Whole numbers are hashed four digits at a time.
+_GROUP = np.uint64(10_000)
 
 
 def hash_values(values: Values, seed: int = 0) -> Hashes:
@@ -33,8 +35,8 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
             array = pa.array(np.where(absent, 0, numbers).astype(np.int64), mask=absent)
     if pa.types.is_integer(array.type) and array.type != pa.uint64():
         integers = (array.fill_null(0) if array.null_count else array).cast(pa.int64()).to_numpy()
-        if (largest := integers.view(np.uint64).max(initial=0)) < 10**14:  # and none is negative
-            hashes = _hash_naturals(integers, float(largest), state)
+        if (largest := (naturals := integers.view(np.uint64)).max(initial=0)) < _GROUP**4:
+            hashes = _hash_naturals(naturals, largest, state)
             if array.null_count:
                 hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
             return hashes
@@ -106,21 +108,36 @@ def _canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
 
 
 @jit
-def _hash_naturals(integers: NDArray[np.int64], largest: float, start: np.uint64) -> Hashes:
-    """One decimal place of a whole block at a time, which vectorises. Exact below 10^14."""
-    hashes, top = np.full(len(integers), start), 1.0
-    while top * 10 <= largest:
-        top *= 10
-    for first in range(0, len(integers), 1024):
-        block, states, place = integers[first : first + 1024], hashes[first : first + 1024], top
-        while place >= 1:
-            here, above, least = 1 / place, 0.1 / place, place * (place > 1)
-            for row in range(len(block)):
-                number = block[row] + 0.5
-                digit = np.floor(number * here) - 10 * np.floor(number * above)
-                state = absorb(states[row], ord("0") + np.int32(digit))  # type: ignore[arg-type]
-                states[row] = state if number > least else states[row]
-            place /= 10
-        for row in range(len(block)):
-            states[row] = finish(states[row])
+def _hash_naturals(naturals: Hashes, largest: np.uint64, start: np.uint64) -> Hashes:
+    """The same as hashing their digits. The state after the first group comes from a table."""
+    heads, ten = np.empty(min(largest + np.uint64(1), _GROUP), np.uint64), np.uint64(10)
+    for head in range(np.uint64(len(heads))):
+        heads[head] = absorb(heads[head // ten] if head >= ten else start, _digit(head % ten))
+    hashes = np.empty(len(naturals), np.uint64)
+    for row in range(len(naturals)):
+        number, state = naturals[row], start
+        if largest >= _GROUP * _GROUP:
+            state = heads[number // (_GROUP * _GROUP * _GROUP)]
+            state = _absorb_group(state, number // (_GROUP * _GROUP), heads)
+            state = _absorb_group(state, number // _GROUP, heads)
+        elif largest >= _GROUP:
+            state = heads[number // _GROUP]
+        state = _absorb_group(state, number, heads) if largest >= _GROUP else heads[number]
+        hashes[row] = finish(state)
     return hashes
+
+
+@inline
+def _absorb_group(state: np.uint64, digits: np.uint64, heads: Hashes) -> np.uint64:
+    """Absorb the last four of these digits, or start afresh if there are no others."""
+    group, ten = digits % _GROUP, np.uint64(10)
+    high, low = group // (ten * ten), group % (ten * ten)
+    state = absorb(absorb(state, _digit(high // ten)), _digit(high % ten))
+    state = absorb(absorb(state, _digit(low // ten)), _digit(low % ten))
+    # By a mask, since a branch on the number's length would be mispredicted.
+    return state ^ ((state ^ heads[group]) & np.uint64(-np.int64(digits < _GROUP)))
+
+
+@inline
+def _digit(value: Index) -> Index:
+    return np.uint64(ord("0")) + value

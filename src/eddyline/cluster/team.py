@@ -14,6 +14,7 @@ from logging.handlers import BufferingHandler
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
+from eddyline.base.allocator import reuse_freed_memory
 from eddyline.base.errors import InputError, import_extra, log
 from eddyline.base.progress import report_progress
 from eddyline.cluster.connection import local_client, remote_client, require_workers
@@ -152,6 +153,7 @@ class Team:
 
 
 def _do(job: bytes, pickled_part: bytes) -> tuple[bytes, _Receipt]:
+    reuse_freed_memory()
     part, heard = pickle.loads(pickled_part), BufferingHandler(1 << 20)
     log.setLevel(logging.INFO)
     log.addHandler(heard)

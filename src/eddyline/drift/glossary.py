@@ -1,7 +1,7 @@
 """The names behind hashes, for the values that an incident may have to mention."""
 
 from collections.abc import Callable
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -68,10 +68,9 @@ class Glossary:
 
 def _unnamed(keys: Keys, among: np.ndarray, names: dict[int, str]) -> list[int]:
     """The first position of each key that has no name yet."""
-    positions = np.flatnonzero(among)
-    distinct, firsts = np.unique(keys[positions], return_index=True)
-    pairs = zip(distinct.tolist(), positions[firsts].tolist(), strict=True)
-    return sorted(position for key, position in pairs if key not in names)
+    backwards = np.flatnonzero(among)[::-1]
+    firsts = dict(zip(keys[backwards].tolist(), backwards.tolist(), strict=True))
+    return sorted(map(firsts.__getitem__, filterfalse(names.__contains__, firsts)))
 
 
 @jit(_nrt=False)

@@ -127,7 +127,9 @@ def numbered_rows(offsets: np.ndarray, indexes: np.ndarray, values: np.ndarray) 
         values = np.clip(np.nan_to_num(values, posinf=0, neginf=0), -LARGEST, LARGEST)
     keys = np.add(indexes, 1, dtype=np.uint32, casting="unsafe")
     return SparseRows(
-        offsets.astype(np.int64), np.maximum(keys, 1, out=keys), values.astype(np.float32)
+        offsets.astype(np.int64),
+        np.maximum(keys, 1, out=keys),
+        np.require(values, np.float32, ["C", "W"]),
     )
 
 

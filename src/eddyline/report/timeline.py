@@ -75,10 +75,11 @@ class Timeline:
 
     def peaks(self, figure: str, columns: list[str]) -> Floats:
         """`[column, point]`: the highest strength or effect size, NaN where there was no test."""
-        signals, peaks = self._signals, np.full((len(columns) + 1, self.size), np.nan)
-        cells = _index_in(signals["column"], columns), signals["point"].to_numpy()
-        np.fmax.at(peaks, cells, as_numbers(signals[figure]))
-        return peaks[:-1]
+        signals, peaks = self._signals, np.full((len(columns), self.size), np.nan)
+        for row, name in zip(peaks, columns, strict=True):
+            own = signals.select(["point", figure]).take(self._places.get(name, np.empty(0, int)))
+            np.fmax.at(row, own["point"].to_numpy(), as_numbers(own[figure]))
+        return peaks
 
     def rebuilding(self, columns: list[str]) -> np.ndarray:
         """`[column, point]`: whether the column was waiting for a new reference."""
@@ -92,6 +93,14 @@ class Timeline:
         lists = as_array(self.windows["signals"])
         signals = pa.Table.from_struct_array(lists.flatten())
         return signals.append_column("point", pa.array(self._points_of(lists)))
+
+    @cached_property
+    def _places(self) -> dict[str, Integers]:
+        """Where each column's rows are in `_signals`."""
+        names = as_array(self._signals["column"]).dictionary_encode()
+        codes = names.indices.to_numpy()
+        parts = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
+        return dict(zip(names.dictionary.to_pylist(), parts, strict=False))
 
     def _points_of(self, lists: pa.ListArray) -> Integers:
         return np.repeat(self.points, lists.value_lengths().to_numpy())

@@ -64,7 +64,8 @@ class CellReader:
             self._warn_once(f"is read as text, because of the unit in {excerpt(odd[0])}")
 
     def _read_numbers(self, cells: pa.StringArray) -> pa.Array:
-        if read_naturals(*text_buffers(cells), naturals := np.empty(len(cells), np.int64)):
+        (offsets, data), naturals = text_buffers(cells), np.empty(len(cells), np.int64)
+        if read_naturals(offsets, np.append(data, np.zeros(8, np.uint8)), naturals):
             return pa.array(naturals)
         kinds, values, seen = _scan(cells, self._mark or ".")
         if self._mark is None and seen & (1 << DECIMAL | 1 << INEXACT | 1 << OTHER):

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.jit import inline, jit
+from eddyline.sources.eight_digits import leading_digits
 
 #: What a cell holds. An INEXACT decimal may be off in its last bits; an ID is digits to be kept.
 INTEGER, DECIMAL, INEXACT, MISSING, ID, OTHER = range(6)
@@ -14,7 +15,6 @@ _LOWER_CASE = 0x20
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
 _MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WORDS])
 _LONGEST_MISSING = max(map(len, MISSING_WORDS))
-_LONGEST_NATURAL = 15
 
 
 @jit(_nrt=False)  # counting references to `data` would cost more than reading it
@@ -45,25 +45,17 @@ def scan_cells(
 def read_naturals(
     offsets: NDArray[np.int32], data: NDArray[np.uint8], out: NDArray[np.int64]
 ) -> bool:
-    """Whether every cell is a short run of digits with no 0 in front. If so, `out` has them.
+    """Whether every cell is one to eight digits with no 0 in front. If so, `out` has them.
 
-    Every cell takes as many steps as the longest, so that no branch depends on its length.
+    `data` goes on for eight bytes after the last cell.
     """
-    shortest, longest, odd = _LONGEST_NATURAL, 0, False
     for row in range(len(out)):
-        length = offsets[row + 1] - offsets[row]
-        shortest, longest = min(shortest, length), max(longest, length)
-    for at in range(offsets[0], offsets[-1]):
-        odd |= bool(np.uint8(byte_at(data, at) - _ZERO) > 9)
-    if odd or not shortest or longest > _LONGEST_NATURAL:
-        return False
-    for row in range(len(out)):
-        start, last, number = offsets[row], offsets[row + 1] - 1, 0
-        for at in range(last + 1 - longest, last + 1):
-            number = number * 10 + (byte_at(data, max(at, start)) - _ZERO) * (at >= start)
-        out[row] = number
-        odd |= (byte_at(data, start) == _ZERO) & (start < last)
-    return not odd
+        start, length = int(offsets[row]), offsets[row + 1] - offsets[row]
+        digits, out[row] = leading_digits(data, start, min(length, 8))
+        padded = (byte_at(data, start) == _ZERO) & (length > 1)
+        if padded | (digits != length) | (length == 0):
+            return False
+    return True
 
 
 @inline

@@ -8,13 +8,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.columns import SPARSE, is_whole
-from eddyline.base.jit import Index, inline, jit
+from eddyline.base.jit import inline, jit
 from eddyline.sources.digits import ID, INTEGER, OTHER, byte_at, read_number
+from eddyline.sources.eight_digits import leading_digits
 from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.streams import Block, LineInput, Lines, count_lines
 
 _SPACE, _LINE_FEED, _HASH, _COLON, _POINT, _Q, _I, _D = b" \n#:.qid"
-_TENS = 10.0 ** np.arange(16)
+_TENS = 10 ** np.arange(9)
+_LONGEST_PAIR = len(" 12345678:12345678.12345678\n")
 _LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
@@ -104,26 +106,18 @@ def _parse(data: NDArray[np.uint8], rows: _Rows) -> int:
 @inline
 def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
     """Read a pair in the usual form, ` 17:0.25`, and say where it ends: at `at` if it isn't one."""
-    if byte_at(data, at) != _SPACE:
+    if byte_at(data, at) != _SPACE or at + _LONGEST_PAIR > len(data):
         return at, 0.0, 0.0
-    colon, index = _digits(data, at + 1, 0)
-    if byte_at(data, colon) != _COLON or not 0 < colon - at - 1 <= 9:
-        return at, 0.0, 0.0
-    point, mantissa = _digits(data, colon + 1, 0)
-    end, decimals = point, 0
-    if byte_at(data, point) == _POINT:
-        end, mantissa = _digits(data, point + 1, mantissa)
-        decimals = end - point - 1
-    if byte_at(data, end) > _SPACE or point == colon + 1 or end - colon > len(_TENS):
+    places, index = leading_digits(data, at + 1, 8)
+    colon = at + 1 + places
+    units, mantissa = leading_digits(data, colon + 1, 8)
+    end, decimals = colon + 1 + units, 0
+    if byte_at(data, end) == _POINT:
+        decimals, fraction = leading_digits(data, end + 1, 8)
+        end, mantissa = end + 1 + decimals, mantissa * _TENS[decimals] + fraction
+    if byte_at(data, colon) != _COLON or byte_at(data, end) > _SPACE or not (places and units):
         return at, 0.0, 0.0
     return end, float(index), mantissa / _TENS[decimals]
-
-
-@inline
-def _digits(data: NDArray[np.uint8], at: int, number: Index) -> tuple[int, Index]:
-    while ord("0") <= byte_at(data, at) <= ord("9"):
-        number, at = number * 10 + np.int64(byte_at(data, at)) - ord("0"), at + 1
-    return at, number
 
 
 @inline
