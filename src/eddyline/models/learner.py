@@ -214,7 +214,7 @@ class Learner(Summary):
         """Scores in the order of `classes_`; two columns until two classes have been met."""
         if self.task == "regress":
             raise InputError("This model predicts a quantity, so it has no probabilities.")
-        return scores[:, self.classes.order] if len(self.classes.order) > 1 else scores
+        return scores.take(self.classes.order, axis=1) if len(self.classes.order) > 1 else scores
 
 
 class BlockLearner(Learner):
