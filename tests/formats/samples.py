@@ -16,21 +16,12 @@ import eddyline as ed
 from eddyline.base.eddy_file import FORMAT_VERSION
 from eddyline.base.state import class_of
 from eddyline.commands.results import as_json
+from eddyline.models.catalog import LINEAR
 from eddyline.models.learner import Learner
 
 FOLDER = Path(__file__).parent
 SKETCHES = ("kll", "count-min-sketch", "hyperloglog", "space-saving-sketch", "moments")
 DETECTORS = ("adwin", "ddm", "page-hinkley", "cusum")
-LINEAR = (
-    "auto",
-    "awm",
-    "wm",
-    "hashing",
-    "truncation",
-    "prob-truncation",
-    "count-min",
-    "space-saving",
-)
 
 
 def rows(count=4200):
@@ -55,10 +46,9 @@ def make():
         summary.update(table["bought" if kind in DETECTORS else "seconds"])
         yield summary
     matrix, labels = _matrix(), table["bought"][:300].to_numpy()
-    for kind in (*LINEAR, "exact", "knn", "mlp"):
-        settings = (
-            {"budget": "2KB"} if kind in LINEAR else {"hidden": (4,)} if kind == "mlp" else {}
-        )
+    for kind in (*LINEAR, "knn", "mlp"):
+        small = {"exact": {}, "knn": {}, "mlp": {"hidden": (4,)}}
+        settings = small.get(kind, {"budget": "2KB"})
         yield class_of(kind)(**settings).partial_fit(matrix, labels)
     yield ed.Model("bought", "lda", features="page,seconds").partial_fit(table).learner
     options = {"label": "bought", "time": "at", "text": "note", "budget": "4KB"}

@@ -25,6 +25,7 @@ from eddyline.loop.course import with_sample_first
 from eddyline.models.tabular.inputs import label_name, with_label
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
+from eddyline.sources.inputs import lone
 from eddyline.sources.kafka_stored import as_stored
 
 #: A table of a quantity keeps this many folds, so that `learn` can validate from it.
@@ -108,7 +109,7 @@ def explore(
 
 
 def _saved_table(source: Any) -> tuple[ElementsTable, Path | None] | None:
-    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    only = lone(source)
     if isinstance(only, str | Path) and str(only).endswith(".eddy"):
         table = load(only)
         if not isinstance(table, ElementsTable):

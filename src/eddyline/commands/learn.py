@@ -23,6 +23,7 @@ from eddyline.loop.label_join import LabelCounts
 from eddyline.models.catalog import MODELS
 from eddyline.models.model import Model
 from eddyline.sources import Source
+from eddyline.sources.inputs import lone
 from eddyline.sources.kafka_stored import as_stored
 
 
@@ -160,7 +161,7 @@ def _take(course: Course, tables: Iterable[pa.Table]) -> None:
 
 
 def _table_file(source: Any) -> Path | None:
-    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    only = lone(source)
     return Path(only) if isinstance(only, str | Path) and str(only).endswith(".eddy") else None
 
 

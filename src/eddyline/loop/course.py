@@ -16,10 +16,7 @@ from eddyline.loop.events import Events
 from eddyline.loop.trainer import Predictions, Trainer
 from eddyline.models.fit import Fit
 from eddyline.models.metrics import Floats, Metrics, losses
-from eddyline.models.model import Model
-
-#: The most scores made at once, which bounds memory when there are many classes.
-_SCORES = 1 << 21
+from eddyline.models.model import MOST_SCORES, Model
 
 
 class Losses(NamedTuple):
@@ -50,7 +47,7 @@ class Course:
 
     def stamp(self, table: pa.Table) -> Iterator[Events]:
         """The next rows of the stream as events, in batches of a size that suits the model."""
-        step = _SCORES // self.model.learner.outputs
+        step = MOST_SCORES // self.model.learner.outputs
         for start in range(0, len(table), step):
             events = self.clock.stamp(table.slice(start, step), self.model.fit)
             self.model.rows = self.clock.rows

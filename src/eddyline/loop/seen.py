@@ -85,7 +85,7 @@ class Seen:
         self.times = times[-_HEAD:].copy()
         self.latest = np.append(self.latest, hashes[-_KEPT:])[-_KEPT:]
         small = hashes[hashes < self.sample[-1]] if len(self.sample) == _KEPT else hashes
-        merged = np.sort(np.append(self.sample, small))  # np.union1d takes twenty times as long
+        merged = np.sort(np.append(self.sample, small))  # quicker than np.union1d
         self.sample = merged[np.append(True, merged[1:] != merged[:-1])][:_KEPT].copy()
 
 

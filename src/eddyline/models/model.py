@@ -24,7 +24,7 @@ from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 
 #: The most scores made at once, which bounds memory when there are many classes.
-_SCORES = 1 << 21
+MOST_SCORES = 1 << 21
 
 
 class Model(Summary):
@@ -246,7 +246,7 @@ class Model(Summary):
             log.warning(
                 f"Taken as missing, since {source.name} lacks it: {', '.join(unsaid[:20])}."
             )
-        step = _SCORES // self.learner.outputs
+        step = MOST_SCORES // self.learner.outputs
         columns = wanted if absent != wanted else None
         for table in source.batches(
             columns,

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import pyarrow as pa
 
@@ -76,6 +77,11 @@ class Input(ABC):
     @abstractmethod
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         """The rows in input order, in any Arrow types. Unwanted columns may be left out."""
+
+
+def lone(source: Any) -> Any:
+    """The item of a list of one, as the command line gives a single source; or else the source."""
+    return source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
 
 
 def rows_a_batch(sample: pa.Table | pa.RecordBatch) -> int:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
-from eddyline.sources.inputs import Input, Skips, Wanted
+from eddyline.sources.inputs import Input, Skips, Wanted, lone
 from eddyline.sources.kafka_client import (
     POLL_MESSAGES,
     POLL_SECONDS,
@@ -69,7 +69,7 @@ class StoredTopic(Input):
 
 def as_stored(source: Any, config: str | None = None) -> Any:
     """The same source, unless it is a topic's address."""
-    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    only = lone(source)
     return StoredTopic(only, config) if is_topic(only) else source
 
 
