@@ -6,6 +6,7 @@ from cyclopts import Group, Parameter
 
 import eddyline
 from eddyline.base.options import Columns, Labels, Learning, Names, Reading, changed_options
+from eddyline.base.units import counted
 from eddyline.cli import parameters as p
 from eddyline.cli.models import rows_read
 from eddyline.cli.terminal import Facts, number, present, print_table, say
@@ -70,7 +71,7 @@ def tune(
 
 def print_tuned(facts: Facts, top: int) -> None:
     trials, best, scoring = facts["trials"], facts["best"], facts["scoring"]
-    tried = f"{len(trials):,} setting{'s' * (len(trials) > 1)} of {facts['model']['kind']}"
+    tried = f"{counted(len(trials), 'setting')} of {facts['model']['kind']}"
     say(f"{rows_read(facts)} Tried {tried} on {facts['folds']} {facts['scheme']} folds.", "bold")
     say()
     print_table(

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import as_numbers
+from eddyline.base.units import counted
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.records import Incident
 from eddyline.loop.trial import Trial
@@ -123,7 +124,7 @@ class Record:
         elif not incidents:
             watch = f"nothing changed in {counts['compared']:,} compared windows"
         else:
-            watch = f"the watch opened {_plural(len(incidents), 'incident')}"
+            watch = f"the watch opened {counted(len(incidents), 'incident')}"
             if self.progressive:
                 watch += f", of which {confirmed or 'none'} raised the loss"
             if promoted := sum(trial.outcome == "promoted" for trial in self.trials):
@@ -148,7 +149,3 @@ def _mean(windows: pa.Table, name: str, weight: str) -> float | None:
     values, weights = as_numbers(windows[name]), as_numbers(windows[weight])
     known = ~np.isnan(values) & (weights > 0)
     return float(np.average(values[known], weights=weights[known])) if known.any() else None
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
