@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from benchmarks.measure import DATA, print_table
 from eddyline.base.units import DAY, HOUR
-from eddyline.insights.controls import Stream, no_change, shuffled_days
+from eddyline.insights.rehearsal.controls import ControlStream, no_change, shuffled_days
 from eddyline.sources.simulator import clickstream
 from tests.watching import FIVE_CHANGES, FLIGHT_COLUMNS, injected, read_stream, watch
 
@@ -18,7 +18,7 @@ SEEDS = range(100, 110)
 def simulated(rng, days, visits):
     table = pa.concat_tables(clickstream(days, visits, changes=(), seed=int(rng.integers(10**9))))
     times = table["time"].cast(pa.int64()).to_numpy()
-    return Stream(table.drop(["visit", "time", "bought", "known_at"]), times)
+    return ControlStream(table.drop(["visit", "time", "bought", "known_at"]), times)
 
 
 def redrawn(stream, rng, rows):

@@ -51,10 +51,10 @@ def shuffled(X, seed):
 
 
 def progressive_error(model, rows, y):
-    lesson, order = model.lesson(y), np.arange(len(y))
-    scores = model.step(rows, lesson, Schedule(0, order, order))
+    supervision, order = model.supervision(y), np.arange(len(y))
+    scores = model.step(rows, supervision, Schedule(0, order, order))
     model.finish(rows)
-    return np.mean(scores.argmax(axis=1) != lesson.targets)
+    return np.mean(scores.argmax(axis=1) != supervision.targets)
 
 
 def relative_error(model, exact):
@@ -144,7 +144,7 @@ def held_out_newsgroups():
     ):
         model = eddyline.Model("label", kind, budget="2MB", set=settings.split()).partial_fit(train)
         yield f"{kind} {settings}", f"{np.mean(model.predict(test) == truth):.1%}"
-    offsets, keys, values = model.fit.rows(table).sparse
+    offsets, keys, values = model.pipeline.rows(table).sparse
     X = sparse.csr_matrix((values, np.unique(keys, return_inverse=True)[1], offsets))
     for loss in ("hinge", "log_loss"):
         peer = SGDClassifier(loss, random_state=0)

@@ -19,7 +19,7 @@ from benchmarks.inputs import FEATURES, flights
 from benchmarks.measure import DATA, EDDYLINE, print_table, process_cost
 from eddyline.base.units import format_bytes
 from eddyline.cluster.connection import local_client
-from eddyline.loop.course import Course
+from eddyline.loop.validator import ProgressiveValidator
 
 FLIGHTS = DATA / "nycflights13/flights.parquet"
 LATE = {"label": "arr_delay > 15", "features": FEATURES}
@@ -61,7 +61,7 @@ def sizes():
     model = eddyline.learn(FLIGHTS, **LATE).model
     profiles = eddyline.profile(day, features=FEATURES, time="sched_dep", window="1d").profiles
     messages = {
-        "`learn`, a round": Course(model, day),
+        "`learn`, a round": ProgressiveValidator(model, day),
         "`explore`": eddyline.explore(FLIGHTS, features=FEATURES).table,
         "`profile`, a part with one window": profiles,
     }
@@ -91,9 +91,9 @@ def speed():
 
 
 def _losses(result, held_out):
-    fit = result.model.fit
-    scores = fit.learner.scores(fit.rows(held_out))
-    truths = scores[np.arange(len(scores)), fit.lesson(held_out).targets.astype(int)]
+    pipeline = result.model.pipeline
+    scores = pipeline.learner.scores(pipeline.rows(held_out))
+    truths = scores[np.arange(len(scores)), pipeline.supervision(held_out).targets.astype(int)]
     return result.progressive["log_loss"], -np.log(truths.clip(1e-7)).mean()
 
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Evidence, Incident, Signal
-from eddyline.loop.history import SCHEMA
+from eddyline.drift.incidents.records import Evidence, Incident, Signal
 from eddyline.loop.record import Record
+from eddyline.loop.window_log import SCHEMA
 from eddyline.models.metrics import Calibration
 
 START = 19_723 * DAY  # Monday, 1 January 2024

@@ -9,11 +9,11 @@ import pyarrow.parquet as pq
 from eddyline.base.options import Columns, Watching
 from eddyline.base.units import DAY, HOUR
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Verdict
-from eddyline.drift.watch import Watch
+from eddyline.drift.incidents.records import Verdict
+from eddyline.drift.monitor import DriftMonitor
 from eddyline.features.roles import infer_roles
-from eddyline.insights import controls
-from eddyline.insights.controls import Stream
+from eddyline.insights.rehearsal import controls
+from eddyline.insights.rehearsal.controls import ControlStream
 from eddyline.loop.windows import Windows
 
 FLIGHT_COLUMNS = ["carrier", "origin", "dest", "tailnum", "flight", "hour", "distance"]
@@ -29,7 +29,7 @@ FIVE_CHANGES = {
 
 
 class Watched(NamedTuple):
-    watch: Watch
+    watch: DriftMonitor
     verdicts: list[Verdict]
 
     @property
@@ -52,14 +52,14 @@ class Watched(NamedTuple):
 def read_stream(path, time, columns=None):
     table = pq.read_table(path)
     times = table[time].cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
-    return Stream(table.select(columns) if columns else table.drop([time]), times)
+    return ControlStream(table.select(columns) if columns else table.drop([time]), times)
 
 
 def injected(stream, change, day, rng):
     """The stream with one of `FIVE_CHANGES` from the start of a day on, and that time."""
     began = (stream.times[0] // DAY + day) * DAY
     table = FIVE_CHANGES[change][1](stream.table, stream.row_at(began), rng, stream.times // HOUR)
-    return Stream(table, stream.times), began
+    return ControlStream(table, stream.times), began
 
 
 def shop(rng, rows):
@@ -73,7 +73,7 @@ def shop(rng, rows):
 
 
 def start(kind, table, times=None, *, timezone="UTC", saved=None, **options):
-    """A `Watch` or `Profiles` for a stream, as a command would make it."""
+    """A `DriftMonitor` or `Profiles` for a stream, as a command would make it."""
     watching, sample, timed = Watching(**options), table[:4096], times is not None
     first = times[:4096] if timed else np.arange(len(sample))
     calendar = Calendar.settle(first, watching, timed=timed, timezone=timezone)
@@ -93,7 +93,7 @@ def follow(watcher, windows, table, times, scores=None):
 
 def watch(table, times=None, *, scores=None, batch=65_536, after=None, **options):
     """`after(watch, verdict)` is called as each window closes."""
-    watched = Watched(start(Watch, table, times, **options), [])
+    watched = Watched(start(DriftMonitor, table, times, **options), [])
     windows = Windows(watched.watch.calendar)
     times = np.arange(len(table)) if times is None else times
     for first in range(0, len(table), batch):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from eddyline import InputError, Model, load
-from eddyline.base import eddy_file
 from eddyline.base.files import replacing
-from eddyline.base.kinds import KINDS
-from eddyline.base.state import class_of
+from eddyline.base.format import file as eddy_file
+from eddyline.base.format.kinds import KINDS
+from eddyline.base.format.state import class_of
 from eddyline.base.summary import from_bytes
 
 

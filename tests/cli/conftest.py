@@ -6,7 +6,7 @@ import pyarrow.csv
 import pytest
 
 from eddyline.cli.app import execute
-from eddyline.sources.simulator import Change, clickstream
+from eddyline.sources.simulator import SimulatedChange, clickstream
 
 
 class Outcome(NamedTuple):
@@ -30,5 +30,7 @@ def eddyline(capfd, tmp_path, monkeypatch):
 def clicks(tmp_path_factory):
     """Simulated visits whose pages are renamed on day 40."""
     path = tmp_path_factory.mktemp("clicks") / "clicks.csv"
-    pyarrow.csv.write_csv(pa.concat_tables(clickstream(48, 500, (Change("redesign", 40),))), path)
+    pyarrow.csv.write_csv(
+        pa.concat_tables(clickstream(48, 500, (SimulatedChange("redesign", 40),))), path
+    )
     return path

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from eddyline.cluster.connection import local_client
-from eddyline.sources.simulator import Change, clickstream
+from eddyline.sources.simulator import SimulatedChange, clickstream
 
 pytest.importorskip("distributed")
 
@@ -24,7 +24,7 @@ def two(client):
 @pytest.fixture(scope="session")
 def clicks():
     """Simulated: seven weeks, with a redesign on day 38."""
-    return pa.concat_tables(clickstream(49, 2000, (Change("redesign", day=38),)))
+    return pa.concat_tables(clickstream(49, 2000, (SimulatedChange("redesign", day=38),)))
 
 
 @pytest.fixture(scope="session")

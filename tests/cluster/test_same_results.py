@@ -13,7 +13,7 @@ import pytest
 
 import eddyline
 from eddyline.bet import explorer
-from eddyline.drift.layout import Layout
+from eddyline.drift.profiles.layout import Layout
 from eddyline.loop.loop import Loop
 
 FEATURES = "country,device,source,page,pages,seconds"

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from eddyline import InputError, compare, explain, pmi
-from eddyline.insights import pmi as associations
+from eddyline.insights.pmi import associations
 from eddyline.sources import ordering
 
 

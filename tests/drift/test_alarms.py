@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from eddyline.base.units import DAY
-from eddyline.insights import controls
+from eddyline.insights.rehearsal import controls
 from tests.watching import FIVE_CHANGES, FLIGHT_COLUMNS, injected, read_stream, watch
 
 

@@ -8,11 +8,11 @@ from eddyline import InputError
 from eddyline.base.options import Watching
 from eddyline.base.summary import from_bytes
 from eddyline.base.units import DAY
-from eddyline.drift.keys import numbers_of
-from eddyline.drift.profile import Total
-from eddyline.drift.profiles import Profiles
-from eddyline.drift.watch import Watch
-from eddyline.insights import controls
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.keys import numbers_of
+from eddyline.drift.profiles.profile import Total
+from eddyline.drift.profiles.series import Profiles
+from eddyline.insights.rehearsal import controls
 from eddyline.loop.windows import Windows
 from tests.laws import MergeLaws
 from tests.watching import follow, shop, start, watch
@@ -86,7 +86,7 @@ def test_workers_that_share_out_the_rows_find_what_one_watch_finds():
     odd = rng.random(len(times)) < 0.5
     merged = profiled(table.filter(odd), times[odd])
     merged.merge(profiled(table.filter(~odd).select([2, 0, 1]), times[~odd]))
-    watcher = Watch.over(merged, Watching())
+    watcher = DriftMonitor.over(merged, Watching())
     for window, profile in merged.windows():
         watcher.close_profile(window, profile)
     details = [signal.detail for incident in watcher.incidents for signal in incident.signals]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from eddyline.drift.statistics import DISTANCE, NOISE, UNIT, Statistic, measure, rake
-from eddyline.drift.tally import ABSENT, CELLS, PRESENT, ROWS, SIZE, WIDTH, Kind
-from eddyline.drift.thresholds import squared_student, workspace
+from eddyline.drift.reference.histogram import ABSENT, CELLS, PRESENT, ROWS, SIZE, WIDTH, Kind
+from eddyline.drift.reference.statistics import DISTANCE, NOISE, UNIT, Statistic, measure, rake
+from eddyline.drift.reference.thresholds import squared_student, workspace
 
 
 def measured(kind, ours, theirs, absent=(0, 0)):

@@ -5,9 +5,9 @@ import pytest
 from eddyline import InputError
 from eddyline.base.columns import SPARSE, concat
 from eddyline.base.units import DAY
-from eddyline.drift.records import Signal
-from eddyline.drift.watch import Watch
-from eddyline.insights import controls
+from eddyline.drift.incidents.records import Signal
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.insights.rehearsal import controls
 from tests.laws import Laws
 from tests.watching import shop, start, watch
 
@@ -29,7 +29,7 @@ class TestWatch(Laws):
 
     def new(self):
         sample = self.data(np.random.default_rng(9), 1000)
-        return start(Watch, sample, window="1000", reference="3000", segment="country")
+        return start(DriftMonitor, sample, window="1000", reference="3000", segment="country")
 
     def data(self, rng, rows):
         words = [f"item {rng.integers(10**9)} of shelf {rng.integers(9)}" for _ in range(rows)]

@@ -47,11 +47,11 @@ def model(request):
 
 def is_direct(model, event):
     """Whether the event takes the direct path. If it does, that must equal the batch path."""
-    if (row := event_row(model.fit.encoder, event)) is None:
+    if (row := event_row(model.pipeline.encoder, event)) is None:
         return False
     source = open_source([{"at": None, **event}], model.reading)
     (table,) = model.batches_to_predict(source, {})
-    for ours, theirs in zip(row.sparse, model.fit.rows(table).sparse, strict=True):
+    for ours, theirs in zip(row.sparse, model.pipeline.rows(table).sparse, strict=True):
         np.testing.assert_array_equal(ours, theirs, repr(event), strict=True)
     return True
 
@@ -67,7 +67,7 @@ def test_times_give_the_features_of_the_batch_path(model):
 
 def test_ordinary_events_take_the_direct_path(model):
     rng = np.random.default_rng(1)
-    edges = model.fit.encoder.field("user.age").scale.edges
+    edges = model.pipeline.encoder.field("user.age").scale.edges
     for _ in range(150):
         event = {
             "shop": float(10 ** rng.uniform(-4, 9)) if rng.random() < 0.5 else "a",
@@ -82,19 +82,19 @@ def test_ordinary_events_take_the_direct_path(model):
 def test_columns_are_found_in_another_case_and_absent_ones_are_named(model):
     event = {" SHOP": "a", "User.Age": 31, "other": [1, 2]}
     assert is_direct(model, event)
-    assert event_row(model.fit.encoder, event).absent == {"stars", "note", "at"}
+    assert event_row(model.pipeline.encoder, event).absent == {"stars", "note", "at"}
 
 
 def test_a_dict_of_columns_is_not_one_event(model):
-    assert event_row(model.fit.encoder, {"note": ["so good", "so bad"]}) is None
+    assert event_row(model.pipeline.encoder, {"note": ["so good", "so bad"]}) is None
 
 
 def test_a_late_column_is_taken_up():
     model = Model("y").partial_fit({"shop": ["a", "b"] * 2500, "y": [0, 1] * 2500})
     event = {"shop": "a", "door": "back"}
-    before = event_row(model.fit.encoder, event)
+    before = event_row(model.pipeline.encoder, event)
     model.partial_fit({"door": ["back", "front"] * 50, "y": [0, 1] * 50})
-    assert len(event_row(model.fit.encoder, event).sparse.keys) == len(before.sparse.keys) + 1
+    assert len(event_row(model.pipeline.encoder, event).sparse.keys) == len(before.sparse.keys) + 1
     assert is_direct(model, event)
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 import eddyline as ed
-from eddyline.base.eddy_file import FORMAT_VERSION
-from eddyline.base.state import class_of
+from eddyline.base.format.file import FORMAT_VERSION
+from eddyline.base.format.state import class_of
 from eddyline.commands.results import as_json
 from eddyline.models.catalog import LINEAR
 from eddyline.models.learner import Learner

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from eddyline.base.eddy_file import FORMAT_VERSION
-from eddyline.base.kinds import KINDS
+from eddyline.base.format.file import FORMAT_VERSION
+from eddyline.base.format.kinds import KINDS
 from eddyline.base.summary import from_bytes
 from tests.formats.samples import FOLDER, answers
 from tests.laws import assert_same

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
 
-from eddyline.insights.comparison import _interleaved, _Stretch
+from eddyline.insights.compare.comparison import _interleaved, _Stretch
+from eddyline.insights.compare.paired_count_min import PairedCountMin
 from eddyline.insights.contrast import LogOddsSketch, Tally, least_share
-from eddyline.insights.paired_count_min import PairedCountMin
 
 SKETCHES = [lambda: LogOddsSketch(8192, -1.0, 0.05), lambda: PairedCountMin(8192, -1.0)]
 

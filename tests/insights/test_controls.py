@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from eddyline.base.units import DAY
-from eddyline.insights import controls
+from eddyline.insights.rehearsal import controls
 from tests.watching import shop
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY, Span
-from eddyline.insights import rehearsal_history
-from eddyline.insights.rehearsal_findings import Attempt, Candidate, FalseAlarms, Findings
-from eddyline.insights.rehearsal_history import read_past
+from eddyline.insights.rehearsal import history as rehearsal_history
+from eddyline.insights.rehearsal.findings import Attempt, Candidate, FalseAlarms, Findings
+from eddyline.insights.rehearsal.history import read_past
 
 
 @pytest.fixture(autouse=True)

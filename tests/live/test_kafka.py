@@ -9,7 +9,7 @@ import pytest
 import eddyline
 from eddyline.base.errors import InputError
 from eddyline.base.summary import load
-from eddyline.sources import kafka_client
+from eddyline.sources.kafka import client as kafka_client
 from tests.live.runs import (
     OPTIONS,
     contents,

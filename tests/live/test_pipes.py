@@ -15,11 +15,11 @@ from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import SECOND
 from eddyline.commands.watching import record_of
-from eddyline.loop import webhook
-from eddyline.loop.course import Course
 from eddyline.loop.loop import Loop
 from eddyline.loop.silence import Silence
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.report.run import render_run
+from eddyline.runtime.sinks import webhook
 from eddyline.sources import open_source
 from tests.live.runs import (
     OPTIONS,
@@ -103,7 +103,7 @@ def test_silence_is_one_incident_that_ends_when_events_return(out, rows):
 def test_the_report_can_be_drawn_before_any_window_has_closed(tmp_path):
     model = eddyline.Model(label="bought", time="at", label_delay="1d")
     [first] = open_source(VISITS[:1], model.reading).batches()
-    loop = Loop(Course(model, first), first, Watching(), "online")
+    loop = Loop(ProgressiveValidator(model, first), first, Watching(), "online")
     loop.take(first, tmp_path)
     Silence().begin(loop, 6 * SECOND, 5 * SECOND)
     assert "went silent" in render_run(record_of(loop, "a pipe", 1, 0, top=10))

@@ -9,7 +9,8 @@ import pytest
 import eddyline
 from eddyline.base.errors import InputError
 from eddyline.base.summary import load
-from eddyline.loop import prediction_files, waiting
+from eddyline.loop.labels import pending as waiting
+from eddyline.runtime.sinks import prediction_files
 from tests.live.runs import OPTIONS, START, contents, predictions, records, results, visits, write
 
 VISITS = visits()

@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 from eddyline.base.units import DAY
-from eddyline.loop import watermark as module
-from eddyline.loop.watermark import Watermark
+from eddyline.runtime import watermark as module
+from eddyline.runtime.watermark import Watermark
 
 
 def rows(times):

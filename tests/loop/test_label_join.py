@@ -3,7 +3,7 @@ import pytest
 
 from eddyline import InputError
 from eddyline.base.options import Labels, Reading
-from eddyline.loop.label_join import ARRIVAL, LabelCounts, LabelJoin
+from eddyline.loop.labels.join import ARRIVAL, LabelCounts, LabelJoin
 from eddyline.sources import open_source
 
 

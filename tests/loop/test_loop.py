@@ -7,11 +7,11 @@ from eddyline import Model
 from eddyline.base.options import Watching
 from eddyline.base.summary import from_bytes
 from eddyline.base.units import DAY
-from eddyline.loop.course import Course
 from eddyline.loop.loop import Loop
-from eddyline.sources.simulator import START, Change, clickstream
+from eddyline.loop.validator import ProgressiveValidator
+from eddyline.sources.simulator import START, SimulatedChange, clickstream
 
-CHANGE = Change("buyers", day=28)
+CHANGE = SimulatedChange("buyers", day=28)
 
 
 def simulated(*changes, days=42, seed=0):
@@ -26,7 +26,10 @@ def stream():
 def looped(table, folder, policy="online", cuts=(), reload=False, **watching):
     model = Model("bought", time="time", label_time="known_at", budget="16KB")
     options = Watching(**{"window": "1d", "reference": "14d", **watching})
-    loop, scores = Loop(Course(model, table[:4096]), table[:4096], options, policy), []
+    loop, scores = (
+        Loop(ProgressiveValidator(model, table[:4096]), table[:4096], options, policy),
+        [],
+    )
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         scores += [
             batch[:, 1] for _, batch in loop.take(table[start:stop].combine_chunks(), folder)

@@ -6,8 +6,8 @@ import pytest
 
 from eddyline import Model
 from eddyline.base.units import DAY, HOUR
-from eddyline.loop import waiting
-from eddyline.loop.course import Course
+from eddyline.loop.labels import pending as waiting
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.learner import Learner
 
 TIME = pa.timestamp("us", "UTC")
@@ -22,20 +22,20 @@ class Witness(Learner):
         super().__init__("regress")
         self.learned = []
 
-    def step(self, rows, lesson, schedule):
+    def step(self, rows, supervision, schedule):
         counts = len(self.learned) + schedule.learned
-        self.learned += lesson.targets[schedule.learn].astype(int).tolist()
+        self.learned += supervision.targets[schedule.learn].astype(int).tolist()
         return counts[:, None].astype(float)
 
-    def renewed(self):
+    def warm_clone(self):
         return Witness()
 
 
 def witnessed(table, folder, cuts, **options):
     """How many labels were learned before each row, and the rows in the order learned."""
     table = table.append_column("y", pa.array(np.arange(len(table), dtype=float)))
-    course = Course(Model("y", task="regress", **options), table)
-    course.model.fit.learner = witness = Witness()
+    course = ProgressiveValidator(Model("y", task="regress", **options), table)
+    course.model.pipeline.learner = witness = Witness()
     counts = []
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         for events in course.stamp(table[start:stop]):

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as oracle
 
 from eddyline.models.base_rate import BaseRate
-from eddyline.models.learner import Lesson, Schedule
+from eddyline.models.learner import Schedule, Supervision
 from eddyline.models.metrics import Metrics, losses
 
 
@@ -45,14 +45,14 @@ def test_quantity_metrics_agree_with_scikit_learn_and_skip_missing_labels():
 
 def test_the_base_rate_knows_only_the_labels_learned_so_far():
     targets = np.array([1.0, 1, 2, 0])
-    lesson, schedule = (
-        Lesson(targets, targets, None),
+    supervision, schedule = (
+        Supervision(targets, targets, None),
         Schedule(0, np.arange(4), np.array([0, 0, 2, 3])),
     )
-    shares = BaseRate("classify").step(lesson, schedule, 3)
+    shares = BaseRate("classify").step(supervision, schedule, 3)
     np.testing.assert_allclose(
         shares, [[0.5, 0.5, 0], [0.5, 0.5, 0], [1 / 6, 5 / 6, 0], [1 / 9, 5 / 9, 3 / 9]]
     )
     np.testing.assert_allclose(
-        BaseRate("regress").step(lesson, schedule, 1)[:, 0], [0, 0, 1, 4 / 3]
+        BaseRate("regress").step(supervision, schedule, 1)[:, 0], [0, 0, 1, 4 / 3]
     )

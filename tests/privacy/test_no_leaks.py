@@ -10,7 +10,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.options import Reading
 from eddyline.base.redaction import KEY_VARIABLE
 from eddyline.service.service import Service
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 from eddyline.sources import open_source
 from tests.privacy.planted import (
     KEY,
@@ -126,7 +126,7 @@ def test_warnings_and_rows_set_aside_quote_nothing(caplog, tmp_path):
 
 def test_the_service_keeps_hashes_and_still_matches_labels(tmp_path, monkeypatch):
     model = eddyline.learn(VISITS, label="bought", time="time", redact=REDACT).model
-    settings, events = Settings.of(model, id="visit"), VISITS[:50]
+    settings, events = ServiceSettings.of(model, id="visit"), VISITS[:50]
     events += [VISITS[50] | {"time": "3 Mar 2024", "note": "zqe\u0301secret", "tags": []}]
     service = Service(model, settings, tmp_path)
     told = service.predict(events[:-1]) + service.predict(events[-1:])
@@ -145,8 +145,8 @@ def test_the_service_keeps_hashes_and_still_matches_labels(tmp_path, monkeypatch
 
 def test_a_topic_leaves_no_value_in_the_checkpoint_or_set_aside():
     kafka = pytest.importorskip("confluent_kafka")
-    from eddyline.sources.kafka import KafkaSource, Position
-    from eddyline.sources.kafka_client import Client
+    from eddyline.sources.kafka.client import Client
+    from eddyline.sources.kafka.source import KafkaSource, Position
 
     producer = kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
     [broker] = producer.list_topics("visits", timeout=10).brokers.values()

@@ -8,7 +8,7 @@ from eddyline import Model
 from eddyline.base.options import Watching
 from eddyline.service.app import create_app
 from eddyline.service.service import Service
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +39,7 @@ def shop(visits):
 def serving(shop, tmp_path):
     @contextmanager
     def start(model=shop, watching=Watching(), token=None, **options):
-        service = Service(model, Settings.of(model, watching, **options), tmp_path / "state")
+        service = Service(model, ServiceSettings.of(model, watching, **options), tmp_path / "state")
         app = create_app(service, max_body=1 << 20, token=token)
         with TestClient(app, base_url="http://127.0.0.1:8000") as client:
             yield client

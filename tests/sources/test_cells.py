@@ -6,7 +6,7 @@ import pytest
 from eddyline.base.columns import as_numbers, as_text
 from eddyline.base.options import Reading
 from eddyline.sources import open_source, streams
-from eddyline.sources.spellings import spelled_number
+from eddyline.sources.parsing.spellings import spelled_number
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from eddyline import InputError
-from eddyline.base import eddy_file
 from eddyline.base.columns import as_text, concat
+from eddyline.base.format import file as eddy_file
 from eddyline.sources import open_source
 from eddyline.sources.inputs import BATCH_BYTES
 

@@ -5,7 +5,8 @@ import pytest
 
 from eddyline import InputError
 from eddyline.base.columns import as_text, concat
-from eddyline.sources import json_lines, open_source
+from eddyline.sources import open_source
+from eddyline.sources.formats import json_lines
 
 EVENTS = [
     {"user": {"id": "007", "home": {"city": " Oslo"}}, "tags": ["a", 1], "price": 2.5},

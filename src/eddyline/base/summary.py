@@ -5,19 +5,21 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from eddyline.base.eddy_file import damaged, decode, encode
 from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike, replacing
+from eddyline.base.format.file import damaged, decode, encode
+from eddyline.base.format.state import flatten, rebuild
+from eddyline.base.format.trees import Arrays
 from eddyline.base.notebook import facts_html
-from eddyline.base.state import Arrays, flatten, rebuild
 from eddyline.base.units import format_bytes
 
 
 class Summary(ABC):
     """Bounded state that takes batches, saves and loads, and merges with another of its kind.
 
-    A subclass names its `kind`, is listed in `eddyline.base.kinds`, and annotates in its body the
-    attributes to save (see `eddyline.base.state`). `docs/architecture.md` has the laws it obeys.
+    A subclass names its `kind`, is listed in `eddyline.base.format.kinds`, and annotates in its
+    body the attributes to save (see `eddyline.base.format.state`). `docs/architecture.md` has the
+    laws it obeys.
     """
 
     kind: ClassVar[str]

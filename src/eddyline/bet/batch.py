@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import as_array, as_numbers, as_text, column_or_nulls, match_column
 from eddyline.base.errors import InputError
-from eddyline.bet.double_double import Floats
 
 #: An Arrow table or batch, a pandas or Polars frame, a dict of columns, a list of dicts, or an
 #: array with a row for each row.

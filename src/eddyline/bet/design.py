@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data, as_batch, pieces
-from eddyline.bet.double_double import Floats
 from eddyline.bet.kernels import HUGE
 from eddyline.bet.terms import Term
 

@@ -10,9 +10,9 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline
 
-Floats = NDArray[np.float64]
 Slots = NDArray[np.int64]
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline, jit
-from eddyline.bet.double_double import Floats, Slots, add, fma, fusable, multiply, tally
+from eddyline.bet.double_double import Slots, add, fma, fusable, multiply, tally
 
 #: Rows at a time. Fifty columns and their squares then stay in the second-level cache.
 BLOCK_ROWS = 768
@@ -23,7 +24,7 @@ HUGE = 1e60
 ZERO, ONE = 0, 1
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Rows made ready to multiply, a line for each number. All are scaled by √weight."""
 
     roots: Floats
@@ -47,7 +48,7 @@ class Block(NamedTuple):
 
 
 @jit
-def stage(block: Block, origins: Floats, strays: NDArray[np.bool_]) -> None:
+def stage(block: RowBlock, origins: Floats, strays: NDArray[np.bool_]) -> None:
     """Turn the raw numbers in `block.values` into a block.
 
     A number takes its first value as its origin. It is marked in `strays` if a value is more than
@@ -88,7 +89,7 @@ def stage(block: Block, origins: Floats, strays: NDArray[np.bool_]) -> None:
 
 @jit(_nrt=False)
 def add_numbers(
-    high: Floats, low: Floats, block: Block, values: Slots, squares: Slots, sign: float
+    high: Floats, low: Floats, block: RowBlock, values: Slots, squares: Slots, sign: float
 ) -> None:
     """Add the products among numbers, given the slots of their `values` and `squares`."""
     roots, lengths = block.roots, block.lengths
@@ -121,7 +122,13 @@ def add_numbers(
 
 @jit
 def add_indicators(
-    high: Floats, low: Floats, block: Block, values: Slots, squares: Slots, lit: Slots, sign: float
+    high: Floats,
+    low: Floats,
+    block: RowBlock,
+    values: Slots,
+    squares: Slots,
+    lit: Slots,
+    sign: float,
 ) -> None:
     """Add the products of indicators with every term. `lit[row]` holds the slots that are 1."""
     touched = np.zeros(len(high), np.bool_)

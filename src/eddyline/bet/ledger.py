@@ -7,16 +7,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import format_bytes
-from eddyline.bet.double_double import DoubleDouble, Floats, Slots
+from eddyline.bet.double_double import DoubleDouble, Slots
 from eddyline.bet.kernels import (
     BLOCK_ROWS,
     HUGE,
     ONE,
     ZERO,
-    Block,
+    RowBlock,
     add_indicators,
     add_numbers,
     stage,
@@ -78,7 +79,7 @@ class Ledger:
             rows = slice(start, start + BLOCK_ROWS)
             raw, indicators = numbers[:, rows], lit[rows]
             if block is None or block.values.shape != raw.shape:
-                block = Block.empty(*raw.shape)
+                block = RowBlock.empty(*raw.shape)
             block.roots[:], block.values[:] = roots[rows], raw
             stage(block, terms.origins, strays)
             if strays.any():  # so widely spread that measuring from zero loses nothing

@@ -7,18 +7,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import hash_values
-from eddyline.bet.double_double import Floats, Slots
+from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import HUGE
-from eddyline.bet.settings import Settings
+from eddyline.bet.settings import TableSettings
 
 #: The part that holds the rows with no label, and the only part of a table that isn't divided.
 UNLABELLED = ""
 
 
 def deal(
-    settings: Settings,
+    settings: TableSettings,
     names: list[str],
     numbers: Floats,
     categories: dict[str, pa.Array],

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data
 from eddyline.bet.design import Design
-from eddyline.bet.double_double import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,7 @@ class Classifier(Fitted, ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearClassifier(Classifier):
+class LinearDiscriminant(Classifier):
     #: A row for each of `names`, and a column for each class.
     coefficients: Floats
     #: The decisions at the mean of the features.
@@ -93,7 +93,7 @@ class LinearClassifier(Classifier):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MarginClassifier(LinearClassifier):
+class MarginClassifier(LinearDiscriminant):
     """A regression on ±1 labels estimates 2p - 1. A soft floor keeps p positive and in order."""
 
     def _logits(self, decisions: Floats) -> Floats:

@@ -9,7 +9,7 @@ from eddyline.base.errors import InputError
 
 
 @dataclass(frozen=True)
-class Settings:
+class TableSettings:
     label: str | None
     folds: int
     window: int | None

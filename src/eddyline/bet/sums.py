@@ -4,8 +4,9 @@ from typing import Self
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.summary import require_sound
-from eddyline.bet.double_double import DoubleDouble, Floats, Slots
+from eddyline.bet.double_double import DoubleDouble, Slots
 from eddyline.bet.kernels import ONE
 
 #: A bound on the rounding error of a sum, relative to the largest that it has been.

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import Values, as_numbers, concat, find_column, match_column
 from eddyline.base.errors import InputError
 from eddyline.base.options import split_names
@@ -15,11 +16,10 @@ from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import format_bytes, parse_bytes
 from eddyline.bet.batch import Batch, Data, as_batch, pieces
-from eddyline.bet.double_double import Floats
 from eddyline.bet.kernels import ONE
 from eddyline.bet.ledger import Ledger, table_bytes
 from eddyline.bet.parts import UNLABELLED, deal
-from eddyline.bet.settings import Settings, mismatch
+from eddyline.bet.settings import TableSettings, mismatch
 from eddyline.bet.terms import Term
 
 MAX_COLUMNS = 2_000
@@ -57,7 +57,7 @@ class ElementsTable(Summary):
 
     kind = "elements-table"
 
-    settings: Settings
+    settings: TableSettings
     ledger: Ledger
     #: Whether each column is a category.
     columns: dict[str, bool]
@@ -85,7 +85,7 @@ class ElementsTable(Summary):
         budget: str | int = "1GB",
     ) -> None:
         half_life = None if half_life is None else float(half_life)
-        self.settings = Settings(label, folds, window, half_life, max_categories, squares)
+        self.settings = TableSettings(label, folds, window, half_life, max_categories, squares)
         self.ledger, self.columns, self.rows = Ledger(parse_bytes(budget)), {}, 0
         self._takes_new_columns, self._recent = columns is None, None
         self.ids, self._categorical, self.redaction = (), _names(categorical), NO_REDACTION

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.summary import require_sound
-from eddyline.bet.double_double import Floats, Slots
+from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import ZERO
 
 

@@ -16,10 +16,10 @@ from eddyline.base.errors import log
 from eddyline.cluster.tables import chose_apart, without_rows
 from eddyline.cluster.team import Team
 from eddyline.features.roles import SETTLE_ROWS
-from eddyline.loop.course import Course
-from eddyline.models.fit import Fit
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.learner import BlockLearner
 from eddyline.models.metrics import Metrics
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.tabular.learner import TableLearner
 from eddyline.sources import Source
 
@@ -27,37 +27,41 @@ from eddyline.sources import Source
 ROUNDS = 16
 
 #: Takes a course through one part.
-LearnPart = Callable[[Course, Source], None]
+LearnPart = Callable[[ProgressiveValidator, Source], None]
 
 
-def learn_parts(team: Team, course: Course, sample: pa.Table, learn: LearnPart) -> None:
+def learn_parts(
+    team: Team, course: ProgressiveValidator, sample: pa.Table, learn: LearnPart
+) -> None:
     """One pass. The course has settled on `sample`, and afterwards has seen every part."""
-    fit, sample = course.model.fit, sample.slice(0, SETTLE_ROWS)
-    team.divide(ROUNDS if fit.learner.needs_ancestor else 1)
-    if not fit.learner.needs_ancestor:
+    pipeline, sample = course.model.pipeline, sample.slice(0, SETTLE_ROWS)
+    team.divide(ROUNDS if pipeline.learner.needs_ancestor else 1)
+    if not pipeline.learner.needs_ancestor:
         log.info("Each part is scored by a model of its own rows, and not by the merged one.")
         start = copy.deepcopy(course)
-        _empty(start.model.fit, sample)
+        _empty(start.model.pipeline, sample)
         merged = _round(team, team.parts, start, learn)
-        _meet(fit, merged.model.fit)
-        fit.learner.merge(merged.model.learner)
+        _meet(pipeline, merged.model.pipeline)
+        pipeline.learner.merge(merged.model.learner)
         _go_on(course, merged)
         return
-    if isinstance(fit.learner, BlockLearner) and not course.model.rows:
-        _take_first_step(fit, sample, fit.learner.block)
+    if isinstance(pipeline.learner, BlockLearner) and not course.model.rows:
+        _take_first_step(pipeline, sample, pipeline.learner.block)
     for first in range(0, len(team.parts), team.size):
         merged = _round(team, team.parts[first : first + team.size], course, learn)
-        fit.learner = merged.model.learner
+        pipeline.learner = merged.model.learner
         _go_on(course, merged)
 
 
-def _round(team: Team, parts: list[Source], start: Course, learn: LearnPart) -> Course:
+def _round(
+    team: Team, parts: list[Source], start: ProgressiveValidator, learn: LearnPart
+) -> ProgressiveValidator:
     """A round that meets a new class or column is done again, with all workers knowing it."""
     while True:
         merged = team.fold(partial(_learn, learn, start), partial(_merge, start), parts)
         ours, theirs = start.model.learner, merged.model.learner
-        if _known(merged.model.fit) != _known(start.model.fit):
-            _meet(start.model.fit, merged.model.fit)
+        if _known(merged.model.pipeline) != _known(start.model.pipeline):
+            _meet(start.model.pipeline, merged.model.pipeline)
         elif (
             isinstance(ours, TableLearner)
             and isinstance(theirs, TableLearner)
@@ -68,21 +72,23 @@ def _round(team: Team, parts: list[Source], start: Course, learn: LearnPart) -> 
             return merged
 
 
-def _learn(learn: LearnPart, course: Course, part: Source) -> Course:
+def _learn(learn: LearnPart, course: ProgressiveValidator, part: Source) -> ProgressiveValidator:
     course.metrics = Metrics(course.metrics.task)
     learn(course, part)
-    _catch_up(course.model.fit)
+    _catch_up(course.model.pipeline)
     return course
 
 
-def _merge(start: Course, ours: Course, theirs: Course) -> None:
+def _merge(
+    start: ProgressiveValidator, ours: ProgressiveValidator, theirs: ProgressiveValidator
+) -> None:
     """Both went on from `start`, whose rows must count only once."""
-    fit, other = ours.model.fit, theirs.model.fit
-    if not _known(fit) == _known(other) == _known(start.model.fit):
-        _meet(fit, other)
+    pipeline, other = ours.model.pipeline, theirs.model.pipeline
+    if not _known(pipeline) == _known(other) == _known(start.model.pipeline):
+        _meet(pipeline, other)
         return
-    fit.merge(other)
-    fit.learner.count_once(start.model.learner)
+    pipeline.merge(other)
+    pipeline.learner.count_once(start.model.learner)
     ours.metrics.merge(theirs.metrics)
     ours.model.rows = ours.clock.rows = ours.model.rows + theirs.model.rows - start.model.rows
     totals = [course.trainer.base_rate.totals for course in (ours, theirs, start)]
@@ -90,40 +96,42 @@ def _merge(start: Course, ours: Course, theirs: Course) -> None:
     ours.trainer.base_rate.totals = totals[0] + totals[1] - totals[2]
 
 
-def _go_on(course: Course, merged: Course) -> None:
+def _go_on(course: ProgressiveValidator, merged: ProgressiveValidator) -> None:
     course.metrics.merge(merged.metrics)
     course.model.rows = course.clock.rows = merged.model.rows
     course.trainer.base_rate = merged.trainer.base_rate
 
 
-def _known(fit: Fit) -> tuple[int, int]:
-    return len(fit.learner.classes.order), len(fit.encoder.fields)
+def _known(pipeline: Pipeline) -> tuple[int, int]:
+    return len(pipeline.learner.classes.order), len(pipeline.encoder.fields)
 
 
-def _meet(fit: Fit, other: Fit) -> None:
+def _meet(pipeline: Pipeline, other: Pipeline) -> None:
     """Take up the classes and the columns that `other` has met."""
-    fit.learner.classes.encode(other.learner.classes.labels)
-    if len(other.encoder.fields) > len(fit.encoder.fields):
-        fit.encoder = other.encoder
+    pipeline.learner.classes.encode(other.learner.classes.labels)
+    if len(other.encoder.fields) > len(pipeline.encoder.fields):
+        pipeline.encoder = other.encoder
 
 
-def _empty(fit: Fit, sample: pa.Table) -> None:
+def _empty(pipeline: Pipeline, sample: pa.Table) -> None:
     """Leave a learner with no rows. A table keeps the values that it counts, and the sample's."""
-    if isinstance(fit.learner, TableLearner):
-        fit.learner.learn(fit.rows(sample), fit.lesson(sample))
-        fit.learner.adopt(without_rows(fit.learner.caught_up().table), fit.learner.target)
+    if isinstance(pipeline.learner, TableLearner):
+        pipeline.learner.learn(pipeline.rows(sample), pipeline.supervision(sample))
+        pipeline.learner.adopt(
+            without_rows(pipeline.learner.caught_up().table), pipeline.learner.target
+        )
     else:
-        fit.learner = fit.learner.renewed()
+        pipeline.learner = pipeline.learner.warm_clone()
 
 
-def _take_first_step(fit: Fit, sample: pa.Table, rows: int) -> None:
+def _take_first_step(pipeline: Pipeline, sample: pa.Table, rows: int) -> None:
     """Networks can be averaged only if they grew from the same first step."""
-    first = sample.filter(~np.isnan(fit.lesson(sample).targets)).slice(0, rows)
-    fit.learner.learn(fit.rows(first), fit.lesson(first))
-    _catch_up(fit)
+    first = sample.filter(~np.isnan(pipeline.supervision(sample).targets)).slice(0, rows)
+    pipeline.learner.learn(pipeline.rows(first), pipeline.supervision(first))
+    _catch_up(pipeline)
 
 
-def _catch_up(fit: Fit) -> None:
+def _catch_up(pipeline: Pipeline) -> None:
     """Rows left over from a block would otherwise be learned by every worker of the next round."""
-    if isinstance(fit.learner, BlockLearner):
-        fit.learner = fit.learner.caught_up()
+    if isinstance(pipeline.learner, BlockLearner):
+        pipeline.learner = pipeline.learner.caught_up()

@@ -8,11 +8,11 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.options import Watching
 from eddyline.cluster.team import Team
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.keys import Integers
-from eddyline.drift.profiles import Profiles
+from eddyline.drift.profiles.series import Profiles
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.clock import Clock
 from eddyline.loop.profiling import fill

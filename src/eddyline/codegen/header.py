@@ -35,20 +35,20 @@ MAX_BYTES = 16 << 20
 _FIELDS = {Role.CATEGORY: "cat", Role.NUMBER: "num", Role.TEXT: "words", Role.SPARSE: "sparse"}
 
 
-class Input(NamedTuple):
+class HeaderInput(NamedTuple):
     column: str
     role: Role
     #: Its member of the event's struct. The role comes first, so no name is a keyword or a macro.
     field: str
 
 
-def inputs_of(encoder: Encoder) -> list[Input]:
-    found: dict[str, Input] = {}
+def inputs_of(encoder: Encoder) -> list[HeaderInput]:
+    found: dict[str, HeaderInput] = {}
     for field in encoder.used():
         name = f"{_FIELDS[field.role]}_{literals.identifier(field.name) or 'column'}"
         spellings = (name if turn == 1 else f"{name}_{turn}" for turn in count(1))
         name = next(spelling for spelling in spellings if spelling not in found)
-        found[name] = Input(field.name, field.role, name)
+        found[name] = HeaderInput(field.name, field.role, name)
     return list(found.values())
 
 
@@ -64,7 +64,7 @@ def exportable(model: Model) -> Model:
             f"A model of kind {model.learning.model} can't be exported. Learn one with --model "
             f"{', '.join(EXPORTED[:-1])} or {EXPORTED[-1]}."
         )
-    if not model.fit.encoder.used() and not model.fit.encoder.time:
+    if not model.pipeline.encoder.used() and not model.pipeline.encoder.time:
         raise InputError("The model has no features. Learn it again, with --features.")
     if model.learner.task == "classify" and len(model.learner.classes.order) < 2:
         raise InputError("The model has met fewer than two classes. Learn more rows first.")
@@ -94,12 +94,12 @@ def render(model: Model, prefix: str) -> str:
     )
     for name in ("text", "double", "float32", "unsigned", "entry", "listed"):
         environment.filters[name] = getattr(literals, name)
-    target = model.fit.target
+    target = model.pipeline.target
     return environment.get_template("model.h").render(
         label=model.labels.label or "label",
         rows=f"{model.rows:,}",
         largest_label=min(target.absurd if target else np.inf, LARGEST_TARGET),
-        **_features(model.fit.encoder),
+        **_features(model.pipeline.encoder),
         **_weights(model.learner),
         **_learning(model.learner),
     )

@@ -16,7 +16,7 @@ from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
 from eddyline.features.encoder import Encoder, split_cross
 from eddyline.features.roles import SETTLE_ROWS
-from eddyline.insights.comparison import Comparison, Difference, Method, Stream
+from eddyline.insights.compare.comparison import ComparedStream, Comparison, Difference, Method
 from eddyline.insights.items import announce
 from eddyline.insights.passes import first_rows, rereading, spooled
 from eddyline.models.classes import Classes
@@ -104,9 +104,9 @@ def compare(
     )
 
 
-def _whole(source: Source, columns: list[str] | None, stack: ExitStack) -> Stream:
+def _whole(source: Source, columns: list[str] | None, stack: ExitStack) -> ComparedStream:
     passes = stack.enter_context(rereading(source, columns))
-    return Stream(passes, sum(map(len, passes("Counting"))))
+    return ComparedStream(passes, sum(map(len, passes("Counting"))))
 
 
 def _unshared(a: Source, b: Source) -> list[str]:
@@ -122,7 +122,7 @@ def _unshared(a: Source, b: Source) -> list[str]:
 
 def _split(
     source: Source, target: Target, columns: list[str] | None, stack: ExitStack
-) -> tuple[list[Stream], list[str]]:
+) -> tuple[list[ComparedStream], list[str]]:
     """The two sides of one source, and their names. It is spooled, as both are read at once."""
     tables = source.batches(columns and [*columns, target.column], ordered=False)
     passes, classes = stack.enter_context(spooled(tables)), Classes()
@@ -142,12 +142,12 @@ def _split(
             f'--by "{target.column} == VALUE".'
         )
 
-    def side(wanted: int) -> Stream:
+    def side(wanted: int) -> ComparedStream:
         def read(activity: str, only: list[str] | None = None) -> Iterator[pa.Table]:
             for table in passes(activity):
                 yield table.filter(classes.encode(target.values(table)) == wanted)
 
-        return Stream(read, int(counts[wanted]))
+        return ComparedStream(read, int(counts[wanted]))
 
     if target.operator:
         names = ["the rest", f"{target.column} {target.operator} {target.value}"]

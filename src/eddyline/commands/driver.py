@@ -16,19 +16,19 @@ from eddyline.commands.profiling_ahead import ProfileAhead
 from eddyline.commands.results import as_json
 from eddyline.commands.training_data import TrainingData
 from eddyline.commands.watching import WatchResult, announce, record_of, warn_of_gaps, write_record
-from eddyline.loop.checkpoint import Checkpoint
-from eddyline.loop.feeds import Feed, TopicFeed
-from eddyline.loop.label_join import ARRIVAL
+from eddyline.loop.labels.join import ARRIVAL
 from eddyline.loop.loop import Loop
-from eddyline.loop.opening import Opening, Taken
-from eddyline.loop.outlets import Outlets
-from eddyline.loop.pace import Pace
-from eddyline.loop.prediction_files import PredictionFiles, prediction_table
 from eddyline.loop.record import Record
-from eddyline.loop.run_folder import PREDICTIONS, WAITING, RunFolder
 from eddyline.loop.silence import usual_limit
-from eddyline.loop.stopping import deferred_signals, obey
-from eddyline.sources.kafka import KafkaSource
+from eddyline.runtime.checkpoint import Checkpoint
+from eddyline.runtime.feeds import Feed, TopicFeed
+from eddyline.runtime.run_folder import PREDICTIONS, WAITING, RunFolder
+from eddyline.runtime.sinks.prediction_files import PredictionFiles, prediction_table
+from eddyline.runtime.sinks.sinks import Sinks
+from eddyline.runtime.stopping import deferred_signals, obey
+from eddyline.runtime.throttle import Throttle
+from eddyline.runtime.warm_up import Taken, WarmUp
+from eddyline.sources.kafka.source import KafkaSource
 
 #: How many windows of a live stream's history are kept, unless `--retention` says otherwise.
 LIVE_WINDOWS = 10_000
@@ -59,11 +59,11 @@ class Driver:
         job: Job,
         state: Checkpoint,
         folder: RunFolder,
-        outlets: Outlets,
+        sinks: Sinks,
         running: Running,
         out: Path | None,
     ) -> None:
-        self.job, self.state, self.folder, self.outlets, self.out = job, state, folder, outlets, out
+        self.job, self.state, self.folder, self.sinks, self.out = job, state, folder, sinks, out
         source = job.data.source
         self.live, timed = source.live, source.time is not None
         if running.lateness and not timed:
@@ -74,12 +74,15 @@ class Driver:
         every = _wall_time("--checkpoint-every", running.checkpoint_every)
         feed = TopicFeed if isinstance(source, KafkaSource) else Feed
         self.feed = feed(source, state, lateness)
-        self.opening = Opening(state, self._start, folder.path / WAITING)
+        self.opening = WarmUp(state, self._start, folder.path / WAITING)
         self.predictions = PredictionFiles(folder.path / PREDICTIONS, state.next_row)
         pace = (2.0, 0.05) if every is None else (every / SECOND, 1.0)
-        self._chores = [Pace(self._checkpoint, *pace)] if out else []
+        self._chores = [Throttle(self._checkpoint, *pace)] if out else []
         if self.live and out:
-            self._chores += [Pace(self.predictions.write, 0.25, 0.1), Pace(self._refresh, 10)]
+            self._chores += [
+                Throttle(self.predictions.write, 0.25, 0.1),
+                Throttle(self._refresh, 10),
+            ]
         self._rows_before, self._draft_at = state.rows, float("inf")
         self._profile_ahead = job.profile_ahead
         self._stages: list[tuple[Any, ...]] = []
@@ -160,11 +163,11 @@ class Driver:
             return
         waiting = loop.course.trainer.waiting
         waiting.sweep(self.folder.path / WAITING, self._undo_files | self._saved_files)
-        wanted = loop.retraining and (self.out or self.outlets.takes_predictions)
+        wanted = loop.retraining and (self.out or self.sinks.takes_predictions)
         for events, scores in taken if wanted else ():
-            table = prediction_table(loop.course.model.fit, events, scores, self.job.keep)
+            table = prediction_table(loop.course.model.pipeline, events, scores, self.job.keep)
             table = table[max(state.next_row - int(events.numbers[0]), 0) :]
-            self.outlets.send_predictions(table)
+            self.sinks.send_predictions(table)
             if self.out:
                 self.predictions.add(table)
             state.next_row = max(state.next_row, int(events.numbers[-1]) + 1)
@@ -190,7 +193,7 @@ class Driver:
         """What the checkpoint counts as out goes out before it, and offsets are committed after."""
         self._forget()
         self.predictions.write()
-        self.outlets.flush()
+        self.sinks.flush()
         self.folder.save(self.state)
         self._saved_files = self.state.waiting_files
         self.feed.commit()
@@ -217,7 +220,7 @@ class Driver:
 
     def _tell(self, record: Record) -> None:
         incidents = as_json([record.incident_facts(incident) for incident in record.incidents])
-        self.outlets.tell(incidents, record.source, aloud=self.live)
+        self.sinks.tell(incidents, record.source, aloud=self.live)
         if self.out:
             self.folder.write_incidents(incidents)
 
@@ -256,7 +259,7 @@ class Driver:
         loop.course.trainer.waiting.sweep(self.folder.path / WAITING, self._saved_files)
         warn_of_gaps(record := self._record(loop))
         self._write(loop, record)
-        self.outlets.flush()
+        self.sinks.flush()
         model, join = loop.course.model if loop.retraining else None, self.job.data.join
         return WatchResult(record, model, join.counts if join else None, self.out, new_rows)
 

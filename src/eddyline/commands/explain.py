@@ -8,8 +8,8 @@ from eddyline.base.units import parse_bytes
 from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
 from eddyline.features.encoder import Encoder
-from eddyline.insights.explanation import Explanation, Marker
-from eddyline.insights.explanation_label import Marking, column_of
+from eddyline.insights.explain.explanation import Explanation, Marker
+from eddyline.insights.explain.marking import Marking, column_of
 from eddyline.insights.items import announce
 from eddyline.insights.passes import first_rows, rereading
 

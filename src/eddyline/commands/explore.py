@@ -21,12 +21,12 @@ from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.features import roles
 from eddyline.features.roles import Role
-from eddyline.loop.course import with_sample_first
+from eddyline.loop.validator import with_sample_first
 from eddyline.models.tabular.inputs import label_name, with_label
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 from eddyline.sources.inputs import lone
-from eddyline.sources.kafka_stored import as_stored
+from eddyline.sources.kafka.stored import as_stored
 
 #: A table of a quantity keeps this many folds, so that `learn` can validate from it.
 FOLDS = 5

@@ -24,7 +24,7 @@ class ExportResult(Result):
     out: Path | None
 
     def _facts(self) -> dict[str, Any]:
-        encoder = self.twin.fit.encoder
+        encoder = self.twin.pipeline.encoder
         return {
             "out": self.out and str(self.out),
             "prefix": self.prefix,

@@ -18,13 +18,13 @@ from eddyline.base.summary import load
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import TrainingData, starting_model
-from eddyline.loop.course import Course, with_sample_first
-from eddyline.loop.label_join import LabelCounts
+from eddyline.loop.labels.join import LabelCounts
+from eddyline.loop.validator import ProgressiveValidator, with_sample_first
 from eddyline.models.catalog import MODELS
 from eddyline.models.model import Model
 from eddyline.sources import Source
 from eddyline.sources.inputs import lone
-from eddyline.sources.kafka_stored import as_stored
+from eddyline.sources.kafka.stored import as_stored
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class LearnResult(Result):
     top: int
 
     @classmethod
-    def of(cls, course: Course, data: TrainingData, top: int) -> "LearnResult":
+    def of(cls, course: ProgressiveValidator, data: TrainingData, top: int) -> "LearnResult":
         return cls(
             course.model,
             data.source.rows,
@@ -118,10 +118,10 @@ def learn(
     return result
 
 
-def _passes(model: Model, data: TrainingData) -> Generator[Course, None, None]:
+def _passes(model: Model, data: TrainingData) -> Generator[ProgressiveValidator, None, None]:
     while True:
         tables = with_sample_first(data.batches("Learning"))
-        course = Course(model, sample := next(tables))
+        course = ProgressiveValidator(model, sample := next(tables))
         _take(course, chain([sample], tables))
         yield course
 
@@ -137,22 +137,22 @@ def _is_shared(model: Model, data: TrainingData, cluster: Cluster) -> bool:
 
 def _shared_passes(
     model: Model, data: TrainingData, cluster: Cluster
-) -> Generator[Course, None, None]:
+) -> Generator[ProgressiveValidator, None, None]:
     from eddyline.cluster.rounds import learn_parts
 
     model.settle(sample := data.sample())
     with cluster.team(data.source, "Learning") as team:
         while True:
-            course = Course(model, sample)
+            course = ProgressiveValidator(model, sample)
             learn_parts(team, course, sample, partial(_take_part, data))
             yield course
 
 
-def _take_part(data: TrainingData, course: Course, part: Source) -> None:
+def _take_part(data: TrainingData, course: ProgressiveValidator, part: Source) -> None:
     _take(course, data.batches_of(part))
 
 
-def _take(course: Course, tables: Iterable[pa.Table]) -> None:
+def _take(course: ProgressiveValidator, tables: Iterable[pa.Table]) -> None:
     with TemporaryDirectory(prefix="eddyline-") as scratch:
         for table in tables:
             course.take(table, Path(scratch))

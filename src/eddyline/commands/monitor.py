@@ -31,13 +31,13 @@ from eddyline.commands.watching import (
     load_profiles,
     saved_reference,
 )
-from eddyline.drift.profiles import Profiles
-from eddyline.drift.records import Verdict
-from eddyline.drift.watch import Watch
-from eddyline.loop.history import History
+from eddyline.drift.incidents.records import Verdict
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
-from eddyline.sources.kafka_stored import as_stored
+from eddyline.loop.window_log import WindowLog
+from eddyline.sources.kafka.stored import as_stored
 
 
 def monitor(
@@ -121,7 +121,7 @@ def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
 
 
 def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, name: str) -> Record:
-    watch, history = Watch.over(profiles, watching, reference), History()
+    watch, history = DriftMonitor.over(profiles, watching, reference), WindowLog()
     announce(watch)
     *whole, (last, partial) = profiles.windows()
     for window, profile in whole:

@@ -14,8 +14,8 @@ from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
 from eddyline.features.roles import Role, infer_roles
 from eddyline.insights.passes import first_rows, rereading, spooled
-from eddyline.insights.pmi import Associations, Pair
-from eddyline.insights.pmi_groups import baskets, by_basket, lines
+from eddyline.insights.pmi.associations import Associations, Pair
+from eddyline.insights.pmi.groups import baskets, by_basket, lines
 
 MAX_SPAN = 100
 

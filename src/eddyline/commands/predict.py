@@ -64,7 +64,7 @@ def predict(
         {"timezone": loaded.reading.timezone, **options, "time": None}, Reading
     )
     rows = open_source(source, reading, loaded.redaction)
-    read = [field.name for field in loaded.fit.encoder.used()] + [loaded.reading.time or ""]
+    read = [field.name for field in loaded.pipeline.encoder.used()] + [loaded.reading.time or ""]
     changed = [n for n in read if rows.redaction.covers(n) and not loaded.redaction.covers(n)]
     loaded.redaction.require_done(changed, "The model")
     names = (find_column(name, rows.columns, rows.name) for name in split_names(keep))
@@ -97,7 +97,7 @@ class _Job:
     def tables(self, source: Source) -> Iterator[pa.Table]:
         model, kept = self.model, self.kept
         for table in model.batches_to_predict(source, kept):
-            encoded, learner = model.fit.rows(table), model.learner
+            encoded, learner = model.pipeline.rows(table), model.learner
             made = prediction_columns(learner, learner.scores(encoded), self.threshold)
             if self.explain > 0:
                 made["explanation"] = pa.array(learner.explain(encoded, self.explain), pa.string())

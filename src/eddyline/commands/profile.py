@@ -15,14 +15,14 @@ from eddyline.cluster.windows import profile_parts
 from eddyline.commands.results import Result
 from eddyline.commands.scored_data import ScoredData
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles import Profiles
+from eddyline.drift.profiles.series import Profiles
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.clock import Clock
-from eddyline.loop.course import with_sample_first
 from eddyline.loop.profiling import fill
+from eddyline.loop.validator import with_sample_first
 from eddyline.loop.windows import Windows
 from eddyline.models.given_scores import GivenScores
-from eddyline.sources.kafka_stored import as_stored
+from eddyline.sources.kafka.stored import as_stored
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _profiles(scored: ScoredData) -> Profiles:
 def _settle(scored: ScoredData, first: pa.Table) -> tuple[Clock, GivenScores, Profiles]:
     """What reads times, what reads scores, and profiles of no rows yet."""
     course = scored.course(sample := first.slice(0, SETTLE_ROWS))
-    encoder, learner = course.model.fit.encoder, course.model.learner
+    encoder, learner = course.model.pipeline.encoder, course.model.learner
     assert isinstance(learner, GivenScores)
     times = course.clock.event_times(sample, 0)
     calendar = Calendar.settle(

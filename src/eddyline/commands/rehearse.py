@@ -22,8 +22,7 @@ from eddyline.commands.results import Result
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.drift.calendar import Calendar
 from eddyline.features.roles import SETTLE_ROWS, describe_roles, infer_roles
-from eddyline.insights.rehearsal import Rehearsal
-from eddyline.insights.rehearsal_findings import (
+from eddyline.insights.rehearsal.findings import (
     QUIET_ENOUGH,
     Attempt,
     Candidate,
@@ -31,9 +30,10 @@ from eddyline.insights.rehearsal_findings import (
     Findings,
     by_change,
 )
-from eddyline.insights.rehearsal_history import Past, read_past
-from eddyline.insights.rehearsal_plan import roughly
-from eddyline.loop.course import with_sample_first
+from eddyline.insights.rehearsal.history import HeldHistory, read_past
+from eddyline.insights.rehearsal.plan import roughly
+from eddyline.insights.rehearsal.rehearsal import Rehearsal
+from eddyline.loop.validator import with_sample_first
 
 REPORT = "rehearsal.html"
 MOST_REPEATS = 100
@@ -186,7 +186,7 @@ def _check(watching: Watching, repeats: int, out: PathLike | None) -> None:
         raise InputError(f"{out} is a file. Give --out a folder.")
 
 
-def _used(past: Past, rehearsal: Rehearsal) -> str:
+def _used(past: HeldHistory, rehearsal: Rehearsal) -> str:
     plan, times = rehearsal.plan, past.stream.times
     read = f"{'the first' if past.cut else 'all'} {len(times):,} rows"
     if past.stride > 1:

@@ -26,15 +26,15 @@ from eddyline.base.redaction import NO_REDACTION
 from eddyline.commands.driver import Driver, Job
 from eddyline.commands.results import as_json
 from eddyline.commands.watching import WatchResult, warn_of_gaps, write_record
-from eddyline.loop.checkpoint import Checkpoint
-from eddyline.loop.outlets import Outlets
 from eddyline.loop.record import Record
-from eddyline.loop.run_folder import RunFolder, occupying
-from eddyline.loop.seen import EventsMissing, LabelsChanged
+from eddyline.runtime.checkpoint import Checkpoint
+from eddyline.runtime.deduplication import EventsMissing, LabelsChanged
+from eddyline.runtime.run_folder import RunFolder, occupying
+from eddyline.runtime.sinks.sinks import Sinks
 from eddyline.sources import Source, open_source
 from eddyline.sources.files import find_files
-from eddyline.sources.kafka import KafkaSource, Position
-from eddyline.sources.kafka_client import Client, is_topic
+from eddyline.sources.kafka.client import Client, is_topic
+from eddyline.sources.kafka.source import KafkaSource, Position
 
 _GROUPS = (Reading, Columns, Labels, Learning, Watching, Running)
 #: These say how to read or where to compute, so they may differ from one command to the next.
@@ -104,15 +104,15 @@ class Inputs:
 
 def follow(command: Command, plan: Callable[[Inputs], Job]) -> WatchResult:
     """Do the job that `plan` makes, in the run that the command's folder holds or in a new one."""
-    with _entered(command) as (folder, resumed, outlets):
+    with _entered(command) as (folder, resumed, sinks):
         if not (resumed and resumed.joined_files):
-            return _attempt(command, plan, folder, resumed, outlets, [[], []])
+            return _attempt(command, plan, folder, resumed, sinks, [[], []])
         # Labels that are joined on may be for any earlier event, and any earlier label may count.
         events, labels = ([f for f in files if Path(f).exists()] for files in resumed.joined_files)
         earlier = [[], labels]
         while True:
             try:
-                return _attempt(command, plan, folder, resumed, outlets, earlier)
+                return _attempt(command, plan, folder, resumed, sinks, earlier)
             except EventsMissing:
                 if earlier[0] or not events:
                     raise
@@ -127,7 +127,7 @@ def follow(command: Command, plan: Callable[[Inputs], Job]) -> WatchResult:
 def report_once(command: Command, record: Record) -> WatchResult:
     """Write the results of a command that keeps no checkpoint."""
     warn_of_gaps(record)
-    with _entered(command) as (folder, resumed, outlets):
+    with _entered(command) as (folder, resumed, sinks):
         if resumed:
             raise InputError(f"{command.out} holds a run. Add --restart, or choose another --out.")
         incidents = as_json([record.incident_facts(incident) for incident in record.incidents])
@@ -135,8 +135,8 @@ def report_once(command: Command, record: Record) -> WatchResult:
             folder.begin(None, command.recorded)
             folder.write_incidents(incidents)
             write_record(folder, record)
-        outlets.tell(incidents, record.source, aloud=False)
-        outlets.flush()
+        sinks.tell(incidents, record.source, aloud=False)
+        sinks.flush()
     return WatchResult(record, None, None, _path(command.out), record.rows)
 
 
@@ -150,7 +150,7 @@ def _attempt(
     plan: Callable[[Inputs], Job],
     folder: RunFolder,
     resumed: Checkpoint | None,
-    outlets: Outlets,
+    sinks: Sinks,
     earlier: list[list[str]],
 ) -> WatchResult:
     state = resumed or Checkpoint(command.settings)
@@ -158,21 +158,21 @@ def _attempt(
         job = plan(Inputs(command, state, earlier, held))
         _require_outside(job.data.source, folder)
         folder.begin(resumed, command.recorded)
-        result = Driver(job, state, folder, outlets, command.running, _path(command.out)).run()
+        result = Driver(job, state, folder, sinks, command.running, _path(command.out)).run()
     folder.write_options(command.recorded)
     return result
 
 
 @contextmanager
-def _entered(command: Command) -> Iterator[tuple[RunFolder, Checkpoint | None, Outlets]]:
+def _entered(command: Command) -> Iterator[tuple[RunFolder, Checkpoint | None, Sinks]]:
     with ExitStack() as held:
         out = command.out or held.enter_context(TemporaryDirectory(prefix="eddyline-"))
         folder = held.enter_context(occupying(out))
         if resumed := None if command.running.restart else folder.checkpoint():
             resumed.require_settings(command.settings, out)
             log.info(f"Going on with the run in {out}, which has taken {resumed.rows:,} rows.")
-        outlets = Outlets(command.running, folder.read_incidents() if resumed else [])
-        yield folder, resumed, held.enter_context(closing(outlets))
+        sinks = Sinks(command.running, folder.read_incidents() if resumed else [])
+        yield folder, resumed, held.enter_context(closing(sinks))
 
 
 def _require_outside(source: Source, folder: RunFolder) -> None:

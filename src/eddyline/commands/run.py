@@ -26,8 +26,8 @@ from eddyline.commands.profiling_ahead import profiling_ahead
 from eddyline.commands.resuming import Command, Inputs, follow, without
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.commands.watching import WatchResult, saved_reference
-from eddyline.loop.course import Course
 from eddyline.loop.loop import Loop
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.model import Model
 
 
@@ -68,7 +68,7 @@ def run(
         segment = [find_column(watching.segment, names, where)] if watching.segment else []
 
         def start(sample: pa.Table) -> Loop:
-            course = Course(model.copy(), sample)
+            course = ProgressiveValidator(model.copy(), sample)
             return Loop(course, sample, watching, policy, reference=reference)
 
         batches = data.batches("Running", also=(*kept, *segment))

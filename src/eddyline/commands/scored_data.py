@@ -20,11 +20,11 @@ from eddyline.base.options import (
 )
 from eddyline.commands.training_data import TrainingData
 from eddyline.features.roles import describe_roles
-from eddyline.loop.course import Course
-from eddyline.models.fit import Fit
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.given_scores import GivenScores
 from eddyline.models.learner import Task
 from eddyline.models.model import Model
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.target import Target
 from eddyline.sources import Source
 
@@ -62,18 +62,18 @@ class ScoredData:
     def sample(self) -> pa.Table:
         return self._with_label(self.data.sample(self._also))
 
-    def course(self, sample: pa.Table) -> Course:
+    def course(self, sample: pa.Table) -> ProgressiveValidator:
         model, target = self.model, self._target if self.scores else None
         columns = replace(model.columns, ignore=(*model.columns.ignore, *self.scores))
         if self._target and not self.scores and columns.features:
             watched = model.labels.label if self._target.operator else self._target.column
             columns = replace(columns, features=(*columns.features, str(watched)))
         learner = GivenScores(self.scores, self._task(sample))
-        fit = Fit.around(
+        pipeline = Pipeline.around(
             learner, target, sample, model.reading, columns, model.labels, model.learning.seed
         )
-        log.info(f"Columns. {describe_roles(fit.encoder.roles)}")
-        return Course(model, sample, fit)
+        log.info(f"Columns. {describe_roles(pipeline.encoder.roles)}")
+        return ProgressiveValidator(model, sample, pipeline)
 
     def _with_label(self, table: pa.Table) -> pa.Table:
         if self._target and self._target.operator and not self.scores:

@@ -14,7 +14,7 @@ from eddyline.commands.training_data import load_model
 from eddyline.commands.watching import saved_reference
 from eddyline.models.model import Model
 from eddyline.service.service import MODEL, Service
-from eddyline.service.settings import ServingPolicy, Settings
+from eddyline.service.settings import ServiceSettings, ServingPolicy
 
 
 def serve(
@@ -45,7 +45,7 @@ def serve(
     loaded, folder = load_model(model), _folder(model, out)
     watching, reference = saved_reference(watching, loaded.redaction)
     waits = {"wait": wait, "label_delay": label_delay, "label_timeout": label_timeout}
-    settings = Settings.of(loaded, watching, id=id, policy=policy, **waits)
+    settings = ServiceSettings.of(loaded, watching, id=id, policy=policy, **waits)
     with _listen(host, port) as listener:
         app = create_app(Service(loaded, settings, folder, reference), max_body=limit, token=token)
         _announce(listener, settings, folder)
@@ -87,7 +87,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(listener: socket.socket, settings: Settings, folder: Path) -> None:
+def _announce(listener: socket.socket, settings: ServiceSettings, folder: Path) -> None:
     host, port = listener.getsockname()[:2]
     fate = "is let go" if settings.silence is None else "counts as a negative"
     log.info(

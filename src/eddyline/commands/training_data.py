@@ -10,8 +10,8 @@ from eddyline.base.files import PathLike
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.summary import load
 from eddyline.cluster.team import Cluster
-from eddyline.loop.course import with_sample_first
-from eddyline.loop.label_join import ARRIVAL, LabelJoin
+from eddyline.loop.labels.join import ARRIVAL, LabelJoin
+from eddyline.loop.validator import with_sample_first
 from eddyline.models.model import Model
 from eddyline.sources import Source, open_source
 

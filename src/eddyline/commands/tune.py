@@ -15,9 +15,9 @@ from eddyline.insights.tuning.ranking import RANKINGS
 from eddyline.insights.tuning.sample import Sample
 from eddyline.insights.tuning.scoring import SCORINGS
 from eddyline.insights.tuning.search import Outcome, Search
-from eddyline.loop.course import with_sample_first
-from eddyline.models.fit import Fit
+from eddyline.loop.validator import with_sample_first
 from eddyline.models.model import Model
+from eddyline.models.pipeline import Pipeline
 
 MAX_FOLDS = 100
 #: The rows that a search uses unless told otherwise. Neighbours cost the square of them.
@@ -83,18 +83,18 @@ def tune(
     tables = with_sample_first(data.batches("Reading"))
     first = next(tables)
     settling = first.slice(0, SETTLE_ROWS)
-    fit = Fit.settle(settling, model.reading, model.columns, model.labels, learning)
-    search = Search(fit, learning, epochs, rank_by)
+    pipeline = Pipeline.settle(settling, model.reading, model.columns, model.labels, learning)
+    search = Search(pipeline, learning, epochs, rank_by)
     for candidate in tried:  # refuse a bad setting before any work is done
         search.learner(candidate)
-    fit.announce(settling)
+    pipeline.announce(settling)
     size = sample or (NEIGHBOR_SAMPLE if learning.model == "knn" else SAMPLE)
-    drawn = Sample.draw(chain([first], tables), fit, model.labels, size, learning.seed)
+    drawn = Sample.draw(chain([first], tables), pipeline, model.labels, size, learning.seed)
     outcome, columns = search.run(drawn, folds, tried, scoring)
 
     best = outcome.trials[0].settings
     model.learning = search.settings(best, columns)
-    model.settle(settling, replace(fit, learner=search.learner(best, columns)))
+    model.settle(settling, replace(pipeline, learner=search.learner(best, columns)))
     again = drawn.partial and data.source.repeatable
     if drawn.partial and not again:
         log.warning("A pipe can't be read again, so the best model learns only the sample.")

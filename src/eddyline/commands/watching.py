@@ -13,14 +13,14 @@ from eddyline.base.redaction import Redaction
 from eddyline.base.summary import load
 from eddyline.base.units import Span, counted
 from eddyline.commands.results import Result
-from eddyline.drift.profiles import Profiles
-from eddyline.drift.records import Incident
-from eddyline.drift.watch import Watch
-from eddyline.loop.label_join import LabelCounts
+from eddyline.drift.incidents.records import Incident
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.series import Profiles
+from eddyline.loop.labels.join import LabelCounts
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
-from eddyline.loop.run_folder import REPORT, RunFolder
 from eddyline.models.model import Model
+from eddyline.runtime.run_folder import REPORT, RunFolder
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def load_profiles(path: PathLike) -> Profiles:
     return found
 
 
-def announce(watch: Watch) -> None:
+def announce(watch: DriftMonitor) -> None:
     log.info(f"Watching {watch.calendar.describe()}.")
     if clockwork := watch.layout.clockwork:
         log.info(f"Not watched, since time alone decides it: {', '.join(clockwork)}.")

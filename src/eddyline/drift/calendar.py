@@ -14,13 +14,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span, parse_stream_span
-
-Integers = NDArray[np.int64]
 
 #: The longest reference: four weeks of ten-minute windows.
 MOST_WINDOWS = 4032

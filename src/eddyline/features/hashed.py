@@ -27,13 +27,13 @@ class Facets(NamedTuple):
     values: NDArray[np.float32]
 
 
-class Terms(NamedTuple):
+class HashedTerms(NamedTuple):
     #: The two facets of each term. The second is -1 unless the term is a cross.
     facets: NDArray[np.int64]
     salts: Hashes
 
 
-def hash_terms(facets: Facets, terms: Terms) -> tuple[SparseRows, Origins]:
+def hash_terms(facets: Facets, terms: HashedTerms) -> tuple[SparseRows, Origins]:
     """A feature for each term of each row, unless its value is 0; and each feature's term."""
     rows = facets.levels.shape[1]
     out, origins = _blank(rows, rows * len(terms.facets))
@@ -94,7 +94,7 @@ def _key(hashed: np.uint64) -> np.uint32:
 @jit(_nrt=False)
 def _hash_terms(
     facets: Facets,
-    terms: Terms,
+    terms: HashedTerms,
     keys: NDArray[np.uint32],
     values: NDArray[np.float32],
     out: SparseRows,
@@ -117,7 +117,7 @@ def _hash_terms(
 @inline
 def _hash_term(
     facets: Facets,
-    terms: Terms,
+    terms: HashedTerms,
     term: Index,
     start: int,
     stop: int,

@@ -20,7 +20,7 @@ from eddyline.base.jit import jit
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.features.encoder import Encoder
 from eddyline.features.fields import CLIP, SMALL, Scale
-from eddyline.features.hashed import EVEN, Facets, Terms, hash_terms, hash_words
+from eddyline.features.hashed import EVEN, Facets, HashedTerms, hash_terms, hash_words
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows
 from eddyline.features.single_values import (
@@ -104,7 +104,7 @@ class _Plan:
         facets += [(str(self._time), part) for part in ("hour", "weekday", "date")]
         place = {facet: index for index, facet in enumerate(facets)}
         pairs = [(place[t[0]], place[t[1]] if len(t) > 1 else -1) for t in self.terms]
-        self._terms = Terms(np.array(pairs, np.int64).reshape(-1, 2), encoder.salts)
+        self._terms = HashedTerms(np.array(pairs, np.int64).reshape(-1, 2), encoder.salts)
 
     def encode(self, event: Event) -> SparseRows:
         """`event` has the columns under their own names, as `pick` gives them. Raises `Unusual`."""

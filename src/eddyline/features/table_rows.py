@@ -12,7 +12,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder, Facet
 from eddyline.features.fields import calendar_levels, calendar_name
-from eddyline.features.hashed import EVEN, Facets, Terms, hash_terms, hash_words, splice
+from eddyline.features.hashed import EVEN, Facets, HashedTerms, hash_terms, hash_words, splice
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
 from eddyline.features.tokens import Tokens, tokenize
@@ -134,7 +134,7 @@ class TableRows(Rows):
     def _term_part(self) -> _Part:
         place = {facet: index for index, facet in enumerate(self.encoder.facets)}
         pairs = [(place[t[0]], place[t[1]] if len(t) > 1 else -1) for t in self.encoder.terms]
-        terms = Terms(np.array(pairs, np.int64).reshape(-1, 2), self.encoder.salts)
+        terms = HashedTerms(np.array(pairs, np.int64).reshape(-1, 2), self.encoder.salts)
         return _Part(*hash_terms(self._facets, terms))
 
     def _part_names(self, part: _Part, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from eddyline.base.hashing import mix
 from eddyline.base.jit import inline, jit
 from eddyline.models.linear.active_set import Table, locate, may_enter, new_table, promote
 from eddyline.models.linear.losses import LOGISTIC
-from eddyline.models.linear.rule import Push, Rule, move
+from eddyline.models.linear.rule import GradientStep, Rule, move
 
 #: An item is a feature's 32-bit key, or a pair of them with the first in the high half.
 Items = NDArray[np.uint64]
@@ -60,7 +60,7 @@ class LogOddsSketch:
         return self._table.keys.nbytes + self._table.entries.nbytes
 
     def update(self, items: Items, marks: Marks) -> None:
-        push = Push(np.zeros(1, np.float32), np.float32(0), np.float32(1))
+        push = GradientStep(np.zeros(1, np.float32), np.float32(0), np.float32(1))
         _learn(self._table, self._rule, self._log_odds, items, marks, self._seen, push, self._items)
         self._seen += len(items)
 
@@ -138,7 +138,7 @@ def _learn(
     items: Items,
     marks: Marks,
     seen: int,
-    push: Push,
+    push: GradientStep,
     seated: Items,
 ) -> None:
     for index, item in enumerate(items):

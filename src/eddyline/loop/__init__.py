@@ -1,1 +1,1 @@
-"""Windows, waiting labels, retraining policies and the run folder."""
+"""The loop: the schedule, windows, pending labels and retraining."""

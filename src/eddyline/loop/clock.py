@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError
 from eddyline.base.options import Labels
 from eddyline.base.units import DAY, parse_stream_span
-from eddyline.loop.events import Events, Integers
-from eddyline.models.fit import Fit
+from eddyline.loop.events import Events
+from eddyline.models.pipeline import Pipeline
 
 #: One row alone can't move the clock further than this, so a stray date makes no label due.
 BELIEVABLE = 365 * DAY
@@ -55,28 +56,28 @@ class Clock:
             return first_row + np.arange(len(table))
         return microseconds(column_or_nulls(table, self.time))
 
-    def settle(self, sample: pa.Table, fit: Fit) -> None:
+    def settle(self, sample: pa.Table, pipeline: Pipeline) -> None:
         """Hold every label until any common class could have come.
 
         Otherwise purchases, which arrive before the absence of a purchase can be known, would be
         all that the model had seen of each newest stretch of the stream.
         """
-        if self.label_time and not self.hold and fit.learner.task == "classify":
+        if self.label_time and not self.hold and pipeline.learner.task == "classify":
             dated = column_or_nulls(sample, self.label_time)
             delays = microseconds(dated) - self.event_times(sample, 0)
-            targets = np.where(_present(dated), fit.lesson(sample).targets, np.nan)
+            targets = np.where(_present(dated), pipeline.supervision(sample).targets, np.nan)
             classes, counts = np.unique(targets[~np.isnan(targets)], return_counts=True)
             common = classes[counts >= 0.05 * counts.sum()]
             self.hold = int(max([0, *(np.quantile(delays[targets == c], 0.05) for c in common)]))
 
-    def stamp(self, table: pa.Table, fit: Fit) -> Events:
+    def stamp(self, table: pa.Table, pipeline: Pipeline) -> Events:
         """The next rows of the stream, as events."""
         numbers, claimed = self.rows + np.arange(len(table)), self.event_times(table, self.rows)
         previous = np.concatenate([[claimed[0] if self.last == DAWN else self.last], claimed[:-1]])
         believed = np.where(claimed - previous > BELIEVABLE, previous, claimed)
         times = np.maximum.accumulate(np.maximum(believed, self.now))
-        fit.encoder.notice(table, self.rows)
-        targets, weights, memos = fit.lesson(table)
+        pipeline.encoder.notice(table, self.rows)
+        targets, weights, prediction_state = pipeline.supervision(table)
         # A delay of n rows means that n more rows are predicted first.
         wait = self.wait
         dues = (np.maximum(times, claimed) if wait else times) + wait + bool(wait and not self.time)
@@ -88,7 +89,9 @@ class Clock:
             targets = np.where(known, targets, np.nan)
             dues = np.where(known, np.maximum(dues, microseconds(dated)), dues)
         self.rows, self.now, self.last = self.rows + len(table), int(times[-1]), int(claimed[-1])
-        return Events(table, numbers, times, dues, targets, weights, memos, memos)
+        return Events(
+            table, numbers, times, dues, targets, weights, prediction_state, prediction_state
+        )
 
 
 def microseconds(times: pa.Array) -> Integers:

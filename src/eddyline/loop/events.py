@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
-from eddyline.models.learner import Lesson
-
-Integers = NDArray[np.int64]
+from eddyline.models.learner import Supervision
 
 #: A place in the one schedule: a time, and a row number that orders what shares the time.
 Moment = tuple[int, int]
@@ -29,13 +28,26 @@ class Events(NamedTuple):
     targets: NDArray[np.float64]
     weights: NDArray[np.float64]
     #: The memos of two learners: a champion and a challenger, who may change seats.
-    memos: NDArray[np.float32]
+    prediction_state: NDArray[np.float32]
     other_memos: NDArray[np.float32]
 
     @classmethod
     def none(cls) -> Self:
-        integers, floats, memos = np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32)
-        return cls(pa.table({}), integers, integers, integers, floats, floats, memos, memos)
+        integers, floats, prediction_state = (
+            np.empty(0, np.int64),
+            np.empty(0),
+            np.empty((0, 0), np.float32),
+        )
+        return cls(
+            pa.table({}),
+            integers,
+            integers,
+            integers,
+            floats,
+            floats,
+            prediction_state,
+            prediction_state,
+        )
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -49,8 +61,10 @@ class Events(NamedTuple):
     def size(self) -> int:
         return len(self.numbers)
 
-    def lesson(self, seat: int) -> Lesson:
-        return Lesson(self.targets, self.weights, self.other_memos if seat else self.memos)
+    def supervision(self, seat: int) -> Supervision:
+        return Supervision(
+            self.targets, self.weights, self.other_memos if seat else self.prediction_state
+        )
 
     def moment(self, row: int) -> Moment:
         """When a row is predicted."""
@@ -77,25 +91,33 @@ class Events(NamedTuple):
         return rows[np.lexsort((numbers, dues))]
 
     def without_memos(self) -> Self:
-        return self._replace(memos=self.memos[:, :0], other_memos=self.memos[:, :0])
+        return self._replace(
+            prediction_state=self.prediction_state[:, :0], other_memos=self.prediction_state[:, :0]
+        )
 
     def with_blank_memos(self, width: int) -> Self:
-        memos, others = np.full((2, self.size, width), np.nan, np.float32)
-        return self._replace(memos=memos, other_memos=others)
+        prediction_state, others = np.full((2, self.size, width), np.nan, np.float32)
+        return self._replace(prediction_state=prediction_state, other_memos=others)
 
     def to_table(self) -> pa.Table:
-        offsets = np.arange(self.size + 1) * self.memos.shape[1]
-        memos = [pa.LargeListArray.from_arrays(offsets, part.ravel()) for part in self[-2:]]
-        columns = [*self.table.columns, *self[1:-2], *memos]
+        offsets = np.arange(self.size + 1) * self.prediction_state.shape[1]
+        prediction_state = [
+            pa.LargeListArray.from_arrays(offsets, part.ravel()) for part in self[-2:]
+        ]
+        columns = [*self.table.columns, *self[1:-2], *prediction_state]
         return pa.table(columns, names=[*self.table.schema.names, *_OWN])
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
         columns = [table[name].combine_chunks() for name in _OWN]
         flat = [column.to_numpy().copy() for column in columns[:-2]]
-        memos = [column.flatten().to_numpy().copy() for column in columns[-2:]]
-        shape = (len(table), len(memos[0]) // max(len(table), 1))
-        return cls(table.drop_columns(list(_OWN)), *flat, *(part.reshape(shape) for part in memos))
+        prediction_state = [column.flatten().to_numpy().copy() for column in columns[-2:]]
+        shape = (len(table), len(prediction_state[0]) // max(len(table), 1))
+        return cls(
+            table.drop_columns(list(_OWN)),
+            *flat,
+            *(part.reshape(shape) for part in prediction_state),
+        )
 
     @staticmethod
     def due_moments(table: pa.Table) -> tuple[Integers, Integers]:

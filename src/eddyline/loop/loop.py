@@ -10,14 +10,14 @@ import pyarrow as pa
 from eddyline.base.options import Policy, Watching
 from eddyline.base.summary import Summary
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.confirmation import Confirmation
-from eddyline.drift.profiles import Profiles
-from eddyline.drift.records import Verdict
-from eddyline.drift.watch import Watch
-from eddyline.loop.course import Course, Losses
+from eddyline.drift.incidents.records import Verdict
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.performance.confirmation import Confirmation
+from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.events import NEVER, Events, Moment
-from eddyline.loop.history import History
-from eddyline.loop.retraining import Retraining
+from eddyline.loop.retraining import ChampionChallenger
+from eddyline.loop.validator import Losses, ProgressiveValidator
+from eddyline.loop.window_log import WindowLog
 from eddyline.loop.windows import Piece, Windows
 from eddyline.models.learner import Learner, Scores
 from eddyline.models.metrics import expected_log_loss, losses
@@ -31,14 +31,14 @@ class Loop(Summary):
 
     kind = "loop"
 
-    course: Course
+    course: ProgressiveValidator
     windows: Windows
-    watch: Watch
-    history: History
+    watch: DriftMonitor
+    history: WindowLog
     #: None without labels.
     confirmation: Confirmation | None
     #: None if the scores are another model's.
-    retraining: Retraining | None
+    retraining: ChampionChallenger | None
     #: A frozen copy of the model gives the watched scores, so that learning doesn't read as drift.
     snapshot: Learner | None
     #: Whether the model came trained, and so needs no burn-in.
@@ -46,7 +46,7 @@ class Loop(Summary):
 
     def __init__(
         self,
-        course: Course,
+        course: ProgressiveValidator,
         sample: pa.Table,
         watching: Watching,
         policy: Policy | None,
@@ -55,14 +55,14 @@ class Loop(Summary):
         score: str | None = "score",
     ) -> None:
         """`sample` is the start of the stream, and `score` is what scores are called, if any."""
-        encoder, target = course.model.fit.encoder, course.model.fit.target
+        encoder, target = course.model.pipeline.encoder, course.model.pipeline.target
         times = course.clock.event_times(sample, course.clock.rows)
         calendar = Calendar.settle(
             times, watching, timed=bool(encoder.time), timezone=encoder.timezone
         )
         self.course, self.trained = course, policy is None or course.model.rows > 0
-        self.windows, self.history, self.snapshot = Windows(calendar), History(), None
-        self.watch = Watch(
+        self.windows, self.history, self.snapshot = Windows(calendar), WindowLog(), None
+        self.watch = DriftMonitor(
             encoder.roles,
             calendar,
             watching,
@@ -76,7 +76,9 @@ class Loop(Summary):
             reference=reference,
         )
         self.confirmation = Confirmation(self.watch, watching, target.column) if target else None
-        self.retraining = Retraining(policy, calendar, course.trainer, sample) if policy else None
+        self.retraining = (
+            ChampionChallenger(policy, calendar, course.trainer, sample) if policy else None
+        )
 
     @property
     def nbytes(self) -> int:

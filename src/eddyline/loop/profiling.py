@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from eddyline.drift.profiles import Profiles
+from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.clock import Clock
 from eddyline.loop.windows import Windows
 from eddyline.models.given_scores import GivenScores

@@ -11,7 +11,7 @@ import pyarrow as pa
 from eddyline.base.columns import as_numbers
 from eddyline.base.units import counted
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Incident
+from eddyline.drift.incidents.records import Incident
 from eddyline.loop.trial import Trial
 from eddyline.models.metrics import Calibration
 
@@ -40,7 +40,7 @@ class Record:
     rows: int
     skipped_rows: int
     calendar: Calendar
-    #: A row for each window, as in `eddyline.loop.history.SCHEMA`.
+    #: A row for each window, as in `eddyline.loop.window_log.SCHEMA`.
     windows: pa.Table
     incidents: list[Incident]
     #: Rows that weren't watched: those of a window that had closed, and those with a wild date.

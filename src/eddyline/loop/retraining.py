@@ -4,8 +4,8 @@ import pyarrow as pa
 
 from eddyline.base.options import Policy
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.records import Incident
-from eddyline.loop.spool import Spool
+from eddyline.drift.incidents.records import Incident
+from eddyline.loop.replay_buffer import ReplayBuffer
 from eddyline.loop.trainer import Trainer
 from eddyline.loop.trial import Contest, Trial
 from eddyline.models.learner import Learner
@@ -16,7 +16,7 @@ _STREAK = 3
 _ROUND = 5
 
 
-class Retraining:
+class ChampionChallenger:
     policy: Policy
     calendar: Calendar
     trials: list[Trial]
@@ -31,7 +31,7 @@ class Retraining:
     ) -> None:
         self.policy, self.calendar, self.trials = policy, calendar, []
         self.contest, self.replaced, self._since = None, None, 0
-        trainer.spool = None if policy == "frozen" else Spool(sample)
+        trainer.spool = None if policy == "frozen" else ReplayBuffer(sample)
 
     def end_burn_in(self, trainer: Trainer) -> None:
         trainer.learning = self.policy == "online"

@@ -1,7 +1,7 @@
 """A live stream that stops is an incident, though no window can close to show it."""
 
 from eddyline.base.units import MINUTE, SECOND, format_duration
-from eddyline.drift.records import Incident, Signal
+from eddyline.drift.incidents.records import Incident, Signal
 from eddyline.loop.loop import Loop
 
 

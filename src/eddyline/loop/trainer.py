@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eddyline.base.arrays import Integers
 from eddyline.base.jit import jit
 from eddyline.features.table_rows import TableRows
-from eddyline.loop.events import END, Events, Integers, Moment, count_before
-from eddyline.loop.spool import Spool
-from eddyline.loop.waiting import Waiting
+from eddyline.loop.events import END, Events, Moment, count_before
+from eddyline.loop.labels.pending import PendingRows
+from eddyline.loop.replay_buffer import ReplayBuffer
 from eddyline.models.base_rate import BaseRate
-from eddyline.models.fit import Fit
 from eddyline.models.learner import Learner, Schedule, Scores
+from eddyline.models.pipeline import Pipeline
 
 
 class Predictions(NamedTuple):
@@ -35,22 +36,28 @@ class Trainer:
     #: Whether labels are learned. The base rate follows them either way.
     learning: bool
     base_rate: BaseRate
-    waiting: Waiting
-    spool: Spool | None
+    waiting: PendingRows
+    spool: ReplayBuffer | None
     #: Which of each row's two memos is the champion's.
     _seat: int
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.challenger, self.spool, self.learning, self._seat = fit, None, None, True, 0
-        self.base_rate, self.waiting = BaseRate(fit.learner.task), Waiting()
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.challenger, self.spool, self.learning, self._seat = (
+            pipeline,
+            None,
+            None,
+            True,
+            0,
+        )
+        self.base_rate, self.waiting = BaseRate(pipeline.learner.task), PendingRows()
 
     def begin(self, events: Events, folder: Path, until: Moment) -> None:
         """Take a batch, with the waiting labels that are due before `until`."""
         self._folder, self._until = folder, until
         matured, self._horizon = self.waiting.take(until, folder)
-        blank = events.with_blank_memos(self.fit.learner.memo_width)
+        blank = events.with_blank_memos(self.pipeline.learner.state_width)
         self._events = joined = Events.join([*matured, blank])
-        self._rows = self.fit.rows(joined.table, joined.numbers)
+        self._rows = self.pipeline.rows(joined.table, joined.numbers)
         self._next, self._learned = joined.size - events.size, 0
         self._order, self._before = _plan(joined, self._next)
         self._due = joined.dues[self._order], joined.numbers[self._order]
@@ -83,14 +90,14 @@ class Trainer:
 
     def pause(self) -> Learner:
         """The champion, fit to be read or copied."""
-        for learner in filter(None, (self.fit.learner, self.challenger)):
+        for learner in filter(None, (self.pipeline.learner, self.challenger)):
             learner.finish(self._rows)
-        return self.fit.learner
+        return self.pipeline.learner
 
     def promote(self) -> Learner:
         """Put the challenger in the champion's place. Returns the champion that was."""
         assert self.challenger is not None
-        replaced, self.fit.learner, self.challenger = self.pause(), self.challenger, None
+        replaced, self.pipeline.learner, self.challenger = self.pause(), self.challenger, None
         self._seat = 1 - self._seat
         return replaced
 
@@ -104,16 +111,16 @@ class Trainer:
         assert self.spool is not None
         spooled = self.spool.followed_by(self._matured())
         chosen = np.flatnonzero(spooled.times >= since)
-        learner = self.pause().renewed()
+        learner = self.pause().warm_clone()
         events = spooled.take(chosen[np.argsort(spooled.numbers[chosen])])
-        events = events.with_blank_memos(learner.memo_width)
+        events = events.with_blank_memos(learner.state_width)
         if shuffled:
             schedule = Schedule.learning(np.random.default_rng(0).permutation(events.size))
         else:
             schedule = Schedule(0, *_plan(events, 0))
-        rows = self.fit.rows(events.table, events.numbers)
-        learner.classes = self.fit.learner.classes
-        learner.step(rows, events.lesson(0), schedule)
+        rows = self.pipeline.rows(events.table, events.numbers)
+        learner.classes = self.pipeline.learner.classes
+        learner.step(rows, events.supervision(0), schedule)
         learner.finish(rows)
         return learner
 
@@ -122,21 +129,23 @@ class Trainer:
         start = self._events.size - events.size
         if start >= 0 and self._events.numbers[start] == events.numbers[0]:
             return self._rows.without_dates(), start
-        return self.fit.rows(events.table, events.numbers).without_dates(), 0
+        return self.pipeline.rows(events.table, events.numbers).without_dates(), 0
 
     def _step(self, rows: int, until: Moment) -> Predictions:
         start, due = self._next, max(count_before(*self._due, until), self._learned)
         learned = self._before[start : start + rows] - self._learned
         schedule = Schedule(start, self._order[self._learned : due], learned)
         self._next, self._learned = start + rows, due
-        champion, lesson = self.fit.learner, self._events.lesson(self._seat)
-        baseline = self.base_rate.step(lesson, schedule, champion.outputs)
+        champion, supervision = self.pipeline.learner, self._events.supervision(self._seat)
+        baseline = self.base_rate.step(supervision, schedule, champion.outputs)
         if not self.learning:
             schedule = Schedule.predicting(start, start + rows)
-        scores = rival = champion.step(self._rows, lesson, schedule)
+        scores = rival = champion.step(self._rows, supervision, schedule)
         if self.challenger:
             self.challenger.classes = champion.classes
-            rival = self.challenger.step(self._rows, self._events.lesson(1 - self._seat), schedule)
+            rival = self.challenger.step(
+                self._rows, self._events.supervision(1 - self._seat), schedule
+            )
         return Predictions(scores, baseline, rival)
 
     def _matured(self) -> Events:

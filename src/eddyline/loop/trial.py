@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.outcomes import Outcomes
+from eddyline.drift.performance.delayed_losses import DelayedLosses
 
 #: To win, a challenger must lose this much less than the champion, by so many standard errors.
 _MARGIN, _CERTAINTY = 0.01, 3.0
@@ -25,12 +25,12 @@ class Trial:
 class Contest:
     """The score between a challenger and the champion."""
 
-    outcomes: Outcomes
+    outcomes: DelayedLosses
     #: For each matured period: its rows, both losses, and the squares of their differences.
     periods: list[tuple[float, ...]]
 
     def __init__(self, calendar: Calendar) -> None:
-        self.outcomes, self.periods = Outcomes(calendar), []
+        self.outcomes, self.periods = DelayedLosses(calendar), []
 
     def close(self, window: int, now: int) -> None:
         self.outcomes.close(window)

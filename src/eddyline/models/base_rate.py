@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import jit
-from eddyline.models.learner import Lesson, Schedule, Scores, Task
+from eddyline.models.learner import Schedule, Scores, Supervision, Task
 
 
 class BaseRate:
@@ -15,11 +15,11 @@ class BaseRate:
     def __init__(self, task: Task) -> None:
         self.task, self.totals = task, np.zeros(2)
 
-    def step(self, lesson: Lesson, schedule: Schedule, outputs: int) -> Scores:
+    def step(self, supervision: Supervision, schedule: Schedule, outputs: int) -> Scores:
         if outputs > len(self.totals):
             self.totals = np.pad(self.totals, (0, outputs - len(self.totals)))
         scores = np.zeros((len(schedule.learned), outputs))
-        _follow(self.totals, lesson.targets, schedule, scores)
+        _follow(self.totals, supervision.targets, schedule, scores)
         return scores
 
 

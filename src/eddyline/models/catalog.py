@@ -5,8 +5,8 @@ import inspect
 from typing import Any
 
 from eddyline.base.errors import InputError, require_choice, suggest
+from eddyline.base.format.state import class_of
 from eddyline.base.options import Learning
-from eddyline.base.state import class_of
 from eddyline.models.learner import Learner, Task
 
 LINEAR = (

@@ -10,7 +10,7 @@ from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.base.errors import InputError
 from eddyline.features.rows import Rows
 from eddyline.features.table_rows import TableRows
-from eddyline.models.learner import Learner, Lesson, Schedule, Scores, Task
+from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
 
 
 class GivenScores(Learner):
@@ -36,7 +36,7 @@ class GivenScores(Learner):
     def nbytes(self) -> int:
         return 0
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         assert isinstance(rows, TableRows)
         if self._read is None or self._read[0] is not rows:
             self._read = rows, self.read(rows.source)
@@ -45,7 +45,7 @@ class GivenScores(Learner):
     def finish(self, rows: Rows) -> None:
         self._read = None
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         return self.copy()
 
     def read(self, table: pa.Table) -> Scores:

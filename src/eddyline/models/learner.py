@@ -24,7 +24,7 @@ Scores = NDArray[np.float64]
 LARGEST_TARGET = 1e30
 
 
-class Lesson(NamedTuple):
+class Supervision(NamedTuple):
     """What is known of each row, beside its features."""
 
     #: A quantity or a class index. Only rows where it isn't NaN are learned.
@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
     weights: NDArray[np.float64]
     #: A learner may write here when it predicts a row, and read it when it learns the row, however
     #: much later that is. NaN where it wrote nothing.
-    memos: NDArray[np.float32]
+    prediction_state: NDArray[np.float32]
 
 
 class Schedule(NamedTuple):
@@ -99,8 +99,8 @@ class Feature:
 class Learner(Summary):
     """A model of encoded rows. A kind implements `step`, and gets the array methods for free."""
 
-    #: How many numbers the kind keeps in `Lesson.memos` for each row.
-    memo_width: ClassVar[int] = 0
+    #: How many numbers the kind keeps in `Supervision.prediction_state` for each row.
+    state_width: ClassVar[int] = 0
     #: Whether only models that settled on the same rows can merge, as for all that average weights.
     needs_ancestor: ClassVar[bool] = True
     #: False for a kind that reads `Rows.table`, which has no features made from the time.
@@ -113,22 +113,22 @@ class Learner(Summary):
         self.task, self.classes = task, Classes()
 
     @abstractmethod
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         """Carry out the schedule and return its predictions, `outputs` columns wide.
 
-        A schedule with nothing to learn must change nothing but `lesson.memos`. `classes` already
-        holds every class of the batch; to keep batches from mattering, give no probability to an
-        index above the highest learned so far.
+        A schedule with nothing to learn must change nothing but `prediction_state`. `classes`
+        already holds every class of the batch; to keep batches from mattering, give no probability
+        to an index above the highest learned so far.
         """
 
     def finish(self, rows: Rows) -> None:
         """Called after the last `step` on `rows`, before the learner is read, copied or saved."""
 
     @abstractmethod
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         """A challenger: a learner with these settings and classes, ready for a changed stream."""
 
-    def unlearn(self, rows: Rows, lesson: Lesson) -> None:
+    def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         """Forget rows that were learned."""
         raise InputError(
             f"A model of kind {self.kind} can't forget rows. Table models and neighbours can."
@@ -166,7 +166,7 @@ class Learner(Summary):
     def outputs(self) -> int:
         return 1 if self.task == "regress" else len(self.classes)
 
-    def lesson(self, labels: Values, weights: Values | None = None) -> Lesson:
+    def supervision(self, labels: Values, weights: Values | None = None) -> Supervision:
         if self.task == "classify":
             targets = self.classes.encode(labels)
         else:
@@ -175,15 +175,19 @@ class Learner(Summary):
         scaled = np.ones(len(targets)) if weights is None else np.nan_to_num(as_numbers(weights))
         if len(scaled) != len(targets) or (scaled < 0).any():
             raise InputError("There must be one weight for each row, and none below 0.")
-        return Lesson(targets, scaled, np.full((len(targets), self.memo_width), np.nan, np.float32))
+        return Supervision(
+            targets, scaled, np.full((len(targets), self.state_width), np.nan, np.float32)
+        )
 
-    def learn(self, rows: Rows, lesson: Lesson) -> None:
+    def learn(self, rows: Rows, supervision: Supervision) -> None:
         """Learn every row that has a label, in order."""
-        self.step(rows, lesson, Schedule.learning(np.flatnonzero(~np.isnan(lesson.targets))))
+        self.step(
+            rows, supervision, Schedule.learning(np.flatnonzero(~np.isnan(supervision.targets)))
+        )
         self.finish(rows)
 
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
-        nothing = Lesson(np.empty(0), np.empty(0), np.empty((0, self.memo_width), np.float32))
+        nothing = Supervision(np.empty(0), np.empty(0), np.empty((0, self.state_width), np.float32))
         return self.step(
             rows, nothing, Schedule.predicting(start, len(rows) if stop is None else stop)
         )
@@ -193,7 +197,7 @@ class Learner(Summary):
         rows = ArrayRows(X)
         if len(rows) != len(y):
             raise InputError(f"X has {len(rows):,} rows and y has {len(y):,}. They must match.")
-        self.learn(rows, self.lesson(y, sample_weight))
+        self.learn(rows, self.supervision(y, sample_weight))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -220,7 +224,7 @@ class Learner(Summary):
 class BlockLearner(Learner):
     """For a kind that learns many rows at once.
 
-    It sets rows aside with `keep`, and learns them with `digest` each time there are `block` of
+    It sets rows aside with `keep`, and learns them with `fit_block` each time there are `block` of
     them. Predictions in a schedule don't see the remainder, so batches don't matter. A plain read
     (`scores`) does see it, through a copy.
     """
@@ -233,28 +237,28 @@ class BlockLearner(Learner):
         self.block, self._kept = block, 0
 
     @abstractmethod
-    def keep(self, rows: Rows, lesson: Lesson, chosen: NDArray[np.int64]) -> None:
+    def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
         """Add the chosen rows to the remainder, which is saved with the learner."""
 
     @abstractmethod
-    def digest(self) -> None:
+    def fit_block(self) -> None:
         """Learn the remainder, and empty it."""
 
     @abstractmethod
     def score(self, rows: Rows, start: int, stop: int) -> Scores:
         """Predict some rows from what has been digested, which may be nothing yet."""
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         scores = [np.empty((0, self.outputs))]
         while len(schedule.learn) or len(schedule.learned):
             part, schedule = schedule.split(self.block - self._kept)
             if len(part.learned):
                 scores.append(self.score(rows, part.start, part.stop))
             if len(part.learn):
-                self.keep(rows, lesson, part.learn)
+                self.keep(rows, supervision, part.learn)
                 self._kept += len(part.learn)
             if self._kept == self.block:
-                self.digest()
+                self.fit_block()
                 self._kept = 0
         return np.concatenate(scores)
 
@@ -266,6 +270,6 @@ class BlockLearner(Learner):
         if not self._kept:
             return self
         twin = self.copy()
-        twin.digest()
+        twin.fit_block()
         twin._kept = 0
         return twin

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.learner import Scores, Task
-
-Floats = NDArray[np.float64]
 
 #: Log loss takes no probability as smaller than this.
 SUREST = 1e-7

@@ -17,9 +17,9 @@ from eddyline.features.encoder import require_crosses
 from eddyline.features.roles import SETTLE_ROWS, Role, require_columns
 from eddyline.features.single import event_row
 from eddyline.models.catalog import MODELS
-from eddyline.models.fit import Fit
 from eddyline.models.learner import Feature, Learner, Scores
 from eddyline.models.linear.learner import LinearLearner
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 
@@ -54,7 +54,7 @@ class Model(Summary):
     #: How long labels were held so that no class came first, as `serve` must hold them too.
     label_hold: int
     _buffer: pa.Table | None
-    _fit: Fit | None
+    _pipeline: Pipeline | None
 
     def __init__(self, label: str | None = None, kind: str = "auto", **options: Any) -> None:
         given = {"label": label, "model": kind, **options}
@@ -62,36 +62,36 @@ class Model(Summary):
         self.reading, self.columns, self.labels, self.learning = groups
         require_choice("model", self.learning.model, MODELS)
         self.redaction = NO_REDACTION.including(self.reading.redact)
-        self.rows, self.label_hold, self._buffer, self._fit = 0, 0, None, None
+        self.rows, self.label_hold, self._buffer, self._pipeline = 0, 0, None, None
         self._restore()
 
     def _restore(self) -> None:
-        self._draft: Fit | None = None
+        self._draft: Pipeline | None = None
         self._said_absent: set[str] = set()
 
     @property
     def settled(self) -> bool:
-        return self._fit is not None
+        return self._pipeline is not None
 
     @property
-    def fit(self) -> Fit:
+    def pipeline(self) -> Pipeline:
         """What has settled or, before that, a temporary fit of the rows so far."""
-        if self._fit:
-            return self._fit
+        if self._pipeline:
+            return self._pipeline
         if self._buffer is None:
             raise InputError("The model hasn't learned any rows yet. Call partial_fit first.")
         if self._draft is None:
-            self._draft = self._new_fit(self._buffer)
+            self._draft = self._new_pipeline(self._buffer)
             _learn(self._draft, self._buffer, 0)
         return self._draft
 
     @property
     def learner(self) -> Learner:
-        return self.fit.learner
+        return self.pipeline.learner
 
     @property
     def roles(self) -> dict[str, Role]:
-        return self.fit.encoder.roles
+        return self.pipeline.encoder.roles
 
     @property
     def classes_(self) -> np.ndarray:
@@ -99,7 +99,7 @@ class Model(Summary):
 
     @property
     def nbytes(self) -> int:
-        return self.learner.nbytes if self.rows or self._fit else 0
+        return self.learner.nbytes if self.rows or self._pipeline else 0
 
     def partial_fit(self, data: Any) -> Self:
         """Learn every row of `data` that has a label."""
@@ -130,40 +130,40 @@ class Model(Summary):
 
     def forget(self, data: Any) -> Self:
         """Take rows out again, where the kind of model can. After an error, nothing has changed."""
-        fit, forgotten = copy.deepcopy(self.fit), 0
+        pipeline, forgotten = copy.deepcopy(self.pipeline), 0
         source = open_source(data, self.reading, self.redaction)
         for table in source.batches(self.columns_to_read(source), activity="Forgetting"):
-            fit.learner.unlearn(fit.rows(table), fit.lesson(table))
+            pipeline.learner.unlearn(pipeline.rows(table), pipeline.supervision(table))
             forgotten += len(table)
-        self.rows, self._buffer, self._fit = max(self.rows - forgotten, 0), None, fit
+        self.rows, self._buffer, self._pipeline = max(self.rows - forgotten, 0), None, pipeline
         return self
 
     def merge(self, other: Self) -> None:
         self._require_same(other)
         if difference := self._difference(other):
             raise InputError(f"Can't merge: they differ in {difference}.")
-        if other._fit is None:
+        if other._pipeline is None:
             if other._buffer is not None:
                 self.take(other._buffer)
-        elif self._fit is None:
+        elif self._pipeline is None:
             buffer, self._buffer = self._buffer, None
-            self.rows, self._fit = other.rows, copy.deepcopy(other._fit)
+            self.rows, self._pipeline = other.rows, copy.deepcopy(other._pipeline)
             if buffer is not None:
                 self.take(buffer)
         else:
-            self._fit.merge(other._fit)
+            self._pipeline.merge(other._pipeline)
             self.rows += other.rows
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         given = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
         about = given | self.redaction.facts()
-        if self._fit is None and self._buffer is None:
+        if self._pipeline is None and self._buffer is None:
             return {**about, "bytes": 0}
         learner = self.learner
         if learner.task == "classify":
             about["classes"] = [learner.classes.labels[index] for index in learner.classes.order]
         roles = {name: str(role) for name, role in self.roles.items()}
-        beside = {"bytes_beside": {**learner.bytes_beside, "encoder": self.fit.encoder.nbytes}}
+        beside = {"bytes_beside": {**learner.bytes_beside, "encoder": self.pipeline.encoder.nbytes}}
         return {
             **about,
             "task": learner.task,
@@ -188,22 +188,22 @@ class Model(Summary):
             )
         self.reading, self.labels = wanted.reading, wanted.labels
 
-    def settle(self, sample: pa.Table, fit: Fit | None = None) -> Fit:
+    def settle(self, sample: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
         """Settle now, on the rows kept so far and then those of `sample`, which aren't learned."""
-        if self._fit is None:
+        if self._pipeline is None:
             kept, self._buffer = self._buffer, None
             sample = (sample if kept is None else concat([kept, sample])).slice(0, SETTLE_ROWS)
-            self._fit = fit or self._new_fit(sample)
-            if fit is None:
-                self._fit.announce(sample)
+            self._pipeline = pipeline or self._new_pipeline(sample)
+            if pipeline is None:
+                self._pipeline.announce(sample)
             if kept is not None:
-                _learn(self._fit, kept, 0)
-        return self._fit
+                _learn(self._pipeline, kept, 0)
+        return self._pipeline
 
-    def with_fit(self, fit: Fit) -> Self:
+    def with_pipeline(self, pipeline: Pipeline) -> Self:
         """A model with the same options round another fit."""
         twin = copy.copy(self)
-        twin._buffer, twin._fit = None, fit
+        twin._buffer, twin._pipeline = None, pipeline
         return twin
 
     def columns_to_read(
@@ -235,7 +235,7 @@ class Model(Summary):
         `keep` maps columns to the names under which their own text is added.
         """
         time = self.reading.time
-        wanted = [field.name for field in self.fit.encoder.used()] + ([time] if time else [])
+        wanted = [field.name for field in self.pipeline.encoder.used()] + ([time] if time else [])
         absent = [name for name in wanted if match_column(name, source.columns) is None]
         if wanted and absent == wanted and source.paths:
             raise InputError(
@@ -259,25 +259,31 @@ class Model(Summary):
 
     def _all_scores(self, data: Any) -> Scores:
         linear = isinstance(self.learner, LinearLearner)
-        row = event_row(self.fit.encoder, data, self.redaction) if linear else None
+        row = event_row(self.pipeline.encoder, data, self.redaction) if linear else None
         if row and row.absent <= self._said_absent:  # or else the batch path warns of them, once
             return self.learner.scores(row)
-        source, fit = open_source(data, replace(self.reading, time=None), self.redaction), self.fit
+        source, pipeline = (
+            open_source(data, replace(self.reading, time=None), self.redaction),
+            self.pipeline,
+        )
         return np.concatenate(
-            [fit.learner.scores(fit.rows(table)) for table in self.batches_to_predict(source, {})]
+            [
+                pipeline.learner.scores(pipeline.rows(table))
+                for table in self.batches_to_predict(source, {})
+            ]
         )
 
     def take(self, table: pa.Table) -> None:
         """Learn a batch that a source has read already."""
-        if self._fit is None and self.rows + len(table) < SETTLE_ROWS:
+        if self._pipeline is None and self.rows + len(table) < SETTLE_ROWS:
             kept = [] if self._buffer is None else [self._buffer]
             self._buffer, self._draft = concat([*kept, table]).combine_chunks(), None
         else:
             _learn(self.settle(table), table, self.rows)
         self.rows += len(table)
 
-    def _new_fit(self, sample: pa.Table) -> Fit:
-        return Fit.settle(sample, self.reading, self.columns, self.labels, self.learning)
+    def _new_pipeline(self, sample: pa.Table) -> Pipeline:
+        return Pipeline.settle(sample, self.reading, self.columns, self.labels, self.learning)
 
     def _difference(self, other: "Model") -> str | None:
         """The first setting that would give the other model's numbers another meaning."""
@@ -296,6 +302,8 @@ def _plain(setting: Any) -> str:
     return "".join(str(setting).casefold().split())
 
 
-def _learn(fit: Fit, table: pa.Table, first_row: int) -> None:
-    fit.encoder.notice(table, first_row)
-    fit.learner.learn(fit.rows(table, first_row + np.arange(len(table))), fit.lesson(table))
+def _learn(pipeline: Pipeline, table: pa.Table, first_row: int) -> None:
+    pipeline.encoder.notice(table, first_row)
+    pipeline.learner.learn(
+        pipeline.rows(table, first_row + np.arange(len(table))), pipeline.supervision(table)
+    )

@@ -8,19 +8,19 @@ from markupsafe import Markup
 from eddyline.loop.record import Record
 from eddyline.report.page import BLUE, FAINT, GREEN, VIOLET, Spec, chart, clipped, rounded
 from eddyline.report.timeline import Timeline, places
-from eddyline.report.wording import STANDINGS, Terms
+from eddyline.report.wording import STANDINGS, Vocabulary
 
 _SMOOTH_POINTS = 200
 _BACKDROP = {"hoverinfo": "skip", "showlegend": False}
 
 
-class Course(NamedTuple):
+class CourseChart(NamedTuple):
     title: str
     hint: str
     chart: Markup
 
 
-def course_chart(record: Record, detailed: Timeline) -> Course:
+def course_chart(record: Record, detailed: Timeline) -> CourseChart:
     """A long history is drawn as smoother lines, over a faint one with the detail."""
     timeline = Timeline(record.windows, record.calendar, _SMOOTH_POINTS)
     title, hint, lines = _lines(record, timeline)
@@ -49,12 +49,12 @@ def course_chart(record: Record, detailed: Timeline) -> Course:
         "yaxis3": {"domain": [0.88, 1], "range": [-1, 1], "visible": False, "fixedrange": True},
         "showlegend": True,
     }
-    return Course(title, hint, chart(traces, layout, height=340))
+    return CourseChart(title, hint, chart(traces, layout, height=340))
 
 
 def _lines(record: Record, timeline: Timeline) -> tuple[str, str, dict[str, np.ndarray]]:
     """Loss if there are labels, else the loss that scores expect, else the event rate."""
-    terms, windows = Terms.of(record), record.windows
+    terms, windows = Vocabulary.of(record), record.windows
     if windows["loss"].null_count < len(windows):
         title = f"{terms.loss_title} over time"
         hint = "Lower is better. Each row is predicted before its label is known."

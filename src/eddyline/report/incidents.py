@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from eddyline.drift.records import Incident
-from eddyline.drift.subjects import DEPENDENCE, EVENT_RATE
+from eddyline.drift.incidents.records import Incident
+from eddyline.drift.reference.targets import DEPENDENCE, EVENT_RATE
 from eddyline.loop.record import Record
 from eddyline.report.signal_charts import evidence_chart, strength_chart
 from eddyline.report.timeline import Timeline

@@ -12,7 +12,7 @@ from eddyline.report.model_charts import calibration_chart
 from eddyline.report.page import number, render_page, write_page
 from eddyline.report.signal_charts import heat_map, strength_chart
 from eddyline.report.timeline import Timeline, moment
-from eddyline.report.wording import Terms, health
+from eddyline.report.wording import Vocabulary, health
 
 #: The charts of signals show the columns that alarmed most.
 MOST_COLUMNS = 24
@@ -53,7 +53,7 @@ def _context(record: Record) -> dict[str, Any]:
 
 
 def _tiles(record: Record) -> list[Tile]:
-    terms, scores, counts = Terms.of(record), record.progressive, record.window_counts()
+    terms, scores, counts = Vocabulary.of(record), record.progressive, record.window_counts()
     tiles = []
     if scores.get(terms.key) is not None:
         rival = f"{terms.rival}: {number(scores[f'baseline_{terms.key}'])}"

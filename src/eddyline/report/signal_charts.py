@@ -5,7 +5,7 @@ from itertools import cycle
 import numpy as np
 from markupsafe import Markup
 
-from eddyline.drift.records import Evidence
+from eddyline.drift.incidents.records import Evidence
 from eddyline.report.page import BLUE, FAINT, PALETTE, RED, Spec, chart, clipped, rounded
 from eddyline.report.timeline import Timeline, places
 

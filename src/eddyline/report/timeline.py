@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_array, as_numbers
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
-from eddyline.drift.calendar import Calendar, Integers, wall_clock
-from eddyline.models.metrics import Floats
+from eddyline.drift.calendar import Calendar, wall_clock
 
 _MONDAY = 4 * DAY
 _ROUND_DURATIONS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, *(WEEK << n for n in range(14)))

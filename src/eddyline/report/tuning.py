@@ -1,7 +1,7 @@
 """The page for `tune`: score against k or another number, and every trial."""
 
 from eddyline.base.files import PathLike
-from eddyline.insights.tuning.search import Outcome, Trial
+from eddyline.insights.tuning.search import Outcome, SearchTrial
 from eddyline.models.model import Model
 from eddyline.report.page import PALETTE, Spec, write_page
 
@@ -18,7 +18,7 @@ def write_tuning(outcome: Outcome, model: Model, path: PathLike) -> None:
     )
 
 
-def _axis(trials: list[Trial]) -> str | None:
+def _axis(trials: list[SearchTrial]) -> str | None:
     """The setting to plot against: k, or else the first that takes several positive numbers."""
     for name in sorted(trials[0].settings, key=lambda name: name != "k"):
         values = {trial.settings[name] for trial in trials if _plottable(trial.settings[name])}
@@ -27,9 +27,9 @@ def _axis(trials: list[Trial]) -> str | None:
     return None
 
 
-def _curves(trials: list[Trial], axis: str) -> list[Spec]:
+def _curves(trials: list[SearchTrial], axis: str) -> list[Spec]:
     """A line for each of the best choices of the other settings. The first has error bars."""
-    lines: dict[str, list[Trial]] = {}
+    lines: dict[str, list[SearchTrial]] = {}
     for trial in trials:
         if _plottable(trial.settings[axis]):
             others = [f"{name}={value}" for name, value in trial.settings.items() if name != axis]

@@ -7,7 +7,7 @@ import numpy as np
 
 from eddyline.base.columns import as_numbers
 from eddyline.base.units import Span
-from eddyline.drift.records import Incident
+from eddyline.drift.incidents.records import Incident
 from eddyline.loop.record import Record
 from eddyline.report.page import AMBER, BLUE, MUTED, RED, number
 from eddyline.report.timeline import moment
@@ -30,7 +30,7 @@ STANDINGS = {
 }
 
 
-class Terms(NamedTuple):
+class Vocabulary(NamedTuple):
     """What a task's loss and its baseline are called."""
 
     key: str
@@ -49,7 +49,7 @@ class Terms(NamedTuple):
         return loss**0.5 if self.key == "rmse" else loss
 
 
-class Health(NamedTuple):
+class Headline(NamedTuple):
     """How things stand at the end of the stream."""
 
     word: str
@@ -57,32 +57,32 @@ class Health(NamedTuple):
     reason: str
 
 
-def health(record: Record) -> Health:
-    terms, incidents = Terms.of(record), record.incidents
+def health(record: Record) -> Headline:
+    terms, incidents = Vocabulary.of(record), record.incidents
     lately, ratio, skill = _latest_skill(record)
     if ratio is not None and ratio >= 1:
-        return Health("Needs attention", "bad", f"{lately} the model didn't beat {terms.rival}.")
+        return Headline("Needs attention", "bad", f"{lately} the model didn't beat {terms.rival}.")
     if not record.window_counts()["compared"]:
-        return Health("Not watched yet", "info", "Give more data, or a shorter --reference.")
+        return Headline("Not watched yet", "info", "Give more data, or a shorter --reference.")
     if harmful := [incident for incident in incidents if incident.status == "confirmed"]:
         last = harmful[-1]
         if last.end is None and last.retrained_at is None:
             reason = f"Incident {last.number} raised the loss and is still open. {skill}"
-            return Health("Needs attention", "bad", reason)
+            return Headline("Needs attention", "bad", reason)
         cost = record.cost(replace(last, end=None, retrained_at=None))
         before = _ratio(cost.loss_before, cost.baseline_loss_before, terms)
         since = _ratio(cost.loss, cost.baseline_loss, terms)
         if before and since and ratio and min(since, ratio) > before + _DEGRADED:
             reason = f"{skill} Before incident {last.number}, that was {1 - before:.0%}."
-            return Health("Weaker than it was", "warn", reason)
+            return Headline("Weaker than it was", "warn", reason)
     if unjudged := [
         i for i in incidents if i.end is None and i.status in ("pending", "unlabelled")
     ]:
         reason = f"Incident {unjudged[-1].number} is open, and no labels say yet whether it harms."
-        return Health("Changing", "warn", f"{reason} {skill}")
+        return Headline("Changing", "warn", f"{reason} {skill}")
     if ratio is None:
-        return Health("Steady", "good", "No change is under way.")
-    return Health("Healthy", "good", skill)
+        return Headline("Steady", "good", "No change is under way.")
+    return Headline("Healthy", "good", skill)
 
 
 def action(record: Record, incident: Incident) -> str:
@@ -95,7 +95,7 @@ def action(record: Record, incident: Incident) -> str:
 
 
 def cost_in_words(record: Record, incident: Incident) -> str:
-    terms, cost = Terms.of(record), record.cost(incident)
+    terms, cost = Vocabulary.of(record), record.cost(incident)
     if cost.loss is not None and cost.baseline_loss is not None:
         ours = _went(cost.loss_before, cost.loss, terms)
         theirs = _went(cost.baseline_loss_before, cost.baseline_loss, terms)
@@ -131,7 +131,7 @@ def retraining_in_words(record: Record, incident: Incident) -> str | None:
 
 def _latest_skill(record: Record) -> tuple[str, float | None, str]:
     """The latest labelled stretch, its loss over the baseline's, and a sentence that says so."""
-    calendar, terms = record.calendar, Terms.of(record)
+    calendar, terms = record.calendar, Vocabulary.of(record)
     labelled, loss, baseline = (
         as_numbers(record.windows[name]) for name in ("labelled", "loss", "baseline_loss")
     )
@@ -145,11 +145,11 @@ def _latest_skill(record: Record) -> tuple[str, float | None, str]:
     return lately, ratio, f"{lately} the model beat {terms.rival} by {1 - ratio:.0%}."
 
 
-def _ratio(loss: float | None, baseline: float | None, terms: Terms) -> float | None:
+def _ratio(loss: float | None, baseline: float | None, terms: Vocabulary) -> float | None:
     return float(terms.shown(loss / baseline)) if loss and baseline else None
 
 
-def _went(before: float | None, during: float, terms: Terms) -> str:
+def _went(before: float | None, during: float, terms: Vocabulary) -> str:
     during = terms.shown(during)
     if not before:
         return f"was {number(during)}"

@@ -52,7 +52,7 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
     exposition, key = Exposition(service), service.settings.id
 
     # These two run on the event loop, since a hand-over to a thread would cost more than they do.
-    @app.post("/predict", openapi_extra=schemas.predicting(service.fit, key))
+    @app.post("/predict", openapi_extra=schemas.predicting(service.pipeline, key))
     async def predict(request: Request) -> Response:
         """Predict one event, or each of a list."""
         events, listed = await _objects(request, max_body)

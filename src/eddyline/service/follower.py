@@ -8,20 +8,21 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_numbers, column_or_nulls
-from eddyline.base.eddy_file import decode, encode
-from eddyline.base.state import Arrays, flatten, rebuild
-from eddyline.drift.calendar import Integers
-from eddyline.drift.profiles import Profiles
+from eddyline.base.format.file import decode, encode
+from eddyline.base.format.state import flatten, rebuild
+from eddyline.base.format.trees import Arrays
+from eddyline.drift.profiles.series import Profiles
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.record import Record
 from eddyline.models.base_rate import BaseRate
-from eddyline.models.learner import Lesson, Schedule
-from eddyline.models.metrics import Floats, Metrics, losses
+from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.metrics import Metrics, losses
 from eddyline.models.model import Model
 from eddyline.service.intake import table_of
 from eddyline.service.journal import AT_ONCE, Journal, Turn
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 from eddyline.service.watcher import Watcher
 
 
@@ -29,7 +30,7 @@ class Follower:
     """Saved, this is the service's checkpoint. It holds how far it has read the journal."""
 
     model: Model
-    settings: Settings
+    settings: ServiceSettings
     #: Marks the model that the service began with.
     ancestor: str
     base_rate: BaseRate
@@ -41,7 +42,7 @@ class Follower:
     #: None until there are events enough to settle on.
     watcher: Watcher | None
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: ServiceSettings) -> None:
         self.ancestor = hashlib.sha256(model.to_bytes()).hexdigest()
         self.model, self.settings = model.copy(), settings
         task = self.model.settle(pa.table({})).learner.task
@@ -51,7 +52,7 @@ class Follower:
     @property
     def sample_size(self) -> int:
         """How many events the watch settles on. With times, it has their rate to find."""
-        return SETTLE_ROWS if self.model.fit.encoder.time else 256
+        return SETTLE_ROWS if self.model.pipeline.encoder.time else 256
 
     @property
     def needed_from(self) -> int:
@@ -70,12 +71,14 @@ class Follower:
             starts = range(0, self.sample_size, AT_ONCE)
             sample = [event for start in starts for event in journal.events(start)]
             table, times, _ = self._batch(sample[: self.sample_size], 0)
-            self.watcher = Watcher(self.model.fit, self.settings.watching, table, times, reference)
+            self.watcher = Watcher(
+                self.model.pipeline, self.settings.watching, table, times, reference
+            )
         events = journal.events(self.watcher.rows) if self.watcher else []
         if self.watcher and events:
             table, times, answers = self._batch(events, self.watcher.rows)
             scores = answers[:, : self.model.learner.outputs]
-            self.watcher.take(self.model.fit, table, times, scores, journal, self.learned)
+            self.watcher.take(self.model.pipeline, table, times, scores, journal, self.learned)
         if self.watcher:
             self.watcher.judge(journal, self.learned, self.expired)
         return AT_ONCE in (len(labelled), len(events))
@@ -118,22 +121,28 @@ class Follower:
         return self.model.learner.classes.positive if self.model.learner.outputs == 2 else None
 
     def _learn(self, labelled: list[tuple[Any, ...]], journal: Journal) -> None:
-        fit, (table, _, answers) = self.model.fit, self._batch(labelled, 0)
+        pipeline, (table, _, answers) = self.model.pipeline, self._batch(labelled, 0)
         targets, dues, numbers = list(zip(*labelled, strict=True))[3:]
-        scores, memos = np.hsplit(answers, [fit.learner.outputs])
+        scores, prediction_state = np.hsplit(answers, [pipeline.learner.outputs])
         weights = np.ones(len(table))
-        if fit.weight:
-            weights = np.nan_to_num(as_numbers(column_or_nulls(table, fit.weight)), nan=1).clip(0)
-        lesson = Lesson(np.array(targets), weights, memos.astype(np.float32, order="C"))
+        if pipeline.weight:
+            weights = np.nan_to_num(
+                as_numbers(column_or_nulls(table, pipeline.weight)), nan=1
+            ).clip(0)
+        supervision = Supervision(
+            np.array(targets), weights, prediction_state.astype(np.float32, order="C")
+        )
         scores, each = np.array(scores, order="C"), np.arange(len(table))
-        baseline = self.base_rate.step(lesson, Schedule(0, each, each), fit.learner.outputs)
-        found = losses(scores, lesson.targets), losses(baseline, lesson.targets)
+        baseline = self.base_rate.step(
+            supervision, Schedule(0, each, each), pipeline.learner.outputs
+        )
+        found = losses(scores, supervision.targets), losses(baseline, supervision.targets)
         journal.record_losses(list(numbers), *found)
-        self.metrics.update(scores, lesson.targets, *found)
+        self.metrics.update(scores, supervision.targets, *found)
         if self.watcher:
             self.watcher.scorecard.add(np.array(numbers), *found)
         if self.settings.policy == "online":
-            fit.learner.learn(fit.rows(table), lesson)
+            pipeline.learner.learn(pipeline.rows(table), supervision)
             self.model.rows += len(table)
         self.learned = dues[-1], numbers[-1]
 
@@ -142,7 +151,7 @@ class Follower:
     ) -> tuple[pa.Table, Integers, Floats]:
         """Rows of the journal as a table, their times on the watch's clock, and their answers."""
         times, values, answers = list(zip(*events, strict=True))[:3]
-        time = self.model.fit.encoder.time
+        time = self.model.pipeline.encoder.time
         return (
             table_of(json.loads(f"[{','.join(values)}]"), times, time),
             np.array(times) if time else first + np.arange(len(events)),

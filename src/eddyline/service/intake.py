@@ -26,11 +26,11 @@ from eddyline.features.single_values import (
 )
 from eddyline.models.learner import LARGEST_TARGET
 from eddyline.models.model import Model
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 from eddyline.sources import open_source
 from eddyline.sources.inputs import excerpt
-from eddyline.sources.plain_types import column_of_objects
-from eddyline.sources.times import TIMESTAMP
+from eddyline.sources.parsing.plain_types import column_of_objects
+from eddyline.sources.parsing.times import TIMESTAMP
 
 LONGEST_ID = 256
 
@@ -38,18 +38,18 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 class Intake:
-    def __init__(self, model: Model, settings: Settings) -> None:
-        fit, self._redaction = model.fit, model.redaction
+    def __init__(self, model: Model, settings: ServiceSettings) -> None:
+        pipeline, self._redaction = model.pipeline, model.redaction
         self._redaction.require_key()
         self._reading = replace(model.reading, redact=())
-        assert fit.target is not None
-        self._target, self._key, self._time = fit.target, settings.id, fit.encoder.time
-        self._zone = ZoneInfo(fit.encoder.timezone)
-        self._numbers = [field.name for field in fit.encoder.used(Role.NUMBER)]
-        self._classes = None if fit.learner.task == "regress" else fit.learner.classes
+        assert pipeline.target is not None
+        self._target, self._key, self._time = pipeline.target, settings.id, pipeline.encoder.time
+        self._zone = ZoneInfo(pipeline.encoder.timezone)
+        self._numbers = [field.name for field in pipeline.encoder.used(Role.NUMBER)]
+        self._classes = None if pipeline.learner.task == "regress" else pipeline.learner.classes
         #: The columns that a prediction reads, the time aside.
-        self.features = [field.name for field in fit.encoder.used()]
-        self._kept = [*self.features, fit.weight] if fit.weight else self.features
+        self.features = [field.name for field in pipeline.encoder.used()]
+        self._kept = [*self.features, pipeline.weight] if pipeline.weight else self.features
 
     def event(self, given: Event) -> tuple[Any, int | None, Event]:
         """An event's id, its time and the columns that are kept. Makes up an id or a time."""

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
-from eddyline.models.metrics import Floats
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 
 #: The most rows that one call reads or deletes, since requests wait while it does.
 AT_ONCE = 1024
@@ -55,7 +55,7 @@ class Served(NamedTuple):
 class Journal:
     """Events are numbered from 0 as they are served. Safe to share between threads."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: ServiceSettings) -> None:
         self._settings, self._lock = settings, threading.Lock()
         self._log = path.with_name(f"{path.name}-wal")
         self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from eddyline.features.roles import Role
-from eddyline.models.fit import Fit
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.predictions import prediction_columns
 
 Schema = dict[str, Any]
@@ -19,13 +19,13 @@ _TYPES = {
 }
 
 
-def predicting(fit: Fit, key: str) -> Schema:
-    event: Schema = {field.name: {"type": _TYPES[field.role]} for field in fit.encoder.used()}
+def predicting(pipeline: Pipeline, key: str) -> Schema:
+    event: Schema = {field.name: {"type": _TYPES[field.role]} for field in pipeline.encoder.used()}
     event[key] = {**_ID, "description": "Made up if it is left out."}
-    if fit.encoder.time:
+    if pipeline.encoder.time:
         about = "ISO 8601, or seconds since 1970. The time of arrival if it is left out."
-        event[fit.encoder.time] = {**_ID, "description": about}
-    made = prediction_columns(fit.learner, np.zeros((1, fit.learner.outputs)))
+        event[pipeline.encoder.time] = {**_ID, "description": about}
+    made = prediction_columns(pipeline.learner, np.zeros((1, pipeline.learner.outputs)))
     told = {**{name: {"type": "number"} for name in made}, "prediction": _SCALAR, key: _ID}
     return _operation(_one_or_many(event, []), _one_or_many(told, list(told)))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from eddyline.drift.calendar import MOST_WINDOWS, Integers
-from eddyline.models.metrics import Floats
+from eddyline.base.arrays import Floats, Integers
+from eddyline.drift.calendar import MOST_WINDOWS
 
 #: A window needn't wait for its last labels once it has this share, and a later one has closed.
 MOST_LABELS = 0.9

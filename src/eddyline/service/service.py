@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from eddyline.base.errors import InputError, log
-from eddyline.drift.profiles import Profiles
+from eddyline.drift.profiles.series import Profiles
 from eddyline.features.single_values import Event
 from eddyline.loop.record import Record
-from eddyline.models.fit import Fit
 from eddyline.models.model import Model
+from eddyline.models.pipeline import Pipeline
 from eddyline.service.follower import Follower
 from eddyline.service.intake import Intake
 from eddyline.service.journal import Journal, Served
 from eddyline.service.predictor import Predictor
-from eddyline.service.settings import Settings
+from eddyline.service.settings import ServiceSettings
 
 JOURNAL, MODEL = "journal.sqlite", "model.eddy"
 #: Seconds between looks at the journal, between checkpoints, and before a new try after a failure.
@@ -29,7 +29,11 @@ class Service:
     """Keeps its state in `folder`, and goes on from what it finds there."""
 
     def __init__(
-        self, model: Model, settings: Settings, folder: Path, reference: Profiles | None = None
+        self,
+        model: Model,
+        settings: ServiceSettings,
+        folder: Path,
+        reference: Profiles | None = None,
     ) -> None:
         self.settings, self.folder, self._reference = settings, folder, reference
         self._follower = fresh = Follower(model, settings)
@@ -47,8 +51,8 @@ class Service:
             raise
 
     @property
-    def fit(self) -> Fit:
-        return self._follower.model.fit
+    def pipeline(self) -> Pipeline:
+        return self._follower.model.pipeline
 
     def start(self) -> None:
         """Load the kernels, so that no request waits for that, and begin to follow the journal."""
@@ -154,12 +158,12 @@ class Service:
         while follower.advance(self._journal, self._reference) and time.monotonic() < deadline:
             pass
         if follower.model.rows > learned:
-            self._predictor = Predictor(follower.model.fit, self.intake)
+            self._predictor = Predictor(follower.model.pipeline, self.intake)
 
     def _load(self) -> None:
         if saved := self._journal.checkpoint():
             self._follower = Follower.unpack(saved, str(self.folder / JOURNAL))
-        self._predictor = Predictor(self.fit, self.intake)
+        self._predictor = Predictor(self.pipeline, self.intake)
 
     def _save(self) -> None:
         self._journal.save(self._follower.pack(), self._follower.needed_from)
@@ -178,7 +182,7 @@ class Service:
             )
 
 
-def _open(folder: Path, settings: Settings) -> Journal:
+def _open(folder: Path, settings: ServiceSettings) -> Journal:
     if (folder / MODEL).exists() and not (folder / JOURNAL).exists():
         raise InputError(f"{folder / MODEL} isn't from an earlier service. Choose another --out.")
     try:

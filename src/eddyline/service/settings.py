@@ -18,7 +18,7 @@ DEFAULT_WAIT = "7d"
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     #: The key under which events and labels carry their id.
     id: str
     policy: ServingPolicy
@@ -57,7 +57,7 @@ class Settings:
                 f"({format_duration(longest)}). Raise --wait or --label-timeout."
             )
         key = id or model.labels.id or "id"
-        if not id and match_column(key, [field.name for field in model.fit.encoder.used()]):
+        if not id and match_column(key, [field.name for field in model.pipeline.encoder.used()]):
             raise InputError(
                 f'The model uses "{key}" as a feature. Name the key that tells events apart, '
                 "such as --id event_id."
@@ -80,7 +80,7 @@ class Settings:
 
 
 def _require_servable(model: Model, watching: Watching) -> None:
-    encoder, learner = model.fit.encoder, model.learner
+    encoder, learner = model.pipeline.encoder, model.learner
     if not encoder.used() and not encoder.time:
         raise InputError("The model has no features. Learn it again, with --features.")
     if encoder.used(Role.SPARSE):

@@ -3,27 +3,28 @@
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import log
 from eddyline.base.options import Watching
-from eddyline.drift.calendar import Calendar, Integers
-from eddyline.drift.confirmation import Confirmation
-from eddyline.drift.profiles import Profiles
-from eddyline.drift.watch import Watch
+from eddyline.drift.calendar import Calendar
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.performance.confirmation import Confirmation
+from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.events import NEVER
-from eddyline.loop.history import History
+from eddyline.loop.window_log import WindowLog
 from eddyline.loop.windows import Windows
-from eddyline.models.fit import Fit
 from eddyline.models.learner import Learner, Scores
 from eddyline.models.metrics import expected_log_loss
+from eddyline.models.pipeline import Pipeline
 from eddyline.service.journal import Journal, Turn
 from eddyline.service.scorecard import KEPT_WINDOWS, Scorecard
 
 
 class Watcher:
     windows: Windows
-    watch: Watch
-    history: History
+    watch: DriftMonitor
+    history: WindowLog
     confirmation: Confirmation
     scorecard: Scorecard
     #: A frozen copy of the model gives the watched scores, so that learning doesn't read as drift.
@@ -33,21 +34,21 @@ class Watcher:
 
     def __init__(
         self,
-        fit: Fit,
+        pipeline: Pipeline,
         watching: Watching,
         sample: pa.Table,
         times: Integers,
         reference: Profiles | None,
     ) -> None:
-        encoder = fit.encoder
-        assert fit.target is not None
+        encoder = pipeline.encoder
+        assert pipeline.target is not None
         calendar = Calendar.settle(
             times, watching, timed=bool(encoder.time), timezone=encoder.timezone
         )
         roles = {field.name: field.role for field in encoder.used()}
         # The first events may lack a column, and the watch must still know of it.
         sample = pa.table({name: column_or_nulls(sample, name) for name in roles})
-        self.watch = Watch(
+        self.watch = DriftMonitor(
             roles,
             calendar,
             watching,
@@ -58,15 +59,17 @@ class Watcher:
             seed=encoder.seed,
             reference=reference,
         )
-        self.watch.classes = fit.learner.classes.names() if fit.learner.task == "classify" else []
-        self.confirmation = Confirmation(self.watch, watching, fit.target.column)
-        self.windows, self.history, self.scorecard = Windows(calendar), History(), Scorecard()
-        self.snapshot, self.rows = fit.learner.copy(), 0
+        self.watch.classes = (
+            pipeline.learner.classes.names() if pipeline.learner.task == "classify" else []
+        )
+        self.confirmation = Confirmation(self.watch, watching, pipeline.target.column)
+        self.windows, self.history, self.scorecard = Windows(calendar), WindowLog(), Scorecard()
+        self.snapshot, self.rows = pipeline.learner.copy(), 0
         log.info(f"Watching {calendar.describe()}.")
 
     def take(
         self,
-        fit: Fit,
+        pipeline: Pipeline,
         table: pa.Table,
         times: Integers,
         served: Scores,
@@ -75,7 +78,7 @@ class Watcher:
     ) -> None:
         """Watch the next events. Labels have been learned up to the turn `learned`."""
         observed = self.watch.prepare(table)
-        watched = self.snapshot.scores(fit.rows(table).without_dates())
+        watched = self.snapshot.scores(pipeline.rows(table).without_dates())
         for window, start, stop, closes, stray in self.windows.cut(times):
             if stop > start and not stray:
                 self.watch.update(observed, start, stop, watched[start:stop])

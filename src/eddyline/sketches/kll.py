@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import combine, seed_state
 from eddyline.base.jit import jit
 from eddyline.base.summary import Summary, require_sound
 from eddyline.sketches.sizes import checked_size
-
-Floats = NDArray[np.float64]
 
 #: How many levels sort and compact. Below them, as in the paper, one value of each block is drawn.
 _COMPACTORS = 10

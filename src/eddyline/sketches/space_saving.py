@@ -5,14 +5,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import Values, as_array, as_text
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import MISSING, Hashes, combine, hash_values
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import Summary, require_sound
 from eddyline.sketches.sizes import checked_size
-
-Integers = NDArray[np.int64]
 
 #: Longer names are cut, so that the size is bounded.
 NAME_LENGTH = 200

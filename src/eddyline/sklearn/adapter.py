@@ -78,7 +78,7 @@ class Regressor(RegressorMixin, Adapter):
         return self.learner_.predict(X)
 
 
-class Classifier(ClassifierMixin, Adapter):
+class ClassifierAdapter(ClassifierMixin, Adapter):
     """The learner knows each class by its index in `classes_`."""
 
     _task = "classify"

@@ -13,7 +13,7 @@ from eddyline.models.learner import Learner
 from eddyline.models.neighbors.model import KNeighbors
 from eddyline.models.neural.mlp import MLP
 from eddyline.models.tabular.learner import TableLearner
-from eddyline.sklearn.adapter import Adapter, Classifier, Regressor
+from eddyline.sklearn.adapter import Adapter, ClassifierAdapter, Regressor
 
 #: scikit-learn reads the parameters off `__init__`, which must only store them.
 parameters = dataclass(eq=False, repr=False)
@@ -134,7 +134,7 @@ class _MLP(_Descent):
         return MLP(**settings, task=self._task)
 
 
-class LinearClassifier(Classifier, _Linear):
+class LinearClassifier(ClassifierAdapter, _Linear):
     __doc__ = _Linear.__doc__
 
 
@@ -143,7 +143,7 @@ class LinearRegressor(Regressor, _Linear):
 
 
 @parameters
-class TableClassifier(Classifier, _Table):
+class TableClassifier(ClassifierAdapter, _Table):
     """`method` is "lda", "qda", "gaussian-nb", "multinomial-nb" or "svm"."""
 
     method: str = "lda"
@@ -156,7 +156,7 @@ class TableRegressor(Regressor, _Table):
     method: str = "ridge"
 
 
-class KNeighborsClassifier(Classifier, _KNeighbors):
+class KNeighborsClassifier(ClassifierAdapter, _KNeighbors):
     __doc__ = _KNeighbors.__doc__
 
 
@@ -165,7 +165,7 @@ class KNeighborsRegressor(Regressor, _KNeighbors):
 
 
 @parameters
-class MLPClassifier(Classifier, _MLP):
+class MLPClassifier(ClassifierAdapter, _MLP):
     """A multilayer perceptron. `class_weight` is "balanced", or a weight for each label."""
 
     class_weight: str | Mapping[Any, float] | None = None

@@ -12,14 +12,14 @@ import pyarrow as pa
 from eddyline.base.errors import InputError, suggest
 from eddyline.base.files import PathLike
 from eddyline.base.options import Reading
-from eddyline.sources.delimited import Delimited
-from eddyline.sources.excel import SheetBytes
+from eddyline.sources.formats.delimited import Delimited
+from eddyline.sources.formats.excel import SheetBytes
+from eddyline.sources.formats.json_lines import open_json
+from eddyline.sources.formats.libsvm import Libsvm
+from eddyline.sources.formats.parquet import Parquet
+from eddyline.sources.formats.plain_text import PlainText
 from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
-from eddyline.sources.json_lines import open_json
-from eddyline.sources.libsvm import Libsvm
-from eddyline.sources.parquet import Parquet
-from eddyline.sources.plain_text import PlainText
-from eddyline.sources.streams import FileBytes, Lines, PipeBytes, Stream
+from eddyline.sources.streams import ByteStream, FileBytes, Lines, PipeBytes
 
 STANDARD_INPUT = Path("-")
 #: Marks a run folder, whose results aren't data of the folder that it lies in.
@@ -83,7 +83,7 @@ def open_file(file: File, reading: Reading) -> Input:
 
 def _open_path(path: Path, reading: Reading) -> Input:
     piped = path == STANDARD_INPUT or not path.is_file()
-    stream: Stream = (
+    stream: ByteStream = (
         PipeBytes(None if path == STANDARD_INPUT else path) if piped else FileBytes(path)
     )
     head = stream.head()

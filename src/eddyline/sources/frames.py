@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import InputError
+from eddyline.sources.formats.csv_layout import distinct_names
 from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted, rows_a_batch
-from eddyline.sources.layout import distinct_names
-from eddyline.sources.plain_types import (
+from eddyline.sources.parsing.plain_types import (
     column_of_objects,
     dotted_names,
     is_pandas_index,
@@ -39,7 +39,7 @@ class Frame(Input):
             yield table.slice(start, rows)
 
 
-class Feed(Input):
+class FrameIterator(Input):
     """Tables that come once, from an Arrow reader or a generator."""
 
     name = _NAME
@@ -63,9 +63,9 @@ class Feed(Input):
 
 def open_frame(what: Any) -> Input:
     if isinstance(what, Iterator):
-        return Feed(what)
+        return FrameIterator(what)
     if hasattr(what, "__arrow_c_stream__") and not hasattr(what, "shape"):
-        return Feed(iter(pa.RecordBatchReader.from_stream(what)))
+        return FrameIterator(iter(pa.RecordBatchReader.from_stream(what)))
     return Frame(_as_table(what))
 
 

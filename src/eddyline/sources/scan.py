@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from eddyline.base.columns import as_array, as_text, match_column
 from eddyline.base.redaction import NO_REDACTION, Redaction
-from eddyline.sources.cells import CellReader, tidy
+from eddyline.sources.formats.csv_layout import distinct_names
 from eddyline.sources.inputs import BATCH_ROWS, Input, Skips, check_width, excerpt
-from eddyline.sources.layout import distinct_names
-from eddyline.sources.plain_types import flattened, plain
-from eddyline.sources.times import TimeReader
+from eddyline.sources.parsing.cells import CellReader, tidy
+from eddyline.sources.parsing.plain_types import flattened, plain
+from eddyline.sources.parsing.times import TimeReader
 
 
 class Names:

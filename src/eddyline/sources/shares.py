@@ -8,8 +8,8 @@ import numpy as np
 
 from eddyline.base.options import Reading
 from eddyline.sources.files import File, open_file
+from eddyline.sources.formats.parquet import Parquet
 from eddyline.sources.inputs import EmptyInput
-from eddyline.sources.parquet import Parquet
 
 
 def share_out(files: list[File], count: int, reading: Reading) -> list[list[File]]:

@@ -17,7 +17,7 @@ PATIENCE = DAY
 
 
 @dataclass(frozen=True)
-class Change:
+class SimulatedChange:
     kind: Literal["campaign", "crawler", "redesign", "buyers"]
     day: int
     #: How many days it lasts; None for good.
@@ -37,12 +37,12 @@ class Change:
 
 
 CHANGES = (
-    Change(
+    SimulatedChange(
         "campaign", day=42, days=7
     ),  # e-mail brings more visitors, who behave as they always did
-    Change("crawler", day=63, days=10),  # it browses like a keen customer, and never buys
-    Change("redesign", day=91),  # pages get new names, and visits get shorter
-    Change("buyers", day=119),  # the same visitors come, but others among them buy
+    SimulatedChange("crawler", day=63, days=10),  # it browses like a keen customer, and never buys
+    SimulatedChange("redesign", day=91),  # pages get new names, and visits get shorter
+    SimulatedChange("buyers", day=119),  # the same visitors come, but others among them buy
 )
 
 # For each value: its share of visits, and what it adds to the log odds of a purchase.
@@ -69,7 +69,10 @@ _BY_HOUR = 1 + 0.8 * np.sin(2 * np.pi * (np.arange(24) - 9) / 24)
 
 
 def clickstream(
-    days: int = 147, visits: int = 2000, changes: tuple[Change, ...] = CHANGES, seed: int = 0
+    days: int = 147,
+    visits: int = 2000,
+    changes: tuple[SimulatedChange, ...] = CHANGES,
+    seed: int = 0,
 ) -> Iterator[pa.Table]:
     """A table for each day, of about `visits` rows, with daily and weekly cycles.
 

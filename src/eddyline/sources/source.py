@@ -19,11 +19,11 @@ from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.sources.files import find_files, open_file
 from eddyline.sources.frames import open_frame
 from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
-from eddyline.sources.kafka_stored import StoredTopic, as_stored
+from eddyline.sources.kafka.stored import StoredTopic, as_stored
 from eddyline.sources.ordering import is_sorted, sort_by_time
+from eddyline.sources.parsing.times import TimeReader
 from eddyline.sources.scan import Names, Request, Scan
 from eddyline.sources.shares import share_out
-from eddyline.sources.times import TimeReader
 
 _DEFAULTS = Reading()
 

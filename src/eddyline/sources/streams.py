@@ -34,7 +34,7 @@ class Block(NamedTuple):
     first_line: int
 
 
-class Stream(Protocol):
+class ByteStream(Protocol):
     name: str
     repeatable: bool
     share: float | None
@@ -124,7 +124,7 @@ class PipeBytes:
 class Lines:
     """The text of a stream of bytes, whatever its encoding and its line ends."""
 
-    def __init__(self, stream: Stream, head: bytes, encoding: str | None) -> None:
+    def __init__(self, stream: ByteStream, head: bytes, encoding: str | None) -> None:
         self.stream = stream
         self._encoding = encoding or _encoding_of(head, stream)
         self._carriage_returns = False
@@ -212,7 +212,7 @@ def _through_first_line(chunks: Iterator[bytes]) -> bytes:
     return head
 
 
-def _encoding_of(head: bytes, stream: Stream) -> str:
+def _encoding_of(head: bytes, stream: ByteStream) -> str:
     # End on a line end, and so on a whole character. In UTF-16 a zero byte may belong to it.
     end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
     if end % 2 and head[end : end + 1] == b"\0":
@@ -230,7 +230,7 @@ def _encoding_of(head: bytes, stream: Stream) -> str:
     return found.encoding.replace("_", "-")
 
 
-def _not_text(stream: Stream) -> InputError:
+def _not_text(stream: ByteStream) -> InputError:
     return InputError(
         f"{stream.name} isn't text in UTF-8, UTF-16 or cp1252. Name its --encoding or its --format."
     )

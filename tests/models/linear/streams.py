@@ -31,12 +31,12 @@ def topics(rng, rows, classes):
 
 def progressive(model, X, y, delay=0, cuts=()):
     """Each row's scores, its label being learned `delay` rows later, in several calls."""
-    rows, lesson, count = ArrayRows(X), model.lesson(y), len(y)
+    rows, supervision, count = ArrayRows(X), model.supervision(y), len(y)
     rest = Schedule(0, np.arange(count), np.maximum(np.arange(count) - delay, 0))
     scores = []
     for learns in np.diff([0, *cuts]):
         part, rest = rest.split(learns)
-        scores.append(model.step(rows, lesson, part))
-    scores.append(model.step(rows, lesson, rest))
+        scores.append(model.step(rows, supervision, part))
+    scores.append(model.step(rows, supervision, rest))
     model.finish(rows)
     return np.concatenate(scores)

@@ -108,7 +108,7 @@ def test_delayed_labels_cut_across_the_end_of_the_race_give_the_same_scores(rng,
     np.testing.assert_array_equal(progressive(whole, X, y, 70), progressive(cut, X, y, 70, cuts))
     assert not whole.racing
     assert whole.describe() == cut.describe()
-    assert whole.bytes_beside["racers"] == 0 < whole.renewed().bytes_beside["racers"]
+    assert whole.bytes_beside["racers"] == 0 < whole.warm_clone().bytes_beside["racers"]
 
 
 @pytest.mark.parametrize("name", LINEAR)

@@ -74,7 +74,7 @@ def test_a_schedule_predicts_each_row_from_just_the_labels_due(keep, task):
     settings = {"k": 3, "task": task, "smooth": True, "budget": "4KB", "keep": keep}
     due = np.maximum(np.arange(300) - 7, 0)
     model, plain, expected = KNeighbors(**settings), KNeighbors(**settings), []
-    scores = model.step(ArrayRows(X), model.lesson(y), Schedule(0, np.arange(300), due))
+    scores = model.step(ArrayRows(X), model.supervision(y), Schedule(0, np.arange(300), due))
     for row in range(300):
         if due[row]:
             plain.partial_fit(X[row - 8 : row - 7], y[row - 8 : row - 7])
@@ -205,7 +205,7 @@ def test_points_are_recoded_as_the_other_encoder_would_have_encoded_them():
     rng = np.random.default_rng(0)
     here = {"x": rng.normal(0, 2, 300), "c": rng.choice(["a", "b"], 300), "y": np.zeros(300)}
     there = {"x": rng.normal(3, 1, 300), "c": rng.choice(["b", "z", "q"], 300), "y": np.ones(300)}
-    ours, theirs = (Model("y", "knn").partial_fit(rows).fit for rows in (here, there))
+    ours, theirs = (Model("y", "knn").partial_fit(rows).pipeline for rows in (here, there))
     recoded = theirs.learner.recoded(theirs.encoder, ours.encoder)
     distances, ids = recoded.kneighbors(ours.rows(pa.table(there)).dense, k=1)
     assert ids.ravel().tolist() == list(range(300)) and distances.max() < 1e-6

@@ -120,7 +120,7 @@ def test_a_class_met_late_is_learned_and_never_foreseen():
     X, y = xor(20_000)
     y = np.where((np.arange(20_000) > 5_000) & (X[:, 0] > 0.5), 2, y)
     model, every = MLP(), np.arange(20_000)
-    scores = model.step(ArrayRows(X), model.lesson(y), Schedule(0, every, every))
+    scores = model.step(ArrayRows(X), model.supervision(y), Schedule(0, every, every))
     assert not scores[:5_000, 2].any()
     assert model.predict([[0.9, 0.5]]).tolist() == [2]
 

@@ -115,7 +115,7 @@ def test_progressive_predictions_do_not_depend_on_batches():
         for rows in np.split(np.arange(900), cuts):
             order = np.arange(len(rows))
             step = learner.step(
-                ArrayRows(X[rows]), learner.lesson(y[rows]), Schedule(0, order, order)
+                ArrayRows(X[rows]), learner.supervision(y[rows]), Schedule(0, order, order)
             )
             found.append(np.pad(step, ((0, 0), (0, 3 - step.shape[1]))))
         return np.vstack(found)
@@ -130,7 +130,7 @@ def test_weights_windows_and_renewal():
     assert_allclose(weighted.predict(X), LinearRegression().fit(X, y, weights).predict(X))
     latest = LinearRegression().fit(X[-100:], y[-100:]).predict(X)
     assert_allclose(TableLearner("ols", window=100).partial_fit(X, y).predict(X), latest)
-    assert_allclose(weighted.renewed().partial_fit(X[-100:], y[-100:]).predict(X), latest)
+    assert_allclose(weighted.warm_clone().partial_fit(X[-100:], y[-100:]).predict(X), latest)
 
 
 def test_a_number_crossed_with_itself_is_its_square():
@@ -140,7 +140,7 @@ def test_a_number_crossed_with_itself_is_its_square():
 
 def test_explanations_name_what_moved_the_prediction():
     learned = model("ols").partial_fit(sales(np.random.default_rng(0), 2000))
-    rows = learned.fit.rows(pa.table({"shop": ["b", "a"], "price": [4.0, 20.0]}))
+    rows = learned.pipeline.rows(pa.table({"shop": ["b", "a"], "price": [4.0, 20.0]}))
     first, second = learned.learner.explain(rows, 1)
     assert first.startswith("shop=b (+") and second.startswith("price (-")
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import log
-from eddyline.bet.double_double import Floats
 from eddyline.bet.explorer.reading import attribute, attributes, power_sums, trusted
 from eddyline.bet.explorer.univariate import as_count
 from eddyline.bet.kernels import ONE

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log, suggest
-from eddyline.bet.double_double import DoubleDouble, Floats, Slots
+from eddyline.bet.double_double import DoubleDouble, Slots
 from eddyline.bet.kernels import ONE
 from eddyline.bet.sums import PRECISION
 from eddyline.bet.table import ElementsTable

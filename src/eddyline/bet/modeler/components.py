@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Data
-from eddyline.bet.double_double import Floats
 from eddyline.bet.modeler.problem import Features, feature_terms, require_within
 from eddyline.bet.modeler.scatter import scatter
 from eddyline.bet.predictor import Fitted

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import jit
-from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.bet.double_double import DoubleDouble
 from eddyline.bet.modeler.problem import Features, Problem, announced, pose, require_within
 from eddyline.bet.modeler.regression import regression, solve_ridge
 from eddyline.bet.predictor import Regression

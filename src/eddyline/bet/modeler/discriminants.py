@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
-from eddyline.bet.double_double import Floats
 from eddyline.bet.modeler.problem import Features, announced, pose, require_within
 from eddyline.bet.modeler.regression import penalised
 from eddyline.bet.modeler.scatter import scatter
 from eddyline.bet.modeler.sweep import Sweep
-from eddyline.bet.predictor import LinearClassifier, MarginClassifier, QuadraticClassifier
+from eddyline.bet.predictor import LinearDiscriminant, MarginClassifier, QuadraticClassifier
 from eddyline.bet.table import ElementsTable
 
 
 @announced
-def lda(table: ElementsTable, target: str, features: Features = None) -> LinearClassifier:
+def lda(table: ElementsTable, target: str, features: Features = None) -> LinearDiscriminant:
     """Linear discriminant analysis: normal classes that share one covariance matrix.
 
     >>> table = ElementsTable().learn({"kg": [3, 5, 20, 30], "pet": ["cat", "cat", "dog", "dog"]})
@@ -29,7 +29,7 @@ def lda(table: ElementsTable, target: str, features: Features = None) -> LinearC
     slopes, offsets = sweep.coefficients(width).high, problem.class_offsets
     unexplained = np.eye(len(counts)) * (1 + 1e-13) - offsets.T @ slopes
     coefficients = np.linalg.solve(unexplained.T, slopes.T).T / counts * n
-    return LinearClassifier(
+    return LinearDiscriminant(
         design=problem.design,
         notes=problem.notes + notes,
         classes=problem.classes,

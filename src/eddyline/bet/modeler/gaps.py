@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.base.arrays import Floats
+from eddyline.bet.double_double import DoubleDouble
 from eddyline.bet.explorer.reading import attribute, power_sums
 from eddyline.bet.kernels import ONE
 from eddyline.bet.modeler.scatter import Scatter, scatter

@@ -5,7 +5,7 @@ import numpy as np
 from eddyline.base.errors import InputError
 from eddyline.bet.explorer.reading import attributes, power_sums
 from eddyline.bet.modeler.problem import Features, announced, pose, require_within
-from eddyline.bet.predictor import LinearClassifier, NaiveBayes
+from eddyline.bet.predictor import LinearDiscriminant, NaiveBayes
 from eddyline.bet.table import ElementsTable
 
 
@@ -37,7 +37,7 @@ def gaussian_nb(table: ElementsTable, target: str, features: Features = None) ->
 @announced
 def multinomial_nb(
     table: ElementsTable, target: str, features: Features = None, *, alpha: float = 1.0
-) -> LinearClassifier:
+) -> LinearDiscriminant:
     """Features are counts, such as of words. `alpha` is added to each class's total of each."""
     require_within("alpha", alpha, 1e-10)
     problem = pose(table, target, features, classes=True)
@@ -49,7 +49,7 @@ def multinomial_nb(
         raise not_counts(design.names[negative])
     totals = np.maximum(means, 0) * problem.class_counts + alpha
     log_shares = np.log(totals / totals.sum(axis=0))
-    return LinearClassifier(
+    return LinearDiscriminant(
         design=design,
         notes=problem.notes,
         classes=problem.classes,

@@ -7,10 +7,10 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import split_names
 from eddyline.bet.design import Design
-from eddyline.bet.double_double import Floats
 from eddyline.bet.explorer.reading import category_terms, find_terms
 from eddyline.bet.kernels import ONE
 from eddyline.bet.modeler.gaps import where_labelled

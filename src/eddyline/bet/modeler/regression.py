@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.base.arrays import Floats
+from eddyline.bet.double_double import DoubleDouble
 from eddyline.bet.modeler.problem import Features, Problem, announced, pose, require_within
 from eddyline.bet.modeler.scatter import Scatter
 from eddyline.bet.modeler.sweep import Sweep

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.bet.design import Design
-from eddyline.bet.double_double import DoubleDouble, Floats
+from eddyline.bet.double_double import DoubleDouble
 from eddyline.bet.explorer.reading import judged
 from eddyline.bet.kernels import ONE, ZERO
 from eddyline.bet.table import ElementsTable

@@ -8,8 +8,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import jit
-from eddyline.bet.double_double import DoubleDouble, Floats, add, multiply
+from eddyline.bet.double_double import DoubleDouble, add, multiply
 from eddyline.bet.modeler.scatter import Scatter
 
 #: A term is collinear if the terms before it leave less than this share of its sum of squares.

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
-from eddyline.drift.detectors.detector import RISE, WARNING, Detector, Floats, Marks
+from eddyline.drift.detectors.detector import RISE, WARNING, Detector, Marks
 
 
 class DDM(Detector):

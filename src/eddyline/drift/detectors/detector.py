@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import require_choice
 from eddyline.base.summary import Summary, require_sound
 
-Floats = NDArray[np.float64]
 #: For each value: 0, or what the detector saw there.
 Marks = NDArray[np.int8]
 RISE, FALL, WARNING = 1, -1, 2

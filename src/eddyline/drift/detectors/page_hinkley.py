@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
-from eddyline.drift.detectors.detector import FALL, RISE, Detector, Direction, Floats, Marks
+from eddyline.drift.detectors.detector import FALL, RISE, Detector, Direction, Marks
 
 
 class PageHinkley(Detector):

@@ -13,7 +13,7 @@ from eddyline.models.catalog import MODELS, parse_setting
 
 MAX_CANDIDATES = 10_000
 
-Grid = dict[str, list[Any]]
+Binning = dict[str, list[Any]]
 Candidate = dict[str, Any]
 
 _DESCENT = ("learning_rate=0.01,0.03,0.1,0.3,1", "l2=1e-7,1e-5,1e-3")
@@ -38,7 +38,7 @@ _DEFAULTS = {
 }
 
 
-def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Grid:
+def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Binning:
     """
     >>> parse_grid(["learning-rate=0.1, 1", "hidden=8,(8,4)"])
     {'learning_rate': [0.1, 1], 'hidden': [8, (8, 4)]}
@@ -47,7 +47,7 @@ def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Grid:
     """
     if isinstance(given, Mapping):
         given = [f"{name}={_typed(values)}" for name, values in given.items()]
-    grid: Grid = {}
+    grid: Binning = {}
     for axis in split_names(given):
         name, _, listed = axis.partition("=")
         texts = re.findall(r"(?:[(\[{][^)\]}]*[)\]}]|[^,])+", listed)  # commas outside brackets
@@ -58,7 +58,7 @@ def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Grid:
     return grid
 
 
-def default_grid(learning: Learning) -> Grid:
+def default_grid(learning: Learning) -> Binning:
     """The usual axes of a model, less those that `--set` and `--budget` have fixed."""
     kind, _ = MODELS[learning.model]
     axes = _DEFAULTS.get(learning.model, () if kind == "table-model" else _DESCENT)
@@ -66,7 +66,7 @@ def default_grid(learning: Learning) -> Grid:
     return {name: values for name, values in parse_grid(axes).items() if name not in fixed}
 
 
-def candidates(grid: Grid) -> list[Candidate]:
+def candidates(grid: Binning) -> list[Candidate]:
     if (count := math.prod(map(len, grid.values()))) > MAX_CANDIDATES:
         raise InputError(f"The grid has {count:,} settings. Cut it to {MAX_CANDIDATES:,} or fewer.")
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

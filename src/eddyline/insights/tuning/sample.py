@@ -12,7 +12,7 @@ from eddyline.base.options import Labels
 from eddyline.insights.tuning.folds import Fold, forward, stratified
 from eddyline.loop.clock import Clock
 from eddyline.loop.events import Events
-from eddyline.models.fit import Fit
+from eddyline.models.pipeline import Pipeline
 
 
 class Sample(NamedTuple):
@@ -24,12 +24,12 @@ class Sample(NamedTuple):
 
     @classmethod
     def draw(
-        cls, tables: Iterable[pa.Table], fit: Fit, labels: Labels, size: int, seed: int
+        cls, tables: Iterable[pa.Table], pipeline: Pipeline, labels: Labels, size: int, seed: int
     ) -> Self:
-        clock, labelled = Clock(fit.encoder.time, labels), 0
+        clock, labelled = Clock(pipeline.encoder.time, labels), 0
         parts: list[Events] = []
         for table in filter(len, tables):
-            events = clock.stamp(table, fit)
+            events = clock.stamp(table, pipeline)
             parts.append(events.take(np.flatnonzero(~np.isnan(events.targets))))
             labelled += parts[-1].size
             if sum(part.size for part in parts) > 2 * size:

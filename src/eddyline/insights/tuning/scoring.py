@@ -4,13 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.models.learner import Learner, Scores, Task
 from eddyline.models.metrics import losses
-
-Floats = NDArray[np.float64]
 
 
 class Scoring(NamedTuple):

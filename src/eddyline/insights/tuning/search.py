@@ -19,13 +19,13 @@ from eddyline.insights.tuning.sample import Sample
 from eddyline.insights.tuning.scoring import base_rate, choose_scoring
 from eddyline.loop.events import Events
 from eddyline.models.catalog import make_learner
-from eddyline.models.fit import Fit
-from eddyline.models.learner import Learner, Lesson, Scores
+from eddyline.models.learner import Learner, Scores, Supervision
 from eddyline.models.neighbors.model import KNeighbors
+from eddyline.models.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
-class Trial:
+class SearchTrial:
     settings: Candidate
     #: The mean over the folds, and its standard error.
     score: float
@@ -44,13 +44,13 @@ class Outcome:
     #: The score of always predicting the base rate, or the mean.
     baseline: float
     #: Best first.
-    trials: list[Trial]
+    trials: list[SearchTrial]
 
 
 @dataclass(frozen=True)
 class Search:
     #: Its roles and scales, which owe nothing to the labels, serve every fold.
-    fit: Fit
+    pipeline: Pipeline
     learning: Learning
     epochs: int
     rank_by: str
@@ -59,8 +59,8 @@ class Search:
         self, sample: Sample, count: int, candidates: list[Candidate], by: str
     ) -> tuple[Outcome, tuple[int, ...]]:
         """The outcome, and the columns that the best candidate keeps when it sees every row."""
-        events, learner = sample.events, self.fit.learner
-        rows = self.fit.rows(events.table, events.numbers)
+        events, learner = sample.events, self.pipeline.learner
+        rows = self.pipeline.rows(events.table, events.numbers)
         scoring = choose_scoring(by, learner, events.targets)
         scores, baselines = np.empty((len(candidates), count)), []
         for number, fold in enumerate(sample.folds(count, classes=learner.task == "classify")):
@@ -72,7 +72,9 @@ class Search:
                 scores[index, number] = scoring.measure(predicted, test.targets)
                 report_progress("Tuning", events.size, (number + done / len(candidates)) / count)
         trials = [
-            Trial(candidate, float(row.mean()), float(row.std(ddof=1) / count**0.5), row.tolist())
+            SearchTrial(
+                candidate, float(row.mean()), float(row.std(ddof=1) / count**0.5), row.tolist()
+            )
             for candidate, row in zip(candidates, scores, strict=True)
         ]
         trials.sort(key=lambda trial: trial.score, reverse=scoring.higher_is_better)
@@ -96,8 +98,8 @@ class Search:
         return applied(self.learning, chosen | ({"columns": columns} if columns else {}))
 
     def learner(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learner:
-        learner = make_learner(self.settings(candidate, columns), self.fit.learner.task)
-        learner.classes = copy.deepcopy(self.fit.learner.classes)
+        learner = make_learner(self.settings(candidate, columns), self.pipeline.learner.task)
+        learner.classes = copy.deepcopy(self.pipeline.learner.classes)
         return learner
 
 
@@ -119,7 +121,7 @@ class Training:
         self, test: Events, candidates: list[Candidate]
     ) -> Iterator[tuple[int, Scores]]:
         """Each candidate's index, with its predictions for `test`."""
-        rows = self.search.fit.rows(test.table, test.numbers)
+        rows = self.search.pipeline.rows(test.table, test.numbers)
         # Neighbour models that differ only in how they vote share one search.
         votes = ("k", "weights") if self.search.learning.model == "knn" else ()
         groups: dict[str, list[int]] = {}
@@ -140,15 +142,15 @@ class Training:
         learner, size = self.search.learner(candidate, self.columns(candidate)), self.events.size
         targets = np.full(size, np.nan)
         targets[self.chosen] = self.events.targets[self.chosen]
-        memos = np.full((size, learner.memo_width), np.nan, np.float32)
+        prediction_state = np.full((size, learner.state_width), np.nan, np.float32)
         for _ in range(self.search.epochs):
-            learner.learn(self.rows, Lesson(targets, self.events.weights, memos))
+            learner.learn(self.rows, Supervision(targets, self.events.weights, prediction_state))
         return learner
 
     @cached_property
     def _ranked(self) -> NDArray[np.int64]:
         matrix, targets = self.rows.dense[self.chosen], self.events.targets[self.chosen]
-        classes = self.search.fit.learner.task == "classify"
+        classes = self.search.pipeline.learner.task == "classify"
         return rank_columns(matrix, targets, self.search.rank_by, classes=classes)
 
 

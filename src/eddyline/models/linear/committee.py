@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Lesson, Schedule, Scores, Task
+from eddyline.models.learner import Schedule, Scores, Supervision, Task
 from eddyline.models.linear.active_set import new_table
 from eddyline.models.linear.class_weights import ClassWeight
 from eddyline.models.linear.learner import LinearLearner
@@ -44,7 +44,7 @@ class Committee(LinearLearner):
     """
 
     kind = "auto"
-    memo_width = len(RACERS)
+    state_width = len(RACERS)
 
     mixture: Mixture
     #: Labels learned in this race, and what each team has lost in its second half.
@@ -86,14 +86,14 @@ class Committee(LinearLearner):
     def rule(self) -> Rule:
         return self._rule
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
-        lesson = self._weighed(lesson, schedule)
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        supervision = self._weighed(supervision, schedule)
         if not self.standardiser:
-            return self._step(rows, lesson, schedule)
-        lesson, scales = self.standardiser.follow(lesson, schedule)
-        return scales[:, :1] + scales[:, 1:] * self._step(rows, lesson, schedule)
+            return self._step(rows, supervision, schedule)
+        supervision, scales = self.standardiser.follow(supervision, schedule)
+        return scales[:, :1] + scales[:, 1:] * self._step(rows, supervision, schedule)
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         challenger = self.copy()
         challenger.weights.restart()
         challenger._start_race(self.mixture.shares)
@@ -131,21 +131,23 @@ class Committee(LinearLearner):
         ]
         return {**super().describe(top), "racing": self.racing, "members": members}
 
-    def _step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def _step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         if not self.racing or self.raced + len(schedule.learn) < RACE:
-            return self._run(rows, lesson, schedule)
+            return self._run(rows, supervision, schedule)
         race, rest = schedule.split(RACE - self.raced)
-        scores = self._run(rows, lesson, race)
+        scores = self._run(rows, supervision, race)
         self._seat(_TEAMS[(self._team_losses * _HANDICAPS).argmin()])
-        return np.concatenate([scores, self._run(rows, lesson, rest)])
+        return np.concatenate([scores, self._run(rows, supervision, rest)])
 
-    def _run(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def _run(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         scores = []
-        for part, trace in self.weights.descend(self.rule, rows, lesson, schedule, self.outputs):
-            scores.append(mix(self.mixture, self.rule.loss, lesson, part, trace))
+        for part, trace in self.weights.descend(
+            self.rule, rows, supervision, schedule, self.outputs
+        ):
+            scores.append(mix(self.mixture, self.rule.loss, supervision, part, trace))
             if self.racing:
                 warming = max(RACE // 2 - self.raced, 0)
-                judged = trace.learned[warming:], lesson, part.learn[warming:]
+                judged = trace.learned[warming:], supervision, part.learn[warming:]
                 score_teams(_TEAMS, self.rule.loss, *judged, self._team_losses)
                 self.raced += len(part.learn)
         return np.concatenate(scores)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from eddyline.base.hashing import combine
 from eddyline.base.jit import Index, inline, jit
 from eddyline.features.rows import SparseRows
-from eddyline.models.learner import Lesson, Schedule
+from eddyline.models.learner import Schedule, Supervision
 from eddyline.models.linear.active_set import (
     Table,
     bias_entry,
@@ -24,7 +24,7 @@ from eddyline.models.linear.active_set import (
 )
 from eddyline.models.linear.losses import ABSENT, LONGEST_STEP, SQUARED, contrast, to_gradients
 from eddyline.models.linear.policies import Policy, offer, reach
-from eddyline.models.linear.rule import Progress, Push, Rule, move, move_bias, regularise
+from eddyline.models.linear.rule import GradientStep, Progress, Rule, move, move_bias, regularise
 
 Margins = NDArray[np.float32]
 
@@ -71,7 +71,7 @@ def descend(
     rule: Rule,
     progress: Progress,
     rows: SparseRows,
-    lesson: Lesson,
+    supervision: Supervision,
     schedule: Schedule,
     trace: Trace,
     found: Found,
@@ -83,7 +83,7 @@ def descend(
         predicting = predicted < predictions and schedule.learned[predicted] <= learned
         row = schedule.start + predicted if predicting else schedule.learn[learned]
         margins = trace.predicted[predicted] if predicting else trace.learned[learned]
-        target, step = 0.0 if predicting else lesson.targets[row], progress.steps[0]
+        target, step = 0.0 if predicting else supervision.targets[row], progress.steps[0]
         if rule.loss != SQUARED and target >= progress.heads[0]:
             progress.heads[0], just_predicted = int(target) + 1, -1
         heads = progress.heads[0]
@@ -110,14 +110,14 @@ def descend(
         pace = regularise(table, rule, progress)
         for place in range(first, stop):
             head = _drawn(rule, step, heads, target, place) if sampled else place
-            push = _push(rule, trace.gradients[place], lesson.weights[row], extent, pace)
+            push = _push(rule, trace.gradients[place], supervision.weights[row], extent, pace)
             if push.mean_square == 0:
                 continue
             if stop - first > 1:
                 extent = find(table, policy, rows, row, head, found)
             move_bias(table, rule, bias_entry(table, head), push)
             stride = np.float32(push.stride / progress.scale[0])
-            push = Push(push.gradients, push.mean_square, stride)
+            push = GradientStep(push.gradients, push.mean_square, stride)
             for index in range(extent.entries):
                 move(table, rule, np.uint64(found.entries[index]), found.values[index], push)
             _admit(table, policy, rule, step, rows, row, head, found, extent, push, trace)
@@ -174,7 +174,9 @@ def _sum(
 
 
 @inline
-def _push(rule: Rule, gradients: Margins, weight: float, extent: Extent, pace: float) -> Push:
+def _push(
+    rule: Rule, gradients: Margins, weight: float, extent: Extent, pace: float
+) -> GradientStep:
     """Weigh a class's gradients, and damp them so that no long or heavy row overshoots."""
     lanes, mean_square = len(rule.constant), np.float32(0)
     damping = min(1.0, rule.longest / extent.squared_length)
@@ -185,7 +187,7 @@ def _push(rule: Rule, gradients: Margins, weight: float, extent: Extent, pace: f
             counted = min(weight, max(1.0, LONGEST_STEP[rule.loss] / plain_step))
         gradients[lane] *= counted
         mean_square += gradients[lane] ** 2 * np.float32(damping / lanes)
-    return Push(gradients, mean_square, np.float32(pace * damping))
+    return GradientStep(gradients, mean_square, np.float32(pace * damping))
 
 
 @inline
@@ -199,7 +201,7 @@ def _admit(
     head: int,
     found: Found,
     extent: Extent,
-    push: Push,
+    push: GradientStep,
     trace: Trace,
 ) -> None:
     start, lanes, dice = rows.offsets[row], len(rule.constant), _roll(rule.seed, step, -head - 1)

@@ -6,7 +6,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.features.rows import Rows
 from eddyline.models.classes import MAX_CLASSES
-from eddyline.models.learner import Lesson, Schedule, Scores
+from eddyline.models.learner import Schedule, Scores, Supervision
 from eddyline.models.linear.active_set import MIN_BUDGET, class_key
 from eddyline.models.linear.policies import TRUNCATED, new_store
 from eddyline.models.linear.single_rate import SingleRate, Store
@@ -35,7 +35,7 @@ class Uncompressed(SingleRate):
         held = int(np.count_nonzero(keys))
         return held * keys.itemsize + (held + self.weights.heads) * entries[0].nbytes
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         if len(schedule.learn):
             offsets, keys, _ = rows.sparse
             keys = _distinct(
@@ -44,7 +44,7 @@ class Uncompressed(SingleRate):
             heads = range(self.outputs) if self.outputs > 2 else [self.outputs - 1]
             _require_room(len(keys) * len(heads))
             self._make_room(np.concatenate([_class_keys(keys, head) for head in heads]))
-        return super().step(rows, lesson, schedule)
+        return super().step(rows, supervision, schedule)
 
     def _average(self, theirs: Weights) -> None:
         self._make_room(theirs.table.keys[theirs.table.keys > 0])

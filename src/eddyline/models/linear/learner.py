@@ -12,7 +12,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Feature, Learner, Lesson, Schedule, Task
+from eddyline.models.learner import Feature, Learner, Schedule, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
@@ -101,21 +101,24 @@ class LinearLearner(Learner):
         """With two classes the weights speak for index 1, which may be the negative one."""
         return -1 if self.weights.heads == 2 and self.classes.positive == 0 else 1
 
-    def lesson(self, labels: Values, weights: Values | None = None) -> Lesson:
-        lesson = super().lesson(labels, weights)
+    def supervision(self, labels: Values, weights: Values | None = None) -> Supervision:
+        supervision = super().supervision(labels, weights)
         return (
-            lesson
+            supervision
             if weights is None
-            else lesson._replace(weights=lesson.weights.clip(0, _HEAVIEST))
+            else supervision._replace(weights=supervision.weights.clip(0, _HEAVIEST))
         )
 
-    def _weighed(self, lesson: Lesson, schedule: Schedule) -> Lesson:
+    def _weighed(self, supervision: Supervision, schedule: Schedule) -> Supervision:
         if not (self.class_weights and len(schedule.learn)):
-            return lesson
-        weights, indexes = lesson.weights.copy(), lesson.targets[schedule.learn].astype(np.int64)
+            return supervision
+        weights, indexes = (
+            supervision.weights.copy(),
+            supervision.targets[schedule.learn].astype(np.int64),
+        )
         factors = self.class_weights.of(indexes, self.classes)
         weights[schedule.learn] = np.minimum(weights[schedule.learn] * factors, _HEAVIEST)
-        return lesson._replace(weights=weights)
+        return supervision._replace(weights=weights)
 
     def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:
         slots, lanes, evidence = self.weights.active()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import inline, jit
-from eddyline.models.learner import Lesson, Schedule, Scores
+from eddyline.models.learner import Schedule, Scores, Supervision
 from eddyline.models.linear.descent import Margins, Trace
 from eddyline.models.linear.losses import ABSENT, LOGISTIC, softmax, to_gradients
 
@@ -33,12 +33,14 @@ class Mixture(NamedTuple):
     history: NDArray[np.float64]
 
 
-def mix(mixture: Mixture, loss: int, lesson: Lesson, schedule: Schedule, trace: Trace) -> Scores:
+def mix(
+    mixture: Mixture, loss: int, supervision: Supervision, schedule: Schedule, trace: Trace
+) -> Scores:
     """Scores for `trace.predicted`. Also rewrites `trace.learned` to the margins judged."""
     scores = np.empty(trace.predicted.shape[:2])
     blend = np.empty((trace.predicted.shape[1], 1), np.float32)
     lanes = tuple(mixture.members.tolist())  # a length that the compiler knows, and unrolls by
-    _mix(mixture, lanes, loss, lesson, schedule, trace.predicted, trace.learned, scores, blend)
+    _mix(mixture, lanes, loss, supervision, schedule, trace.predicted, trace.learned, scores, blend)
     return scores
 
 
@@ -47,20 +49,20 @@ def score_teams(
     teams: NDArray[np.int64],
     loss: int,
     margins: Margins,
-    lesson: Lesson,
+    supervision: Supervision,
     rows: NDArray[np.int64],
     losses: NDArray[np.float64],
 ) -> None:
     """Add what the mean of each pair of lanes loses on these rows."""
     for index, row in enumerate(rows):
-        heads, target = margins[index], lesson.targets[row]
+        heads, target = margins[index], supervision.targets[row]
         for team in range(len(teams)):
             first, second = teams[team, 0], teams[team, 1]
             if loss == LOGISTIC:
                 lost = _log_loss(heads, first, second, int(target))
             else:
                 lost = ((heads[0, first] + heads[0, second]) / 2 - target) ** 2
-            losses[team] += lost * lesson.weights[row]
+            losses[team] += lost * supervision.weights[row]
 
 
 @inline
@@ -78,7 +80,7 @@ def _mix(
     mixture: Mixture,
     lanes: Lanes,
     loss: int,
-    lesson: Lesson,
+    supervision: Supervision,
     schedule: Schedule,
     predicted: Margins,
     learned: Margins,
@@ -90,21 +92,21 @@ def _mix(
         while judged < (schedule.learned[index] if index < len(predicted) else len(learned)):
             row, margins = schedule.learn[judged], learned[judged]
             heads = _heads(margins)
-            if heads <= 2 and _has_memo(lanes, lesson.memos[row]):
+            if heads <= 2 and _has_memo(lanes, supervision.prediction_state[row]):
                 for lane in range(len(lanes)):
-                    margins[heads - 1, lane] = lesson.memos[row, lanes[lane]]
+                    margins[heads - 1, lane] = supervision.prediction_state[row, lanes[lane]]
             mixture.history[0] += 1
             if mixture.history[0] <= _EVERY_ROW or int(mixture.history[0]) % _STRIDE == 0:
                 _blend(mixture, lanes, margins, heads, blend)
-                to_gradients(loss, blend, heads, lesson.targets[row], 1)
-                _reweigh(mixture, len(lanes), margins, heads, blend, lesson.weights[row])
+                to_gradients(loss, blend, heads, supervision.targets[row], 1)
+                _reweigh(mixture, len(lanes), margins, heads, blend, supervision.weights[row])
             judged += 1
         if index < len(predicted):
             row, margins = schedule.start + index, predicted[index]
             heads = _heads(margins)
-            if heads <= 2 and row < len(lesson.memos):
+            if heads <= 2 and row < len(supervision.prediction_state):
                 for lane in range(len(lanes)):
-                    lesson.memos[row, lanes[lane]] = margins[heads - 1, lane]
+                    supervision.prediction_state[row, lanes[lane]] = margins[heads - 1, lane]
             _blend(mixture, lanes, margins, heads, blend)
             if loss == LOGISTIC:
                 softmax(blend, heads, 0)

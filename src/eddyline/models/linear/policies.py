@@ -19,7 +19,7 @@ from eddyline.models.linear.active_set import (
     first_slot,
     require_budget,
 )
-from eddyline.models.linear.rule import Push, Rule, first_move, move
+from eddyline.models.linear.rule import GradientStep, Rule, first_move, move
 from eddyline.models.linear.ways import WAYS, way_of
 
 SKETCHED, TRUNCATED, SAMPLED, COUNT_MIN, SPACE_SAVING = range(5)
@@ -83,7 +83,7 @@ def offer(
     rule: Rule,
     key: Index,
     value: np.float32,
-    push: Push,
+    push: GradientStep,
     dice: np.uint64,
     chosen: bool,
     scratch: NDArray[np.float32],

@@ -40,7 +40,7 @@ class Progress(NamedTuple):
     scale: NDArray[np.float64]
 
 
-class Push(NamedTuple):
+class GradientStep(NamedTuple):
     """What one row asks of one class's weights."""
 
     #: The loss's derivative in each lane's margin, and their mean square.
@@ -51,7 +51,7 @@ class Push(NamedTuple):
 
 
 @inline
-def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: Push) -> None:
+def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: GradientStep) -> None:
     lanes, caution = len(rule.constant), np.float32(0)
     if table.entries.shape[1] > lanes:
         table.entries[entry, lanes] += push.mean_square * value * value
@@ -62,7 +62,7 @@ def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: Push) 
 
 
 @inline
-def move_bias(table: Table, rule: Rule, entry: Index, push: Push) -> None:
+def move_bias(table: Table, rule: Rule, entry: Index, push: GradientStep) -> None:
     """Where Σ gradient² is kept, the log odds' bias also gets a Newton step, as a mean would.
 
     Otherwise every common feature takes a share of a rare class's base rate, and looks important.
@@ -76,7 +76,7 @@ def move_bias(table: Table, rule: Rule, entry: Index, push: Push) -> None:
 
 
 @inline
-def first_move(rule: Rule, value: np.float32, push: Push) -> np.float32:
+def first_move(rule: Rule, value: np.float32, push: GradientStep) -> np.float32:
     """The size that `move` would give a new weight in the first lane."""
     rate = rule.constant[0] + rule.adaptive[0] / np.sqrt(push.mean_square * value * value + PRIOR)
     return abs(rate * push.gradients[0] * (push.stride * value))

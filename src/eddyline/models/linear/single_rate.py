@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Lesson, Schedule, Scores, Task
+from eddyline.models.learner import Schedule, Scores, Supervision, Task
 from eddyline.models.linear.active_set import Table
 from eddyline.models.linear.class_weights import ClassWeight
 from eddyline.models.linear.learner import LinearLearner
@@ -85,16 +85,16 @@ class SingleRate(LinearLearner):
         longest = LONGEST_STEP[loss] / self.learning_rate
         return Rule(loss, *rates, longest, self.l1, self.l2, self.negatives, self.seed % 2**63)
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
-        lesson = self._weighed(lesson, schedule)
-        parts = self.weights.descend(self.rule, rows, lesson, schedule, self.outputs)
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        supervision = self._weighed(supervision, schedule)
+        parts = self.weights.descend(self.rule, rows, supervision, schedule, self.outputs)
         margins = np.concatenate([trace.predicted[:, :, 0] for _, trace in parts], dtype=np.float64)
         if self.task == "regress":
             return margins
         odds = np.exp(margins - margins.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         challenger = self.copy()
         challenger.weights.restart()
         return challenger

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import jit
-from eddyline.models.learner import Lesson, Schedule
+from eddyline.models.learner import Schedule, Supervision
 
 #: A label counts as no further than this many standard deviations from the mean.
 _WILDEST = 30.0
@@ -20,14 +20,16 @@ class Standardiser:
     def __init__(self) -> None:
         self.count, self.mean, self.deviation = 0, 0.0, 0.0
 
-    def follow(self, lesson: Lesson, schedule: Schedule) -> tuple[Lesson, NDArray[np.float64]]:
+    def follow(
+        self, supervision: Supervision, schedule: Schedule
+    ) -> tuple[Supervision, NDArray[np.float64]]:
         """The lesson with standardised targets, and the mean and deviation at each prediction."""
-        targets, path = np.empty_like(lesson.targets), np.empty((len(schedule.learn) + 1, 2))
+        targets, path = np.empty_like(supervision.targets), np.empty((len(schedule.learn) + 1, 2))
         path[0] = self.mean, self.deviation
-        _standardise(lesson.targets, schedule.learn, self.count, path, targets)
+        _standardise(supervision.targets, schedule.learn, self.count, path, targets)
         self.count += len(schedule.learn)
         self.mean, self.deviation = path[-1].tolist()
-        return lesson._replace(targets=targets), path[schedule.learned]
+        return supervision._replace(targets=targets), path[schedule.learned]
 
     def merge(self, other: "Standardiser") -> None:
         share = other.count / max(self.count + other.count, 1)

@@ -10,7 +10,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows, SparseRows
-from eddyline.models.learner import Lesson, Schedule, Task
+from eddyline.models.learner import Schedule, Supervision, Task
 from eddyline.models.linear.active_set import Table, first_slot
 from eddyline.models.linear.descent import Found, Trace, descend, find_all
 from eddyline.models.linear.policies import COUNT_MIN, SAMPLED, SKETCHED, Policy
@@ -67,7 +67,7 @@ class Weights:
         return self.table.entries[len(self.table.keys) + self.table.cells :, : self.table.lanes]
 
     def descend(
-        self, rule: Rule, rows: Rows, lesson: Lesson, schedule: Schedule, outputs: int
+        self, rule: Rule, rows: Rows, supervision: Supervision, schedule: Schedule, outputs: int
     ) -> Iterator[tuple[Schedule, Trace]]:
         """Carry out the schedule a part at a time, and yield each part with its margins."""
         if outputs > len(self.biases):
@@ -86,7 +86,15 @@ class Weights:
                 np.empty(shape, np.float32),
             )
             descend(
-                self.table, self.policy, rule, self.progress, sparse, lesson, part, trace, found
+                self.table,
+                self.policy,
+                rule,
+                self.progress,
+                sparse,
+                supervision,
+                part,
+                trace,
+                found,
             )
             yield part, trace
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from eddyline.base.errors import InputError, import_extra
 from eddyline.models.neighbors.distance import offer_pairs
-from eddyline.models.neighbors.screen import Batch, Screen, Visits
+from eddyline.models.neighbors.screen import QueryBatch, Screen, Visits
 from eddyline.models.neighbors.search import Device
 from eddyline.models.neighbors.tile import PANEL
 
@@ -25,7 +25,7 @@ def card() -> Device:
     return Device(partial(_scan, cupy), threads=1, queries=4096, memory=free // 16)
 
 
-def _scan(xp: Any, screen: Screen, batch: Batch, visits: Visits) -> None:
+def _scan(xp: Any, screen: Screen, batch: QueryBatch, visits: Visits) -> None:
     """`screen.scan` in the array module `xp`, for a run of panels that every query visits."""
     first, stop = visits.panels[0], visits.panels[-1] + 1
     panels = xp.asarray(screen.panels[first:stop])

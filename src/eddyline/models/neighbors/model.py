@@ -15,7 +15,7 @@ from eddyline.base.units import parse_bytes
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import ArrayRows, Rows
-from eddyline.models.learner import Learner, Lesson, Schedule, Scores, Task
+from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
 from eddyline.models.neighbors import votes
 from eddyline.models.neighbors.distance import METRICS, Indices, Matrix, Nearest
 from eddyline.models.neighbors.finder import Finder
@@ -119,18 +119,21 @@ class KNeighbors(Learner):
     def forget(self, X: Any, y: Values) -> None:
         """Drop the stored point that equals each row, in features and label."""
         known = copy.deepcopy(self.classes)
-        lesson, self.classes = self.lesson(y), known  # forgetting a label mustn't introduce it
-        self.unlearn(ArrayRows(X), lesson)
+        supervision, self.classes = (
+            self.supervision(y),
+            known,
+        )  # forgetting a label mustn't introduce it
+        self.unlearn(ArrayRows(X), supervision)
 
-    def unlearn(self, rows: Rows, lesson: Lesson) -> None:
-        labelled = np.flatnonzero(~np.isnan(lesson.targets))
-        values, targets = self._values(rows)[labelled], lesson.targets[labelled]
+    def unlearn(self, rows: Rows, supervision: Supervision) -> None:
+        labelled = np.flatnonzero(~np.isnan(supervision.targets))
+        values, targets = self._values(rows)[labelled], supervision.targets[labelled]
         removed = self._store.remove(values, targets) if len(self) else 0
         self._finder.reset()
         if removed < len(labelled):
             log.warning(f"{len(labelled) - removed:,} of the rows to forget weren't in the model.")
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         # Rows are stored ahead of the predictions, each of which sees only as far as its horizon.
         values, store = self._values(rows), self._store
         scores = [np.empty((0, self.outputs))]
@@ -141,7 +144,9 @@ class KNeighbors(Learner):
             part, schedule = schedule.split(len(admitted), predictions)
             if len(part.learn):
                 store.add(
-                    values[part.learn], lesson.targets[part.learn], lesson.weights[part.learn]
+                    values[part.learn],
+                    supervision.targets[part.learn],
+                    supervision.weights[part.learn],
                 )
                 self._width = rows.dense.shape[1]
                 if self.smooth is None:
@@ -212,7 +217,7 @@ class KNeighbors(Learner):
             twin._width = whole.shape[1]
         return twin
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         twin = self.copy()
         twin._store = Store(self._store.budget, self._store.keep, self._store.seed)
         return twin

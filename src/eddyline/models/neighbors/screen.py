@@ -35,7 +35,7 @@ class Visits(NamedTuple):
         return cls(panels, starts, starts + queries, np.arange(queries))
 
 
-class Batch(NamedTuple):
+class QueryBatch(NamedTuple):
     """Queries on their way through a search."""
 
     queries: Points
@@ -71,8 +71,8 @@ class Screen:
         self.points, self._count = points, count
         return True
 
-    def batch(self, queries: Points, nearest: Nearest) -> Batch:
-        return Batch(queries, rounded(queries, self.origin), nearest)
+    def batch(self, queries: Points, nearest: Nearest) -> QueryBatch:
+        return QueryBatch(queries, rounded(queries, self.origin), nearest)
 
 
 def rounded(points: Points, origin: NDArray[np.float64]) -> Singles:
@@ -82,7 +82,7 @@ def rounded(points: Points, origin: NDArray[np.float64]) -> Singles:
     return out
 
 
-def scan(screen: Screen, batch: Batch, visits: Visits, *, rough: bool = False) -> None:
+def scan(screen: Screen, batch: QueryBatch, visits: Visits, *, rough: bool = False) -> None:
     """Bring the batch's lists up to date with the points in the panels that each query visits.
 
     A `rough` scan lists the bounds themselves, which will do for choosing finalists.
@@ -103,7 +103,7 @@ def _aligned(shape: tuple[int, int, int]) -> Singles:
 def _scan(
     panels: Singles,
     points: Points,
-    batch: Batch,
+    batch: QueryBatch,
     limits: Singles,
     visits: Visits,
     tile: tuple[Indices, Singles, NDArray[np.uint64]],

@@ -9,7 +9,7 @@ import numpy as np
 
 from eddyline.models.neighbors.distance import Matrix, Nearest, Points
 from eddyline.models.neighbors.partition import Partition, pays_off
-from eddyline.models.neighbors.screen import Batch, Screen, Visits, scan
+from eddyline.models.neighbors.screen import QueryBatch, Screen, Visits, scan
 from eddyline.models.neighbors.tile import PANEL
 
 #: Fewer queries than this aren't worth a thread.
@@ -19,7 +19,7 @@ _LEAST_BATCH = 48
 class Device(NamedTuple):
     """Where distances are screened, and how much is handed over at a time."""
 
-    scan: Callable[[Screen, Batch, Visits], None]
+    scan: Callable[[Screen, QueryBatch, Visits], None]
     threads: int
     queries: int
     #: The most bytes of points and scores in one batch.

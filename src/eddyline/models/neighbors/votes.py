@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.models.learner import Scores
 
 WEIGHTINGS = ("uniform", "distance")
 
-Floats = NDArray[np.float64]
 
 #: Tips a tied vote, and is too small to show in a probability.
 _CASTING_VOTE = 1e-13

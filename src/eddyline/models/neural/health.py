@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.models.neural.activations import Array
-from eddyline.models.neural.settings import Settings
+from eddyline.models.neural.settings import NetworkSettings
 
 #: Gradient sizes are averaged over about this many steps.
 _STEPS = 50
@@ -18,8 +18,8 @@ _EXPLODING = 100.0
 _VANISHING = 1e-3
 
 
-class Health:
-    settings: Settings
+class TrainingHealth:
+    settings: NetworkSettings
     #: The recent mean norm of each layer's gradient, before clipping.
     _norms: NDArray[np.float64]
     _clipped: float
@@ -27,7 +27,7 @@ class Health:
     _silences: list[NDArray[np.int64]]
     _steps: int
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: NetworkSettings) -> None:
         self.settings = settings
         self._norms, self._clipped, self._steps = np.zeros(len(settings.hidden) + 1), 0.0, 0
         self._silences = [np.zeros(units, np.int64) for units in settings.hidden]

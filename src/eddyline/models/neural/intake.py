@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import format_bytes
@@ -14,9 +15,7 @@ from eddyline.models.neural import sparse
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.layers import Inputs
 from eddyline.models.neural.network import Network
-from eddyline.models.neural.settings import Settings
-
-Floats = NDArray[np.float64]
+from eddyline.models.neural.settings import NetworkSettings
 
 #: Without a budget: the largest network, and the rows of weights for sparse input.
 MOST_BYTES = 4 << 30
@@ -29,7 +28,7 @@ _SPARSE_FAN_IN = 200
 _LARGEST = 1e4
 
 
-class Intake:
+class NetworkInputs:
     form: str
     budget: int | None
     #: The number of dense columns; 0 for sparse input, or until a row is learned.
@@ -62,8 +61,8 @@ class Intake:
         self._targets.append(targets)
         self._weights.append(weights)
 
-    def emptied(self) -> "Intake":
-        fresh = Intake(self.form, self.budget)
+    def emptied(self) -> "NetworkInputs":
+        fresh = NetworkInputs(self.form, self.budget)
         fresh._buckets = self._buckets
         return fresh
 
@@ -83,7 +82,7 @@ class Intake:
             self._matrix(rows)[chosen] if dense else sparse.take(rows.sparse, chosen)
         )
 
-    def network(self, settings: Settings, outputs: int) -> Network:
+    def network(self, settings: NetworkSettings, outputs: int) -> Network:
         """A new network for this input, within the budget."""
         cell = 12 if settings.optimizer == "adam" else 8  # a weight, and its running means
         sizes, budget = [*settings.hidden, outputs], self.budget or MOST_BYTES

@@ -9,7 +9,7 @@ from eddyline.features.rows import SparseRows
 from eddyline.models.neural import sparse
 from eddyline.models.neural.activations import ACTIVATIONS, Array
 from eddyline.models.neural.optimizer import Gradient, Parameter
-from eddyline.models.neural.settings import Settings
+from eddyline.models.neural.settings import NetworkSettings
 
 Inputs = Array | SparseRows
 
@@ -24,7 +24,7 @@ class Linear:
     weights: Parameter
     biases: Parameter
 
-    def __init__(self, weights: Array, settings: Settings) -> None:
+    def __init__(self, weights: Array, settings: NetworkSettings) -> None:
         self.weights = Parameter.of(weights, settings)
         self.biases = Parameter.of(np.zeros(weights.shape[1]), settings)
 
@@ -54,7 +54,7 @@ class Linear:
 
         return self(inputs), back
 
-    def widen(self, weights: Array, settings: Settings) -> None:
+    def widen(self, weights: Array, settings: NetworkSettings) -> None:
         """Add output units."""
         added = Linear(weights, settings)
         self.weights = Parameter(*map(np.hstack, zip(self.weights, added.weights, strict=True)))
@@ -81,7 +81,7 @@ class BatchNorm:
     variance: Array
     _batches: int
 
-    def __init__(self, units: int, settings: Settings) -> None:
+    def __init__(self, units: int, settings: NetworkSettings) -> None:
         self.scales = Parameter.of(np.ones(units), settings)
         self.shifts = Parameter.of(np.zeros(units), settings)
         self.mean, self.variance = np.zeros(units, np.float32), np.ones(units, np.float32)

@@ -13,12 +13,12 @@ from eddyline.base.columns import Values
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
-from eddyline.models.learner import BlockLearner, Lesson, Schedule, Scores, Task
+from eddyline.models.learner import BlockLearner, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.neural.activations import Array
-from eddyline.models.neural.intake import Intake
+from eddyline.models.neural.intake import NetworkInputs
 from eddyline.models.neural.network import Network
-from eddyline.models.neural.settings import RATES, Settings
+from eddyline.models.neural.settings import RATES, NetworkSettings
 from eddyline.models.neural.targets import TargetScale, class_errors, softmax
 
 MAX_BATCH = 65_536
@@ -43,8 +43,8 @@ class MLP(BlockLearner):
 
     kind = "mlp"
 
-    settings: Settings
-    _intake: Intake
+    settings: NetworkSettings
+    _intake: NetworkInputs
     _class_weights: ClassWeights
     _target_scale: TargetScale
     #: Made at the first step, when the shape of the input is known.
@@ -78,7 +78,7 @@ class MLP(BlockLearner):
         require_choice("input", input, ("auto", "dense", "sparse"))
         require_choice("optimizer", optimizer, RATES)
         super().__init__(task, int(batch_size))
-        self.settings = Settings(
+        self.settings = NetworkSettings(
             hidden=tuple(np.array(hidden).astype(np.int64, casting="same_kind").ravel().tolist()),
             activation=str(activation).replace("_", "-"),
             optimizer=optimizer,
@@ -91,7 +91,7 @@ class MLP(BlockLearner):
             clip=clip,
             seed=int(seed),
         )
-        self._intake = Intake(input, None if budget is None else parse_bytes(budget))
+        self._intake = NetworkInputs(input, None if budget is None else parse_bytes(budget))
         self._class_weights, self._target_scale = ClassWeights(class_weight), TargetScale()
         self._network, self._ancestor = None, 0
 
@@ -104,15 +104,15 @@ class MLP(BlockLearner):
             self._intake.form = "sparse" if hasattr(X, "tocsr") else "dense"
         return super().partial_fit(X, y, sample_weight)
 
-    def step(self, rows: Rows, lesson: Lesson, schedule: Schedule) -> Scores:
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         # A minibatch is too small to share out. Overflow is reported as divergence.
         with _libraries().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-            return super().step(rows, lesson, schedule)
+            return super().step(rows, supervision, schedule)
 
-    def keep(self, rows: Rows, lesson: Lesson, chosen: NDArray[np.int64]) -> None:
-        self._intake.keep(rows, chosen, lesson.targets[chosen], lesson.weights[chosen])
+    def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
+        self._intake.keep(rows, chosen, supervision.targets[chosen], supervision.weights[chosen])
 
-    def digest(self) -> None:
+    def fit_block(self) -> None:
         inputs, targets, weights = self._intake.release()
         outputs = 1 if self.task == "regress" else max(int(targets.max()) + 1, 2)
         if self._network is None:
@@ -176,7 +176,7 @@ class MLP(BlockLearner):
             other._target_scale.absorb(**scales[1], output=other._network.layers[-1])
         network.average(other._network)
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         twin = self.copy()
         twin._intake = self._intake.emptied()
         twin._network, twin._target_scale, twin._kept = None, TargetScale(), 0

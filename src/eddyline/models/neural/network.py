@@ -9,10 +9,10 @@ import numpy as np
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.models.neural.activations import ACTIVATIONS, Array
-from eddyline.models.neural.health import Health
+from eddyline.models.neural.health import TrainingHealth
 from eddyline.models.neural.layers import Back, BatchNorm, Inputs, Linear, activate, drop_out
 from eddyline.models.neural.optimizer import Gradient, descend
-from eddyline.models.neural.settings import Settings
+from eddyline.models.neural.settings import NetworkSettings
 
 
 class Pass(NamedTuple):
@@ -34,14 +34,14 @@ class Pass(NamedTuple):
 
 
 class Network:
-    settings: Settings
+    settings: NetworkSettings
     #: The hidden layers, and then the output layer.
     layers: list[Linear]
     norms: list[BatchNorm]
-    health: Health
+    health: TrainingHealth
     steps: int
 
-    def __init__(self, settings: Settings, inputs: int, outputs: int, fan_in: float) -> None:
+    def __init__(self, settings: NetworkSettings, inputs: int, outputs: int, fan_in: float) -> None:
         """`fan_in` is how many inputs, of size 1, a typical row amounts to."""
         self.settings, self.steps = settings, 0
         rng, gain = self._rng(), ACTIVATIONS[settings.activation].gain
@@ -52,7 +52,7 @@ class Network:
             self.layers.append(Linear(spread * rng.standard_normal(shape, np.float32), settings))
         self.layers[-1].weights.values[:] *= 0.1  # so the first predictions are near neutral
         self.norms = [BatchNorm(n, settings) for n in settings.hidden if settings.batch_norm]
-        self.health = Health(settings)
+        self.health = TrainingHealth(settings)
 
     def __call__(self, inputs: Inputs) -> Array:
         activation = ACTIVATIONS[self.settings.activation]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.neural.activations import Array
-from eddyline.models.neural.settings import Settings
+from eddyline.models.neural.settings import NetworkSettings
 
 _MOMENTUM, _MEMORY, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 #: Smaller numbers become 0, since arithmetic on subnormal floats is many times slower.
@@ -27,7 +27,7 @@ class Parameter(NamedTuple):
     squares: Array
 
     @classmethod
-    def of(cls, values: Array, settings: Settings) -> Self:
+    def of(cls, values: Array, settings: NetworkSettings) -> Self:
         values = np.array(values, np.float32, ndmin=2)
         squares = np.zeros_like(values if settings.optimizer == "adam" else values[:0])
         return cls(values, np.zeros_like(values), squares)
@@ -55,7 +55,7 @@ class Gradient(NamedTuple):
         return float(np.vdot(self.values, self.values))
 
 
-def descend(gradients: list[Gradient], settings: Settings, step: int, shrink: float) -> None:
+def descend(gradients: list[Gradient], settings: NetworkSettings, step: int, shrink: float) -> None:
     """Take step number `step`, counted from 1, against `shrink` times the gradients."""
     rate = settings.rate_at(step)
     if settings.optimizer == "adam":  # both running means start at 0, which biases them

@@ -12,7 +12,7 @@ RATES = {"adam": 0.005, "sgd": 0.05}
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkSettings:
     hidden: tuple[int, ...]
     activation: str
     optimizer: str

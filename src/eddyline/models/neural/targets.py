@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.layers import Linear
-
-Floats = NDArray[np.float64]
 
 #: Quantities are cut off this many standard deviations out, so that no row can wreck the scale.
 _REACH = 50.0

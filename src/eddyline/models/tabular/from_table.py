@@ -14,8 +14,8 @@ from eddyline.bet.two_valued import as_category
 from eddyline.features.roles import require_columns, wanted_columns
 from eddyline.models.catalog import make_learner
 from eddyline.models.classes import Label
-from eddyline.models.fit import Fit
 from eddyline.models.model import Model
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.tabular.inputs import label_name, levels_of
 from eddyline.models.tabular.learner import TableLearner
 from eddyline.models.tabular.methods import CLASSIFIERS, REGRESSIONS
@@ -54,7 +54,9 @@ def model_from_table(
     learner.top_features()  # fit now, so that a refusal comes before anything is saved
     options = asdict(replace(labels, label=label)) | asdict(columns) | asdict(learning)
     model = Model(kind=options.pop("model"), **options)
-    model.settle(sample, Fit.around(learner, target, sample, model.reading, columns, labels, 0))
+    model.settle(
+        sample, Pipeline.around(learner, target, sample, model.reading, columns, labels, 0)
+    )
     model.reading = replace(model.reading, redact=table.redaction.columns)
     model.rows, model.redaction = table.rows, table.redaction
     return model

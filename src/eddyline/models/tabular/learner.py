@@ -16,7 +16,7 @@ from eddyline.bet.predictor import Classifier, Regression
 from eddyline.bet.table import MAX_CATEGORIES
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows
-from eddyline.models.learner import BlockLearner, Feature, Lesson, Scores, Task
+from eddyline.models.learner import BlockLearner, Feature, Scores, Supervision, Task
 from eddyline.models.tabular import reading
 from eddyline.models.tabular.inputs import feature_roles, feature_table, levels_of
 from eddyline.models.tabular.methods import Method
@@ -90,14 +90,14 @@ class TableLearner(BlockLearner):
         """The predictor for every row learned so far; None if there are none."""
         return self.caught_up()._digested
 
-    def keep(self, rows: Rows, lesson: Lesson, chosen: NDArray[np.int64]) -> None:
-        examples = self._examples(rows, lesson, chosen)
+    def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
+        examples = self._examples(rows, supervision, chosen)
         self._remainder = (
             examples if self._remainder is None else concat([self._remainder, examples])
         )
         self._stale("fitted")
 
-    def digest(self) -> None:
+    def fit_block(self) -> None:
         if self._remainder is not None:
             self.table.learn(self._remainder, _weights(self._remainder))
         self._remainder = None
@@ -110,10 +110,10 @@ class TableLearner(BlockLearner):
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
         return self._scores(self.fitted, rows, start, len(rows) if stop is None else stop)
 
-    def unlearn(self, rows: Rows, lesson: Lesson) -> None:
+    def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         """Take away rows that were learned. If they plainly weren't, nothing changes."""
         twin = self._flushed()
-        examples = twin._examples(rows, lesson, np.flatnonzero(~np.isnan(lesson.targets)))
+        examples = twin._examples(rows, supervision, np.flatnonzero(~np.isnan(supervision.targets)))
         twin.table.forget(examples, _weights(examples))
         self._become(twin.table)
 
@@ -129,7 +129,7 @@ class TableLearner(BlockLearner):
         self.target = target
         self._become(table)
 
-    def renewed(self) -> Self:
+    def warm_clone(self) -> Self:
         twin = self.copy()
         twin._become(self.table.emptied())
         return twin
@@ -193,7 +193,9 @@ class TableLearner(BlockLearner):
                 scores[:, index] += shares[..., column]
         return scores
 
-    def _examples(self, rows: Rows, lesson: Lesson, chosen: NDArray[np.int64]) -> pa.Table:
+    def _examples(
+        self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]
+    ) -> pa.Table:
         if not self.table.columns:
             self._take_columns(feature_roles(rows))
         table = feature_table(rows)
@@ -204,11 +206,11 @@ class TableLearner(BlockLearner):
             for name in examples.schema.names:
                 if not self.table.columns[name] and (as_numbers(examples[name]) < 0).any():
                     raise not_counts(name)
-        targets = lesson.targets[chosen]
+        targets = supervision.targets[chosen]
         if self.task == "classify":
             targets = pa.array(self._levels()).take(targets.astype(np.int64))
         examples = examples.append_column(self.target, [targets])
-        return examples.append_column(_WEIGHT, [lesson.weights[chosen]])
+        return examples.append_column(_WEIGHT, [supervision.weights[chosen]])
 
     def _take_columns(self, roles: dict[str, Role]) -> None:
         numbers, categories = (
@@ -235,12 +237,12 @@ class TableLearner(BlockLearner):
 
     def _flushed(self) -> Self:
         twin = self.copy()
-        twin.digest()
+        twin.fit_block()
         return twin
 
     def _become(self, table: ElementsTable) -> None:
         self.table, self._remainder, self._kept = table, None, 0
-        self.digest()
+        self.fit_block()
 
     def _stale(self, *caches: str) -> None:
         for name in caches:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
-from eddyline.bet.double_double import Floats
-from eddyline.bet.predictor import Classifier, LeastSquares, LinearClassifier, Regression
+from eddyline.bet.predictor import Classifier, LeastSquares, LinearDiscriminant, Regression
 from eddyline.models.classes import Classes
 from eddyline.models.learner import Feature
 
@@ -33,14 +33,14 @@ class Coefficient(Feature):
 
 def top_features(fit: Regression | Classifier, classes: Classes, count: int) -> list[Feature]:
     """Weights are in each column's own units, and ranked by how far they move predictions."""
-    if not isinstance(fit, Regression | LinearClassifier):
+    if not isinstance(fit, Regression | LinearDiscriminant):
         return []
     (weights, labels), design, names = _weights(fit, classes), fit.design, fit.names
     against_average = weights.copy()
-    coded = design.categories if isinstance(fit, LeastSquares | LinearClassifier) else {}
+    coded = design.categories if isinstance(fit, LeastSquares | LinearDiscriminant) else {}
     for positions in (list(found.values()) for found in coded.values()):
         against_average[positions] -= design.means[positions] @ weights[positions]
-    if isinstance(fit, LinearClassifier):  # which value is the reference shouldn't show
+    if isinstance(fit, LinearDiscriminant):  # which value is the reference shouldn't show
         weights = against_average
     effects = np.abs(against_average) * design.deviations[:, None] * (weights != 0)
     ranked = np.argsort(-effects.astype(np.float32), axis=None, kind="stable")[:count]
@@ -63,7 +63,7 @@ def explanations(
     fit: Regression | Classifier, classes: Classes, rows: pa.Table, count: int
 ) -> list[str]:
     """For each row, the columns that took its prediction furthest from that of the average row."""
-    if not isinstance(fit, Regression | LinearClassifier):
+    if not isinstance(fit, Regression | LinearDiscriminant):
         raise InputError("This model has no weights to explain a prediction by. Try lda or svm.")
     weights, design = _weights(fit, classes)[0], fit.design
     member = np.equal.outer([term.column for term in design.terms], design.columns)
@@ -71,7 +71,7 @@ def explanations(
     for batch in design.batches(rows):
         x = design.combine(batch, np.eye(len(member)))
         chosen = np.zeros(len(x), np.int64)
-        if isinstance(fit, LinearClassifier) and weights.shape[1] > 1:
+        if isinstance(fit, LinearDiscriminant) and weights.shape[1] > 1:
             chosen = (x @ fit.coefficients + fit.centre).argmax(axis=1)
         pushes = (x * weights.T[chosen]) @ member
         lit = (x + design.means > 1 - 1e-9) & ~design.numeric
@@ -96,7 +96,7 @@ def facts(fit: Regression | Classifier) -> dict[str, Any]:
 
 
 def _weights(
-    fit: Regression | LinearClassifier, classes: Classes
+    fit: Regression | LinearDiscriminant, classes: Classes
 ) -> tuple[Floats, list[str | None]]:
     """A column for each class, against the average class; of two classes, for the positive one."""
     if isinstance(fit, Regression):

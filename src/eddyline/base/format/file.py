@@ -1,0 +1,64 @@
+"""The `.eddy` file: a safetensors file whose one metadata entry holds a checksummed JSON tree."""
+
+import hashlib
+import json
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from eddyline.base.errors import InputError
+from eddyline.base.format.migrations import FORMAT_VERSION, migrated
+from eddyline.base.format.trees import Arrays
+
+
+def encode(tree: Any, arrays: Arrays) -> bytes:
+    state = _json(tree)
+    entry = (
+        f'{{"version":{FORMAT_VERSION},"checksum":"{_checksum(state, arrays)}","state":{state}}}'
+    )
+    return safetensors.numpy.save(arrays, metadata={"eddyline": entry})
+
+
+def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
+    """The tree and the arrays, in the current format whichever they were saved in."""
+    try:
+        arrays = safetensors.numpy.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        entry = json.loads(header["__metadata__"]["eddyline"])
+        newer = entry["version"] > FORMAT_VERSION
+        checksum = _checksum(_json(entry["state"]), arrays)
+        whole = entry["version"] >= 1 and entry["checksum"] == checksum
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(name) from error
+    if newer:
+        raise InputError(
+            f"{name} has format version {entry['version']}, and this Eddyline reads up to "
+            f"{FORMAT_VERSION}. Upgrade Eddyline."
+        )
+    if not whole:
+        raise damaged(name)
+    try:
+        return migrated(entry["state"], arrays, entry["version"])
+    except (ValueError, TypeError, LookupError) as error:
+        raise damaged(name) from error
+
+
+def damaged(name: str) -> InputError:
+    if name.lower().endswith((".csv", ".tsv", ".parquet", ".jsonl", ".gz")):
+        return InputError(
+            f"{name} isn't an .eddy file. Check the name, and the order of the arguments."
+        )
+    return InputError(f"{name} is damaged, or isn't an .eddy file. Restore it, or make it again.")
+
+
+def _checksum(state: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(state.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(_json([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)

@@ -1,0 +1,7 @@
+"""Linear learners."""
+
+from eddyline.base.format.trees import Arrays, Tree
+
+
+def update(tree: Tree, arrays: Arrays) -> None:
+    pass

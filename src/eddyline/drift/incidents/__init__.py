@@ -1,0 +1,1 @@
+"""From alarms to incidents, and their words."""

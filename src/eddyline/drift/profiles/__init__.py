@@ -1,0 +1,1 @@
+"""What each window held, as mergeable sketches."""

@@ -1,0 +1,1 @@
+"""What a window is expected to hold, and the tests that compare it with that."""

@@ -1,0 +1,1 @@
+"""What marks some rows."""

@@ -1,0 +1,1 @@
+"""Trying the watch on a user's own history."""

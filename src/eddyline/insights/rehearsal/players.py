@@ -1,0 +1,132 @@
+"""What a rehearsal plays its streams to: the watch alone, or the whole loop."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from eddyline.base.options import Policy, Watching
+from eddyline.drift.calendar import Calendar
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.features.roles import SETTLE_ROWS, Role
+from eddyline.insights.rehearsal.controls import ControlStream
+from eddyline.insights.rehearsal.injections import LOSS
+from eddyline.loop.loop import Loop
+from eddyline.loop.record import COMPARED
+from eddyline.loop.validator import ProgressiveValidator
+from eddyline.loop.windows import Windows
+from eddyline.models.model import Model
+
+_BATCH_ROWS = 32_768
+
+
+class Alarm(NamedTuple):
+    time: int
+    #: A column, "dependence", "event rate" or "loss".
+    signal: str
+
+
+class Player(Protocol):
+    def play(self, stream: ControlStream) -> list[Alarm]: ...
+
+
+AnyPlayer = TypeVar("AnyPlayer", bound=Player)
+
+
+class WatchPlayer:
+    def __init__(
+        self,
+        roles: dict[str, Role],
+        start: ControlStream,
+        watching: Watching,
+        timed: bool,
+        seed: int,
+    ) -> None:
+        sample, times = start.table[:SETTLE_ROWS], start.times[:SETTLE_ROWS]
+        calendar = Calendar.settle(times, watching, timed=timed)
+        self.watch = DriftMonitor(
+            roles, calendar, watching, sample, times=times, reserved=sample.column_names, seed=seed
+        )
+        self._windows = Windows(calendar)
+        #: The start of each window that was compared, and of each that alarmed.
+        self.compared: list[int] = []
+        self.alarmed: list[int] = []
+
+    def play(self, stream: ControlStream) -> list[Alarm]:
+        return [alarm for batch in _batches(stream) for alarm in self._take(batch)]
+
+    def _take(self, batch: ControlStream) -> Iterator[Alarm]:
+        rows = self.watch.prepare(batch.table)
+        for window, start, stop, closes, stray in self._windows.cut(batch.times):
+            if stop > start and not stray:
+                self.watch.update(rows, start, stop)
+            if closes and (verdict := self.watch.close(window)).state in COMPARED:
+                self.compared.append(verdict.start)
+                if verdict.state == "alarm":
+                    self.alarmed.append(verdict.start)
+                    past = (name for name, strength in verdict.strengths.items() if strength >= 1)
+                    yield from (Alarm(verdict.end, name) for name in past)
+
+
+class LoopPlayer:
+    """`model` has settled, and has learned nothing. Rows wait for their labels in `folder`."""
+
+    def __init__(
+        self, model: Model, watching: Watching, folder: Path, policy: Policy, start: ControlStream
+    ) -> None:
+        self.policy = policy
+        self._time, self._label_time = model.reading.time, model.labels.label_time
+        sample = self._dated(next(_batches(start)))[:SETTLE_ROWS]
+        self.loop, self._folder = (
+            Loop(ProgressiveValidator(model.copy(), sample), sample, watching, policy),
+            folder,
+        )
+
+    @property
+    def watch(self) -> DriftMonitor:
+        return self.loop.watch
+
+    def play(self, stream: ControlStream) -> list[Alarm]:
+        """An alarm at the stream's end, if an incident was confirmed along the way."""
+        before = self._confirmed()
+        for batch in _batches(stream):
+            self.loop.take(self._dated(batch), self._folder)
+        return [Alarm(int(stream.times[-1]), LOSS)] if self._confirmed() > before else []
+
+    def outcome(self) -> tuple[float, int]:
+        """The progressive log loss or RMSE so far, and the number of retrains."""
+        course = self.loop.course
+        course.require_something_learned()
+        scores = course.metrics.results(course.positive)
+        retrains = sum(incident.retrained_at is not None for incident in self.watch.incidents)
+        return scores.get("log_loss") or scores.get("rmse") or 0.0, retrains
+
+    def _confirmed(self) -> int:
+        return sum(incident.status == "confirmed" for incident in self.watch.incidents)
+
+    def _dated(self, stream: ControlStream) -> pa.Table:
+        """The rows with their new times. Each label takes as long to come as it did."""
+        table = stream.table
+        if self._time:
+            moved = stream.times - table[self._time].cast(pa.int64()).to_numpy()
+            by = pa.array(moved.astype(np.dtype("m8[us]")))
+            for name in {self._time, self._label_time or self._time}:
+                column = pc.add(table[name], by)
+                table = table.set_column(table.column_names.index(name), name, column)
+        return table
+
+
+def bookmark(player: AnyPlayer) -> Callable[[], AnyPlayer]:
+    """Makes copies of the player as it is now, several times faster than `deepcopy`."""
+    saved = pickle.dumps(player, pickle.HIGHEST_PROTOCOL)
+    return lambda: pickle.loads(saved)
+
+
+def _batches(stream: ControlStream) -> Iterator[ControlStream]:
+    for first in range(0, len(stream.times), _BATCH_ROWS):
+        rows = slice(first, first + _BATCH_ROWS)
+        yield ControlStream(stream.table[rows], stream.times[rows])

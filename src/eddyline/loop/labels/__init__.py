@@ -1,0 +1,1 @@
+"""Labels that come after their events, and the rows that wait for them."""

@@ -1,0 +1,1 @@
+"""What keeps a loop going: its feeds, its checkpoints, its folder and its sinks."""

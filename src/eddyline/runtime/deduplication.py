@@ -1,0 +1,219 @@
+"""Recognising rows that a run has already taken, whatever file or pipe they come in."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.arrays import Integers
+from eddyline.base.columns import concat
+from eddyline.base.errors import InputError
+from eddyline.base.hashing import Hashes
+from eddyline.loop.clock import DAWN, microseconds
+from eddyline.runtime.row_hashes import digest, row_hashes
+
+#: A stretch is known by this many of its first rows, and then checked against all of them.
+_HEAD = 64
+#: Rows that come back out of place are found among the latest ones and a sample of the rest.
+_KEPT = 4096
+#: Inputs older than the last so many are no longer recognised as a whole.
+_INPUTS = 2000
+
+#: The size and the time of change of files, by path.
+Marks = dict[str, tuple[int, int]]
+
+
+class LabelsChanged(Exception):
+    """The same events came again, and labels have since arrived for some."""
+
+
+class EventsMissing(InputError):
+    """A join was given new events without the earlier ones."""
+
+
+@dataclass
+class Stretch:
+    """Rows that came one after another, from the start of an input."""
+
+    head: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
+    rows: int = 0
+    skipped_rows: int = 0
+    #: Of the rows in their order, and of the labels that were joined to them.
+    digest: int = 0
+    labels: int = 0
+
+    def extend(self, hashes: Hashes, labels: Hashes) -> None:
+        self.head = np.append(self.head, hashes[: _HEAD - len(self.head)])
+        self.digest = digest(hashes, self.rows, self.digest)
+        self.labels = digest(labels, self.rows, self.labels)
+        self.rows += len(hashes)
+
+
+class Seen:
+    """What a run has taken, in bounded space."""
+
+    stretches: list[Stretch]
+    #: The files of each input that was read to its end, and of one that wasn't.
+    inputs: list[Marks]
+    unfinished: Marks
+    #: The times of the last rows, and the hashes of the latest rows and of a sample of all.
+    times: Integers
+    latest: Hashes
+    sample: Hashes
+
+    def __init__(self) -> None:
+        self.stretches, self.inputs, self.unfinished = [], [], {}
+        self.times = np.array([DAWN])
+        self.latest = self.sample = np.empty(0, np.uint64)
+
+    def unchanged(self, marks: Marks) -> set[str]:
+        """The files that needn't be read again. Files taken together are left out together."""
+        return {
+            path
+            for files in self.inputs
+            if all(marks.get(path, mark) == mark for path, mark in files.items())
+            for path in files
+        }
+
+    def finish(self, marks: Marks) -> None:
+        apart = [files for files in self.inputs if not files.keys() & marks.keys()]
+        self.inputs, self.unfinished = [*apart, marks][-_INPUTS:] if marks else apart, {}
+
+    def remember(self, hashes: Hashes, times: Integers) -> None:
+        self.times = times[-_HEAD:].copy()
+        self.latest = np.append(self.latest, hashes[-_KEPT:])[-_KEPT:]
+        small = hashes[hashes < self.sample[-1]] if len(self.sample) == _KEPT else hashes
+        merged = np.sort(np.append(self.sample, small))  # quicker than np.union1d
+        self.sample = merged[np.append(True, merged[1:] != merged[:-1])][:_KEPT].copy()
+
+
+@dataclass
+class Deduplicator:
+    """One pass over an input, which lets through only the rows that are new.
+
+    An input may begin with any number of whole stretches. What follows them is new, and lengthens
+    the last. An input that departs from a stretch, or mixes old rows with new, is refused.
+    """
+
+    seen: Seen
+    name: str
+    time: str | None
+    marks: Marks
+    #: The columns that a join added. Such an input must hold all of the run's events.
+    joined: list[str]
+    #: Whether the input can be corrected and given again. A pipe's stray repeats are just dropped.
+    strict: bool
+
+    def __post_init__(self) -> None:
+        #: The stretches met in this pass. New rows join the last.
+        self.met: list[Stretch] = []
+        self.new_rows = 0
+        # The median, since a sorted file ends with its stray dates.
+        self._since, self._last = np.median(self.seen.times), self.seen.times.max()
+        self._advanced = self._repeating = False
+        self._earlier = np.append(self.seen.latest, self.seen.sample)
+        #: What has come again so far of the last stretch met.
+        self._copy: Stretch | None = None
+        self._unsure: list[pa.Table] = []
+
+    def sift(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """A table, which may be empty, for each of `tables`. Its rows count as taken at once."""
+        for table in tables:
+            if len(table) and not self.new_rows:
+                table, self._unsure = self._after_known(concat([*self._unsure, table]))
+            yield self._accept(table) if len(table) else table
+
+    def finish(self) -> None:
+        """The input has ended."""
+        if self._copy or self._unsure:
+            raise self._refusal("ends before the rows already taken from it do")
+        if self.strict and self.time and self.new_rows and not self._advanced:
+            raise self._refusal("is all older than the rows already taken")
+        self.seen.finish(self.marks)
+
+    def count_skipped(self, skipped_rows: int) -> int:
+        """Take the number that this pass has skipped, and return how many no earlier pass did."""
+        more = max(skipped_rows - sum(stretch.skipped_rows for stretch in self.met), 0)
+        if self.met:
+            self.met[-1].skipped_rows += more
+        return more if self.met else 0
+
+    def _after_known(self, table: pa.Table) -> tuple[pa.Table, list[pa.Table]]:
+        """The rows after the known stretches; or else rows too few to tell if they begin one."""
+        while len(table):
+            if self._copy is None:
+                head = self._hashes(table[:_HEAD])[0]
+                unmet = (s for s in self.seen.stretches if not any(s is m for m in self.met))
+                alike = [s for s in unmet if np.array_equal(s.head[: len(head)], head[: s.rows])]
+                if not alike:
+                    break
+                if all(len(stretch.head) > len(head) for stretch in alike):
+                    return table[:0], [table]
+                self.met.append(next(s for s in alike if len(s.head) <= len(head)))
+                self._copy = Stretch()
+            known, copy = self.met[-1], self._copy
+            again, table = table[: known.rows - copy.rows], table[known.rows - copy.rows :]
+            copy.extend(*self._hashes(again))
+            if copy.rows == known.rows:
+                if copy.digest != known.digest:
+                    raise self._refusal("has been edited among the rows already taken from it")
+                if copy.labels != known.labels:
+                    raise LabelsChanged
+                self._copy = None
+        return table, []
+
+    def _accept(self, table: pa.Table) -> pa.Table:
+        if not self.met:
+            self._begin(table)
+        hashes, labels = self._hashes(table)
+        self.met[-1].extend(hashes, labels)
+        self.new_rows += len(table)
+        self.seen.unfinished = self.marks
+        if self.time:
+            times = microseconds(table[self.time])
+            self._advanced |= bool(times.max() >= self._since)
+            table = self._without_repeats(table, hashes, times)
+            self.seen.remember(hashes, times)
+        return table
+
+    def _begin(self, table: pa.Table) -> None:
+        seen = self.seen
+        if self.joined and seen.stretches:
+            raise EventsMissing(
+                f"{self.name} doesn't begin with the events of the earlier run, whose labels may "
+                "have arrived since. Give all the files so far, as a glob does, or add --restart."
+            )
+        later = self.time and np.median(microseconds(table[self.time])) >= self._since
+        known = (path in files for files in (*seen.inputs, seen.unfinished) for path in self.marks)
+        if not later and any(known):
+            raise self._refusal("has been edited among the rows already taken from it")
+        self.met.append(Stretch())
+        seen.stretches = [*seen.stretches, self.met[-1]][-_INPUTS:]
+
+    def _without_repeats(self, table: pa.Table, hashes: Hashes, times: Integers) -> pa.Table:
+        if times.min() > self._last:
+            return table
+        repeated = (times <= self._last) & np.isin(hashes, self._earlier)
+        # Where times are coarse, the last one may well go on in the next input, with rows alike.
+        self._repeating |= bool((repeated & (times < self._last)).any())
+        if not self._repeating:
+            return table
+        if self.strict:
+            raise self._refusal("mixes rows already taken with others")
+        return table.filter(~repeated)
+
+    def _hashes(self, table: pa.Table) -> tuple[Hashes, Hashes]:
+        return row_hashes(table.drop_columns(self.joined)), row_hashes(table.select(self.joined))
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.name} {cause}, so the run in this folder can't go on with it. "
+            "Add --restart to start the folder afresh, or choose another --out."
+        )
+
+
+def mark_files(paths: Iterable[Path]) -> Marks:
+    stats = {str(path.resolve()): path.stat() for path in paths}
+    return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()}

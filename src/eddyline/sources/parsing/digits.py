@@ -1,0 +1,123 @@
+"""Plain numbers, read straight from UTF-8 bytes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.columns import MISSING_WORDS
+from eddyline.base.jit import inline, jit
+from eddyline.sources.parsing.eight_digits import leading_digits
+
+#: What a cell holds. An INEXACT decimal may be off in its last bits; an ID is digits to be kept.
+INTEGER, DECIMAL, INEXACT, MISSING, ID, OTHER = range(6)
+
+_PLUS, _MINUS, _ZERO, _SPACE, _E = b"+-0 e"
+_LOWER_CASE = 0x20
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
+_MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WORDS])
+_LONGEST_MISSING = max(map(len, MISSING_WORDS))
+
+
+@jit(_nrt=False)  # counting references to `data` would cost more than reading it
+def scan_cells(
+    offsets: NDArray[np.int32],
+    data: NDArray[np.uint8],
+    mark: int,
+    kinds: NDArray[np.uint8],
+    values: NDArray[np.float64],
+) -> int:
+    """Fill in each cell's kind and value. Returns a bit for each kind that occurs."""
+    seen = 0
+    for row in range(len(kinds)):
+        start, stop = int(offsets[row]), int(offsets[row + 1])
+        while start < stop and byte_at(data, start) == _SPACE:
+            start += 1
+        while start < stop and byte_at(data, stop - 1) == _SPACE:
+            stop -= 1
+        end, kind, values[row] = read_number(data, start, stop, mark)
+        if end < stop or kind == OTHER:
+            kind = MISSING if _is_missing(data, start, stop) else OTHER
+        kinds[row] = kind
+        seen |= 1 << kind
+    return seen
+
+
+@jit(_nrt=False)
+def read_naturals(
+    offsets: NDArray[np.int32], data: NDArray[np.uint8], out: NDArray[np.int64]
+) -> bool:
+    """Whether every cell is one to eight digits with no 0 in front. If so, `out` has them.
+
+    `data` goes on for eight bytes after the last cell.
+    """
+    for row in range(len(out)):
+        start, length = int(offsets[row]), offsets[row + 1] - offsets[row]
+        digits, out[row] = leading_digits(data, start, min(length, 8))
+        padded = (byte_at(data, start) == _ZERO) & (length > 1)
+        if padded | (digits != length) | (length == 0):
+            return False
+    return True
+
+
+@inline
+def read_number(
+    data: NDArray[np.uint8], start: int, stop: int, mark: int
+) -> tuple[int, int, float]:
+    """The end, kind and value of the number at `start`.
+
+    Digits below 2^53, scaled once by an exact power of ten, are rounded right (Clinger, 1990).
+    """
+    sign, first = _read_sign(data, start, stop)
+    at, digits = _read_digits(data, first, stop, 0.0)
+    count, power, kind = at - first, 0, INTEGER
+    if at < stop and byte_at(data, at) == mark:
+        end, digits = _read_digits(data, at + 1, stop, digits)
+        at, count, power, kind = end, count + end - at - 1, at + 1 - end, DECIMAL
+    if count == 0:
+        return start, OTHER, 0.0
+    if at < stop and byte_at(data, at) | _LOWER_CASE == _E:
+        direction, after = _read_sign(data, at + 1, stop)
+        end, exponent = _read_digits(data, after, stop, 0.0)
+        if end > after:
+            at, power, kind = end, power + direction * int(min(exponent, 9999.0)), DECIMAL
+    if kind == INTEGER:
+        padded = count > 1 and byte_at(data, first) == _ZERO
+        return at, ID if padded or digits >= 2.0**53 else INTEGER, sign * digits
+    if abs(power) >= len(_POWERS_OF_TEN):
+        value = digits * 10.0 ** float(power) if digits else 0.0
+        return at, INEXACT if value < np.inf else OTHER, sign * value
+    scale = _POWERS_OF_TEN[abs(power)]
+    value = digits / scale if power < 0 else digits * scale
+    return at, DECIMAL if digits < 2.0**53 else INEXACT, sign * value
+
+
+@inline
+def byte_at(data: NDArray[np.uint8], at: int) -> int:
+    return data[np.uint64(at)]  # unsigned, so that Numba needn't check for a negative index
+
+
+@inline
+def _read_sign(data: NDArray[np.uint8], at: int, stop: int) -> tuple[int, int]:
+    byte = byte_at(data, at) if at < stop else _SPACE
+    return -1 if byte == _MINUS else 1, at + ((byte == _MINUS) | (byte == _PLUS))
+
+
+@inline
+def _read_digits(data: NDArray[np.uint8], at: int, stop: int, total: float) -> tuple[int, float]:
+    while at < stop and _ZERO <= byte_at(data, at) <= _ZERO + 9:
+        total = total * 10 + (byte_at(data, at) - _ZERO)
+        at += 1
+    return at, total
+
+
+@inline
+def _is_missing(data: NDArray[np.uint8], start: int, stop: int) -> bool:
+    if stop - start > _LONGEST_MISSING:
+        return False
+    code = 0
+    for at in range(start, stop):
+        byte = byte_at(data, at)
+        code = code << 8 | (byte | _LOWER_CASE if 65 <= byte <= 90 else byte)
+    found = False
+    for missing in _MISSING_CODES:
+        found |= code == missing
+    return found
