@@ -27,7 +27,7 @@ def test_a_timedelta_is_an_option_too():
 
 
 def test_a_span_must_suit_the_clock():
-    with pytest.raises(InputError, match="needs --time"):
+    with pytest.raises(InputError, match="needs `time`"):
         parse_stream_span("--window", "1h", timed=False)
     with pytest.raises(InputError, match="is a duration"):
         parse_stream_span("--window", "500", timed=True)

@@ -234,8 +234,8 @@ def test_a_feature_that_separates_the_classes_perfectly_is_used(method):
 @pytest.mark.parametrize(
     ("fit", "words"),
     [
-        (lambda table: modeler.qda(table, "shop"), "--label shop"),
-        (lambda table: modeler.lda(table, "y"), "--categorical y"),
+        (lambda table: modeler.qda(table, "shop"), '`label="shop"`'),
+        (lambda table: modeler.lda(table, "y"), '`categorical="y"`'),
         (lambda table: modeler.ols(table, "shop"), "classifier"),
         (lambda table: modeler.ols(table, "y", "x,y"), "is the target"),
         (lambda table: modeler.ols(table, "y", "shops"), "No attribute"),

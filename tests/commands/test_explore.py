@@ -107,12 +107,12 @@ def test_a_column_whose_values_start_late_is_taken_up():
     ("options", "words"),
     [
         ({}, "Say what to predict"),
-        ({"label": "shop", "model": "qda"}, "--label shop"),
+        ({"label": "shop", "model": "qda"}, '`label="shop"`'),
         ({"label": "shop", "model": "knn"}, "needs the rows"),
         ({"label": "shop", "model": "ols"}, "is a category"),
-        ({"label": "price", "model": "lda"}, "--task classify"),
-        ({"label": "price > 3"}, 'Make it with --label "price > 3"'),
-        ({"label": "price", "cross": "delay:delay"}, "--cross can't change"),
+        ({"label": "price", "model": "lda"}, '`task="classify"`'),
+        ({"label": "price > 3"}, 'Make it with `label="price > 3"`'),
+        ({"label": "price", "cross": "delay:delay"}, "`cross` can't change"),
     ],
 )
 def test_what_a_table_cannot_give_is_refused(orders, options, words):

@@ -150,7 +150,7 @@ class TestCompare:
             ({"by": "port"}, "two values"),
             ({"by": "port < 0"}, "two values"),
             ({"b": pa.table({"other": [1]})}, "no column in common"),
-            ({"b": B, "top": 0}, "--top"),
+            ({"b": B, "top": 0}, "`top`"),
         ],
     )
     def test_bad_usage_is_named(self, arguments, words):
@@ -207,10 +207,10 @@ class TestPmi:
         ("rows", "options", "words"),
         [
             ({"text": ["one", "word"]}, {}, "No line has two words"),
-            ({"a": [1, 2], "b": [3, 4]}, {}, "--text"),
+            ({"a": [1, 2], "b": [3, 4]}, {}, "`text`"),
             ({"a": [1, 2], "b": ["x", "y"]}, {"basket": "a"}, "No basket has two items"),
             ({"a": [1] * 10_001, "b": range(10_001)}, {"basket": "a", "features": "b"}, "10,000"),
-            ({"text": ["a b"]}, {"span": 0}, "--span"),
+            ({"text": ["a b"]}, {"span": 0}, "`span`"),
         ],
     )
     def test_bad_input_is_named(self, rows, options, words):

@@ -76,7 +76,7 @@ def test_the_command_line_prints_json_and_writes_a_report(shop, tmp_path, capsys
     [
         (5, {}, "too short to rehearse: it spans 5d"),
         (90, {"window": "1m"}, "10m or more"),
-        (90, {"repeats": 0}, "--repeats must be"),
+        (90, {"repeats": 0}, "`repeats` must be"),
         (90, {"reference": "2024-01-01..2024-01-28"}, "as a length"),
         (90, {"sensitivity": "low"}, "tries every sensitivity"),
     ],

@@ -101,7 +101,7 @@ def test_a_long_file_is_searched_on_a_sample_and_learned_whole():
         ({"grid": "features=some"}, "a share"),
         ({"grid": {"k": range(1, 20_000)}}, "Cut it"),
         ({"scoring": "rmse"}, "doesn't fit"),
-        ({"folds": 1}, "--folds"),
+        ({"folds": 1}, "`folds`"),
         ({"folds": 50}, "too few"),
     ],
 )

@@ -98,5 +98,5 @@ def test_the_dense_form_has_a_named_column_for_each_value():
 
 
 def test_text_cannot_be_crossed():
-    with pytest.raises(InputError, match="--categorical review"):
+    with pytest.raises(InputError, match='`categorical="review"`'):
         encode(text="review", cross="review:origin")

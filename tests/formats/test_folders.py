@@ -111,7 +111,7 @@ def test_a_challenger_goes_on_to_win():
     [before] = (i for i in records(Path("run/incidents.jsonl")) if i["status"] == "confirmed")
     assert before["retrained_at"] is None
     assert ed.load("run/checkpoint.eddy").describe()["waiting_labels"] == expected("run")["waiting"]
-    after = ed.run("visits.csv", out="run", **OPTIONS).to_dict()["incidents"][before["id"] - 1]
+    after = ed.run("visits.csv", out="run", **OPTIONS).to_dict()["incidents"][before["number"] - 1]
     assert after["start"] == before["start"] and after["retrained_at"]
 
 

@@ -159,10 +159,10 @@ def test_a_hook_that_never_answers_holds_nothing_up(monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"webhook": "s3cr3t"}, "--webhook needs a URL"),
-        ({"silence": "500"}, "--silence is a duration"),
-        ({"lateness": "1m", "time": None}, "--lateness needs --time"),
-        ({"publish": "kafka://me:s3cr3t@127.0.0.1/topic"}, "go in the file of --kafka-config"),
+        ({"webhook": "s3cr3t"}, "`webhook` needs a URL"),
+        ({"silence": "500"}, "`silence` is a duration"),
+        ({"lateness": "1m", "time": None}, "`lateness` needs `time`"),
+        ({"publish": "kafka://me:s3cr3t@127.0.0.1/topic"}, "go in the file of `kafka_config`"),
     ],
 )
 def test_bad_live_options_are_refused(out, options, message):

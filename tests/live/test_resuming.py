@@ -152,8 +152,8 @@ def broken(path):
         (lambda path: write(edited(VISITS, 0), path), {}, "edited"),
         (lambda path: write(edited(VISITS, 7000), path), {}, "edited"),
         (lambda path: write(VISITS[:5000], path), {}, "ends before"),
-        (None, {"label_delay": "3h"}, "it has --label-delay 2h, and this has --label-delay 3h"),
-        (None, {"budget": "8KB"}, "it has no --budget"),
+        (None, {"label_delay": "3h"}, 'it has `label_delay="2h"`, and this has `label_delay="3h"`'),
+        (None, {"budget": "8KB"}, "it has no `budget`"),
         (None, {"label": "bougth", "restart": True}, "No column"),
         (None, {"label": "price > 500", "restart": True}, "only one class"),
         (lambda path: path.write_text(""), {}, "is empty"),
@@ -191,7 +191,7 @@ def test_a_fault_after_checkpoints_is_undone(out, whole):
 )
 def test_an_overlapping_or_older_file_is_refused(out, rows, message):
     run(VISITS[:9000], out)
-    with pytest.raises(InputError, match=f"{message}.*--restart"):
+    with pytest.raises(InputError, match=f"{message}.*`restart=True`"):
         run(rows, out)
 
 
@@ -205,7 +205,7 @@ def test_restart_starts_afresh_even_from_a_damaged_checkpoint(out, whole):
     run(visits(6000, seed=1), out, budget="8KB")
     (out / "notes.txt").write_text("mine")
     (out / "checkpoint.eddy").write_bytes(b"damaged")
-    with pytest.raises(InputError, match=r"damaged.*--restart"):
+    with pytest.raises(InputError, match=r"damaged.*`restart=True`"):
         run(VISITS, out)
     run(VISITS, out, restart=True)
     assert results(out) == whole and (out / "notes.txt").read_text() == "mine"

@@ -46,5 +46,5 @@ def test_a_timeout_applies_to_labels_in_the_events_themselves():
 
 
 def test_a_second_source_needs_an_id():
-    with pytest.raises(InputError, match="--id"):
+    with pytest.raises(InputError, match="`id`"):
         joined({"visit": [1], "bought": [1]}, label="bought")

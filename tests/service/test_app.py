@@ -136,7 +136,7 @@ def test_a_folder_serves_one_process_one_model_and_one_set_of_options(serving, s
 
     with serving():
         refused("Another service")
-    refused("another --window", watching=Watching(window="100"))
+    refused("another `window`", watching=Watching(window="100"))
     refused("another model", shop.copy().partial_fit([{**CART, "bought": "no"}]))
 
 

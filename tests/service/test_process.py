@@ -70,11 +70,11 @@ def test_another_address_is_refused_before_any_socket_is_made(saved, monkeypatch
     ("options", "words"),
     [
         ({"wait": "500"}, "server's clock"),
-        ({"wait": "1h", "label_timeout": "1h"}, "Give --wait or"),
+        ({"wait": "1h", "label_timeout": "1h"}, "Give `wait` or"),
         ({"label_delay": "8d"}, "more than events wait"),
-        ({"window": "1h"}, "needs --time"),
+        ({"window": "1h"}, "needs `time`"),
         ({"segment": "pgae"}, 'mean "page"'),
-        ({}, "Change --port"),
+        ({}, "Change `port`"),
     ],
 )
 def test_bad_options_and_a_taken_port_are_refused_at_the_start(saved, options, words):

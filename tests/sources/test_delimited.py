@@ -136,7 +136,7 @@ def test_a_cut_off_gzip_file_is_an_error(write, read):
 
 def test_another_encoding_late_in_a_file_is_placed_and_can_be_named(write, read, small_blocks):
     path = write(("a,b\n" + "1,x\n" * 200 + "2,é\n").encode("cp1252"))
-    with pytest.raises(InputError, match=r"Line 202 .* --encoding"):
+    with pytest.raises(InputError, match=r"Line 202 .* `encoding`"):
         read(path)
     assert read(path, encoding="cp1252")["b"][-1].as_py() == "é"
 

@@ -90,7 +90,7 @@ def test_a_zero_among_epochs_is_1970(times):
 
 
 def test_ambiguous_dates_need_the_option_that_settles_them(times):
-    with pytest.raises(InputError, match=r'"01/02/2024", which could be .* --date-order dmy'):
+    with pytest.raises(InputError, match=r'"01/02/2024", which could be .* `date_order="dmy"`'):
         times("01/02/2024", "03/04/2024")
     assert times("01/02/2024", date_order="dmy")[0].month == 2
     assert times("01/02/2024", date_order="mdy")[0].month == 1

@@ -5,13 +5,29 @@ import logging
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
+from typing import ClassVar
+
+from eddyline.base.flags import as_keywords
 
 #: Notes (`info`) and warnings. The command line prints both to standard error.
 log = logging.getLogger("eddyline")
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the cause and the cure; the exit status is 2."""
+    """Bad input or usage. The message names the cause and the cure; the exit status is 2.
+
+    Messages are written with the command line's flags. In Python they name the keywords:
+
+    >>> print(InputError("--label-delay is in rows. Give --time, or add --restart."))
+    `label_delay` is in rows. Give `time`, or add `restart=True`.
+    """
+
+    #: Set by the command line, for as long as it runs.
+    names_flags: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return message if self.names_flags else as_keywords(message)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

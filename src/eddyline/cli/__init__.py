@@ -22,10 +22,12 @@ def main() -> NoReturn:
 
     try:
         status = execute(sys.argv[1:])
-        sys.stdout.flush()
     except BrokenPipeError:  # as in `eddyline predict ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    try:
+        sys.stdout.flush()
+    except OSError:  # or Python would try again as it exits, and print a traceback
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()
     sys.exit(status)
 

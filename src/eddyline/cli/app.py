@@ -1,5 +1,6 @@
 """The table of commands, and what turns their outcome into an exit status."""
 
+import sys
 from importlib import import_module
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -54,14 +55,26 @@ def _shown(default: object) -> str | None:
 
 def execute(arguments: list[str]) -> int:
     """Run a command line. A command returns None, or the exit status that it wants."""
-    try:
-        with talking():
+    with talking():
+        try:
             app = build()
-            return (
-                app(config.with_config(app, arguments), exit_on_error=False, print_error=False) or 0
-            )
-    except (InputError, CycloptsError) as error:
-        complain(str(error))
-        return 2
-    except KeyboardInterrupt:
-        return 130
+            words = config.with_config(app, arguments)
+            status = app(words, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+            return status or 0
+        except (InputError, CycloptsError) as error:
+            complain(str(error))
+            return 2
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            complain(_in_words(error))
+            return 2
+        except KeyboardInterrupt:
+            return 130
+
+
+def _in_words(error: OSError) -> str:
+    """For what the system refuses outside any file that we name, such as standard output."""
+    where = f" ({error.filename})" if error.filename else ""
+    return f"{error.strerror or error}{where}. The command didn't finish."

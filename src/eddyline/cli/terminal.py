@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from eddyline.base.errors import log
+from eddyline.base.errors import InputError, log
 from eddyline.base.progress import listener
 
 if TYPE_CHECKING:
@@ -79,8 +79,10 @@ def complain(message: str) -> None:
 
 @contextmanager
 def talking() -> Iterator[None]:
-    """Show the library's notes and, on a terminal, its progress."""
-    handler, level = _Notes(), log.level
+    """Show the library's notes and, on a terminal, its progress. Errors name flags."""
+    handler = _Notes()
+    level = log.level
+    InputError.names_flags = True
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     token = listener.set(_bar.update if sys.stderr.isatty() else None)
@@ -91,6 +93,7 @@ def talking() -> Iterator[None]:
         listener.reset(token)
         log.removeHandler(handler)
         log.setLevel(level)
+        InputError.names_flags = False
 
 
 def _console(*, stderr: bool = False) -> "Console":

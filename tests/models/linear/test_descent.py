@@ -157,11 +157,11 @@ def test_among_many_classes_the_predicted_one_is_explained(rng):
         ({"budget": 100}, "budget"),
         ({"budget": "60GB"}, "budget"),
         ({"loss": "hing"}, "hinge"),
-        ({"loss": "hinge", "task": "regress"}, "--task"),
+        ({"loss": "hinge", "task": "regress"}, "`task`"),
         ({"loss": "hinge", "negatives": 5}, "logistic"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"class_weight": "even"}, "balanced"),
-        ({"class_weight": "balanced", "task": "regress"}, "--weight"),
+        ({"class_weight": "balanced", "task": "regress"}, "`weight`"),
     ],
 )
 def test_a_bad_setting_is_named(settings, words):
@@ -170,5 +170,5 @@ def test_a_bad_setting_is_named(settings, words):
 
 
 def test_too_many_classes_for_the_budget_are_refused_with_the_cure():
-    with pytest.raises(InputError, match="Raise --budget"):
+    with pytest.raises(InputError, match="Raise `budget`"):
         AWMSketch("1KB").partial_fit(np.eye(50), np.arange(50))

@@ -154,7 +154,7 @@ def test_explanations_name_what_moved_the_prediction():
         ({"kind": "ridge", "set": "alpha=big"}, "wrong type"),
         ({"kind": "ridge", "set": "alpha=-1"}, "at least 0"),
         ({"kind": "ridge", "cross": "shop:price"}, "two numbers or two categories"),
-        ({"kind": "ridge", "features": "shop", "text": "shop"}, "--model auto"),
+        ({"kind": "ridge", "features": "shop", "text": "shop"}, '`model="auto"`'),
     ],
 )
 def test_what_a_table_model_cannot_do_is_refused(options, words):

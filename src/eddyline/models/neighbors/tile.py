@@ -17,7 +17,10 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-_AVX512 = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+# The tile's shape is compiled into cached kernels, so it must follow the features that Numba files
+# them under. Those are none at all, and not the host's, under NUMBA_CPU_NAME=generic.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_AVX512 = "+avx512f" in _FEATURES
 #: A tile's sums take 24 of AVX-512's 32 registers, or 10 of AVX2's 16. A spill halves the speed.
 ROWS, PANEL = (6, 64) if _AVX512 else (5, 16)
 
