@@ -1,9 +1,10 @@
 import tempfile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
-from eddyline.base.columns import as_text
+from eddyline.base.columns import as_text, concat
 from eddyline.sources import ordering, source, streams
 
 
@@ -39,3 +40,16 @@ def test_input_order_is_kept_on_request_and_for_what_comes_once(read):
     events = [{"at": "2024-01-02", "n": 2}, {"at": "2024-01-01", "n": 1}]
     assert read(events, time="at", ordered=False)["n"].to_pylist() == [2, 1]
     assert read(iter(events), time="at")["n"].to_pylist() == [2, 1]
+
+
+def test_a_shuffle_on_disk_is_the_one_in_memory_whatever_the_batches(monkeypatch):
+    rows = pa.table({"n": np.arange(5000), "text": [f"t{n}" for n in range(5000)]})
+    in_memory = concat(ordering.shuffle([rows], seed=3))
+    monkeypatch.setattr(ordering, "RUN_BYTES", 10_000)
+    monkeypatch.setattr(ordering, "PIECE_BYTES", 0)
+    batches = (rows.slice(start, 70) for start in range(0, 5000, 70))
+    assert concat(ordering.shuffle(batches, seed=3)) == in_memory
+    assert in_memory.sort_by("n") == rows
+    assert abs(np.corrcoef(in_memory["n"], np.arange(5000))[0, 1]) < 0.05
+    assert concat(ordering.shuffle([rows], seed=4)) != in_memory
+    assert list(ordering.shuffle([], seed=3)) == []

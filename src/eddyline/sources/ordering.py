@@ -1,4 +1,4 @@
-"""Rows in time order: checking that they are, and sorting them when they aren't."""
+"""Rows in another order, in bounded memory: sorted by time, or shuffled."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -7,24 +7,29 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
-from eddyline.sources.inputs import rows_a_batch
+from eddyline.sources.sizes import in_batches
 
 #: This much is sorted in memory at a time.
 RUN_BYTES = 16 << 20
+#: Sorted runs are read back in pieces of this size, and a piece of each run may wait in memory.
 PIECE_BYTES = 64 << 10
+#: Each piece repeats the schema, so the pieces of a wide table are larger.
+_PIECE_BYTES_A_COLUMN = 1 << 10
 
 #: The column that holds each row's place in the input, which breaks ties.
 _ROW = "\0row"
+#: The column that holds each row's random place in a shuffle.
+_DRAW = "\0draw"
 
 
 class _Piece(NamedTuple):
     """Sorted rows on disk. Pieces compare by their first row."""
 
-    time: int
+    key: int
     row: int
     offset: int
     size: int
@@ -41,66 +46,97 @@ def is_sorted(tables: Iterable[pa.Table], time: str) -> bool:
 
 
 def sort_by_time(tables: Iterable[pa.Table], time: str) -> Iterator[pa.Table]:
-    """The stable sort, by a merge with forecasting (Knuth, volume 3, section 5.4.6).
+    """The stable sort of the rows by a column of times or integers, which has no nulls."""
+    return _sort(tables, time, "Sorting")
+
+
+def shuffle(tables: Iterable[pa.Table], seed: int) -> Iterator[pa.Table]:
+    """The rows in a uniformly random order, which depends only on `seed` and their number.
+
+    >>> rows = pa.table({"n": range(5)})
+    >>> next(shuffle([rows], seed=1)) == next(shuffle([rows[:2], rows[2:]], seed=1))
+    True
+    """
+    bits = np.random.PCG64(seed)
+    drawn = (
+        table.append_column(_DRAW, pa.array(bits.random_raw(len(table)).view(np.int64)))
+        for table in tables
+    )
+    return (table.drop_columns(_DRAW) for table in _sort(drawn, _DRAW, "Shuffling"))
+
+
+def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Table]:
+    """A merge sort with forecasting (Knuth, volume 3, section 5.4.6).
 
     Sorted runs go to disk in small pieces, which come back in the order of their first rows.
     What precedes the first row of the next piece is final, so at most a piece of each run waits.
+    Rows that make a single run never touch the disk.
     """
+    numbered = _numbered(tables)
+    run = _next_run(numbered)
+    following = next(numbered, None)
+    if following is None:
+        yield from in_batches(_sorted(run, key).drop_columns(_ROW)) if run else ()
+        return
+    numbered = chain([following], numbered)
     try:
         with tempfile.TemporaryFile(prefix="eddyline-sort-") as file:
-            runs = (_sorted(run, time) for run in _runs(_numbered(tables)))
-            pieces = sorted(chain.from_iterable(_spill(run, time, file) for run in runs))
-            for table in _merge(pieces, time, file):
-                rows = rows_a_batch(table)
-                yield from (table.slice(start, rows) for start in range(0, len(table), rows))
+            pieces: list[_Piece] = []
+            while run:
+                pieces += _spill(_sorted(run, key), key, file)
+                run = _next_run(numbered)
+            for table in _merge(sorted(pieces), key, file):
+                yield from in_batches(table)
     except OSError as error:
         raise InputError(
-            f"The rows aren't in time order, and sorting them in {tempfile.gettempdir()} failed: "
-            f"{error.strerror}. Set TMPDIR to a disk with room for them, or sort them first."
+            f"{activity} the rows in {tempfile.gettempdir()} failed: {error.strerror}. "
+            "Set TMPDIR to a disk with room for them."
         ) from error
 
 
 def _numbered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     done = 0
-    for table in tables:
+    for table in filter(len, tables):
         yield table.append_column(_ROW, pa.array(np.arange(done, done + len(table))))
         done += len(table)
 
 
-def _runs(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
-    run: list[pa.Table] = []
+def _next_run(tables: Iterator[pa.Table]) -> list[pa.Table]:
+    run = []
     size = 0
     for table in tables:
         run.append(table)
         size += table.nbytes
         if size >= RUN_BYTES:
-            yield run
-            run, size = [], 0
-    if run:
-        yield run
+            break
+    return run
 
 
-def _sorted(tables: list[pa.Table], time: str) -> pa.Table:
+def _sorted(tables: list[pa.Table], key: str) -> pa.Table:
     """The rows as one sorted table. Empties `tables`, so that they aren't held twice."""
     table = concat(tables)
     tables.clear()
-    return table.take(np.lexsort((_integers(table, _ROW), _integers(table, time))))
+    keys = _integers(table, key)
+    order = np.argsort(keys)  # several times quicker than a stable sort, and the same without ties
+    if not np.diff(keys[order]).all():
+        order = np.lexsort((_integers(table, _ROW), keys))
+    return table.take(order)
 
 
-def _spill(run: pa.Table, time: str, file: IO[bytes]) -> Iterator[_Piece]:
-    piece_bytes = max(PIECE_BYTES, run.num_columns << 10)  # each piece repeats the schema
+def _spill(run: pa.Table, key: str, file: IO[bytes]) -> Iterator[_Piece]:
+    piece_bytes = max(PIECE_BYTES, run.num_columns * _PIECE_BYTES_A_COLUMN)
     rows = max(1, piece_bytes * len(run) // run.nbytes)
-    times, numbers = _integers(run, time), _integers(run, _ROW)
+    keys = _integers(run, key)
+    numbers = _integers(run, _ROW)
     for start in range(0, len(run), rows):
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, run.schema) as writer:
             writer.write_table(run.slice(start, rows))
-        yield _Piece(
-            int(times[start]), int(numbers[start]), file.tell(), file.write(sink.getvalue())
-        )
+        offset = file.tell()
+        yield _Piece(int(keys[start]), int(numbers[start]), offset, file.write(sink.getvalue()))
 
 
-def _merge(pieces: list[_Piece], time: str, file: IO[bytes]) -> Iterator[pa.Table]:
+def _merge(pieces: list[_Piece], key: str, file: IO[bytes]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     loaded = 0
     for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
@@ -109,15 +145,16 @@ def _merge(pieces: list[_Piece], time: str, file: IO[bytes]) -> Iterator[pa.Tabl
         loaded += piece.size
         if following and loaded < RUN_BYTES // 2:
             continue
-        table = _sorted(waiting, time)
+        table = _sorted(waiting, key)
         final = len(table)
         if following:
-            times, numbers = _integers(table, time), _integers(table, _ROW)
-            tied = (times == following.time) & (numbers < following.row)
-            final = int(np.count_nonzero((times < following.time) | tied))
+            keys = _integers(table, key)
+            tied = (keys == following.key) & (_integers(table, _ROW) < following.row)
+            final = int(np.count_nonzero((keys < following.key) | tied))
         yield table.slice(0, final).drop_columns(_ROW)
-        waiting, loaded = [table.slice(final)], 0
+        waiting = [table.slice(final)]
+        loaded = 0
 
 
-def _integers(table: pa.Table, column: str) -> NDArray[np.int64]:
+def _integers(table: pa.Table, column: str) -> Integers:
     return table[column].cast(pa.int64()).to_numpy()
