@@ -35,8 +35,8 @@ def learn_parts(
 ) -> None:
     """One pass. The course has settled on `sample`, and afterwards has seen every part."""
     pipeline, sample = course.model.pipeline, sample.slice(0, SETTLE_ROWS)
-    team.divide(ROUNDS if pipeline.learner.needs_ancestor else 1)
-    if not pipeline.learner.needs_ancestor:
+    team.divide(ROUNDS if pipeline.learner.abilities.needs_ancestor else 1)
+    if not pipeline.learner.abilities.needs_ancestor:
         log.info("Each part is scored by a model of its own rows, and not by the merged one.")
         start = copy.deepcopy(course)
         _empty(start.model.pipeline, sample)

@@ -21,6 +21,7 @@ from eddyline.features.fields import CLIP, SMALL
 from eddyline.features.hashed import EVEN
 from eddyline.features.roles import Role
 from eddyline.features.rows import LARGEST
+from eddyline.models.catalog import LINEAR, abilities_of
 from eddyline.models.learner import LARGEST_TARGET
 from eddyline.models.linear.committee import Committee
 from eddyline.models.linear.losses import LONGEST_STEP, LOSSES
@@ -28,7 +29,6 @@ from eddyline.models.linear.rule import L1_PERIOD, PRIOR
 from eddyline.models.linear.ways import WAYS
 from eddyline.models.model import Model
 
-EXPORTED = ("auto", "awm", "wm", "hashing")
 #: Beyond this, compilers take minutes and gigabytes over the initialiser.
 MAX_BYTES = 16 << 20
 
@@ -59,10 +59,11 @@ def exportable(model: Model) -> Model:
             "A redacted model can't be exported: the header would need the key to hash values, and "
             "would give it away. Learn it without --redact, or --ignore those columns."
         )
-    if model.learning.model not in EXPORTED:
+    if not model.learner.abilities.exports:
+        *others, last = (name for name in LINEAR if abilities_of(name).exports)
         raise InputError(
             f"A model of kind {model.learning.model} can't be exported. Learn one with --model "
-            f"{', '.join(EXPORTED[:-1])} or {EXPORTED[-1]}."
+            f"{', '.join(others)} or {last}."
         )
     if not model.pipeline.encoder.used() and not model.pipeline.encoder.time:
         raise InputError("The model has no features. Learn it again, with --features.")

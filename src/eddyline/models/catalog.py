@@ -7,6 +7,7 @@ from typing import Any
 from eddyline.base.errors import InputError, require_choice, suggest
 from eddyline.base.format.state import class_of
 from eddyline.base.options import Learning
+from eddyline.models.abilities import Abilities
 from eddyline.models.learner import Learner, Task
 
 LINEAR = (
@@ -33,6 +34,12 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def abilities_of(model: str) -> Abilities:
+    """What the kind that `--model` names can do."""
+    require_choice("model", model, MODELS)
+    return class_of(MODELS[model][0]).abilities
+
+
 def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Learner:
     """A constructor takes `task`, `budget` and `seed`. Its other parameters come from `--set`.
 
@@ -44,7 +51,7 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
     cls = class_of(kind)
     common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
     if learning.device != "cpu":
-        if kind != "knn":
+        if "device" not in _parameters_of(cls):
             raise InputError(f"--device {learning.device} is only for --model knn.")
         common["device"] = learning.device
     known = [name for name in _parameters_of(cls) if name not in common]

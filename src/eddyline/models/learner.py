@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import ArrayRows, Rows
+from eddyline.models.abilities import Abilities
 from eddyline.models.classes import Classes
 
 Task = Literal["classify", "regress"]
@@ -22,6 +24,8 @@ Scores = NDArray[np.float64]
 
 #: A quantity beyond this is taken as missing: its square would not fit in a model's sums.
 LARGEST_TARGET = 1e30
+#: A row counts for no more than this many, so that the square of its gradient fits in 32 bits.
+HEAVIEST = 1e6
 
 
 class Supervision(NamedTuple):
@@ -33,6 +37,9 @@ class Supervision(NamedTuple):
     #: A learner may write here when it predicts a row, and read it when it learns the row, however
     #: much later that is. NaN where it wrote nothing.
     prediction_state: NDArray[np.float32]
+
+
+NO_SUPERVISION = Supervision(np.empty(0), np.empty(0), np.empty((0, 0), np.float32))
 
 
 class Schedule(NamedTuple):
@@ -99,26 +106,40 @@ class Feature:
 class Learner(Summary):
     """A model of encoded rows. A kind implements `step`, and gets the array methods for free."""
 
-    #: How many numbers the kind keeps in `Supervision.prediction_state` for each row.
-    state_width: ClassVar[int] = 0
-    #: Whether only models that settled on the same rows can merge, as for all that average weights.
+    abilities: ClassVar[Abilities] = Abilities()
     needs_ancestor: ClassVar[bool] = True
-    #: False for a kind that reads `Rows.table`, which has no features made from the time.
     reads_calendar: ClassVar[bool] = True
 
     task: Task
     classes: Classes
 
     def __init__(self, task: Task) -> None:
-        self.task, self.classes = task, Classes()
+        self.task = task
+        self.classes = Classes()
+
+    def __init_subclass__(cls) -> None:
+        for name in ("needs_ancestor", "reads_calendar"):
+            if name in vars(cls):
+                cls.abilities = replace(cls.abilities, **{name: vars(cls)[name]})
+            setattr(cls, name, getattr(cls.abilities, name))
+
+    @property
+    def state_width(self) -> int:
+        """How many numbers it keeps in `Supervision.prediction_state` for each row.
+
+        That never changes, and is the same for its `warm_clone`.
+        """
+        return 0
 
     @abstractmethod
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         """Carry out the schedule and return its predictions, `outputs` columns wide.
 
-        A schedule with nothing to learn must change nothing but `prediction_state`. `classes`
-        already holds every class of the batch; to keep batches from mattering, give no probability
-        to an index above the highest learned so far.
+        The rows predicted are the stream's next events, and a learner may count them. To read a
+        learner and change nothing, call `scores`.
+
+        `classes` already holds every class of the batch; to keep batches from mattering, give no
+        probability to an index above the highest learned so far.
         """
 
     def finish(self, rows: Rows) -> None:
@@ -127,6 +148,26 @@ class Learner(Summary):
     @abstractmethod
     def warm_clone(self) -> Self:
         """A challenger: a learner with these settings and classes, ready for a changed stream."""
+
+    def restart(self) -> None:
+        """The stream has changed for good: keep what was learned, but be quick to unlearn it."""
+
+    def for_predicting(self) -> Self:
+        """A copy that answers requests while this learner goes on learning."""
+        return self.copy()
+
+    def intervals(self, predictions: Floats, level: float) -> tuple[Floats, Floats]:
+        """Bounds round predictions from `scores`, between which `level` of the labels fall."""
+        raise InputError(
+            f"A model of kind {self.kind} keeps no errors, so it can't give an --interval."
+        )
+
+    def left_alone(self) -> dict[str, float] | None:
+        """The progressive score of what `scores` uses, where `step` uses more than that."""
+        return None
+
+    def reset_left_alone(self) -> None:
+        """Have `left_alone` speak only of the labels that are learned from now on."""
 
     def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         """Forget rows that were learned."""
@@ -142,7 +183,7 @@ class Learner(Summary):
         """After a merge of two that went on from `ancestor`, stop counting its rows twice."""
 
     def move_to(self, device: str) -> None:
-        if device != "cpu":
+        if device not in self.abilities.devices:
             raise InputError(f"--device {device} is only for --model knn.")
 
     def top_features(self, count: int = 10) -> list[Feature]:
@@ -175,9 +216,8 @@ class Learner(Summary):
         scaled = np.ones(len(targets)) if weights is None else np.nan_to_num(as_numbers(weights))
         if len(scaled) != len(targets) or (scaled < 0).any():
             raise InputError("There must be one weight for each row, and none below 0.")
-        return Supervision(
-            targets, scaled, np.full((len(targets), self.state_width), np.nan, np.float32)
-        )
+        blank = np.full((len(targets), self.state_width), np.nan, np.float32)
+        return Supervision(targets, scaled, blank)
 
     def learn(self, rows: Rows, supervision: Supervision) -> None:
         """Learn every row that has a label, in order."""
@@ -187,10 +227,13 @@ class Learner(Summary):
         self.finish(rows)
 
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
-        nothing = Supervision(np.empty(0), np.empty(0), np.empty((0, self.state_width), np.float32))
-        return self.step(
-            rows, nothing, Schedule.predicting(start, len(rows) if stop is None else stop)
-        )
+        """What the model says when it is left alone. No row's answer depends on another row."""
+        schedule = Schedule.predicting(start, len(rows) if stop is None else stop)
+        return self.step(rows, NO_SUPERVISION, schedule)
+
+    def live_scores(self, rows: Rows) -> Scores:
+        """What `step` would say of each row if it were the next event. Nothing changes."""
+        return self.scores(rows)
 
     def partial_fit(self, X: Any, y: Values, sample_weight: Values | None = None) -> Self:
         """Learn the rows of a NumPy or SciPy sparse matrix, in order."""
@@ -264,6 +307,9 @@ class BlockLearner(Learner):
 
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
         return self.caught_up().score(rows, start, len(rows) if stop is None else stop)
+
+    def for_predicting(self) -> Self:
+        return self.caught_up().copy()
 
     def caught_up(self) -> Self:
         """This learner if it has no remainder, or else a copy that has digested it."""

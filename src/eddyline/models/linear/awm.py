@@ -1,5 +1,7 @@
 """The Active-Set Weight-Median Sketch (Tai, Sharan, Bailis and Valiant, 2018)."""
 
+from dataclasses import replace
+
 from eddyline.models.linear.active_set import new_table
 from eddyline.models.linear.single_rate import SingleRate, Store
 
@@ -18,6 +20,7 @@ class AWMSketch(SingleRate):
     """
 
     kind = "awm"
+    abilities = replace(SingleRate.abilities, exports=True)
 
     def _new_store(self) -> Store:
         return new_table(self.budget, 1, self.adaptive), None

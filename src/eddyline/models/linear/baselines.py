@@ -7,15 +7,21 @@
 ['spam']
 """
 
+from dataclasses import replace
+
 from eddyline.models.linear import policies
 from eddyline.models.linear.policies import new_store
 from eddyline.models.linear.single_rate import SingleRate, Store
+
+#: Counts don't survive repeated averaging.
+_COUNTING = replace(SingleRate.abilities, shares_work=False)
 
 
 class FeatureHashing(SingleRate):
     """Every feature shares a signed cell (Weinberger and others, 2009). It can name none."""
 
     kind = "hashing"
+    abilities = replace(SingleRate.abilities, exports=True)
 
     def _new_store(self) -> Store:
         return new_store(self.budget, self.adaptive, policies.SKETCHED, listed=False)
@@ -43,6 +49,7 @@ class CountMinFrequent(SingleRate):
     """Learns weights for the features that a count-min sketch finds most frequent."""
 
     kind = "count-min"
+    abilities = _COUNTING
 
     def _new_store(self) -> Store:
         return new_store(self.budget, self.adaptive, policies.COUNT_MIN)
@@ -56,6 +63,7 @@ class SpaceSavingFrequent(SingleRate):
     """
 
     kind = "space-saving"
+    abilities = _COUNTING
 
     def _new_store(self) -> Store:
         return new_store(self.budget, self.adaptive, policies.SPACE_SAVING)

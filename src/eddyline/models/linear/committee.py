@@ -1,5 +1,6 @@
 """The `auto` model: an AWM-Sketch that finds its own learning rates."""
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -44,7 +45,7 @@ class Committee(LinearLearner):
     """
 
     kind = "auto"
-    state_width = len(RACERS)
+    abilities = replace(LinearLearner.abilities, exports=True)
 
     mixture: Mixture
     #: Labels learned in this race, and what each team has lost in its second half.
@@ -64,6 +65,10 @@ class Committee(LinearLearner):
         self.weights = Weights(new_table(self.budget, SEATS, adaptive=True), task)
         self.standardiser = Standardiser() if task == "regress" else None
         self._start_race(np.zeros(SEATS))
+
+    @property
+    def state_width(self) -> int:
+        return len(RACERS)
 
     @property
     def racing(self) -> bool:

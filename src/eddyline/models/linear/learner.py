@@ -7,21 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.columns import Values
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Feature, Learner, Schedule, Supervision, Task
+from eddyline.models.abilities import Abilities
+from eddyline.models.learner import HEAVIEST, Feature, Learner, Schedule, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
 
-#: A row counts for no more than this many, so that the square of its gradient fits in 32 bits.
-_HEAVIEST = 1e6
-
 
 class LinearLearner(Learner):
+    abilities = Abilities(reads_single_events=True)
+
     budget: int
     seed: int
     class_weights: ClassWeights
@@ -49,6 +48,13 @@ class LinearLearner(Learner):
 
     def finish(self, rows: Rows) -> None:
         self.weights.name(rows)
+
+    def for_predicting(self) -> Self:
+        # The names are slow to copy, and no prediction reads them.
+        return copy.deepcopy(self, {id(self.weights.names): self.weights.names})
+
+    def restart(self) -> None:
+        self.weights.restart()
 
     def count_once(self, ancestor: Self) -> None:
         self.weights.progress.steps[0] -= ancestor.weights.steps
@@ -101,23 +107,18 @@ class LinearLearner(Learner):
         """With two classes the weights speak for index 1, which may be the negative one."""
         return -1 if self.weights.heads == 2 and self.classes.positive == 0 else 1
 
-    def supervision(self, labels: Values, weights: Values | None = None) -> Supervision:
-        supervision = super().supervision(labels, weights)
-        return (
-            supervision
-            if weights is None
-            else supervision._replace(weights=supervision.weights.clip(0, _HEAVIEST))
-        )
-
     def _weighed(self, supervision: Supervision, schedule: Schedule) -> Supervision:
-        if not (self.class_weights and len(schedule.learn)):
+        """With the weights of the classes, and none so heavy that a sum would overflow."""
+        if not len(schedule.learn):
             return supervision
-        weights, indexes = (
-            supervision.weights.copy(),
-            supervision.targets[schedule.learn].astype(np.int64),
-        )
-        factors = self.class_weights.of(indexes, self.classes)
-        weights[schedule.learn] = np.minimum(weights[schedule.learn] * factors, _HEAVIEST)
+        given = supervision.weights[schedule.learn]
+        if self.class_weights:
+            indexes = supervision.targets[schedule.learn].astype(np.int64)
+            given = np.minimum(given, HEAVIEST) * self.class_weights.of(indexes, self.classes)
+        elif given.max() <= HEAVIEST:
+            return supervision
+        weights = supervision.weights.copy()
+        weights[schedule.learn] = np.fmin(given, HEAVIEST)
         return supervision._replace(weights=weights)
 
     def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:

@@ -1,5 +1,6 @@
 """The Weight-Median Sketch (Tai, Sharan, Bailis and Valiant, 2018)."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from eddyline.base.errors import InputError
@@ -23,6 +24,7 @@ class WMSketch(SingleRate):
     """
 
     kind = "wm"
+    abilities = replace(SingleRate.abilities, exports=True)
 
     depth: int
 
