@@ -7,7 +7,6 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 
@@ -24,6 +23,7 @@ from eddyline.sources.ordering import is_sorted, sort_by_time
 from eddyline.sources.parsing.times import TimeReader
 from eddyline.sources.scan import Names, Request, Scan
 from eddyline.sources.shares import share_out
+from eddyline.sources.zones import require_zone
 
 _DEFAULTS = Reading()
 
@@ -38,7 +38,7 @@ class Source:
     """
 
     def __init__(self, what: Any, reading: Reading, redaction: Redaction = NO_REDACTION) -> None:
-        _check_zone(reading.timezone)
+        require_zone(reading.timezone)
         self.reading, self.redaction = reading, redaction.including(reading.redact)
         #: Rows delivered and rows skipped, in the latest pass.
         self.rows = self.skipped_rows = 0
@@ -259,13 +259,3 @@ def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         while (table := coming.popleft().result()) is not None:
             coming.append(reader.submit(next, tables, None))
             yield table
-
-
-def _check_zone(zone: str) -> None:
-    try:
-        if zone != "UTC":
-            ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise InputError(
-            f'No time zone "{zone}". Give a name such as UTC, Europe/Berlin or America/New_York.'
-        ) from error

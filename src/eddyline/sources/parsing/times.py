@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text
 from eddyline.base.errors import InputError
 from eddyline.base.options import Reading
 from eddyline.base.units import DAY
 from eddyline.sources.inputs import excerpt
 from eddyline.sources.parsing.calendar_text import Fields, split_dates
+from eddyline.sources.zones import from_wall_clock
 
 TIMESTAMP = pa.timestamp("us", "UTC")
 
@@ -145,18 +146,17 @@ class TimeReader:
 
 
 def in_utc(times: pa.Array, zone: str) -> pa.Array:
-    """Arrow dates or timestamps as `TIMESTAMP`. Those with no zone are read in `zone`.
+    """Arrow dates or timestamps as `TIMESTAMP`. Those with no zone are read in `zone`."""
+    naive = not getattr(times.type, "tz", None)
+    times = times.cast(pa.timestamp("us") if naive else TIMESTAMP, safe=False)
+    if not naive or zone == "UTC":
+        return times.cast(TIMESTAMP)
+    readings = times.cast(pa.int64()).fill_null(0).to_numpy()
+    missing = times.is_null().to_numpy(zero_copy_only=False)
+    return pa.array(from_wall_clock(readings, zone), TIMESTAMP, mask=missing)
 
-    An hour that the clocks repeat is taken as its first; one that they skip, as the change itself.
-    """
-    if not getattr(times.type, "tz", None):
-        times = times.cast(pa.timestamp("us"), safe=False)
-        if zone != "UTC":
-            times = pc.assume_timezone(times, zone, ambiguous="earliest", nonexistent="latest")
-    return times.cast(TIMESTAMP, safe=False)
 
-
-def _from_epochs(numbers: NDArray[np.float64]) -> pa.Array:
+def _from_epochs(numbers: Floats) -> pa.Array:
     """Seconds, milliseconds, microseconds or nanoseconds: only one gives a year near ours."""
     size = np.abs(numbers)
     unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
