@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from eddyline.base.columns import as_numbers, as_text, column_or_nulls
-from eddyline.base.hashing import hash_values
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import as_text
+from eddyline.base.hashing import Hashes
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder, Facet
 from eddyline.features.fields import calendar_levels, calendar_name
@@ -16,6 +17,7 @@ from eddyline.features.hashed import EVEN, Facets, HashedTerms, hash_terms, hash
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
 from eddyline.features.tokens import Tokens, tokenize
+from eddyline.features.view import ColumnView
 
 #: Longer feature names are cut short.
 NAME_LENGTH = 100
@@ -35,15 +37,29 @@ class TableRows(Rows):
     """`numbers` are the rows' places in the stream, which say whether a late column applies."""
 
     def __init__(
-        self, encoder: Encoder, table: pa.Table, numbers: NDArray[np.int64] | None = None
+        self, encoder: Encoder, table: pa.Table | ColumnView, numbers: Integers | None = None
     ) -> None:
-        self.encoder, self.source, self._numbers = encoder, table, numbers
+        self.encoder = encoder
+        self.view = ColumnView.of(table)
+        self._numbers = numbers
 
     def __len__(self) -> int:
-        return len(self.source)
+        return len(self.view)
+
+    @property
+    def source(self) -> pa.Table:
+        return self.view.table
 
     def column(self, name: str) -> pa.Array:
-        return column_or_nulls(self.source, name)
+        return self.view.column(name)
+
+    def category_hashes(self, name: str) -> Hashes:
+        """Each row's value of a column, hashed as the model reads it; 0 where it is missing."""
+        return self.view.hashes(name, seed=self.encoder.seed)
+
+    def number_values(self, name: str) -> Floats:
+        """Each row's number in a column, as the model reads it; NaN where it is missing."""
+        return self.view.numbers(name)
 
     @cached_property
     def table(self) -> pa.Table:
@@ -74,7 +90,7 @@ class TableRows(Rows):
         dated = [any(facet.view == "date" for facet in term) for term in self.encoder.terms]
         if not any(dated):
             return self
-        twin = TableRows(self.encoder, self.source, self._numbers)
+        twin = TableRows(self.encoder, self.view, self._numbers)
         terms, *others = self._parts
         values = terms.rows.values.copy()
         for term in np.flatnonzero(dated).tolist():
@@ -115,11 +131,11 @@ class TableRows(Rows):
         levels, values = np.empty(shape, np.uint64), np.ones(shape, np.float32)
         for index, facet in enumerate(facets):
             if facet.view == "category":
-                levels[index] = hash_values(self.column(facet.column), self.encoder.seed)
+                levels[index] = self.category_hashes(facet.column)
             elif facet.view == "bin":  # the scaled facet comes next, and is filled with it
                 scale = self.encoder.field(facet.column).scale
                 assert scale is not None
-                scale.apply(as_numbers(self.column(facet.column)), levels[index], values[index + 1])
+                scale.apply(self.number_values(facet.column), levels[index], values[index + 1])
             elif facet.view == "scaled":
                 levels[index] = 1
             else:

@@ -72,6 +72,30 @@ def tokenize(values: Values, seed: int = 0) -> Tokens:
     return tokens._replace(hashes=tokens.hashes[:count], spans=tokens.spans[:count])
 
 
+def sliced_tokens(tokens: Tokens, start: int, stop: int) -> Tokens:
+    """The words of the rows from `start` to `stop`."""
+    offsets = tokens.offsets[start : stop + 1]
+    words = slice(offsets[0], offsets[-1])
+    return Tokens(offsets - offsets[0], tokens.hashes[words], tokens.spans[words], tokens.data)
+
+
+def joined_tokens(parts: list[Tokens]) -> Tokens:
+    """The words of the rows of several batches."""
+    offsets = [np.zeros(1, np.int64)]
+    spans = []
+    texts = []
+    words = length = 0
+    for part in parts:
+        first, last = (part.spans[0, 0], part.spans[-1, 1]) if len(part.spans) else (0, 0)
+        offsets.append(part.offsets[1:] + words)
+        spans.append(part.spans + np.int32(length - first))
+        texts.append(part.data[first:last])
+        words += len(part.hashes)
+        length += int(last - first)
+    hashes = np.concatenate([part.hashes for part in parts])
+    return Tokens(np.concatenate(offsets), hashes, np.concatenate(spans), np.concatenate(texts))
+
+
 def _fold(text: pa.StringArray) -> pa.StringArray:
     lowered = pc.ascii_lower(text)
     foreign = pc.invert(pc.string_is_ascii(text))
@@ -87,7 +111,8 @@ def _split(
 ) -> int:
     count = 0
     for row in range(len(bounds) - 1):
-        position, end = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        position = np.int64(bounds[row])
+        end = np.int64(bounds[row + 1])
         previous = np.int64(-1)  # where the last character began, if its script has no spaces
         while position < end:
             start = position
@@ -127,5 +152,6 @@ def _emit(out: Tokens, count: int, start: Index, end: Index, state: np.uint64) -
     for position in range(start, end):
         state = absorb(state, out.data[position])
     out.hashes[count] = finish(state)
-    out.spans[count, 0], out.spans[count, 1] = start, end
+    out.spans[count, 0] = start
+    out.spans[count, 1] = end
     return count + 1

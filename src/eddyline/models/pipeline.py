@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.base.errors import InputError, log
 from eddyline.base.hashing import hash_values
@@ -15,6 +15,7 @@ from eddyline.base.options import Columns, Labels, Learning, Reading
 from eddyline.features.encoder import Encoder
 from eddyline.features.roles import SETTLE_ROWS, Role, describe_roles
 from eddyline.features.table_rows import TableRows
+from eddyline.features.view import ColumnView
 from eddyline.models.catalog import make_learner
 from eddyline.models.leakage import warn_of_leakage
 from eddyline.models.learner import Learner, Supervision
@@ -78,7 +79,7 @@ class Pipeline:
         )
         return cls(target, labels.weight, encoder, learner, _lineage(sample, encoder))
 
-    def rows(self, table: pa.Table, numbers: NDArray[np.int64] | None = None) -> TableRows:
+    def rows(self, table: pa.Table | ColumnView, numbers: Integers | None = None) -> TableRows:
         return TableRows(self.encoder, table, numbers)
 
     def supervision(self, table: pa.Table) -> Supervision:

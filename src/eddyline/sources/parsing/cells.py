@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import as_text, text_buffers
 from eddyline.base.jit import jit
 from eddyline.sources.inputs import Input, excerpt
@@ -78,9 +79,7 @@ class CellReader:
             if self._mark == ",":
                 kinds, values, seen = _scan(cells, ",")
         if seen & 1 << INEXACT:
-            long = np.flatnonzero(kinds == INEXACT)
-            exact = pc.replace_substring(pc.ascii_trim_whitespace(cells.take(long)), ",", ".")
-            values[long] = exact.cast(pa.float64()).to_numpy()
+            _make_exact(cells, kinds, values)
         if seen & 1 << OTHER:
             self._respell(cells, kinds, values)
         if seen & (1 << ID | 1 << OTHER) and (kinds > MISSING).any():
@@ -144,6 +143,26 @@ def tidy(cells: pa.StringArray) -> pa.StringArray:
     if padded or empty > cells.null_count:
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     return cells
+
+
+def plain_numbers(
+    cells: pa.StringArray, adjust: Callable[[Floats], Floats] | None = None
+) -> pa.StringArray:
+    """Text with one spelling for each plain number, and null for each spelling of a missing one.
+
+    >>> plain_numbers(pa.array(["9.90", "NA", "007", "1e3", "other"])).to_pylist()
+    ['9.9', None, '007', '1000', 'other']
+    """
+    kinds, values, _ = _scan(cells, ".")
+    _make_exact(cells, kinds, values)
+    numbers = pa.array(adjust(values) if adjust else values, mask=kinds >= MISSING)
+    return pc.if_else(kinds > MISSING, cells, as_text(numbers))
+
+
+def _make_exact(cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats) -> None:
+    if len(long := np.flatnonzero(kinds == INEXACT)):
+        exact = pc.replace_substring(pc.ascii_trim_whitespace(cells.take(long)), ",", ".")
+        values[long] = exact.cast(pa.float64()).to_numpy()
 
 
 def _scan(cells: pa.StringArray, mark: str) -> tuple[NDArray[np.uint8], NDArray[np.float64], int]:

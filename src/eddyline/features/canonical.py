@@ -1,0 +1,116 @@
+"""The kernels that give a value one form, whatever its letter case or the width of its type."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Floats
+from eddyline.base.jit import inline, jit
+
+#: Letter case is folded below this code point: Latin, Greek, Cyrillic and Armenian. Such a letter
+#: takes one or two bytes in UTF-8, and is folded only to one of the same length.
+_TWO_BYTES = range(0x80, 0x800)
+LOWER_CASE = {
+    point: ord(lower)
+    for point in (*range(ord("A"), ord("Z") + 1), *_TWO_BYTES)
+    if len(lower := chr(point).casefold()) == 1
+    and ord(lower) != point
+    and (ord(lower) in _TWO_BYTES) == (point in _TWO_BYTES)
+    and ord(lower) < _TWO_BYTES.stop
+}
+_LOWERED = np.array([LOWER_CASE.get(point, point) for point in range(_TWO_BYTES.stop)], np.uint16)
+
+#: A 32-bit float keeps any decimal of 6 digits, and most of 7.
+_KEPT_DIGITS = 7
+#: The powers of ten that 64 bits hold exactly.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+
+
+def fold_case(text: pa.StringArray) -> pa.StringArray:
+    """
+    >>> fold_case(pa.array(["SÃO Paulo", None, "ΟΔΟΣ"])).to_pylist()
+    ['são paulo', None, 'οδοσ']
+    """
+    validity, offsets, data = text.buffers()
+    if not len(text) or not data:
+        return text
+    bounds = np.frombuffer(offsets, np.int32)
+    first = int(bounds[text.offset])
+    last = int(bounds[text.offset + len(text)])
+    folded = np.empty(last, np.uint8)  # the pages before a slice's first byte stay untouched
+    given = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    if not _fold(given[first:last], _LOWERED, folded[first:]):
+        return text
+    buffers = [validity, offsets, pa.py_buffer(folded)]
+    return pa.Array.from_buffers(pa.string(), len(text), buffers, text.null_count, text.offset)
+
+
+def widened(numbers: Floats) -> Floats:
+    """The numbers, with each fraction that came through 32 bits as the decimal that it stood for.
+
+    >>> widened(np.array([np.float32(0.1), 0.25, 1 / 3], float)).tolist()
+    [0.1, 0.25, 0.3333333333333333]
+    """
+    numbers = np.require(numbers, requirements=["C", "W"])
+    if not _any_narrow(numbers):
+        return numbers
+    decimals = np.empty_like(numbers)
+    _widen(numbers, decimals)
+    return decimals
+
+
+@jit(_nrt=False)
+def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.uint8]) -> bool:
+    """Returns whether any letter may have changed."""
+    capitals = np.uint8(0)
+    every_bit = np.uint8(0)
+    for at in range(len(data)):
+        byte = data[at]
+        step = np.uint8(32 * ((byte >= ord("A")) & (byte <= ord("Z"))))
+        out[at] = byte + step
+        capitals |= step
+        every_bit |= byte
+    if every_bit < 0x80:
+        return bool(capitals)
+    for at in range(len(data) - 1):
+        if 0xC2 <= data[at] < 0xE0:  # leads a character of two bytes
+            point = lowered[(data[at] & 0x1F) << 6 | data[at + 1] & 0x3F]
+            out[at] = 0xC0 | point >> 6
+            out[at + 1] = 0x80 | point & 0x3F
+    return True
+
+
+@inline
+def _is_narrow(number: float) -> bool:
+    return (np.float64(np.float32(number)) == number) & (np.floor(number) != number)
+
+
+@jit(_nrt=False)
+def _any_narrow(numbers: Floats) -> bool:
+    found = False
+    for row in range(len(numbers)):
+        found |= _is_narrow(numbers[row])
+    return found
+
+
+@inline
+def decimal_of(number: float) -> float:
+    """The shortest decimal, of at most 7 digits, that 32 bits would round to `number`."""
+    if not _is_narrow(number):
+        return number
+    places = 0
+    while places < len(_POWERS_OF_TEN) - 1:
+        places += 1
+        digits = np.rint(number * _POWERS_OF_TEN[places])
+        if abs(digits) >= _POWERS_OF_TEN[_KEPT_DIGITS]:
+            break
+        decimal = digits / _POWERS_OF_TEN[places]
+        if np.float32(decimal) == np.float32(number):
+            return decimal
+    return number
+
+
+@jit(_nrt=False)
+def _widen(numbers: Floats, out: Floats) -> None:
+    for row in range(len(numbers)):
+        out[row] = decimal_of(numbers[row])
