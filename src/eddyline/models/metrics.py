@@ -1,6 +1,6 @@
 """Progressive metrics: each row is scored by a prediction made before its label was learned."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,12 @@ SUREST = 1e-7
 #: Ranking metrics and calibration come from a histogram with this many bins of log odds.
 BINS = 8192
 _REACH = -np.log(SUREST)
+#: The calibration of a quantity rests on at most this many rows, evenly spaced.
 _KEPT_PAIRS = 4096
+#: In the baseline of recent labels, each counts this much beside the next: about five matter.
+_RECENT_DECAY = 0.8
+#: That baseline leaves this share to the base rate, so that no class is impossible.
+_RECENT_DOUBT = 0.01
 
 
 class Calibration(NamedTuple):
@@ -39,7 +44,52 @@ def expected_log_loss(scores: Scores) -> Floats:
     return -(scores * logs) @ np.ones(scores.shape[1])
 
 
+class RecentLabels:
+    """The predictor that only repeats the last few labels, and its loss."""
+
+    #: The recent share of each class, or the recent mean. NaN before the first label.
+    shares: Floats
+    #: How many rows it has predicted, and the sum of its losses.
+    totals: Floats
+
+    def __init__(self) -> None:
+        self.shares = np.full(1, np.nan)
+        self.totals = np.zeros(2)
+
+    @property
+    def loss(self) -> float | None:
+        rows, loss = self.totals.tolist()
+        return loss / rows if rows else None
+
+    def add(self, targets: Floats, baseline: Scores) -> None:
+        new_classes = baseline.shape[1] - len(self.shares)
+        if new_classes > 0:
+            self.shares = np.pad(self.shares, (0, new_classes))
+        _follow_recent(targets, baseline, self.shares, self.totals)
+
+    def _restore(self) -> None:
+        require_sound(self.shares.ndim == 1 and self.totals.shape == (2,))
+
+
 class Metrics:
+    """Mergeable sums and histograms of predictions against their labels.
+
+    Parameters
+    ----------
+    task
+        Whether the labels are classes or quantities.
+    immediate
+        Whether each label is known before the next row is predicted. The model is then also set
+        beside a baseline of recent labels, which a sorted file can't flatter.
+
+    Examples
+    --------
+    >>> metrics = Metrics("regress")
+    >>> metrics.add(np.array([[1.0], [5.0]]), np.array([2.0, 4.0]), np.full((2, 1), 1.0))
+    >>> metrics.results(None)["rmse"]
+    1.0
+    """
+
     task: Task
     count: int
     #: Sums of the loss, of the base rate's loss, and of the absolute error or the mistakes.
@@ -50,11 +100,22 @@ class Metrics:
     #: For a quantity, every `stride`-th prediction with its label.
     pairs: Floats
     stride: int
+    recent: RecentLabels | None
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.count, self.sums = task, 0, np.zeros(3)
+    def __init__(self, task: Task, *, immediate: bool = False) -> None:
+        self.task = task
+        self.count = 0
+        self.sums = np.zeros(3)
         self.histogram = np.zeros((2, 2, BINS if task == "classify" else 0), np.int64)
-        self.pairs, self.stride = np.empty((0, 2)), 1
+        self.pairs = np.empty((0, 2))
+        self.stride = 1
+        self.recent = RecentLabels() if immediate else None
+
+    def add(self, scores: Scores, targets: Floats, baseline: Scores) -> None:
+        """Score rows. `baseline` is what the base rate predicted for them."""
+        self.update(scores, targets, losses(scores, targets), losses(baseline, targets))
+        if self.recent:
+            self.recent.add(targets, baseline)
 
     def update(self, scores: Scores, targets: Floats, loss: Floats, baseline_loss: Floats) -> None:
         before = self.count
@@ -68,6 +129,8 @@ class Metrics:
         self.count += other.count
         self.sums += other.sums
         self.histogram += other.histogram
+        if self.recent and other.recent:
+            self.recent.totals += other.recent.totals
         stride = max(self.stride, other.stride)
         self.pairs = np.vstack([side.pairs[:: stride // side.stride] for side in (self, other)])
         self.stride = stride
@@ -76,22 +139,20 @@ class Metrics:
     def results(self, positive: int | None) -> dict[str, float | None]:
         """`positive` is the positive class's index, or None if there are more than two classes."""
         loss, baseline, error = (self.sums / self.count).tolist() if self.count else [None] * 3
+        recent = self.recent.loss if self.recent else None
         if self.task == "regress":
-            return {
-                "rmse": loss and loss**0.5,
-                "baseline_rmse": baseline and baseline**0.5,
-                "mae": error,
-            }
-        auc, precision = (
-            _ranking(self._outcomes(positive)) if positive is not None else (None, None)
-        )
-        return {
+            results = {"rmse": _root(loss), "baseline_rmse": _root(baseline), "mae": error}
+            return results if recent is None else results | {"recent_rmse": _root(recent)}
+        ranked = (np.nan, np.nan) if positive is None else ranking(*self._outcomes(positive))
+        auc, precision = (None if np.isnan(value) else float(value) for value in ranked)
+        results = {
             "log_loss": loss,
             "baseline_log_loss": baseline,
             "error": error,
             "auc": auc,
             "average_precision": precision,
         }
+        return results if recent is None else results | {"recent_log_loss": recent}
 
     def calibration(self, positive: int | None, groups: int = 20) -> Calibration:
         """With more than two classes, the highest probability against how often it was right."""
@@ -100,7 +161,8 @@ class Metrics:
             rows = np.ones(len(predicted))
         else:
             outcomes = self._outcomes(positive)
-            rows, observed = outcomes.sum(axis=0), outcomes[1]
+            rows = outcomes.sum(axis=0)
+            observed = outcomes[1]
             predicted = rows / (1 + np.exp(_REACH - (np.arange(BINS) + 0.5) * 2 * _REACH / BINS))
         group = ((np.cumsum(rows) - rows) * groups // max(rows.sum(), 1)).astype(np.int64)
         sizes, *sums = (np.bincount(group, part) for part in (rows, predicted, observed))
@@ -110,7 +172,8 @@ class Metrics:
 
     def _thin_pairs(self) -> None:
         while len(self.pairs) > _KEPT_PAIRS:
-            self.pairs, self.stride = self.pairs[::2].copy(), 2 * self.stride
+            self.pairs = self.pairs[::2].copy()
+            self.stride *= 2
 
     def _outcomes(self, positive: int | None) -> NDArray[np.int64]:
         if positive is None:
@@ -122,14 +185,50 @@ class Metrics:
         require_sound(self.sums.shape == (3,))
 
 
-def _ranking(outcomes: NDArray[np.int64]) -> tuple[float | None, float | None]:
-    """The area under the ROC curve, and the average precision."""
-    negatives, positives = outcomes[:, ::-1].astype(np.float64)
-    if not negatives.any() or not positives.any():
-        return None, None
-    found, flagged = np.cumsum(positives), np.cumsum(positives + negatives)
-    auc = negatives @ (found - positives / 2) / (negatives.sum() * positives.sum())
-    return float(auc), float(positives @ (found / np.maximum(flagged, 1)) / positives.sum())
+def ranking(negatives: NDArray[Any], positives: NDArray[Any]) -> tuple[Floats, Floats]:
+    """The area under the ROC curve, and the average precision. NaN without both classes.
+
+    The last axis counts the rows with each score, from the lowest to the highest.
+
+    >>> [float(value) for value in ranking(np.array([3, 1]), np.array([0, 1]))]
+    [0.875, 0.5]
+    """
+    negatives = negatives[..., ::-1].astype(np.float64)
+    positives = positives[..., ::-1].astype(np.float64)
+    found = np.cumsum(positives, axis=-1)
+    flagged = np.cumsum(positives + negatives, axis=-1)
+    pairs = negatives.sum(axis=-1) * positives.sum(axis=-1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        auc = (negatives * (found - positives / 2)).sum(axis=-1) / pairs
+        precisions = np.where(flagged > 0, found / flagged, 0)
+        precision = (positives * precisions).sum(axis=-1) / positives.sum(axis=-1)
+    return auc, np.where(pairs > 0, precision, np.nan)
+
+
+def _root(square: float | None) -> float | None:
+    return None if square is None else square**0.5
+
+
+@jit(_nrt=False)
+def _follow_recent(targets: Floats, baseline: Scores, shares: Floats, totals: Floats) -> None:
+    outputs = baseline.shape[1]
+    for row, target in enumerate(targets):
+        if np.isnan(target) or np.isnan(baseline[row, 0]):
+            continue
+        if np.isnan(shares[0]):
+            for head in range(outputs):
+                shares[head] = baseline[row, head]
+        totals[0] += 1
+        if outputs == 1:
+            totals[1] += (shares[0] - target) ** 2
+            shares[0] += (1 - _RECENT_DECAY) * (target - shares[0])
+            continue
+        actual = int(target)
+        chance = shares[actual] + _RECENT_DOUBT * (baseline[row, actual] - shares[actual])
+        totals[1] -= np.log(max(chance, SUREST))
+        for head in range(outputs):  # the floor keeps subnormal numbers, which are slow, away
+            shares[head] = max(shares[head] * _RECENT_DECAY, SUREST**2)
+        shares[actual] += 1 - _RECENT_DECAY
 
 
 @jit(_nrt=False)
@@ -152,7 +251,8 @@ def _tally(
     sums: Floats,
     histogram: NDArray[np.int64],
 ) -> int:
-    count, two = 0, scores.shape[1] == 2
+    count = 0
+    two = scores.shape[1] == 2
     for row, target in enumerate(targets):
         if np.isnan(loss[row]):
             continue

@@ -7,6 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.models.segments import Segment
+
+#: An acknowledgement lapses when the harm has grown by this factor.
+_WORSE = 1.5
+
 
 class Effect(NamedTuple):
     """How far a column is from its reference, whether or not that is more than chance."""
@@ -37,6 +42,9 @@ class Signal:
     psi: float | None = None
     jensen_shannon: float | None = None
     wasserstein: float | None = None
+    #: The two periods that were compared, each as its start and end. None where it has no dates.
+    before: tuple[int, int] | None = None
+    during: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,35 @@ class Evidence:
     bins: tuple[str, ...]
     before: tuple[float, ...]
     after: tuple[float, ...]
+    #: The periods of `before` and `after`, each as its start and end. None where it has no dates.
+    before_period: tuple[int, int] | None = None
+    during_period: tuple[int, int] | None = None
+
+
+#: What became of harm. It is `new` until it has gone on for long enough to be called `lasting`.
+#: It has `passed` by itself, was `repaired` by retraining, has `settled` at a lower level that
+#: retraining can't better, or was `accepted` by a person.
+Course = Literal["new", "lasting", "passed", "repaired", "settled", "accepted"]
+
+
+@dataclass
+class Harm:
+    """What an incident cost: one metric, over one span, against its reference's level."""
+
+    #: One of the choices of `--metric`.
+    metric: str
+    before: float
+    during: float
+    #: The span that `during` covers. It grows while the harm goes on.
+    start: int
+    until: int
+    #: The end of the window whose labels confirmed it.
+    confirmed_at: int
+    course: Course = "new"
+
+    @property
+    def is_open(self) -> bool:
+        return self.course in ("new", "lasting")
 
 
 @dataclass
@@ -65,6 +102,31 @@ class Incident:
     evidence: list[Evidence] = field(default_factory=list)
     #: Values and crosses that tell its rows from earlier ones: "origin=JFK & carrier=UA rose …".
     markers: list[str] = field(default_factory=list)
+    #: The end of the latest window that itself showed the change.
+    seen_until: int | None = None
+    #: None unless labels have confirmed it.
+    harm: Harm | None = None
+    #: Where the model lost most, worst first.
+    segments: list[Segment] = field(default_factory=list)
+    #: Its `severity` when a person acknowledged it.
+    acknowledged_severity: float | None = None
+    #: Whether a person has taken the change as the new normal.
+    accepted: bool = False
+
+    @property
+    def severity(self) -> float:
+        """How far the model's metric has moved: 0 unless labels have confirmed harm."""
+        return abs(self.harm.during - self.harm.before) if self.harm else 0.0
+
+    @property
+    def acknowledged(self) -> bool:
+        """Whether a person knows of it, and it has neither turned harmful nor got worse since."""
+        known = self.acknowledged_severity
+        return known is not None and self.severity <= _WORSE * known
+
+    def acknowledge(self, severity: float | None = None) -> None:
+        """`severity` is the one that the person was shown, if that isn't the present one."""
+        self.acknowledged_severity = self.severity if severity is None else severity
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,26 @@
 """Incidents, and the model's performance."""
 
-from eddyline.base.format.trees import Arrays, Tree
+from eddyline.base.format.trees import Arrays, Tree, objects_with
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
-    pass
+    for watching in objects_with(tree, "sensitivity", "detector"):
+        watching.update(rule=[], metric="loss", threshold=None, positive=None)
+    for metrics in objects_with(tree, "task", "sums", "histogram", "pairs"):
+        metrics["recent"] = None
+    for incident in objects_with(tree, "alarm_at", "signals", "evidence"):
+        _update_incident(incident)
+
+
+def _update_incident(incident: Tree) -> None:
+    for signal in incident["signals"]:
+        signal.update(before=None, during=None)
+    for evidence in incident["evidence"]:
+        evidence.update(before_period=None, during_period=None)
+    incident.update(
+        seen_until=incident["alarm_at"] if incident["end"] is None else incident["end"],
+        harm=None,
+        segments=[],
+        acknowledged_severity=None,
+        accepted=False,
+    )
