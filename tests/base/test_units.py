@@ -5,7 +5,16 @@ import pytest
 
 from eddyline import InputError
 from eddyline.base.options import Labels, Reading, group_options
-from eddyline.base.units import DAY, HOUR, Span, parse_bytes, parse_span, parse_stream_span
+from eddyline.base.units import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONTH,
+    Span,
+    parse_bytes,
+    parse_span,
+    parse_stream_span,
+)
 
 
 @pytest.mark.parametrize(
@@ -20,6 +29,17 @@ def test_a_kilobyte_is_1024_bytes(text, size):
 )
 def test_spellings_of_a_duration_agree(span):
     assert parse_span(span) == Span(6 * HOUR, timed=True)
+
+
+@pytest.mark.parametrize("span", ["3mo", "1q", "1Q", "3 Months", "0.25y"])
+def test_spellings_of_a_quarter_agree(span):
+    assert parse_span(span) == Span(3 * MONTH, timed=True)
+
+
+def test_a_capital_m_on_its_own_is_not_taken_for_minutes():
+    with pytest.raises(InputError, match="1mo or 1min"):
+        parse_span("1M")
+    assert parse_span("1H30M").length == 90 * MINUTE
 
 
 def test_a_timedelta_is_an_option_too():

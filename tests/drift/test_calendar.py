@@ -5,7 +5,7 @@ import pytest
 
 from eddyline import InputError
 from eddyline.base.options import Watching
-from eddyline.base.units import DAY, HOUR, MINUTE, SECOND
+from eddyline.base.units import DAY, HOUR, MINUTE, MONTH, SECOND
 from eddyline.drift.calendar import Calendar
 
 
@@ -15,7 +15,7 @@ def at(text):
 
 def settled(start="2024-01-01T00:00Z", step=MINUTE, timezone="UTC", **options):
     times = at(start) + np.arange(4096) * step
-    return Calendar.settle(times, Watching(**options), timed=True, timezone=timezone)
+    return Calendar.infer(times, Watching(**options), timed=True, timezone=timezone)
 
 
 def test_one_instant_is_in_one_window_however_it_is_written():
@@ -25,7 +25,7 @@ def test_one_instant_is_in_one_window_however_it_is_written():
 
 
 @pytest.mark.parametrize("timezone", ["UTC", "America/New_York", "Asia/Kolkata", "America/Havana"])
-@pytest.mark.parametrize("window", ["15m", "1h", "6h", "1d", "1w"])
+@pytest.mark.parametrize("window", ["15m", "1h", "6h", "1d", "1w", "1mo"])
 def test_windows_tile_the_year_and_hold_their_times(timezone, window):
     calendar = settled(timezone=timezone, window=window)
     times = at("2024-01-01T00:00Z") + np.arange(0, 366 * DAY, 173 * MINUTE)
@@ -86,3 +86,39 @@ def test_a_short_reference_falls_back_to_a_shorter_cycle(days, growing, saturday
 def test_bad_settings_are_named(options, words):
     with pytest.raises(InputError, match=words):
         settled(**options)
+
+
+def snapshots(dates, rows=1000):
+    return np.array(dates, "M8[us]").astype(np.int64).repeat(rows)
+
+
+@pytest.mark.parametrize(
+    ("dates", "window"),
+    [
+        (["2024-01-01", "2024-02-01", "2024-03-01"], MONTH),
+        (["2024-01-31", "2024-02-29", "2024-04-30"], MONTH),
+        (["2024-01-01", "2024-04-01", "2024-07-01"], 3 * MONTH),
+        (["2024-01-05", "2024-01-19", "2024-02-02"], 14 * DAY),
+        (["2024-01-01", "2024-01-02", "2024-01-03"], DAY),
+    ],
+)
+@pytest.mark.parametrize("rows", [1000, 10_000])
+def test_snapshots_get_a_window_each_however_large(dates, window, rows):
+    times = snapshots(dates, rows)
+    assert Calendar.needs_more(times[: 2 * rows], Watching(), timed=True)
+    assert not Calendar.needs_more(times, Watching(), timed=True)
+    calendar = Calendar.infer(times, Watching(), timed=True)
+    assert calendar.window == window
+    assert calendar.first_whole_window == calendar.first_window
+
+
+def test_months_and_quarters_begin_on_the_first():
+    quarterly = settled("2024-02-10T00:00Z", window="1q", timezone="Europe/Berlin")
+    bounds = quarterly.bounds(quarterly.first_window)
+    assert bounds == (at("2024-01-01T00:00+01:00"), at("2024-04-01T00:00+02:00"))
+    assert quarterly.describe() == "3mo windows, compared with a 9mo reference that grows to 36mo"
+
+
+def test_summer_time_goes_on_after_2038():
+    calendar = settled("2040-07-01T22:30Z", window="1d", timezone="Europe/Berlin")
+    assert calendar.bounds(calendar.first_window)[0] == at("2040-07-02T00:00+02:00")

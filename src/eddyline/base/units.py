@@ -11,6 +11,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+#: The Gregorian calendar's mean month. A window of so many follows the calendar's own months.
+MONTH = 2_629_746 * SECOND
 
 MAX_BYTES = 64 << 30
 MAX_SPAN = 100 * 365 * DAY
@@ -26,6 +28,9 @@ _DURATIONS = {
         HOUR: "h hr hrs hour hours",
         DAY: "d day days",
         WEEK: "w week weeks",
+        MONTH: "mo month months",
+        3 * MONTH: "q quarter quarters",
+        12 * MONTH: "y yr year years",
     }.items()
     for name in names.split()
 }
@@ -69,7 +74,14 @@ def parse_span(span: str | int | timedelta) -> Span:
 
     >>> print(parse_span("1h30m"), parse_span("28 days"), parse_span("5,000"), sep="; ")
     90m; 28d; 5,000 rows
+    >>> print(parse_span("1 quarter"))
+    3mo
     """
+    if lone := re.fullmatch(rf"{_NUMBER} *M", str(span).strip()):
+        raise InputError(
+            f'"{span}" could be months, minutes or millions. Write it like {lone[1]}mo or '
+            f"{lone[1]}min, or give a count of rows in full."
+        )
     text = str(span).strip().lower()
     parsed = Span(-1, timed=False)
     if isinstance(span, timedelta):
@@ -82,7 +94,7 @@ def parse_span(span: str | int | timedelta) -> Span:
             parsed = Span(round(sum(float(n) * _DURATIONS[unit] for n, unit in parts)), timed=True)
     if not 0 <= parsed.length <= MAX_SPAN:
         raise InputError(
-            f'"{span}" is not a duration (such as 30m, 6h or 28d, up to 100 years) '
+            f'"{span}" is not a duration (such as 30m, 6h, 28d or 1mo, up to 100 years) '
             "or a count of rows (such as 5000)."
         )
     return parsed
@@ -110,7 +122,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def format_duration(length: int) -> str:
-    for unit in "dhms":
+    """
+    >>> format_duration(36 * HOUR), format_duration(MONTH), format_duration(500_000)
+    ('36h', '1mo', '0.5s')
+    """
+    for unit in ("mo", "d", "h", "m", "s"):
         if length and length % _DURATIONS[unit] == 0:
             return f"{length // _DURATIONS[unit]}{unit}"
     return f"{length / SECOND:g}s"

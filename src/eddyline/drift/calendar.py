@@ -12,21 +12,43 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
-from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span, parse_stream_span
+from eddyline.base.units import DAY, HOUR, MINUTE, MONTH, WEEK, Span, parse_stream_span
+from eddyline.drift.cadence import default_window, snapshot_interval, without_strays
+from eddyline.drift.clock_changes import clocks_may_change, instant, utc_offset
+from eddyline.features.roles import SETTLE_ROWS
+from eddyline.sources.zones import wall_clock
 
 #: The longest reference: four weeks of ten-minute windows.
 MOST_WINDOWS = 4032
 #: A window that was asked for must have at least this many rows on average.
 _FEWEST_ROWS = 0.01
 
+#: Without times: the rows in a window, and those in a reference when it is first used.
+_WINDOW_ROWS = 500
+_FIRST_REFERENCE_ROWS = 5000
+#: The windows in a default reference without times, and the fewest in one with them.
+_ROW_WINDOWS = 20
+_FEWEST_WINDOWS = 12
+#: Four of each weekday.
+_REFERENCE_DAYS = 28
+#: A reference of windows under ten minutes is first used with so many.
+_FIRST_SHORT_WINDOWS = 72
+#: Longer windows than this aren't compared by their hour, and don't feel a change of the clocks.
+_PART_OF_A_DAY = 6 * HOUR
+
+#: A stream that begins later than this share into a window hasn't filled it.
+_LATE_START = 0.4
+#: Three dates give two intervals, which tell a rhythm from a gap.
+_TELLING_DATES = 3
+#: Every time zone's midnight is a multiple of this.
+_ZONE_STEP = 15 * MINUTE
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 _MONDAY = 4 * DAY  # the first after the epoch
 
 
@@ -35,14 +57,15 @@ class Calendar:
     """Tumbling windows on a stream's clock, and the length of their reference.
 
     >>> times = np.arange(4096) * 100_000_000
-    >>> Calendar.settle(times, Watching(), timed=True).describe()
+    >>> Calendar.infer(times, Watching(), timed=True).describe()
     '1d windows, compared with the same weekday of a 28d reference'
     """
 
+    #: A window's usual length. A multiple of `MONTH` stands for so many calendar months.
     window: int
     timed: bool
     timezone: str
-    #: The time of the first event, strays aside.
+    #: The time of the first event, strays aside; for snapshots, the start of its window.
     origin: int
     rows_per_window: float
     #: The reference is first used with this many windows, and then grows to `full_windows`.
@@ -51,26 +74,42 @@ class Calendar:
     #: The first window of a reference given as START..END.
     reference_from: int | None = None
 
+    @staticmethod
+    def needs_more(times: Integers, watching: Watching, *, timed: bool) -> bool:
+        """Whether these first times are too few dates to tell daily rows from monthly ones."""
+        if not timed or watching.window is not None or np.any(times % _ZONE_STEP):
+            return False
+        return len(np.unique(times)) < _TELLING_DATES
+
     @classmethod
-    def settle(
+    def infer(
         cls, times: Integers, watching: Watching, *, timed: bool, timezone: str = "UTC"
     ) -> Self:
         """The calendar for a stream that starts with these times."""
-        times = _without_strays(np.sort(times)) if len(times) else np.zeros(1, np.int64)
+        times = np.sort(_telling(times))
+        snapshots = snapshot_interval(wall_clock(times, timezone)) if timed else None
+        times = without_strays(times)
         if watching.window is not None:
             window = parse_stream_span("--window", watching.window, timed=timed)
+        elif timed:
+            window = snapshots or default_window(wall_clock(times, timezone))
         else:
-            window = _default_window(wall_clock(times, timezone)) if timed else 500
+            window = _WINDOW_ROWS
         if not window:
             raise InputError("--window can't be zero. Give a length such as 1h, or 1000 rows.")
         windows = max(1, (times[-1] - times[0]) / window)
         rows = len(times) / windows if timed else window
-        if watching.window is not None and len(times) >= 100 and rows < _FEWEST_ROWS:
+        if watching.window is not None and len(times) * _FEWEST_ROWS >= 1 and rows < _FEWEST_ROWS:
             raise InputError(
                 f"With --window {watching.window}, only one window in {1 / rows:,.0f} would have "
                 "an event. Give a longer one, or leave it out."
             )
-        return cls(window, timed, timezone, int(times[0]), float(rows)).referring(watching)
+        calendar = cls(window, timed, timezone, int(times[0]), float(rows))
+        if window == snapshots:  # one that is dated at the end of its month still fills it
+            calendar = replace(calendar, origin=calendar.bounds(calendar.first_window)[0])
+        return calendar.referring(watching)
+
+    settle = infer
 
     def referring(self, watching: Watching) -> Self:
         """These windows, with the reference that `watching` asks for."""
@@ -93,10 +132,20 @@ class Calendar:
     def window_of(self, times: Integers) -> Integers:
         if self.window <= HOUR or not self.timed:
             return (times - self._zero) // self.window
-        return (wall_clock(times, self.timezone) - _MONDAY) // self.window
+        wall = wall_clock(times, self.timezone)
+        if self._months:
+            return wall.astype("M8[us]").astype("M8[M]").astype(np.int64) // self._months
+        return (wall - _MONDAY) // self.window
 
     def bounds(self, window: int) -> tuple[int, int]:
         return self._start(window), self._start(window + 1)
+
+    def exposure(self, start: int, end: int) -> float:
+        """A window's length over the usual one; 0 if its count of events can't be trusted."""
+        short = self.timed and self.window <= _PART_OF_A_DAY
+        if short and clocks_may_change(start, end, self.timezone):
+            return 0.0
+        return (end - start) / self.window
 
     @cached_property
     def first_window(self) -> int:
@@ -106,17 +155,33 @@ class Calendar:
     def first_whole_window(self) -> int:
         """The first window, unless the stream begins well into it."""
         start, end = self.bounds(self.first_window)
-        return self.first_window + (self.origin - start > 0.4 * (end - start))
+        return self.first_window + (self.origin - start > _LATE_START * (end - start))
 
     @property
     def longest_gap(self) -> int:
-        """How many empty windows in a row are looked at. The rest of a silence is skipped."""
+        """How many empty windows in a row are looked at: two days' worth, from 7 to 100."""
         return min(max(2 * DAY // self.window, 7), 100)
 
     @property
     def cycle(self) -> int:
         """The windows in the longest cycle that the full reference holds twice."""
-        return max(1, self._cycle_within(self.full_windows) // self.window)
+        return max(1, self.cycle_within(self.full_windows) // self.window)
+
+    def cycle_within(self, windows: int) -> int:
+        """A week or a day, if so many windows hold it twice; else 0."""
+        length = (windows + 1) * self.window if self.window < DAY else windows * self.window
+        return next((n for n in (WEEK, DAY) if self._slot and 2 * n <= length), 0)
+
+    @cached_property
+    def quiet_windows(self) -> int:
+        """So many quiet windows end an incident. The longest span gets its say before then."""
+        fewest = 1 if self.window > WEEK and self.timed else 4
+        return max(self.cycle, self.spans[-1] + 1, fewest)
+
+    @cached_property
+    def near_windows(self) -> int:
+        """Changes that begin within so many windows, a day or so, are taken to share a cause."""
+        return max(1, self.full_windows // _REFERENCE_DAYS)
 
     @property
     def phases(self) -> int:
@@ -124,7 +189,9 @@ class Calendar:
 
     def phase(self, start: int) -> int:
         """The place in the week of the window that begins at `start`."""
-        return (start + self._offset(start) - _MONDAY) % WEEK // self._slot if self._slot else 0
+        if not self._slot:
+            return 0
+        return (start + utc_offset(start, self.timezone) - _MONDAY) % WEEK // self._slot
 
     def peers(self, phases: Integers, *, growing: bool) -> list[Integers]:
         """For each phase, those of the reference windows with these `phases` that are like it.
@@ -133,7 +200,7 @@ class Calendar:
         Saturday or Sunday); failing that its hour, or nothing. A reference that is still `growing`
         rather waits for a kind of day that it hasn't seen.
         """
-        every, cycle = np.arange(self.phases), self._cycle_within(len(phases))
+        every, cycle = np.arange(self.phases), self.cycle_within(len(phases))
         day, hour = np.divmod(every, max(1, self.phases // 7))
         likenesses = [every] if cycle == WEEK else []
         if cycle:
@@ -151,15 +218,19 @@ class Calendar:
     def stages(self) -> list[int]:
         """The lengths at which a growing reference is fitted."""
         if self._slot and self.window >= 10 * MINUTE:
-            days = (3, 7, 14) if self.window <= 6 * HOUR else (7, 14)
+            days = (3, 7, 14) if self.window <= _PART_OF_A_DAY else (7, 14)
             lengths = [count * DAY // self.window for count in days]
         else:
-            lengths = [(72 if self._slot else 4) << doubling for doubling in range(6)]
+            first = _FIRST_SHORT_WINDOWS if self._slot else 3 if self._is_slow else 4
+            lengths = [first << doubling for doubling in range(6)]
         return [n for n in lengths if n < self.full_windows] + [self.full_windows]
 
     @cached_property
     def spans(self) -> list[int]:
-        """How many windows are tested together: one, and enough to show a small lasting change."""
+        """How many windows are tested together: one, and enough to show a small lasting change.
+
+        Each is at least three times the last, and at most a quarter of the reference.
+        """
         lengths = [5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, WEEK]
         natural = [n // self.window for n in lengths if n % self.window == 0]
         spans = [1]
@@ -169,17 +240,27 @@ class Calendar:
         return spans
 
     def describe(self) -> str:
-        cycle, weekly = self._cycle_within(self.full_windows), "weekday"
-        if self.window < DAY:
-            weekly = "weekday and hour"
-        like = {WEEK: f"the same {weekly} of ", DAY: "the same hour of "}.get(cycle, "")
-        if cycle == DAY == self.window:
-            like = ""
-        first, full = self._span(self.reference_windows), self._span(self.full_windows)
+        cycle = self.cycle_within(self.full_windows)
+        like = ""
+        if cycle == WEEK:
+            like = f"the same {'weekday and hour' if self.window < DAY else 'weekday'} of "
+        elif cycle > self.window:
+            like = "the same hour of "
+        first = self._span(self.reference_windows)
+        full = self._span(self.full_windows)
         growth = f" that grows to {full}" if first != full else ""
         if self.timed:
             return f"{self._span(1)} windows, compared with {like}a {first} reference{growth}"
         return f"windows of {self._span(1)}, compared with a reference of {first}{growth}"
+
+    @cached_property
+    def _months(self) -> int:
+        return self.window // MONTH if self.timed and self.window % MONTH == 0 else 0
+
+    @property
+    def _is_slow(self) -> bool:
+        """Whether a full reference would take too long to wait for."""
+        return self.timed and self.window > WEEK
 
     @cached_property
     def _slot(self) -> int:
@@ -191,38 +272,33 @@ class Calendar:
     @cached_property
     def _zero(self) -> int:
         """Where window 0 begins, if all are equally long. Some zones are off by half an hour."""
-        return -self._offset(self.origin) % HOUR % self.window if self.timed else 0
-
-    def _cycle_within(self, windows: int) -> int:
-        length = (windows + 1) * self.window if self.window < DAY else windows * self.window
-        return next((n for n in (WEEK, DAY) if self._slot and 2 * n <= length), 0)
+        return -utc_offset(self.origin, self.timezone) % HOUR % self.window if self.timed else 0
 
     def _start(self, window: int) -> int:
         if self.window <= HOUR or not self.timed:
             return window * self.window + self._zero
-        wall = window * self.window + _MONDAY
-        return wall if self.timezone == "UTC" else self._instant(_naive(wall))
-
-    def _offset(self, time: int) -> int:
-        if self.timezone == "UTC":
-            return 0
-        local = _naive(time).replace(tzinfo=UTC).astimezone(ZoneInfo(self.timezone))
-        return (local.utcoffset() or timedelta()) // _TICK
-
-    def _instant(self, moment: datetime) -> int:
-        return (moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.timezone)) - _EPOCH) // _TICK
+        if self._months:
+            month = np.datetime64(int(window) * self._months, "M")
+            return instant(int(month.astype("M8[us]").astype(np.int64)), self.timezone)
+        return instant(window * self.window + _MONDAY, self.timezone)
 
     def _span(self, windows: int) -> Span:
         return Span(windows * self.window, self.timed)
 
     def _default_reference(self) -> tuple[int, int]:
+        """The windows in the reference when it is first used, and when it is full."""
         if not self.timed:
-            return min(max(math.ceil(5000 / self.window), 4), 20), 20
-        days = min(28, MOST_WINDOWS * self.window // DAY)
-        full = max(12, days * DAY // self.window) if days else MOST_WINDOWS
-        if self.window > 6 * HOUR:
+            first = max(math.ceil(_FIRST_REFERENCE_ROWS / self.window), 4)
+            return min(first, _ROW_WINDOWS), _ROW_WINDOWS
+        days = min(_REFERENCE_DAYS, MOST_WINDOWS * self.window // DAY)
+        full = max(_FEWEST_WINDOWS, days * DAY // self.window) if days else MOST_WINDOWS
+        if self._is_slow:
+            return 3, full
+        if self.window > _PART_OF_A_DAY:
             return full, full
-        return 3 * DAY // self.window if self.window >= 10 * MINUTE else 72, full
+        if self.window >= 10 * MINUTE:
+            return 3 * DAY // self.window, full
+        return _FIRST_SHORT_WINDOWS, full
 
     def _period(self, text: str) -> tuple[int, int]:
         """The windows of START..END. An END that is a date includes that day."""
@@ -230,8 +306,8 @@ class Calendar:
             first, last = (part.strip() for part in text.split(".."))
             if self.timed:
                 beyond = timedelta(days=len(last) <= len("2024-01-31"))
-                start = self._instant(datetime.fromisoformat(first))
-                end = self._instant(datetime.fromisoformat(last) + beyond)
+                start = self._time_of(datetime.fromisoformat(first))
+                end = self._time_of(datetime.fromisoformat(last) + beyond)
             else:
                 start, end = (parse_stream_span("", n, timed=False) for n in (first, last))
         except (ValueError, OverflowError):
@@ -242,32 +318,15 @@ class Calendar:
         first_window, last_window = self.window_of(np.array([start, end - 1])).tolist()
         return max(first_window, self.first_window), last_window + 1
 
-
-def wall_clock(times: Integers, timezone: str) -> Integers:
-    """What the clocks of a time zone read at these times."""
-    if timezone == "UTC":
-        return times
-    local = pc.local_timestamp(pa.array(times, pa.timestamp("us", timezone)))
-    return local.cast(pa.int64()).to_numpy()
+    def _time_of(self, moment: datetime) -> int:
+        zone = moment.tzinfo or (UTC if self.timezone == "UTC" else ZoneInfo(self.timezone))
+        return (moment.replace(tzinfo=zone) - _EPOCH) // _MICROSECOND
 
 
-def _naive(time: int) -> datetime:
-    """Python's dates end with the year 9999, which some systems use for "never"."""
-    return datetime(1970, 1, 1) + min(max(time, -719_000 * DAY), 2_932_000 * DAY) * _TICK
-
-
-def _without_strays(times: Integers) -> Integers:
-    """Sorted times, less a few at either end that lie far from the rest."""
-    edge = max(len(times) // 20, int(len(times) > 2))
-    low, high = times[edge], times[-1 - edge]
-    reach = max(3 * (high - low), 30 * DAY)
-    return times[(times >= low - reach) & (times <= high + reach)]
-
-
-def _default_window(wall: Integers) -> int:
-    """An hour if most hours have a hundred events, else a day if days have ten, else a week."""
-    hours = int(wall[-1] // HOUR - wall[0] // HOUR) + 1
-    busy = np.sum(np.unique(wall // HOUR, return_counts=True)[1] >= 100)
-    if 2 * busy > hours and np.any(wall % DAY):
-        return HOUR
-    return DAY if 24 * len(wall) >= 10 * hours else WEEK
+def _telling(times: Integers) -> Integers:
+    """The times that decide a calendar, however many more are given."""
+    if not len(times):
+        return np.zeros(1, np.int64)
+    _, firsts = np.unique(times, return_index=True)
+    enough = np.sort(firsts)[_TELLING_DATES - 1] + 1 if len(firsts) >= _TELLING_DATES else None
+    return times[: max(SETTLE_ROWS, enough or len(times))]

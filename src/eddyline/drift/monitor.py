@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.options import Columns, Watching
+from eddyline.base.options import Watching
 from eddyline.base.summary import Summary
 from eddyline.base.units import parse_stream_span
 from eddyline.drift.calendar import MOST_WINDOWS, Calendar
@@ -25,7 +25,6 @@ from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.recent_windows import Fitting, RecentWindows
 from eddyline.drift.reference.targets import TestTargets
 from eddyline.drift.reference.thresholds import LEVEL, QUIET, STRENGTH
-from eddyline.features.roles import Role
 
 
 class DriftMonitor(Summary):
@@ -34,7 +33,7 @@ class DriftMonitor(Summary):
     >>> rng = np.random.default_rng(0)
     >>> table = pa.table({"price": np.append(rng.normal(50, 5, 6000), rng.normal(60, 5, 500))})
     >>> calendar = Calendar.settle(np.arange(4096), Watching(), timed=False)
-    >>> watch = Watch({"price": Role.NUMBER}, calendar, Watching(), table[:4096])
+    >>> watch = DriftMonitor({"price": Role.NUMBER}, calendar, Watching(), table[:4096])
     >>> rows = watch.prepare(table)
     >>> for window in range(13):
     ...     watch.update(rows, *calendar.bounds(window))
@@ -57,36 +56,17 @@ class DriftMonitor(Summary):
 
     def __init__(
         self,
-        roles: dict[str, Role],
+        profiler: Any,
         calendar: Calendar,
         watching: Watching,
-        sample: pa.Table,
-        *,
-        times: Integers | None = None,
-        columns: Columns = Columns(),
-        reserved: Iterable[str] = (),
-        score: str | None = "score",
+        *sample: pa.Table,
         burn_in: int = 0,
-        seed: int = 0,
         reference: Profiles | None = None,
+        **options: Any,
     ) -> None:
-        """`times` are those of `sample`. A column that appears later is watched if `columns` wants
-        it and it isn't `reserved` for the label or the time. `score` is what scores are called,
-        if there will be any."""
-        profiler = Profiler.settle(
-            roles,
-            calendar,
-            sample,
-            times=times,
-            segment=watching.segment,
-            columns=columns,
-            reserved=reserved,
-            score=score or "score",
-            like=reference.layout if reference else None,
-            seed=seed,
-        )
-        if reference and score:
-            profiler.layout.add_outputs(reference.layout.outputs)
+        if sample:
+            options["reference"] = reference
+            profiler = Profiler.infer(profiler, calendar, sample[0], watching, **options)
         self._begin(profiler, calendar, watching, burn_in, reference)
 
     @classmethod

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import find_column
 from eddyline.base.hashing import MISSING
 from eddyline.base.jit import jit
-from eddyline.base.options import Columns
+from eddyline.base.options import Columns, Watching
 from eddyline.base.summary import require_sound
 from eddyline.drift.calendar import Calendar, wall_clock
 from eddyline.drift.profiles.keys import Keys, keys_of, number_of, numbers_of, write_scores
@@ -99,6 +99,26 @@ class Profiler:
         self._block = np.zeros((len(layout.sources), BLOCK), np.uint64)
         self._sample, self._sketches, self._words = self._block[:, :0].copy(), [], {}
         self._filled = self._spilled = 0
+
+    @classmethod
+    def infer(
+        cls,
+        roles: dict[str, Role],
+        calendar: Calendar,
+        sample: pa.Table,
+        watching: Watching,
+        *,
+        score: str | None = "score",
+        reference: Any = None,
+        **options: Any,
+    ) -> Self:
+        """A profiler for the stream that begins with `sample`."""
+        like = reference.layout if reference else None
+        options |= {"segment": watching.segment, "score": score or "score", "like": like}
+        profiler = cls.settle(roles, calendar, sample, **options)
+        if like and score:
+            profiler.layout.add_outputs(like.outputs)
+        return profiler
 
     @classmethod
     def settle(

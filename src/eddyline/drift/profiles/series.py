@@ -1,16 +1,15 @@
 """A stream's windows, profiled and stored."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
-from eddyline.base.options import Columns, Watching
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import Span
@@ -18,7 +17,6 @@ from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.layout import KeyedRows, Layout
 from eddyline.drift.profiles.profile import Profile
 from eddyline.drift.profiles.profiler import Profiler
-from eddyline.features.roles import Role
 
 
 class Profiles(Summary):
@@ -42,32 +40,11 @@ class Profiles(Summary):
     _profiler: Profiler
     _windows: dict[int, Profile]
 
-    def __init__(
-        self,
-        roles: dict[str, Role],
-        calendar: Calendar,
-        watching: Watching,
-        sample: pa.Table,
-        *,
-        times: Integers | None = None,
-        columns: Columns = Columns(),
-        reserved: Iterable[str] = (),
-        score: str = "score",
-        seed: int = 0,
-    ) -> None:
-        """The arguments are those of `DriftMonitor`."""
+    def __init__(self, profiler: Any, calendar: Calendar, *older: Any, **options: Any) -> None:
         self.calendar, self.redaction, self._windows = calendar, NO_REDACTION, {}
-        self._profiler = Profiler.settle(
-            roles,
-            calendar,
-            sample,
-            times=times,
-            segment=watching.segment,
-            columns=columns,
-            reserved=reserved,
-            score=score,
-            seed=seed,
-        )
+        if older:
+            profiler = Profiler.infer(profiler, calendar, older[1], older[0], **options)
+        self._profiler = profiler
 
     @classmethod
     def like(cls, calendar: Calendar, profiler: Profiler) -> Self:
