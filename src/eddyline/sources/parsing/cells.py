@@ -1,7 +1,9 @@
 """A column of text cells, as the numbers or the words that it holds."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
-from eddyline.base.columns import as_text, text_buffers
+from eddyline.base.columns import as_text, match_column, text_buffers
 from eddyline.base.jit import jit
 from eddyline.sources.inputs import Input, excerpt
 from eddyline.sources.parsing.digits import (
@@ -24,55 +26,107 @@ from eddyline.sources.parsing.digits import (
     scan_cells,
 )
 from eddyline.sources.parsing.spellings import (
+    CellRule,
     decimal_mark_of,
     is_ambiguous,
     is_number,
     spelled_number,
+    split_unit,
 )
 
 #: This many cells that aren't missing settle whether a column holds numbers.
 _VOTERS = 200
-_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ([^\W\d]{1,8})")
+#: The first few cells with a mark usually say which is the decimal one, and are quicker to ask.
+_FIRST_MARKS = 20
+#: Numbers have a unit if this share of them have the same one.
+_THROUGHOUT = 0.9
+#: Words among numbers are slips if they are this rare, and otherwise part of what the column is.
+_STRAY_SHARE = 0.005
+_WITH_WORD = re.compile(r"[+-]?\d[\d.,]* ([^\W\d]{1,8})")
+
+
+@dataclass
+class CellRules:
+    """What passes between a model and a source about how cells are read, by column."""
+
+    #: The model's saved rules. A column without one is judged by its first cells.
+    given: dict[str, CellRule] = field(default_factory=dict)
+    #: The decimal commas and the units that the cells showed, for a new model to save.
+    found: dict[str, CellRule] = field(default_factory=dict)
 
 
 class CellReader:
-    """Reads one column of one text file, a batch at a time.
+    """Reads the text of one column of one input, a batch at a time.
 
-    The first cells settle whether the column holds numbers, and with which decimal mark. From then
-    on each cell is read on its own, so the cells that share its batch can't change its meaning.
+    The model's rule, or else the first cells, settle whether the column holds numbers, in which
+    unit and with which decimal mark. From then on each cell is read on its own, so the cells that
+    share its batch can't change its meaning. A typed input's text stays text, with numbers such as
+    `$1,200` spelled plainly. Without `rules`, it is only tidied.
     """
 
-    def __init__(self, column: str, source: Input, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        column: str,
+        source: Input,
+        warn: Callable[[str], None],
+        rules: CellRules | None = None,
+    ) -> None:
+        self._column = column
         self._place = f'Column "{column}" of {source.name}'
+        self._textual = source.textual
         self._usual_mark = source.decimal_mark
         self._warn = warn
+        self._found = rules.found if rules else {}
+        known = match_column(column, rules.given) if rules else column
+        #: None for a column that the model has no rule for.
+        self._given = None if known is None else rules.given[known] if rules else CellRule()
         self._mark: str | None = None
-        self._numbers = self._words = 0
+        self._unit = self._given and self._given.unit
+        #: The first cells that are numbers, by their unit.
+        self._units: Counter[str | None] = Counter()
+        self._voters = 0
         self._warned = False
 
     def read(self, cells: pa.StringArray) -> pa.Array:
-        if self._numbers + self._words < _VOTERS:
+        given = self._given
+        if given and not given.numbers and (given.numbers is False or not self._textual):
+            return self._as_words(cells)
+        if self._voters < _VOTERS:
             self._vote(cells)
-        if self._numbers > self._words:
-            return self._read_numbers(cells)
+        numbers = self._units[None] + (self._units[self._unit] if self._unit else 0)
+        if not (given and given.numbers) and 2 * numbers <= self._voters:
+            return self._as_words(cells)
+        read = self._read_numbers(cells)
+        if self._mark == "," or self._unit:
+            self._found.setdefault(self._column, CellRule(True, self._mark or ".", self._unit))
+        return read
+
+    def _as_words(self, cells: pa.StringArray) -> pa.Array:
         words = tidy(cells)
-        return words if words.null_count < len(words) else pa.nulls(len(words))
+        return pa.nulls(len(words)) if self._textual and words.null_count == len(words) else words
 
     def _vote(self, cells: pa.StringArray) -> None:
         kinds, _, _ = _scan(cells, ".")
-        voters = np.flatnonzero(kinds != MISSING)[: _VOTERS - self._numbers - self._words]
+        voters = np.flatnonzero(kinds != MISSING)[: _VOTERS - self._voters]
+        self._voters += len(voters)
+        self._units[None] += int(np.count_nonzero(kinds[voters] < MISSING))
         odd = _texts(cells, voters[kinds[voters] == OTHER])
-        numbers = int(np.count_nonzero(kinds[voters] < MISSING)) + sum(map(is_number, odd))
-        self._numbers += numbers
-        self._words += len(voters) - numbers
-        units = {(found := _WITH_UNIT.fullmatch(cell.strip())) and found[1] for cell in odd}
-        if len(odd) == len(voters) > 2 and len(units) == 1 and None not in units:
+        for cell, count in Counter(odd).items():
+            bare, unit = split_unit(cell)
+            self._units[unit] += count * is_number(bare)
+        if self._given is None or (self._given.numbers and not self._given.unit):
+            unit, count = self._units.most_common(1)[0]
+            self._unit = unit if count >= _THROUGHOUT * self._units.total() else None
+        words = {(found := _WITH_WORD.fullmatch(cell.strip())) and found[1] for cell in odd}
+        one_word = len(odd) == len(voters) > 2 and len(words) == 1 and None not in words
+        if one_word and not self._unit:
             self._warn_once(f"is read as text, because of the unit in {excerpt(odd[0])}")
 
     def _read_numbers(self, cells: pa.StringArray) -> pa.Array:
-        (offsets, data), naturals = text_buffers(cells), np.empty(len(cells), np.int64)
+        offsets, data = text_buffers(cells)
+        naturals = np.empty(len(cells), np.int64)
         if read_naturals(offsets, np.append(data, np.zeros(8, np.uint8)), naturals):
-            return pa.array(naturals)
+            return pa.array(naturals) if self._textual else cells
         kinds, values, seen = _scan(cells, self._mark or ".")
         if self._mark is None and seen & (1 << DECIMAL | 1 << INEXACT | 1 << OTHER):
             self._settle_mark(cells, kinds)
@@ -80,51 +134,65 @@ class CellReader:
                 kinds, values, seen = _scan(cells, ",")
         if seen & 1 << INEXACT:
             _make_exact(cells, kinds, values)
+        plain = kinds != OTHER if self._mark != "," else ~np.isin(kinds, (DECIMAL, INEXACT, OTHER))
         if seen & 1 << OTHER:
             self._respell(cells, kinds, values)
+            self._report_strays(cells, kinds)
+        if not self._textual:
+            return _with_words(cells, kinds, values, plain | (kinds > MISSING))
         if seen & (1 << ID | 1 << OTHER) and (kinds > MISSING).any():
-            return self._with_words(cells, kinds, values)
+            return _with_words(cells, kinds, values, kinds > MISSING)
         missing = kinds == MISSING if seen & (1 << MISSING | 1 << OTHER) else None
         whole = not seen & ~(1 << INTEGER | 1 << MISSING)
         return pa.array(values.astype(np.int64) if whole else values, mask=missing)
 
     def _settle_mark(self, cells: pa.StringArray, kinds: NDArray[np.uint8]) -> None:
+        """By the cells that only one mark fits; else by the model's rule, or the file's habit."""
         marked = _texts(cells, np.flatnonzero((kinds != INTEGER) & (kinds != MISSING))[:_VOTERS])
-        self._mark = decimal_mark_of(marked[:20]) or decimal_mark_of(marked)
+        marked = [split_unit(cell)[0] for cell in marked] if self._unit else marked
+        self._mark = decimal_mark_of(marked[:_FIRST_MARKS]) or decimal_mark_of(marked)
         if self._mark is None and (unsure := next(filter(is_ambiguous, marked), None)):
-            self._mark = self._usual_mark or ("," if "," in unsure else ".")
-            if self._usual_mark is None:
+            saved = self._given and self._given.mark
+            known = saved if saved == "," else self._usual_mark or saved
+            self._mark = known or ("," if "," in unsure else ".")
+            if known is None:
                 self._warn_once(
                     f"has {excerpt(unsure)}, read as {spelled_number(unsure, self._mark):g}. "
                     "If that mark separates thousands, export the numbers without it"
                 )
 
-    def _respell(
-        self, cells: pa.StringArray, kinds: NDArray[np.uint8], values: NDArray[np.float64]
-    ) -> None:
+    def _respell(self, cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats) -> None:
         """Read what the kernel didn't know, once for each distinct spelling."""
         rows = np.flatnonzero(kinds == OTHER)
         odd = cells.take(rows).dictionary_encode()
-        numbers = [spelled_number(text, self._mark or ".") for text in odd.dictionary.to_pylist()]
+        mark = self._mark or "."
+        numbers = [spelled_number(text, mark, self._unit) for text in odd.dictionary.to_pylist()]
         found = [OTHER if n is None else DECIMAL if n == n else MISSING for n in numbers]
         which = odd.indices.to_numpy()
-        kinds[rows], values[rows] = np.array(found)[which], np.array(numbers, float)[which]
+        kinds[rows] = np.array(found)[which]
+        values[rows] = np.array(numbers, float)[which]
 
-    def _with_words(
-        self, cells: pa.StringArray, kinds: NDArray[np.uint8], values: NDArray[np.float64]
-    ) -> pa.StringArray:
-        """Text in which the numbers are spelled plainly and the words are left as they are."""
+    def _report_strays(self, cells: pa.StringArray, kinds: NDArray[np.uint8]) -> None:
+        """A model that has a rule for the column reports them itself."""
         strays = np.flatnonzero(kinds == OTHER)
-        if 0 < len(strays) <= max(1, len(cells) // 200):
+        ruled = self._given and self._given.numbers
+        if not ruled and 0 < len(strays) <= max(1, _STRAY_SHARE * len(cells)):
             stray = excerpt(cells[strays[0]].as_py())
             self._warn_once(f"holds numbers, but also {stray}, which isn't one")
-        numbers = as_text(pa.array(values, mask=kinds >= MISSING))
-        return pc.if_else(kinds > MISSING, tidy(cells), numbers)
 
     def _warn_once(self, finding: str) -> None:
         if not self._warned:
             self._warned = True
             self._warn(f"{self._place} {finding}.")
+
+
+def _with_words(
+    cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats, kept: NDArray[np.bool_]
+) -> pa.StringArray:
+    """Text in which the numbers are spelled plainly, and the `kept` cells are left as they are."""
+    if kept.all():
+        return tidy(cells)
+    return pc.if_else(kept, tidy(cells), as_text(pa.array(values, mask=kinds >= MISSING)))
 
 
 def tidy(cells: pa.StringArray) -> pa.StringArray:
@@ -166,7 +234,8 @@ def _make_exact(cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats)
 
 
 def _scan(cells: pa.StringArray, mark: str) -> tuple[NDArray[np.uint8], NDArray[np.float64], int]:
-    kinds, values = np.empty(len(cells), np.uint8), np.empty(len(cells))
+    kinds = np.empty(len(cells), np.uint8)
+    values = np.empty(len(cells))
     return kinds, values, scan_cells(*text_buffers(cells), ord(mark), kinds, values)
 
 
@@ -177,7 +246,8 @@ def _texts(cells: pa.StringArray, rows: NDArray[np.intp]) -> list[str]:
 @jit
 def _survey(offsets: NDArray[np.int32], data: NDArray[np.uint8]) -> tuple[int, bool, bool, bool]:
     """How many cells are empty, and which of the steps of `tidy` may have anything to do."""
-    empty, padded, accents, odd_spaces = 0, False, False, False
+    empty = 0
+    padded = accents = odd_spaces = False
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
         if start == stop:

@@ -15,7 +15,10 @@ from eddyline.sources.parsing.times import in_utc
 
 TOKENS = pa.list_(pa.string())
 
-_PLAIN = (pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), SPARSE)
+#: Lists of fractions, such as embeddings, stay numbers.
+VECTORS = (pa.list_(pa.float32()), pa.list_(pa.float64()))
+
+_PLAIN = (pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), SPARSE, *VECTORS)
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON allows it, and UTF-8 doesn't
 _SCALARS = {str, int, float, bool, type(None)}
@@ -51,6 +54,12 @@ def plain(array: pa.Array, zone: str) -> pa.Array:
     kind = array.type
     if kind in _PLAIN:
         return array
+    if (
+        hasattr(kind, "value_type")
+        and hasattr(array, "value_lengths")
+        and pa.types.is_floating(kind.value_type)
+    ):
+        return array.cast(VECTORS[kind.value_type == pa.float64()])
     if pa.types.is_nested(kind):
         return _as_tokens(array)
     if isinstance(kind, pa.BaseExtensionType):
@@ -59,6 +68,9 @@ def plain(array: pa.Array, zone: str) -> pa.Array:
         return in_utc(array, zone)
     if pa.types.is_duration(kind):
         return pa.array(array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    if pa.types.is_float16(kind):  # through its shortest decimal, so that 0.1 stays 0.1
+        halves, places = np.unique(array.to_numpy(zero_copy_only=False), return_inverse=True)
+        return pa.array(halves.astype(str).astype(np.float64)[places], from_pandas=True)
     if pa.types.is_floating(kind):
         return array.cast(pa.float64())
     if pa.types.is_decimal(kind) and kind.scale > 0:
@@ -85,7 +97,8 @@ def table_of_records(records: Sequence[Mapping[Any, Any]], name: str) -> pa.Tabl
         keys = {key: None for row in rows for key in row}
         check_width(len(columns) + len(keys), name)
         for key in keys:
-            column, values = f"{prefix}{_text(key)}", [row.get(key) for row in rows]
+            column = f"{prefix}{_text(key)}"
+            values = [row.get(key) for row in rows]
             if dict in set(map(type, values)):
                 add([v if type(v) is dict else {} for v in values], f"{column}.", depth + 1)
                 values = [None if type(v) is dict else v for v in values]
@@ -104,6 +117,9 @@ def column_of_objects(values: Sequence[Any], name: str) -> pa.Array:
     """Python objects as an Arrow array: as text if they are of several kinds."""
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, _SEQUENCES) for kind in kinds):
+        if kinds <= {list, tuple, np.ndarray} and any(map(_begins_with_a_float, values)):
+            with contextlib.suppress(pa.ArrowException, OverflowError):
+                return pa.array(values, VECTORS[1])
         try:
             return _tokens_column(values)
         except RecursionError as error:
@@ -116,6 +132,10 @@ def column_of_objects(values: Sequence[Any], name: str) -> pa.Array:
         with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
             return pa.array(values, from_pandas=not kinds <= {str, int})
     return _text_column(values)
+
+
+def _begins_with_a_float(sequence: Any) -> bool:
+    return sequence is not None and isinstance(next(iter(sequence), None), float | np.floating)
 
 
 def _as_tokens(array: pa.Array) -> pa.Array:
