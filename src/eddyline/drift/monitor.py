@@ -163,11 +163,11 @@ class DriftMonitor(Summary):
         """Add rows to the open window. `scores` holds one for each, or one for each class."""
         self._profiler.update(rows, start, stop, scores)
 
-    def close(self, window: int) -> Verdict:
+    def close(self, window: int, *, until: int | None = None) -> Verdict:
         profile = self._supply.complete(window, self._profiler.close(), self.layout)
-        return self.close_profile(window, profile)
+        return self.close_profile(window, profile, until=until)
 
-    def close_profile(self, window: int, profile: Profile) -> Verdict:
+    def close_profile(self, window: int, profile: Profile, *, until: int | None = None) -> Verdict:
         start, end = self.calendar.bounds(window)
         self._next, history = window + 1, self._history
         if window < self.reference_start:
@@ -178,6 +178,8 @@ class DriftMonitor(Summary):
             for fitting in history.fittings(window, self._episodes.clearly_off):
                 self._fit(fitting)
         now = history.dated(window, start, end, profile)
+        if until is not None:
+            now = now._replace(exposure=0.0)
         level, findings, sizes = self._reference.compare(now, self._subjects.sized)
         history.remember(now)
         rebuilding, sized = self._rebuilding, self._subjects.sized_names
@@ -204,6 +206,32 @@ class DriftMonitor(Summary):
         """
         self._episodes.resolve(incident.number - 1, confirmed)
         self._refresh()
+
+    def hold(self, incident: Incident) -> None:
+        """Keep an incident from ending, or reopen it, until it is released."""
+        incident.end = None
+        if incident.number - 1 not in self._episodes.held:
+            self._episodes.held.append(incident.number - 1)
+
+    def release(self, incident: Incident, end: int) -> None:
+        """End an incident at `end`, or later if its inputs are still off."""
+        tracker, index = self._episodes, incident.number - 1
+        tracker.held = [held for held in tracker.held if held != index]
+        if not any(flag.incident == index for flag in tracker.flags.values()):
+            tracker.open = [other for other in tracker.open if other != index]
+            incident.end = max(end, incident.alarm_at)
+
+    def accept(self, incident: Incident) -> None:
+        """End an incident, and take its columns as they now are for their reference."""
+        for subject, flag in list(self._episodes.flags.items()):
+            if flag.incident == incident.number - 1:
+                self._start_over([subject], flag.first + 1)
+        self.release(incident, self.calendar.bounds(self._next)[0])
+
+    def preview(self, window: int, until: int | None = None) -> tuple[Self, Verdict]:
+        """A copy of this monitor with the open window judged on the rows that it has."""
+        monitor = self.copy()
+        return monitor, monitor.close(window, until=until)
 
     def restart_scores(self) -> None:
         """The scoring model was replaced, so its scores need a new reference."""

@@ -46,11 +46,13 @@ class IncidentTracker:
     episodes: list[Episode]
     open: list[int]
     flags: dict[int, Flag]
+    #: Incidents that labels keep from ending.
+    held: list[int]
     _raised: dict[int, float]
 
     def __init__(self, calendar: Calendar) -> None:
         self.calendar, self.incidents, self.episodes, self.open = calendar, [], [], []
-        self.flags, self._raised = {}, {}
+        self.flags, self._raised, self.held = {}, {}, []
         self._restore()
 
     @property
@@ -179,7 +181,8 @@ class IncidentTracker:
         for index in [i for i in self.open if window - self.episodes[i].last >= self.quiet]:
             self.open.remove(index)
             incident, last = self.incidents[index], self.episodes[index].last
-            incident.end = max(self.calendar.bounds(last)[1], incident.alarm_at)
+            if index not in self.held:
+                incident.end = max(self.calendar.bounds(last)[1], incident.alarm_at)
         if calm:
             self.release(calm)
         return bool(calm)

@@ -24,6 +24,8 @@ class Profiles(Summary):
 
     Profiles made apart merge window by window, if their windows and columns are of the same kind.
 
+    >>> from eddyline.base.options import Watching
+    >>> from eddyline.features.roles import Role
     >>> table, watching = pa.table({"page": ["home", "cart", "home"]}), Watching(window="2")
     >>> calendar = Calendar.settle(np.arange(3), watching, timed=False)
     >>> profiles = Profiles({"page": Role.CATEGORY}, calendar, watching, table)

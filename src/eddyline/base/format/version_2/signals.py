@@ -1,7 +1,8 @@
 """Profiles, references and the drift monitor."""
 
-from eddyline.base.format.trees import Arrays, Tree
+from eddyline.base.format.trees import Arrays, Tree, summaries
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
-    pass
+    for monitor in summaries(tree, "watch"):
+        monitor["episodes"]["held"] = []
