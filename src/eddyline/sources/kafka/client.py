@@ -3,24 +3,33 @@
 import json
 import logging
 import re
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from eddyline.base.errors import InputError, import_extra, log
+from eddyline.base.errors import InputError, import_extra
 
 #: How long a broker may take to answer, and a topic to take what is sent to it.
 TIMEOUT_SECONDS = 10.0
-POLL_MESSAGES, POLL_SECONDS = 40_000, 0.2
+POLL_MESSAGES = 40_000
+POLL_SECONDS = 0.2
+
+#: One of confluent-kafka's messages.
+Message = Any
 
 _CONSUMING = {
-    "auto.offset.reset": "earliest",
-    # How long a killed run keeps its partitions from the one that takes its place.
-    "session.timeout.ms": 10_000,
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
     "queued.max.messages.kbytes": 16_384,
+    # How soon a partition that is added is found.
+    "topic.metadata.refresh.interval.ms": 30_000,
 }
+#: How long a killed run keeps its partitions from the one that takes its place. Under
+#: `group.protocol=consumer` the broker decides that, and the setting is refused.
+_CLASSIC_PROTOCOL = {"session.timeout.ms": 10_000}
+#: Settings that are for the Schema Registry, and not for librdkafka.
+_REGISTRY_PREFIXES = ("schema.registry.", "basic.auth.", "bearer.auth.")
 _ADDRESS = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)/?")
 # librdkafka's own log lines quote settings, such as the user's name.
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -35,13 +44,34 @@ class Client:
                 "Give a topic as kafka://host:port/topic. "
                 "A user name, a password and other settings go in the file of --kafka-config."
             )
-        self.url, (self._servers, self.topic) = url, address.groups()
+        self.url = url
+        self._servers, self.topic = address.groups()
         self.kafka: Any = import_extra("confluent_kafka", "kafka")
-        self._config, self.settings = config, _read_settings(config) if config else {}
+        self._config = config
+        self._given = _read_settings(config) if config else {}
+        self.settings: dict[str, str] = {}
+        self.registry_settings: dict[str, str] = {}
+        for name, value in self._given.items():
+            if name.startswith(_REGISTRY_PREFIXES):
+                self.registry_settings[name.removeprefix("schema.registry.")] = value
+            else:
+                self.settings[name] = value
+        #: The latest errors of connection and login, which librdkafka reports apart from messages.
+        self.errors: deque[Any] = deque(maxlen=16)
+        self._group = ""
+
+    @property
+    def assigns_incrementally(self) -> bool:
+        strategy = self.settings.get("partition.assignment.strategy", "")
+        return self._has_new_protocol or "cooperative" in strategy
+
+    @property
+    def _has_new_protocol(self) -> bool:
+        return self.settings.get("group.protocol", "").lower() == "consumer"
 
     def connect(self, kind: Any, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
         """A consumer or producer that has found the topic. `fixed` overrules the file."""
-        errors: list[Any] = []
+        errors = self.errors
         ours = {"bootstrap.servers": self._servers, "logger": _UNHEARD, "error_cb": errors.append}
         try:
             client = kind(defaults | self.settings | fixed | ours)
@@ -59,24 +89,48 @@ class Client:
             )
         return client
 
-    def consumer(self, group: str) -> Any:
-        fixed = {"group.id": group, "enable.auto.commit": False, "enable.partition.eof": True}
-        return self.connect(self.kafka.Consumer, _CONSUMING, fixed)
+    def consumer(self, group: str | None = None) -> Any:
+        """Without a `group`, one that is given its partitions, and so joins none."""
+        self._group = group or self._group or self.settings.get("group.id", "eddyline")
+        fixed = {
+            "group.id": self._group,
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            # Left to itself, librdkafka steps over messages that are gone, and says nothing.
+            "auto.offset.reset": "error",
+        }
+        defaults = _CONSUMING if self._has_new_protocol else _CONSUMING | _CLASSIC_PROTOCOL
+        return self.connect(self.kafka.Consumer, defaults, fixed)
+
+    def place(self, partition: int, offset: int = 0) -> Any:
+        return self.kafka.TopicPartition(self.topic, partition, offset)
+
+    def held(self, consumer: Any, partition: int) -> range:
+        """The offsets that the broker has of a partition."""
+        return range(*consumer.get_watermark_offsets(self.place(partition), TIMEOUT_SECONDS))
 
     def is_end(self, error: Any) -> bool:
-        """Whether a consumer's error only marks the end of a partition. Others are reported."""
-        if error.code() == self.kafka.KafkaError._PARTITION_EOF:
-            return True
+        """Whether a consumer's error only marks the end of a partition."""
+        return bool(error.code() == self.kafka.KafkaError._PARTITION_EOF)
+
+    def is_out_of_range(self, error: Any) -> bool:
+        return bool(error.code() == self.kafka.KafkaError._AUTO_OFFSET_RESET)
+
+    def require_passing(self, error: Any) -> None:
+        """Refuse to go on after an error that waiting won't mend."""
+        if error.code() == self.kafka.KafkaError.GROUP_AUTHORIZATION_FAILED:
+            raise InputError(
+                f'Can\'t read {self.url}: the consumer group "{self._group}" needs permission. '
+                "Allow this user to read that group, or name one that is allowed with --group."
+            )
         if error.fatal() or "AUTHORIZATION" in error.name():
             raise InputError(f"Can't read {self.url}: {self.explain(error)}.")
-        log.warning(f"{self.url}: {self.explain(error)}.")
-        return False
 
     def explain(self, error: Any) -> str:
         """Kafka's words for an error, without any value from the file."""
         cause = error.args[0] if isinstance(error, Exception) and error.args else error
         text = cause.str() if isinstance(cause, self.kafka.KafkaError) else str(cause)
-        for value in sorted(filter(None, self.settings.values()), key=len, reverse=True):
+        for value in sorted(filter(None, self._given.values()), key=len, reverse=True):
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", text)
         return text.rstrip(".")
 
@@ -85,7 +139,8 @@ class Publisher:
     """Sends JSON messages to a topic. All that was sent before a `flush` has arrived after it."""
 
     def __init__(self, url: str, config: str | None) -> None:
-        self._client = client = Client(url, config)
+        client = Client(url, config)
+        self._client = client
         self._failure: Any = None
         fixed = {
             "enable.idempotence": True,
@@ -105,7 +160,8 @@ class Publisher:
 
     def flush(self) -> None:
         if self._producer.flush(6 * TIMEOUT_SECONDS) or self._failure:
-            cause = self._client.explain(self._failure) if self._failure else "it doesn't answer"
+            error = self._failure or next(reversed(self._client.errors), None)
+            cause = self._client.explain(error) if error else "it doesn't answer"
             raise InputError(
                 f"Can't publish to {self._client.url}: {cause}. "
                 "The same command goes on from the last checkpoint."

@@ -1,7 +1,6 @@
 """Kafka's JSON messages, as rows."""
 
 import json
-from typing import Any
 
 import pyarrow as pa
 
@@ -9,6 +8,8 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.sources.formats.json_lines import Record, read_quickly, schema_of
 from eddyline.sources.inputs import MAX_COLUMNS, MAX_NESTING, Skips
+from eddyline.sources.kafka.client import Message
+from eddyline.sources.kafka.registry import is_framed
 from eddyline.sources.parsing.plain_types import table_of_records
 from eddyline.sources.streams import Block
 
@@ -17,18 +18,17 @@ SAMPLE = 200
 #: Python parses this many messages at a time, so that a bad one slows only its neighbours.
 STRIDE = 1000
 
-Message = Any
-
 
 class Parser:
     """Arrow reads the messages that fit the types seen so far, and Python reads the rest."""
 
     def __init__(self, name: str, sample: list[Record]) -> None:
-        self._name, self._schema = name, schema_of(sample)
+        self._name = name
+        self._schema = schema_of(sample)
 
     def parse(self, messages: list[Message], skips: Skips) -> tuple[pa.Table, list[Message]]:
         """A row for each message that is a JSON object, and those messages."""
-        data = b"\n".join([message.value() or b"" for message in messages]) + b"\n"
+        data = b"\n".join([message.value() for message in messages]) + b"\n"
         table = read_quickly(Block(data, 1), self._schema) if _is_utf8(data) else None
         if table is not None and len(table) == len(messages):
             return table, messages
@@ -36,7 +36,8 @@ class Parser:
             starts = range(0, len(messages), STRIDE)
             parts = [self.parse(messages[start : start + STRIDE], skips) for start in starts]
             return concat(part[0] for part in parts), [m for part in parts for m in part[1]]
-        records, kept = [], []
+        records = []
+        kept = []
         for message in messages:
             if isinstance(record := _record(message.value()), str):
                 skip(message, record, skips)
@@ -54,13 +55,15 @@ def first_records(messages: list[Message]) -> list[Record]:
 
 def skip(message: Message, fault: str, skips: Skips) -> None:
     place = f"offset {message.offset()} of partition {message.partition()}"
-    skips.add(f"the message at {place} {fault}", text=message.value() or b"")
+    skips.add(f"the message at {place} {fault}", text=message.value())
 
 
-def _record(value: bytes | None) -> Record | str:
+def _record(value: bytes) -> Record | str:
     """A message's object, or what is wrong with it."""
     if not value:
         return "is empty"
+    if is_framed(value):
+        return "is framed for a Schema Registry, and can't be decoded"
     try:
         record = json.loads(value)
         if value.count(b"{") + value.count(b"[") > MAX_NESTING or len(value) > MAX_COLUMNS:

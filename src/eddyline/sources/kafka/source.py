@@ -3,42 +3,37 @@
 import json
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import concat
+from eddyline.base.columns import concat, match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
-from eddyline.base.redaction import NO_REDACTION
+from eddyline.sources.formats.json_lines import Record
 from eddyline.sources.inputs import Input, Skips, Wanted
-from eddyline.sources.kafka.client import Client
-from eddyline.sources.kafka.messages import SAMPLE, STRIDE, Message, Parser, first_records, skip
-from eddyline.sources.kafka.subscription import Subscription
+from eddyline.sources.kafka.client import Client, Message
+from eddyline.sources.kafka.messages import SAMPLE, STRIDE, Parser, first_records, skip
+from eddyline.sources.kafka.position import Position as Position
+from eddyline.sources.kafka.registry import Decoder
+from eddyline.sources.kafka.subscription import Polled, Subscription
 from eddyline.sources.parsing.plain_types import table_of_records
 from eddyline.sources.scan import Scan
 from eddyline.sources.source import Source
 
 
-@dataclass
-class Position:
-    """What a checkpoint keeps of a topic."""
-
-    #: By partition, the offset of the next message.
-    offsets: dict[int, int] = field(default_factory=dict)
-    #: The first messages. They fix the columns and the way that times are read.
-    sample: list[str] = field(default_factory=list)
-
-
 class _Parsed(Input):
     """Whatever was parsed last. Scanning it again and again keeps what its readers have settled."""
 
-    repeatable, textual, decimal_mark = False, True, "."
+    repeatable = False
+    textual = True
+    decimal_mark = "."
 
     def __init__(self, name: str, table: pa.Table) -> None:
-        self.name, self.columns, self.table = name, table.schema.names, table
+        self.name = name
+        self.columns = table.schema.names
+        self.table = table
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         yield self.table
@@ -48,15 +43,13 @@ class KafkaSource(Source):
     """Each batch is from one `partition`. An empty one ends each round of them."""
 
     def __init__(self, client: Client, group: str, position: Position, reading: Reading) -> None:
-        self.subscription = Subscription(client, group, position.offsets)
+        self._decoder = Decoder(client)
+        self.subscription = Subscription(client, group, position)
         self.partition = 0
-        self._polled: dict[int, list[Message]] = {}
+        self._position = position
+        self._polled: Polled = {}
         try:
-            position.sample = position.sample or self._first_messages(client.url)
-            records = list(map(json.loads, position.sample))
-            if redaction := NO_REDACTION.including(reading.redact):
-                records = list(map(redaction.blanked, records))
-                position.sample = list(map(json.dumps, records))
+            records = list(map(json.loads, position.sample)) or self._first_records(client.url)
             self._parser = Parser(client.url, records)
             self._parsed = _Parsed(client.url, table_of_records(records, client.url))
             super().__init__(self._parsed, reading)
@@ -74,36 +67,55 @@ class KafkaSource(Source):
         verbatim: Iterable[str] = (),
         activity: str = "Reading",
     ) -> Iterator[pa.Table]:
+        times = list(times)
+        self._keep_sample([self.time, *times] if self.time else times)
         skips = self._skips()
         scan = Scan(self._parsed, self._request(columns, times, verbatim, False), skips, self._warn)
         nothing = concat(scan)[:0]
         while True:
-            for partition, polled in sorted(self._polled.items()):
-                self.partition, messages = partition, self.subscription.fresh(partition, polled)
+            for partition, messages in sorted(self._polled.items()):
+                self.partition = partition
                 self._parsed.table, messages = self._parser.parse(messages, skips)
                 table = self._timed(concat(scan), messages, skips) if messages else nothing
-                self.rows, self.skipped_rows = self.rows + len(table), skips.count
+                self.rows += len(table)
+                self.skipped_rows = skips.count
                 if len(table):
                     yield table
             report_progress(activity, self.rows, None)
+            self.subscription.advance()
             yield nothing
-            self._polled = self.subscription.poll()
+            self._polled = self._poll()
 
-    def _first_messages(self, url: str) -> list[str]:
+    def _poll(self) -> Polled:
+        polled = self.subscription.poll().items()
+        decoded = {partition: self._decoder.as_json(messages) for partition, messages in polled}
+        return {partition: messages for partition, messages in decoded.items() if messages}
+
+    def _first_records(self, url: str) -> list[Record]:
         """A whole sample, or as much of one as comes within a second."""
         log.info(f"Waiting for messages on {url}.")
-        sample: list[str] = []
-        until, met = float("inf"), 0
+        sample: list[Record] = []
+        until = float("inf")
         while len(sample) < SAMPLE and time.monotonic() < until:
-            for partition, messages in self.subscription.poll().items():
+            for partition, messages in self._poll().items():
                 self._polled.setdefault(partition, []).extend(messages)
-                sample += map(json.dumps, first_records(messages))
-                met += len(messages)
+                sample += first_records(messages)
+            met = sum(map(len, self._polled.values()))
             if sample:
                 until = min(until, time.monotonic() + 1)
             elif met >= STRIDE:
                 raise InputError(f"The first {met:,} messages of {url} aren't JSON objects.")
         return sample[:SAMPLE]
+
+    def _keep_sample(self, times: list[str]) -> None:
+        """Save the names of the columns and the spelling of the times, and no other value."""
+        sample = self._parsed.table
+        names = sample.schema.names
+        kept = {match_column(name, names) for name in times}
+        blank = pa.nulls(len(sample))
+        sample = pa.table({name: sample[name] if name in kept else blank for name in names})
+        self._parsed.table = sample
+        self._position.sample = list(map(json.dumps, sample.to_pylist()))
 
     def _timed(self, table: pa.Table, messages: list[Message], skips: Skips) -> pa.Table:
         if not self.time or not table[self.time].null_count:

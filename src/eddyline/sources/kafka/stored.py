@@ -15,25 +15,30 @@ from eddyline.sources.kafka.client import (
     POLL_SECONDS,
     TIMEOUT_SECONDS,
     Client,
+    Message,
     is_topic,
 )
-from eddyline.sources.kafka.messages import Message, Parser, first_records
+from eddyline.sources.kafka.messages import Parser, first_records
+from eddyline.sources.kafka.registry import Decoder
 from eddyline.sources.parsing.plain_types import table_of_records
 
 
 class StoredTopic(Input):
     """Read one partition after another. It joins no group, and commits nothing."""
 
-    textual, decimal_mark = True, "."
+    textual = True
+    decimal_mark = "."
 
     def __init__(self, url: str, config: str | None) -> None:
-        self.name, self._config = url, config
+        self.name = url
+        self._config = config
         self._offsets = _stored_offsets(Client(url, config))
         if not len(self):
             raise InputError(f"{url} holds no messages. Check the topic.")
         if not (sample := first_records(next(self._messages(), []))):
             raise InputError(f"The first messages of {url} aren't JSON objects.")
-        self.columns, self._parser = table_of_records(sample, url).schema.names, Parser(url, sample)
+        self.columns = table_of_records(sample, url).schema.names
+        self._parser = Parser(url, sample)
         log.info(f"Reading the {len(self):,} messages that {url} holds now.")
 
     def __len__(self) -> int:
@@ -41,7 +46,8 @@ class StoredTopic(Input):
         return sum(map(len, self._offsets.values()))
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
-        parser, done = copy.copy(self._parser), 0
+        parser = copy.copy(self._parser)
+        done = 0
         for messages in self._messages():
             done += len(messages)
             self.share = done / len(self)
@@ -59,12 +65,11 @@ class StoredTopic(Input):
 
     def _messages(self) -> Iterator[list[Message]]:
         client = Client(self.name, self._config)
-        with closing(_consumer(client)) as consumer:
+        decoder = Decoder(client)
+        with closing(client.consumer()) as consumer:
             for partition, offsets in self._offsets.items():
-                if offsets:
-                    place = client.kafka.TopicPartition(client.topic, partition, offsets.start)
-                    consumer.assign([place])
-                    yield from _until(client, consumer, offsets.stop)
+                stretch = read_stretch(client, consumer, partition, offsets)
+                yield from filter(None, map(decoder.as_json, stretch))
 
 
 def as_stored(source: Any, config: str | None = None) -> Any:
@@ -73,39 +78,45 @@ def as_stored(source: Any, config: str | None = None) -> Any:
     return StoredTopic(only, config) if is_topic(only) else source
 
 
-def _consumer(client: Client) -> Any:
-    return client.consumer(client.settings.get("group.id", "eddyline"))
-
-
-def _stored_offsets(client: Client) -> dict[int, range]:
-    with closing(_consumer(client)) as consumer:
-        try:
-            topic = consumer.list_topics(client.topic, TIMEOUT_SECONDS).topics[client.topic]
-            places = [
-                client.kafka.TopicPartition(client.topic, n) for n in sorted(topic.partitions)
-            ]
-            return {
-                place.partition: range(*consumer.get_watermark_offsets(place, TIMEOUT_SECONDS))
-                for place in places
-            }
-        except client.kafka.KafkaException as error:
-            raise InputError(f"Can't read {client.url}: {client.explain(error)}.") from None
-
-
-def _until(client: Client, consumer: Any, stop: int) -> Iterator[list[Message]]:
-    """The assigned partition's messages before an offset."""
-    ended, heard = False, monotonic()
+def read_stretch(
+    client: Client, consumer: Any, partition: int, offsets: range
+) -> Iterator[list[Message]]:
+    """A partition's messages at these offsets."""
+    consumer.assign([client.place(partition, offsets.start)])
+    ended = not offsets
+    heard = monotonic()
     while not ended:
         messages = []
-        for message in consumer.consume(POLL_MESSAGES // 4, POLL_SECONDS / 10):
-            if message.error():
-                ended |= client.is_end(message.error())
-            elif message.offset() < stop:
+        for message in consumer.consume(min(len(offsets), POLL_MESSAGES // 4), POLL_SECONDS / 10):
+            if error := message.error():
+                _require_readable(client, partition, error)
+                ended |= client.is_end(error)
+            elif message.offset() in offsets:
                 messages.append(message)
             else:
                 ended = True
         if messages:
             yield messages
-            ended, heard = ended or messages[-1].offset() == stop - 1, monotonic()
+            ended |= messages[-1].offset() == offsets[-1]
+            heard = monotonic()
         elif not ended and monotonic() - heard > 6 * TIMEOUT_SECONDS:
-            raise InputError(f"Can't read {client.url}: it has stopped answering.")
+            cause = client.explain(client.errors[-1]) if client.errors else "it doesn't answer"
+            raise InputError(f"Can't read {client.url}: {cause}.")
+
+
+def _require_readable(client: Client, partition: int, error: Any) -> None:
+    client.require_passing(error)
+    if client.is_out_of_range(error):
+        raise InputError(
+            f"Partition {partition} of {client.url} dropped messages before they could be read. "
+            "Run the command again."
+        )
+
+
+def _stored_offsets(client: Client) -> dict[int, range]:
+    with closing(client.consumer()) as consumer:
+        try:
+            topic = consumer.list_topics(client.topic, TIMEOUT_SECONDS).topics[client.topic]
+            return {number: client.held(consumer, number) for number in sorted(topic.partitions)}
+        except client.kafka.KafkaException as error:
+            raise InputError(f"Can't read {client.url}: {client.explain(error)}.") from None

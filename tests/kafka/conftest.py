@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def broker():
+    from tests.kafka.mock import Broker
+
+    return Broker()
