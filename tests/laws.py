@@ -17,6 +17,9 @@ def assert_same(ours, theirs, rtol=1e-9):
     elif isinstance(ours, list | tuple):
         for mine, other in zip(ours, theirs, strict=True):
             assert_same(mine, other, rtol)
+    elif fields := np.asarray(ours).dtype.names:
+        for name in fields:
+            assert_same(ours[name], theirs[name], rtol)
     elif np.asarray(ours).dtype.kind == "f":
         np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=1e-12)
     else:

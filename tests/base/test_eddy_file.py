@@ -84,3 +84,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         draft.write_text("half")
         raise OSError(28, os.strerror(28))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_tree_too_long_for_the_header_is_saved_as_an_array(monkeypatch):
+    monkeypatch.setattr(eddy_file, "_LONGEST_STATE_IN_HEADER", 100)
+    tree = {"names": ["a long name"] * 1000}
+    data = eddy_file.encode(tree, {})
+    assert int.from_bytes(data[:8], "little") < 400
+    assert eddy_file.decode(data, "it") == (tree, {})

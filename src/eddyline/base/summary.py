@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from eddyline.base.errors import InputError
-from eddyline.base.files import PathLike, replacing
+from eddyline.base.files import SUMMARY_FILE, PathLike, replacing
 from eddyline.base.format.file import damaged, decode, encode
 from eddyline.base.format.state import flatten, rebuild
 from eddyline.base.format.trees import Arrays
@@ -46,7 +46,7 @@ class Summary(ABC):
 
     def save(self, path: PathLike) -> None:
         data = self.to_bytes()
-        with replacing(path) as draft:
+        with replacing(path, SUMMARY_FILE) as draft:
             draft.write_bytes(data)
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike
+from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.summary import Summary, load
 from eddyline.commands.results import Result
 
@@ -31,6 +31,7 @@ def show(summary: Summary | PathLike, *, top: int = 10, order: str = "evidence")
 
 def merge(summaries: Iterable[Summary | PathLike], *, out: PathLike | None = None) -> SummaryResult:
     """Merge summaries of one kind into a new one."""
+    require_replaceable(out, SUMMARY_FILE)
     given = [] if isinstance(summaries, str) else list(summaries)
     if not given:
         raise InputError("Give a list of the summaries to merge.")

@@ -18,7 +18,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from eddyline.base.files import PathLike, replacing
+from eddyline.base.files import REPORT_FILE, PathLike, replacing
 
 # The same colours as in templates/style.css.
 INK, MUTED, FAINT = "#1c2733", "#66727f", "#b4bdc6"
@@ -34,7 +34,7 @@ def render_page(template: str, **context: Any) -> str:
 
 def write_page(path: PathLike, template: str, **context: Any) -> None:
     """Write the page piece by piece, so that it is never held in memory whole."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as page:
+    with replacing(path, REPORT_FILE) as draft, draft.open("w", encoding="utf-8") as page:
         page.writelines(_environment().get_template(template).generate(context))
 
 

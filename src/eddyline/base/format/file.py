@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
@@ -11,12 +12,18 @@ from eddyline.base.errors import InputError
 from eddyline.base.format.migrations import FORMAT_VERSION, migrated
 from eddyline.base.format.trees import Arrays
 
+#: safetensors refuses a header of over 100 MB, so a longer tree is stored as an array of this name.
+_LONGEST_STATE_IN_HEADER = 16 << 20
+_STATE = "state"
+
 
 def encode(tree: Any, arrays: Arrays) -> bytes:
     state = _json(tree)
-    entry = (
-        f'{{"version":{FORMAT_VERSION},"checksum":"{_checksum(state, arrays)}","state":{state}}}'
-    )
+    checksum = _checksum(state, arrays)
+    if len(state) > _LONGEST_STATE_IN_HEADER:
+        arrays = arrays | {_STATE: np.frombuffer(state.encode(), np.uint8)}
+        state = "null"
+    entry = f'{{"version":{FORMAT_VERSION},"checksum":"{checksum}","state":{state}}}'
     return safetensors.numpy.save(arrays, metadata={"eddyline": entry})
 
 
@@ -26,6 +33,8 @@ def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
         arrays = safetensors.numpy.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         entry = json.loads(header["__metadata__"]["eddyline"])
+        if _STATE in arrays:
+            entry["state"] = json.loads(arrays.pop(_STATE).tobytes())
         newer = entry["version"] > FORMAT_VERSION
         checksum = _checksum(_json(entry["state"]), arrays)
         whole = entry["version"] >= 1 and entry["checksum"] == checksum

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.format.kinds import KINDS
-from eddyline.base.format.trees import Arrays, add_array, add_table, read_table
+from eddyline.base.format.trees import Arrays, add_array, add_table, read_array, read_table
 
 _SCALARS = (bool, int, float, str, NoneType)
 
@@ -63,7 +63,7 @@ def rebuild(hint: Any, tree: Any, arrays: Arrays) -> Any:
     if origin in _SCALARS:
         return _checked(tree, type(tree) is origin)
     if getattr(origin, "__name__", "") in ("ndarray", "NDArray"):
-        return _array(arrays[tree["array"]], arguments)
+        return _array(read_array(tree, arrays), arguments)
     if origin is pa.Table:
         return read_table(tree, arrays)
     if origin is dict:

@@ -33,8 +33,23 @@ def rename(saved: dict[str, Tree], **new_names: str) -> None:
 def add_array(array: np.ndarray, arrays: Arrays) -> Tree:
     """Store an array, and return what stands for it in a tree."""
     name = str(len(arrays))
-    arrays[name] = np.ascontiguousarray(array)
-    return {"array": name}
+    array = np.ascontiguousarray(array)
+    record = array.dtype
+    if record.names is None:
+        arrays[name] = array
+        return {"array": name}
+    arrays[name] = array[..., None].view(np.uint8)
+    fields = [[field, record[field].base.str, *record[field].shape] for field in record.names]
+    return {"array": name, "fields": fields}
+
+
+def read_array(saved: Tree, arrays: Arrays) -> np.ndarray:
+    """The inverse of `add_array`. Records are stored as their bytes, along a last axis."""
+    array = arrays[saved["array"]]
+    if "fields" not in saved:
+        return array
+    record = np.dtype([(name, element, tuple(shape)) for name, element, *shape in saved["fields"]])
+    return array.view(record)[..., 0]
 
 
 def add_table(table: pa.Table, arrays: Arrays) -> Tree:

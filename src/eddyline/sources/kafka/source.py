@@ -12,11 +12,12 @@ from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
 from eddyline.sources.formats.json_lines import Record
-from eddyline.sources.inputs import Input, Skips, Wanted
+from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
 from eddyline.sources.kafka.client import Client, Message
 from eddyline.sources.kafka.messages import SAMPLE, STRIDE, Parser, first_records, skip
 from eddyline.sources.kafka.position import Position as Position
 from eddyline.sources.kafka.registry import Decoder
+from eddyline.sources.kafka.stored import stored_offsets
 from eddyline.sources.kafka.subscription import Polled, Subscription
 from eddyline.sources.parsing.plain_types import table_of_records
 from eddyline.sources.scan import Scan
@@ -40,9 +41,17 @@ class _Parsed(Input):
 
 
 class KafkaSource(Source):
-    """Each batch is from one `partition`. An empty one ends each round of them."""
+    """Each batch is from one `partition`. An empty one ends each round of them.
 
-    def __init__(self, client: Client, group: str, position: Position, reading: Reading) -> None:
+    The columns are those of the first messages, so these are waited for. Unless `wait` is set, a
+    topic that holds none raises `EmptyInput` instead.
+    """
+
+    def __init__(
+        self, client: Client, group: str, position: Position, reading: Reading, *, wait: bool = True
+    ) -> None:
+        if not (wait or position.sample or any(stored_offsets(client).values())):
+            raise EmptyInput(client.url)
         self._decoder = Decoder(client)
         self.subscription = Subscription(client, group, position)
         self.partition = 0

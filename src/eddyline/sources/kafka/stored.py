@@ -32,7 +32,7 @@ class StoredTopic(Input):
     def __init__(self, url: str, config: str | None) -> None:
         self.name = url
         self._config = config
-        self._offsets = _stored_offsets(Client(url, config))
+        self._offsets = stored_offsets(Client(url, config))
         if not len(self):
             raise InputError(f"{url} holds no messages. Check the topic.")
         if not (sample := first_records(next(self._messages(), []))):
@@ -113,7 +113,7 @@ def _require_readable(client: Client, partition: int, error: Any) -> None:
         )
 
 
-def _stored_offsets(client: Client) -> dict[int, range]:
+def stored_offsets(client: Client) -> dict[int, range]:
     with closing(client.consumer()) as consumer:
         try:
             topic = consumer.list_topics(client.topic, TIMEOUT_SECONDS).topics[client.topic]

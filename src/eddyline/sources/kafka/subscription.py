@@ -80,6 +80,11 @@ class Subscription:
         self._saved.cluster = self._read.cluster
         self._saved.lost = self._read.lost
 
+    @property
+    def caught_up(self) -> bool:
+        """Whether every partition has been read to the end that it was last seen to have."""
+        return self.joined and self._doubted is None and all(map(self._is_read, self._heard))
+
     def awaited(self) -> set[int]:
         """The partitions that may yet bring earlier events. Between assignments, all may."""
         if not self._heard or self._doubted is not None:
