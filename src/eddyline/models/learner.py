@@ -131,6 +131,12 @@ class Learner(Summary):
         """
         return 0
 
+    def prepare(self, encoder: Encoder) -> None:
+        """Called once, before any row, with the encoder that will make them."""
+
+    def end_first_pass(self) -> None:
+        """The rows that follow have been learned before, so they are no test of anything."""
+
     @abstractmethod
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         """Carry out the schedule and return its predictions, `outputs` columns wide.

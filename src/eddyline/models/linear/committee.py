@@ -88,6 +88,10 @@ class Committee(LinearLearner):
         return self.mixture.shares * (self.standardiser.deviation if self.standardiser else 1)
 
     @property
+    def offset(self) -> float:
+        return self.standardiser.mean if self.standardiser else 0.0
+
+    @property
     def rule(self) -> Rule:
         return self._rule
 

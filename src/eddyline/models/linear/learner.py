@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
 from eddyline.models.abilities import Abilities
-from eddyline.models.learner import HEAVIEST, Feature, Learner, Schedule, Supervision, Task
+from eddyline.models.learner import HEAVIEST, Feature, Learner, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
+from eddyline.models.linear.losses import ABSENT
 from eddyline.models.linear.rule import Rule
-from eddyline.models.linear.weights import Weights
+from eddyline.models.linear.weights import Keys, Weights
 
 
 class LinearLearner(Learner):
@@ -58,6 +60,35 @@ class LinearLearner(Learner):
 
     def count_once(self, ancestor: Self) -> None:
         self.weights.progress.steps[0] -= ancestor.weights.steps
+
+    def margins(self, rows: Rows) -> Scores:
+        """`[row, class index]`: what `scores` gives, before it is made a probability."""
+        offsets, keys, values = rows.sparse
+        row_of = np.repeat(np.arange(len(rows)), np.diff(offsets))
+        weights, intercepts = self._weights_of(keys)
+        sums = [np.bincount(row_of, values * head, len(rows)) for head in weights]
+        return np.column_stack(sums) + intercepts
+
+    def coefficients(self, columns: int) -> tuple[Floats, Floats]:
+        """For a matrix of so many columns: `[class index, column]` weights, and the intercepts.
+
+        A quantity has one row of them. Of two classes, index 0 has only zeros.
+        """
+        return self._weights_of(np.arange(1, columns + 1, dtype=np.uint32))
+
+    def _weights_of(self, keys: Keys) -> tuple[Floats, Floats]:
+        heads = self.weights.heads
+        weights = np.zeros((self.outputs, len(keys)))
+        for head in range(int(heads == 2), heads):
+            weights[head] = self.weights.of(keys, head) @ self.blend
+        intercepts = np.full(self.outputs, float(ABSENT))
+        intercepts[:heads] = self.weights.biases[:heads] @ self.blend + self.offset
+        return weights, intercepts
+
+    @property
+    def offset(self) -> float:
+        """What is added to every margin."""
+        return 0.0
 
     def top_features(self, count: int = 10) -> list[Feature]:
         """Many classes take turns: the best feature in favour of each, then the second best."""

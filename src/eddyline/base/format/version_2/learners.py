@@ -1,7 +1,8 @@
-"""Linear learners."""
+"""Linear learners, and the options that choose a learner."""
 
-from eddyline.base.format.trees import Arrays, Tree
+from eddyline.base.format.trees import Arrays, Tree, objects_with
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
-    pass
+    for learning in objects_with(tree, "model", "budget", "set", "seed", "device"):
+        learning["history"] = ["auto"]
