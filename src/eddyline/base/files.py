@@ -125,12 +125,17 @@ def put_in_place(draft: Path, path: Path, *, wait: bool = True) -> None:
         os.fsync(written.fileno())
     with suppress(OSError):  # there is no earlier file, or the file system has no modes
         shutil.copymode(target, draft)
+    move(draft, target, wait=wait)
+
+
+def move(origin: Path, target: Path, *, wait: bool = True) -> None:
+    """Rename a file, and `wait` a second for any program that holds either name."""
     for pause in (0, *(_PAUSES_FOR_READERS if wait else ())):
         time.sleep(pause)
         with suppress(PermissionError):
-            draft.replace(target)
+            origin.replace(target)
             return
-    raise FileInUse(f"Can't replace {path}. If another program has it open, close it there.")
+    raise FileInUse(f"Can't replace {target}. If another program has it open, close it there.")
 
 
 def discard(path: Path) -> bool:

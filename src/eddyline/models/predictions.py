@@ -5,6 +5,8 @@ import pyarrow as pa
 from eddyline.base.errors import InputError
 from eddyline.models.learner import Learner, Scores
 
+MODEL_VERSION = "model_version"
+
 
 def prediction_columns(
     learner: Learner, scores: Scores, threshold: float | None = None

@@ -90,8 +90,15 @@ class Versions:
 
     def write(self) -> None:
         """Put the versions on disk. A checkpoint that names them is to follow."""
-        self._flush()
+        self.flush()
         self._saved = self._numbers()
+
+    def flush(self) -> None:
+        """Write the versions that wait in memory."""
+        while self.folder and self._unwritten:
+            number = min(self._unwritten)
+            self._unwritten[number].save(version_path(self.folder, number))
+            del self._unwritten[number]
 
     def sweep(self) -> None:
         """Delete the files of the versions that were dropped before the last checkpoint."""
@@ -113,7 +120,7 @@ class Versions:
         if self.folder:
             self._unwritten[number] = model.copy()
             if sum(held.nbytes for held in self._unwritten.values()) > _MOST_UNWRITTEN_BYTES:
-                self._flush()
+                self.flush()
                 self.sweep()
 
     def _too_many(self) -> bool:
@@ -131,12 +138,6 @@ class Versions:
             return gap / age * (1 if routine else _EVENT_WEIGHT)
 
         return min(range(1, len(self.kept) - _LATEST), key=loss)
-
-    def _flush(self) -> None:
-        for number in list(self._unwritten) if self.folder else ():
-            assert self.folder is not None
-            self._unwritten[number].save(version_path(self.folder, number))
-            del self._unwritten[number]
 
     def _numbers(self) -> set[int]:
         return {version.number for version in self.kept}

@@ -1,202 +1,371 @@
-"""The folder that a run works in: who may write there, and how a bad command is undone."""
+"""The folder that a run or a service works in: who may write there, and how a command is undone."""
 
 import errno
 import json
 import shutil
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
+import filelock
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eddyline.base.errors import InputError
-from eddyline.base.files import PathLike, replacing
-from eddyline.base.summary import load
-from eddyline.loop.loop import Loop
-from eddyline.loop.record import Record
-from eddyline.runtime.checkpoint import Checkpoint
-from eddyline.runtime.sinks.prediction_files import files_from
-from eddyline.sources.files import RUN_LOCK
-
-REPORT, MODEL, REPLACED = "report.html", "model.eddy", "replaced-model.eddy"
-INCIDENTS, WINDOWS, OPTIONS = "incidents.jsonl", "windows.parquet", "options.json"
-PREDICTIONS, CHECKPOINT, WAITING = "predictions", "checkpoint.eddy", "waiting"
-SET_ASIDE, SET_ASIDE_BEFORE = "set-aside.jsonl", "set-aside.1.jsonl"
-# In the order of their removal: the checkpoint needs the rest, and the options mark them as ours.
-_ALL = (
-    *(CHECKPOINT, REPORT, MODEL, REPLACED, INCIDENTS, WINDOWS),
-    *(SET_ASIDE, SET_ASIDE_BEFORE, PREDICTIONS, WAITING, OPTIONS),
+from eddyline.base.files import (
+    DRAFT_PREFIX,
+    RUN_LOCK,
+    FileInUse,
+    PathLike,
+    discard,
+    explaining_failure,
+    move,
 )
+from eddyline.base.summary import Summary, load
+from eddyline.models.versions import Versions
+from eddyline.runtime import ownership
+from eddyline.runtime.ownership import (
+    CHECKPOINT,
+    INCIDENTS,
+    MODEL,
+    OPTIONS,
+    PREDICTIONS,
+    REPLACED,
+    REPORT,
+    SET_ASIDE,
+    SET_ASIDE_BEFORE,
+    SUBFOLDERS,
+    VERSION_INDEX,
+    VERSIONS,
+    WAITING,
+    WINDOWS,
+)
+from eddyline.runtime.sinks.prediction_files import files_from
+from eddyline.runtime.sinks.publishing import catch_up, newest, publish, publishing, withdraw
+from eddyline.runtime.sinks.version_index import version_facts
+
+if TYPE_CHECKING:
+    from eddyline.runtime.checkpoint import Checkpoint
+
+__all__ = [
+    "CHECKPOINT",
+    "MODEL",
+    "PREDICTIONS",
+    "REPLACED",
+    "REPORT",
+    "VERSIONS",
+    "WAITING",
+    "WINDOWS",
+    "FolderInUse",
+    "RunFolder",
+    "occupying",
+]
+
+#: Holds what a command has put aside, until it is known that the command stands.
 _UNDO = ".eddyline-undo"
+#: Is there until a run's first checkpoint, to tell such a run from one whose checkpoint was lost.
+_UNSAVED = ".eddyline-unsaved"
 _SET_ASIDE_BYTES = 16 << 20
+#: Long enough for `incidents` or `versions` to finish a look at an idle folder.
+_LOCK_SECONDS = 0.2
+
+
+class FolderInUse(InputError):
+    """Another process holds the folder's lock."""
 
 
 class RunFolder:
     """Each file is replaced whole, so a reader, a kill or a full disk never meets half of one."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._undo = path, path / _UNDO
-        #: The next row of the checkpoint that this command went on from, if there was one.
+        self.path = path
+        self.saved = False
+        #: False for the scratch folder of a command that was given no `--out`.
+        self.lasting = True
+        self.began_afresh = False
+        #: The command whose files are here, if any are.
+        self.command = ownership.last_command(path)
+        self._undo = path / _UNDO
+        self._undoable = False
+        self._claimed = False
+        #: What was here when this command began: its command, files, and the checkpoint's next row.
+        self._earlier_command = self.command
+        self._earlier_files: set[Path] = set()
         self._resumed_at: int | None = None
-        self.saved = self._undoable = False
 
     def owns(self, path: Path) -> bool:
-        return any(path.resolve().is_relative_to(self.path.resolve() / name) for name in _ALL)
+        """Whether a run would write to `path`."""
+        given, folder = path.resolve(), self.path.resolve()
+        return any(given.is_relative_to(folder / n) for n in (*ownership.PATTERNS, *SUBFOLDERS))
 
-    def checkpoint(self) -> Checkpoint | None:
-        path = self.path / CHECKPOINT
+    def checkpoint(self) -> "Checkpoint | None":
+        """The run to go on with. Refuses one that is damaged, or whose checkpoint is gone."""
+        path = newest(self.path / CHECKPOINT)
         if not path.exists():
+            self._require_no_lost_run()
             return None
+        self._claim(self.command or "run")
         try:
             found = load(path)
         except InputError as error:
             raise InputError(f"{error} Or add --restart, to start the folder afresh.") from error
-        return found if isinstance(found, Checkpoint) else None
+        self.read_incidents()
+        return found
 
-    def begin(self, resumed: Checkpoint | None, options: dict[str, Any]) -> None:
+    def begin(self, resumed: "Checkpoint | None", options: dict[str, Any]) -> None:
         """Keep aside what this command may overwrite, and clear the folder unless it resumes."""
+        ownership.require_room(self.path, options["command"], self.command)
+        found = ownership.own_files(self.path, self.command)
+        self._earlier_command = self.command
+        self._earlier_files = set(found)
         self._resumed_at = resumed.next_row if resumed else None
-        (self._undo / PREDICTIONS if resumed else self._undo).mkdir(parents=True)
+        self._undo.mkdir()
         if resumed:
             last = files_from(self.path / PREDICTIONS, resumed.next_row)[:1]
-            for path in (self.path / CHECKPOINT, *last):
-                shutil.copy2(path, self._undo / path.relative_to(self.path))
+            for path in filter(Path.exists, (self.path / CHECKPOINT, *last)):
+                shutil.copy2(newest(path), self._aside(path))
         else:
-            _move(_ALL, self.path, self._undo)
-        self._undoable = True
+            self._clear([*filter(Path.exists, [self.path / _UNSAVED]), *found])
+        self._undoable = self._claimed = True
+        self.began_afresh = not resumed
+        self.command = options["command"]
         if not resumed:
+            (self.path / _UNSAVED).touch()
             self.write_options(options)
 
     def undo(self) -> None:
+        """Put the folder back as `begin` found it."""
         if not self._undoable:
             return
-        if self._resumed_at is None:
-            self._remove(_ALL)
-            _move(_ALL[::-1], self._undo, self.path)
-        else:
-            _move([CHECKPOINT], self._undo, self.path)
-            for path in files_from(self.path / PREDICTIONS, self._resumed_at):
-                path.unlink()
-            for path in files_from(self._undo / PREDICTIONS, 0):
-                path.replace(self.path / PREDICTIONS / path.name)
+        for path in ownership.own_files(self.path, self.command):
+            if self._resumed_at is None or self._is_new(path, self._resumed_at):
+                withdraw(path)
+        discard(self.path / _UNSAVED)
+        self._put_back()
+        self.command = self._earlier_command
         self.keep()
 
     def keep(self) -> None:
         """What has been written is to stay."""
         self._undoable = False
-        self._remove([_UNDO])
+        shutil.rmtree(self._undo, ignore_errors=True)
 
     def abandon(self) -> None:
         """The run is worth nothing, so its checkpoint mustn't stand in the way of another."""
         if self._resumed_at is not None or not self._undoable:
             self.keep()
-            self._remove([CHECKPOINT])
+            (self.path / _UNSAVED).touch()
+            self.remove(CHECKPOINT)
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        checkpoint.save(self.path / CHECKPOINT)
+    def save(self, checkpoint: "Checkpoint") -> None:
+        self.write_summary(CHECKPOINT, checkpoint)
+        discard(self.path / _UNSAVED)
         self.saved = True
 
-    def write_models(self, loop: Loop) -> None:
+    def writing(self, name: str) -> AbstractContextManager[Path]:
+        """A temporary path to write to, which then becomes the file `name`."""
+        return publishing(self.path / name)
+
+    def write(self, name: str, text: str) -> None:
+        with self.writing(name) as draft:
+            draft.write_bytes(text.encode())
+
+    def write_summary(self, name: str, summary: Summary) -> None:
+        with self.writing(name) as draft:
+            draft.write_bytes(summary.to_bytes())
+
+    def remove(self, name: str) -> None:
+        withdraw(self.path / name)
+
+    def write_models(self, loop: Any) -> None:
         model = loop.course.model
-        model.save(self.path / MODEL)
+        self.write_summary(MODEL, model)
         if loop.retraining and loop.retraining.replaced:
             replaced = replace(model.pipeline, learner=loop.retraining.replaced)
-            model.with_pipeline(replaced).save(self.path / REPLACED)
+            self.write_summary(REPLACED, model.with_pipeline(replaced))
         else:
-            self._remove([REPLACED])
+            self.remove(REPLACED)
 
-    def write_windows(self, record: Record) -> None:
-        with replacing(self.path / WINDOWS) as draft:
+    def write_windows(self, record: Any) -> None:
+        with self.writing(WINDOWS) as draft:
             pq.write_table(record.dated_windows(), draft)
 
     def write_options(self, options: dict[str, Any]) -> None:
-        self.write(OPTIONS, json.dumps(options, indent=2, default=str) + "\n")
+        """Record the command, which makes the folder its own."""
+        self._claim(options["command"])
+        self.command = options["command"]
+        known_by = {"command": self.command, "version": version("eddyline")}
+        recorded = known_by | {"source": [], "options": {}} | options
+        self.write(OPTIONS, json.dumps(recorded, indent=2, default=str) + "\n")
+
+    def write_versions(
+        self, versions: Versions, windows: pa.Table, when: Callable[[int | None], Any]
+    ) -> None:
+        """List the versions, scored on `windows`. `when` turns a time into what users see."""
+        versions.flush()
+        listed = version_facts(versions, windows, when, self.read_versions())
+        self.write(VERSION_INDEX, json.dumps({"versions": listed}, allow_nan=False) + "\n")
+        versions.sweep()
+
+    def read_versions(self) -> list[dict[str, Any]]:
+        found = self.read_lines(VERSION_INDEX, "Delete it, and it is written again.")
+        return found[0]["versions"] if found else []
 
     def write_incidents(self, incidents: list[dict[str, Any]]) -> None:
         self.write(INCIDENTS, "".join(f"{json.dumps(i, allow_nan=False)}\n" for i in incidents))
 
     def read_incidents(self) -> list[dict[str, Any]]:
-        path = self.path / INCIDENTS
-        return list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
+        cure = "Delete it: it is then written again, and its alerts are sent again."
+        return self.read_lines(INCIDENTS, cure)
 
-    def write(self, name: str, text: str) -> None:
-        with replacing(self.path / name) as draft:
-            draft.write_text(text, "utf-8")
+    def read_lines(self, name: str, cure: str) -> list[dict[str, Any]]:
+        """The JSON objects in a file that has one on each line, or none if there is no file."""
+        try:
+            found = list(map(json.loads, newest(self.path / name).read_bytes().splitlines()))
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise InputError(f"Can't read {self.path / name}: {error.strerror}.") from error
+        except ValueError as error:
+            raise InputError(f"{self.path / name} is damaged. {cure}") from error
+        return found
 
     def set_aside(self, messages: Iterable[dict[str, Any]]) -> None:
         path = self.path / SET_ASIDE
-        if path.exists() and path.stat().st_size > _SET_ASIDE_BYTES:
-            path.replace(self.path / SET_ASIDE_BEFORE)
-        with path.open("a", encoding="utf-8") as file:
-            file.writelines(f"{json.dumps(message)}\n" for message in messages)
+        with explaining_failure(path):
+            if path.exists() and path.stat().st_size > _SET_ASIDE_BYTES:
+                with suppress(PermissionError):  # a reader has it open, so it grows a little more
+                    path.replace(self.path / SET_ASIDE_BEFORE)
+            with path.open("a", encoding="utf-8") as file:
+                file.writelines(f"{json.dumps(message)}\n" for message in messages)
 
     def tidy(self) -> None:
         """Remove what a killed process was in the middle of."""
         self.keep()
-        patterns = [f".{'[0-9a-f]' * 8}.{name}" for name in _ALL]
-        for pattern in (*patterns, f"{PREDICTIONS}/.*.parquet", f"{WAITING}/.*.arrow"):
-            for draft in self.path.glob(pattern):
-                draft.unlink()
+        for pattern in map(Path, ownership.PATTERNS):
+            for draft in self.path.glob(str(pattern.with_name(DRAFT_PREFIX + pattern.name))):
+                discard(draft)
+        self.catch_up()
 
-    def _remove(self, names: Iterable[str]) -> None:
-        for path in (self.path / name for name in names):
-            if path.is_dir():
-                shutil.rmtree(path)
-            path.unlink(missing_ok=True)
+    def catch_up(self) -> None:
+        """Update the results that were held open when they were last written."""
+        for name in (".", *SUBFOLDERS):
+            catch_up(self.path / name)
 
+    def _claim(self, command: str) -> None:
+        if not self._claimed:
+            ownership.require_room(self.path, command, self.command)
+            self._claimed = True
 
-@contextmanager
-def occupying(out: PathLike) -> Iterator[RunFolder]:
-    """The folder, for this process alone. Bad input leaves it as it was found."""
-    folder = RunFolder(Path(out))
-    path, made = folder.path, not folder.path.exists()
-    if not (path / OPTIONS).exists() and not (path / RUN_LOCK).exists():
-        for name in (name for name in _ALL if (path / name).exists()):
-            raise InputError(f"{path / name} isn't from an earlier run. Choose another --out.")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        with _lock(path):
-            try:
-                folder.tidy()
-                yield folder
-            except BaseException as error:
-                if not folder.saved or (isinstance(error, InputError) and not _disk_full(error)):
-                    folder.undo()
-                raise
-            finally:
-                folder.keep()
-                if not (path / OPTIONS).exists():
-                    (path / RUN_LOCK).unlink()
-                    if made and not any(path.iterdir()):
-                        path.rmdir()
-    except OSError as error:
-        raise InputError(f"Can't write in the folder {out}: {error.strerror or error}.") from error
-
-
-@contextmanager
-def _lock(folder: Path) -> Iterator[None]:
-    """SQLite's file lock works on every system, and is let go however the process ends."""
-    with ExitStack() as held:
-        try:
-            lock = held.enter_context(closing(sqlite3.connect(folder / RUN_LOCK, timeout=0.2)))
-            lock.execute("pragma journal_mode = off")
-            lock.execute("begin exclusive")
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise OSError(str(error)) from error
+    def _require_no_lost_run(self) -> None:
+        """Format version 1 kept no checkpoint file for a service, or for saved profiles."""
+        options = ownership.recorded_options(self.path)
+        sources = options["source"] if options and self.command == "monitor" else []
+        of_profiles = sources and all(str(source).endswith(".eddy") for source in sources)
+        if options is None or of_profiles or (self.path / _UNSAVED).exists():
+            return
+        if set(ownership.own_files(self.path, self.command)) - {self.path / OPTIONS}:
             raise InputError(
-                f"Another process is using the folder {folder}. Stop it, or choose another --out."
-            ) from error
+                f"{self.path} holds a run's results, but its {CHECKPOINT} is gone. Put that back, "
+                "add --restart to start the folder afresh, or choose another --out."
+            )
+
+    def _is_new(self, path: Path, next_row: int) -> bool:
+        """Whether a resumed command made this file, or rows in it."""
+        if path.parent.name == PREDICTIONS:
+            return path in files_from(path.parent, next_row)
+        return path.parent != self.path and path not in self._earlier_files
+
+    def _aside(self, path: Path) -> Path:
+        aside = self._undo / path.relative_to(self.path)
+        aside.parent.mkdir(exist_ok=True)
+        return aside
+
+    def _clear(self, paths: list[Path]) -> None:
+        try:
+            for path in paths:
+                move(path, self._aside(path))
+        except FileInUse as error:
+            self._put_back()
+            raise InputError(f"Another program has {path} open. Close it there.") from error
+        self._remove_empty_subfolders()
+
+    def _put_back(self) -> None:
+        for aside in [path for path in self._undo.rglob("*") if path.is_file()]:
+            path = self.path / aside.relative_to(self._undo)
+            path.parent.mkdir(exist_ok=True)
+            publish(aside, path)
+        self._remove_empty_subfolders()
+
+    def _remove_empty_subfolders(self) -> None:
+        for name in SUBFOLDERS:
+            with suppress(OSError):
+                (self.path / name).rmdir()
+
+
+@contextmanager
+def occupying(out: PathLike | None) -> Iterator[RunFolder]:
+    """The folder, for this process alone. Bad input leaves it as it was found.
+
+    With None, it is a scratch folder, which is deleted afterwards.
+    """
+    with ExitStack() as held:
+        path = Path(
+            held.enter_context(TemporaryDirectory(prefix="eddyline-")) if out is None else out
+        )
+        held.enter_context(_reporting_failure(path))
+        if path.is_file():
+            raise InputError(f"{out} is a file. Give --out a folder.")
+        held.enter_context(_locked(path))
+        folder = RunFolder(path)
+        folder.lasting = out is not None
+        if folder.command is None:
+            ownership.require_unused(path)
+        try:
+            folder.tidy()
+            yield folder
+        except BaseException as error:
+            if not folder.saved or (isinstance(error, InputError) and not _disk_full(error)):
+                folder.undo()
+            raise
+        finally:
+            folder.keep()
+            folder.catch_up()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock however the process ends. Leaves no trace if nothing came."""
+    made = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / RUN_LOCK, thread_local=False, preserve_lock_file=True)
+    try:
+        lock.acquire(timeout=_LOCK_SECONDS)
+    except filelock.Timeout as error:
+        raise FolderInUse(
+            f"Another process is using the folder {folder}. Stop it, or choose another --out."
+        ) from error
+    try:
         yield
+    finally:
+        lock.release()  # first, since Windows deletes no file that is open
+        if ownership.recorded_options(folder) is None:
+            discard(folder / RUN_LOCK)
+            if made and not any(folder.iterdir()):
+                folder.rmdir()
 
 
-def _move(names: Iterable[str], origin: Path, destination: Path) -> None:
-    for name in names:
-        if (origin / name).exists():
-            (origin / name).replace(destination / name)
+@contextmanager
+def _reporting_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"Can't write in the folder {folder}: {cause}.") from error
 
 
 def _disk_full(error: BaseException) -> bool:

@@ -19,7 +19,9 @@ class Running(Options):
     silence: str | None = None
     """How long a live stream may bring nothing before that is an incident, such as 10m."""
     webhook: str | None = None
-    """A URL to post each incident to, as JSON, when it opens and when it changes."""
+    """A URL to post each incident to, when it opens and when it changes."""
+    webhook_format: Literal["json", "slack", "teams", "pagerduty", "alertmanager"] = "json"
+    """The body that is posted. pagerduty takes its key from EDDYLINE_PAGERDUTY_KEY."""
     publish: str | None = None
     """Also send predictions to this topic: kafka://host:port/topic."""
     publish_incidents: str | None = None

@@ -1,80 +1,106 @@
-"""Posting incidents to a URL, from a thread of its own so that the stream never waits."""
+"""Posting one alert to a URL. That URL is often its only password, so no message holds it."""
 
 import json
-import queue
-import threading
+import os
+import re
 import time
-from typing import Any
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from eddyline.base.errors import InputError, log
+from eddyline.base.errors import InputError
+from eddyline.runtime.sinks.alerts import Alert, bodies
 
-TIMEOUT_SECONDS = 5.0
-#: The pause before each try.
-PAUSES = (0.0, 0.5, 2.0)
-_MOST_WAITING = 1000
+AUTHORIZATION_VARIABLE = "EDDYLINE_WEBHOOK_AUTHORIZATION"
+ROUTING_KEY_VARIABLE = "EDDYLINE_PAGERDUTY_KEY"
+TIMEOUT_SECONDS = 10.0
+
+#: Statuses that find fault with the body, and so say nothing of how another alert would fare.
+_BAD_BODY = (400, 413, 422)
+#: A receiver that asks for a longer pause than this is asked again after it.
+_LONGEST_RETRY_AFTER = 3600.0
+
+
+class Refusal(NamedTuple):
+    """Why an alert wasn't accepted."""
+
+    cause: str
+    #: How many seconds the receiver asked to be left alone.
+    retry_after: float = 0.0
+    of_body: bool = False
 
 
 class Webhook:
-    """A hook's URL is often its only password, so no message holds it."""
-
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, format: str = "json") -> None:
         if not _is_web_address(url):
             raise InputError("--webhook needs a URL such as https://example.org/hook.")
         self._url = url
-        self._waiting: queue.Queue[dict[str, Any] | None] = queue.Queue()
-        self._thread = threading.Thread(target=self._deliver, name="eddyline-webhook", daemon=True)
-        self._closed = False
+        self._format = format
+        self._authorization = _secret(AUTHORIZATION_VARIABLE)
+        self._routing_key = _secret(ROUTING_KEY_VARIABLE) if format == "pagerduty" else None
+        if format == "pagerduty" and not self._routing_key:
+            raise InputError(
+                "--webhook-format pagerduty needs the service's integration key. "
+                f"Set {ROUTING_KEY_VARIABLE}."
+            )
 
-    def send(self, incident: dict[str, Any]) -> None:
-        if self._thread.ident is None:
-            self._thread.start()
-        if self._waiting.qsize() < _MOST_WAITING:
-            self._waiting.put(incident)
-        else:
-            _give_up(incident, "too many are waiting")
-
-    def close(self) -> None:
-        """Wait a little for what hasn't been delivered."""
-        if self._thread.is_alive():
-            self._waiting.put(None)
-            self._thread.join(TIMEOUT_SECONDS)
-            self._closed = True
-            if self._thread.is_alive():
-                log.warning("The webhook isn't answering, so some incidents weren't posted.")
-
-    def _deliver(self) -> None:
-        while (incident := self._waiting.get()) and not self._closed:
-            for pause in PAUSES:
-                time.sleep(pause)
-                if (failure := self._post(incident)) is None:
-                    break
-            else:
-                _give_up(incident, failure)
-
-    def _post(self, incident: dict[str, Any]) -> str | None:
-        """Returns what went wrong, if anything did."""
-        from http.client import HTTPException
-        from urllib.request import HTTPError, Request, urlopen
-
-        body = json.dumps(incident, allow_nan=False).encode()
-        request = Request(self._url, body, {"Content-Type": "application/json"})
-        try:
-            urlopen(request, timeout=TIMEOUT_SECONDS).close()
-        except HTTPError as error:
-            return f"status {error.code}"
-        except (OSError, HTTPException, ValueError) as error:
-            return type(getattr(error, "reason", error)).__name__
+    def post(self, alert: Alert) -> Refusal | None:
+        """Returns None if the receiver accepted it."""
+        headers = {"Content-Type": "application/json", "Idempotency-Key": alert.id}
+        if self._authorization:
+            headers["Authorization"] = self._authorization
+        for body in bodies(alert, self._format, self._routing_key):
+            if refusal := self._request(body, headers):
+                return refusal
         return None
+
+    def _request(self, body: Any, headers: dict[str, str]) -> Refusal | None:
+        from http.client import HTTPException
+        from urllib import request
+
+        # With no handler of errors, every status comes back as it is, and no redirect is followed.
+        opener = request.OpenerDirector()
+        for handler in (request.ProxyHandler, request.HTTPHandler, request.HTTPSHandler):
+            opener.add_handler(handler())
+        posting = request.Request(self._url, json.dumps(body, allow_nan=False).encode(), headers)
+        try:
+            with opener.open(posting, timeout=TIMEOUT_SECONDS) as answer:
+                return _refusal(answer.status, answer.headers.get("Retry-After", ""))
+        except (OSError, HTTPException, ValueError) as error:
+            return Refusal(type(getattr(error, "reason", error)).__name__)
+
+
+def _refusal(status: int, retry_after: str) -> Refusal | None:
+    if 200 <= status < 300:
+        return None
+    hint = ", a redirect, so give the address that it leads to" if 300 <= status < 400 else ""
+    return Refusal(f"status {status}{hint}", _seconds(retry_after), status in _BAD_BODY)
+
+
+def _seconds(retry_after: str) -> float:
+    """The header is a count of seconds, or a date."""
+    seconds = 0.0
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"\s*\d+(\.\d+)?\s*", retry_after):
+            seconds = float(retry_after)
+        else:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)
+
+
+def _secret(variable: str) -> str | None:
+    secret = os.environ.get(variable, "").strip()
+    if not (secret.isascii() and secret.isprintable()):
+        raise InputError(f"{variable} must be one line of ASCII text.")
+    return secret or None
 
 
 def _is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
+        reachable = bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-    return parts.scheme in ("http", "https") and bool(parts.hostname) and not parts.username
-
-
-def _give_up(incident: dict[str, Any], cause: str | None) -> None:
-    log.warning(f"Incident {incident['number']} wasn't posted to the webhook: {cause}.")
+    sendable = re.fullmatch("[!-~]+", url) is not None
+    return parts.scheme in ("http", "https") and reachable and sendable and not parts.username

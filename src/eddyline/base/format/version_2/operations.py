@@ -1,7 +1,10 @@
 """What a folder keeps for those who operate it."""
 
-from eddyline.base.format.trees import Arrays, Tree
+from eddyline.base.format.trees import Arrays, Tree, summaries
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
-    pass
+    for loop in summaries(tree, "loop"):
+        loop["versions"] = {"kept": []}
+    for checkpoint in summaries(tree, "checkpoint"):
+        checkpoint["decisions"] = {"outcomes": [], "deferred": []}
