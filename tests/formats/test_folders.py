@@ -38,7 +38,7 @@ MODELS = [
     "classes",
     "ols",
     "qda",
-    "mlp-regression",
+    "mlp-regression", "batch-norm",
     "knn",
     "sampled",
     "young",
@@ -101,9 +101,9 @@ def test_a_run_goes_on_with_its_predictions_incidents_and_waiting_rows(name):
     assert facts["new_rows"] == ROWS - len(predicted)
     assert facts["rows"] == facts["labelled_rows"] == ed.load(out / "model.eddy").rows == ROWS
     assert predictions(out)["row"].to_pylist() == list(range(ROWS))
-    assert_begins_with(predictions(out), predicted)
     assert incidents(out)[: len(found)] == found
-    if name != "young-run":  # whose windows were provisional
+    if name != "young-run":  # whose results were provisional
+        assert_begins_with(predictions(out), predicted)
         assert_begins_with(closed_windows(out), windows)
 
 
@@ -126,6 +126,13 @@ def test_a_monitor_joins_later_labels_to_earlier_events():
     assert facts["rows"] == facts["labelled_rows"] == facts["labels"]["matched"] == ROWS
     assert incidents(out)[: len(found)] == found
     assert_begins_with(closed_windows(out), windows)
+
+
+def test_a_window_that_had_spilled_into_sketches_goes_on():
+    rows = pyarrow.concat_tables([visits().select(["page", "price"])] * 6)
+    result = ed.monitor(rows, out="busy-monitor", window=70_000)
+    assert result.to_dict()["new_rows"] == 3000
+    assert result.windows["rows"].to_pylist() == [70_000, 2000]
 
 
 def test_a_topic_is_read_from_its_saved_offsets():

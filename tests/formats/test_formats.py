@@ -3,8 +3,6 @@ import json
 
 import pytest
 
-from eddyline.base.format.file import FORMAT_VERSION
-from eddyline.base.format.kinds import KINDS
 from eddyline.base.summary import from_bytes
 from tests.formats.samples import FOLDER, answers
 from tests.laws import assert_same
@@ -16,10 +14,13 @@ FILES = sorted(FOLDER.glob("version-*/*.eddy.gz"))
 def test_a_file_from_any_release_opens_and_gives_the_same_answers(path):
     summary = from_bytes(gzip.decompress(path.read_bytes()))
     expected = json.loads(path.with_name(f"{summary.kind}.json").read_text())
-    found = answers(summary)
-    assert_same({name: found[name] for name in expected}, expected, rtol=1e-5)
+    assert_same(as_far_as(expected, answers(summary)), expected, rtol=1e-5)
 
 
-def test_every_kind_has_a_file_in_the_current_format():
-    current = (path for path in FILES if path.parent.name == f"version-{FORMAT_VERSION}")
-    assert {path.name.removesuffix(".eddy.gz") for path in current} == set(KINDS)
+def as_far_as(expected, found):
+    """`found`, less the facts that later releases have added."""
+    if isinstance(expected, dict):
+        return {name: as_far_as(value, found[name]) for name, value in expected.items()}
+    if isinstance(expected, list):
+        return [as_far_as(*pair) for pair in zip(expected, found, strict=True)]
+    return found

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -75,8 +75,20 @@ def remote_client(address: str) -> Iterator[Any]:
             raise InputError(
                 f"The scheduler at {address} has no workers. Start some with: dask worker {address}"
             ) from error
-        ours = version("eddyline")
-        for worker, theirs in client.run(version, "eddyline", on_error="return").items():
-            if theirs != ours:
-                raise InputError(f"The worker at {worker} lacks Eddyline {ours}. Install it there.")
+        _require_our_version(client, address)
         yield client
+
+
+def _require_our_version(client: Any, address: str) -> None:
+    """The scheduler unpickles each task, so it needs Eddyline as much as the workers do."""
+    ours = version("eddyline")
+    try:
+        on_scheduler = client.run_on_scheduler(version, "eddyline")
+    except PackageNotFoundError:
+        on_scheduler = None
+    found = {f"scheduler at {address}": on_scheduler}
+    for worker, theirs in client.run(version, "eddyline", on_error="return").items():
+        found[f"worker at {worker}"] = theirs
+    for node, theirs in found.items():
+        if theirs != ours:
+            raise InputError(f"The {node} lacks Eddyline {ours}. Install it there.")

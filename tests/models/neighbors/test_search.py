@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from eddyline import InputError
-from eddyline.models.neighbors import search
+from eddyline.models.neighbors import gpu, search
 from eddyline.models.neighbors.distance import METRICS
 from eddyline.models.neighbors.model import KNeighbors
 
@@ -136,6 +136,37 @@ def test_points_that_do_not_fit_the_card_are_sent_in_batches(metric, monkeypatch
     found = fitted(points, metric=metric, device="cuda").kneighbors(queries)
     np.testing.assert_array_equal(found, fitted(points, metric=metric).kneighbors(queries))
     assert 0 < card.largest <= (1 << 20) / 16 < points.size * 4
+
+
+class InTF32(np.ndarray):
+    def __matmul__(self, other):
+        left, right = np.asarray(self), np.asarray(other)
+        if left.dtype == np.float32:
+            left, right = (
+                (part.copy().view(np.uint32) >> 13 << 13).view(np.float32) for part in (left, right)
+            )
+        return left @ right
+
+
+def test_a_card_that_multiplies_in_tf32_finds_the_same_neighbours(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", card := StandInCard(free=1 << 26))
+    card.vstack = lambda parts: np.vstack(parts).view(InTF32)
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2_040, 30)) + rng.choice([-100, 100], (2_040, 1))
+    points, queries = np.split(values, [2_000])
+    found = fitted(points, metric="euclidean", device="cuda").kneighbors(queries)
+    np.testing.assert_array_equal(found, fitted(points, metric="euclidean").kneighbors(queries))
+
+
+def test_ties_come_back_from_the_card_a_part_at_a_time(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", card := StandInCard(free=1 << 26))
+    monkeypatch.setattr(gpu, "_MOST_PAIRS", 1_000)
+    copied = []
+    card.asnumpy = lambda part: copied.append(len(part)) or part
+    points, queries = np.ones((2_000, 30)), np.zeros((40, 30))
+    found = fitted(points, device="cuda").kneighbors(queries)
+    np.testing.assert_array_equal(found, fitted(points).kneighbors(queries))
+    assert max(copied) == 1_000
 
 
 def test_cuda_without_cupy_or_without_a_card_says_so(monkeypatch):

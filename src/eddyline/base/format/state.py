@@ -43,7 +43,9 @@ def flatten(value: Any, arrays: Arrays) -> Any:
         case list() | tuple() if not hasattr(value, "_fields"):
             return [flatten(item, arrays) for item in value]
     cls: Any = type(value)
-    tree = {name.lstrip("_"): flatten(getattr(value, name), arrays) for name in _fields(cls)}
+    tree = {
+        name.lstrip("_"): flatten(getattr(value, name), arrays) for name in saved_attributes(cls)
+    }
     return {"is": cls.kind, **tree} if _is_summary(cls) else tree
 
 
@@ -87,7 +89,8 @@ def _object(cls: Any, tree: dict[str, Any], arrays: Arrays) -> Any:
         found = class_of(tree["is"])
         cls = _checked(found, issubclass(found, cls))
     values = {
-        name: rebuild(hint, tree[name.lstrip("_")], arrays) for name, hint in _fields(cls).items()
+        name: rebuild(hint, tree[name.lstrip("_")], arrays)
+        for name, hint in saved_attributes(cls).items()
     }
     if issubclass(cls, tuple):
         return cls(**values)
@@ -116,7 +119,7 @@ def _is_summary(cls: type) -> bool:
 
 
 @functools.cache
-def _fields(cls: type) -> dict[str, Any]:
+def saved_attributes(cls: type) -> dict[str, Any]:
     hints = get_type_hints(cls)
     if not hints:
         raise TypeError(f"{cls.__name__} annotates nothing to save")
