@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from eddyline.base.errors import InputError as InputError
     from eddyline.base.summary import load as load
     from eddyline.commands.compare import compare as compare
+    from eddyline.commands.compile import compile as compile
     from eddyline.commands.demo import demo as demo
     from eddyline.commands.explain import explain as explain
     from eddyline.commands.explore import explore as explore
@@ -32,6 +33,7 @@ __getattr__, __all__ = lazy_exports(
         "InputError": "base.errors",
         "Model": "models.model",
         "compare": "commands.compare",
+        "compile": "commands.compile",
         "demo": "commands.demo",
         "explain": "commands.explain",
         "explore": "commands.explore",

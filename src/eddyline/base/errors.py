@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import ClassVar
@@ -28,6 +29,17 @@ class InputError(ValueError):
     def __str__(self) -> str:
         message = super().__str__()
         return message if self.names_flags else as_keywords(message)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back notes and warnings, for work that the user didn't ask to hear of."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ COMMANDS = {
         "compare": "questions",
         "pmi": "questions",
     },
-    "Deploy": {"serve": "deploying", "export": "deploying"},
+    "Deploy": {"serve": "deploying", "export": "deploying", "compile": "compiling"},
     "Saved summaries": {"show": "summaries", "merge": "summaries", "forget": "tables"},
 }
 
