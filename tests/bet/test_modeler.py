@@ -156,7 +156,7 @@ def test_forward_selection_stops_before_noise():
     assert [step.name for step in steps] == ["shop=b", "x"]
 
 
-@pytest.mark.parametrize("method", [modeler.ols, modeler.ridge, modeler.lasso])
+@pytest.mark.parametrize("method", [modeler.ridge, modeler.lasso])
 def test_validation_equals_refitting_on_the_other_folds_rows(method):
     frame = shops(120)
     frame.loc[::7, "x"], frame.loc[::11, "y"], frame.loc[1, "shop"] = np.nan, np.nan, "rare"
@@ -169,19 +169,68 @@ def test_validation_equals_refitting_on_the_other_folds_rows(method):
     agree(modeler.cross_validate(new().learn(frame), method, "y").errors, expected)
 
 
-def test_a_category_is_coded_against_its_first_value():
+def agree_with_formula(ours, formula, frame):
+    theirs = sm.OLS.from_formula(formula, frame).fit()
+    columns = [theirs.params, theirs.bse, theirs.tvalues, theirs.pvalues, theirs.conf_int()]
+    agree([line[1:] for line in ours.estimates()], np.column_stack(columns))
+    agree([ours.rows, ours.f_p_value], [theirs.nobs, theirs.f_pvalue])
+
+
+def test_a_category_is_coded_against_its_commonest_value():
     frame = shops()
+    frame.loc[:80, "shop"], frame.loc[0, "shop"] = "c", " typo"
     ours = modeler.ols(ElementsTable().learn(frame), "y")
-    theirs = sm.OLS.from_formula("y ~ shop + x", frame).fit()
-    assert ours.names == ["shop=a", "shop=b", "shop=c", "x"] and not ours.notes
-    agree([ours.intercept, *ours.coefficients[1:]], theirs.params)
+    assert [term.name for term in ours.references] == ["shop=c"] and not ours.notes
+    agree_with_formula(ours, "y ~ C(shop, Treatment('c')) + x", frame)
     agree(ours.predict({"shop": ["new"], "x": [None]}), [frame.y.mean()])
+
+
+def with_gaps(columns, rows=2000):
+    """y depends on b alone, and a goes with b."""
+    rng = np.random.default_rng(1)
+    frame = shops(rows).assign(b=rng.normal(size=rows))
+    frame = frame.assign(a=frame.b + rng.normal(size=rows), y=frame.b + rng.normal(size=rows))
+    for name in columns:
+        frame.loc[rng.random(rows) < 0.3, name] = np.nan
+    return frame
+
+
+@pytest.mark.parametrize("settings", [{}, {"label": "y", "folds": 3}, {"label": "shop"}])
+@pytest.mark.parametrize("features", ["a,b", "a", "shop,x,a,b"])
+def test_least_squares_leaves_out_incomplete_rows_as_statsmodels_does(settings, features):
+    frame = with_gaps(["b", "shop", "x", "y"])
+    ours = modeler.ols(ElementsTable(**settings).learn(frame), "y", features)
+    shop = "".join(f"C(shop, Treatment('{term.level}'))" for term in ours.references)
+    agree_with_formula(ours, f"y ~ {features.replace(',', '+').replace('shop', shop)}", frame)
+
+
+def test_complete_cases_survive_more_patterns_than_are_kept_apart():
+    frame = with_gaps(["a", "b", "shop", "x", "y"])
+    table = ElementsTable().learn(frame[:700])
+    table.merge(ElementsTable().learn(frame[700:]))
+    table.forget(frame[500:900])
+    rest = frame.drop(range(500, 900)).dropna()
+    agree(modeler.ols(table, "y").p_values, modeler.ols(ElementsTable().learn(rest), "y").p_values)
+
+
+def test_rows_from_before_a_column_came_are_incomplete():
+    frame = with_gaps(["x"])
+    table = ElementsTable().learn(frame[:500].drop(columns="b")).learn(frame[500:])
+    agree_with_formula(modeler.ols(table, "y", "a,b"), "y ~ a + b", frame[500:])
+    agree_with_formula(modeler.ols(table.shrink("b"), "y", "a,x"), "y ~ a + x", frame)
+
+
+@pytest.mark.parametrize(("known", "words"), [(False, "can't tell"), (True, "--ignore 'my z'")])
+def test_filled_gaps_get_no_tests(known, words):
+    frame = with_gaps(["b"]).assign(**{"my z": [1.0, 2.0] + [None] * 1998})
+    fit = modeler.ols(ElementsTable(complete_cases=known).learn(frame), "y")
+    assert np.isnan(fit.p_values).all() and words in fit.notes[0] and fit.r_squared > 0.3
 
 
 def test_missing_features_are_filled_with_their_means_and_missing_targets_left_out():
     frame = shops().assign(z=lambda rows: rows.y + np.random.default_rng(1).normal(1e6, 1, 400))
     frame.loc[::5, "x"], frame.loc[::3, "z"], frame.loc[::7, "y"] = np.nan, np.nan, np.nan
-    ours = modeler.ols(ElementsTable(label="y").learn(frame), "y", "x,z")
+    ours = modeler.ridge(ElementsTable(label="y").learn(frame), "y", "x,z", alpha=0)
     known = frame[frame.y.notna()]
     X = SimpleImputer().fit_transform(known[["x", "z"]])
     theirs = linear_model.LinearRegression().fit(X, known.y)
@@ -192,7 +241,7 @@ def test_missing_features_are_filled_with_their_means_and_missing_targets_left_o
 def test_a_target_with_gaps_that_was_not_the_label_is_fitted_approximately_and_says_so():
     frame = shops(20_000)
     frame.loc[::2, "y"] = np.nan
-    ours = modeler.ols(ElementsTable().learn(frame), "y")
+    ours = modeler.ols(ElementsTable(complete_cases=False).learn(frame), "y")
     exact = modeler.ols(ElementsTable().learn(frame.dropna()), "y")
     assert_allclose(ours.predict(frame), exact.predict(frame), atol=0.15)
     assert "approximate" in ours.notes[0] and ours.degrees_of_freedom == exact.degrees_of_freedom
@@ -202,7 +251,7 @@ def test_the_approximation_holds_where_features_go_missing_with_the_target(real)
     columns = ["dep_delay", "distance", "air_time", "arr_delay"]
     frame = pd.read_parquet(real("nycflights13/flights.parquet"), columns=columns)
     ours, exact = (
-        modeler.ols(ElementsTable().learn(f), "arr_delay") for f in (frame, frame.dropna())
+        modeler.ridge(ElementsTable().learn(f), "arr_delay") for f in (frame, frame.dropna())
     )
     assert_allclose(ours.coefficients, exact.coefficients, rtol=0.01)
 

@@ -40,6 +40,8 @@ def variance(table):
 
 
 class TableLaws(MergeLaws):
+    growth = 1.15  # a rare pattern of gaps may come late
+
     def data(self, rng, rows):
         return events(rng, rows)
 
@@ -73,8 +75,6 @@ class TestFolded(TableLaws, ForgetLaws):
 
 
 class TestWindowed(TableLaws):
-    growth = 1.05
-
     def new(self):
         return ElementsTable(window=1000)
 
@@ -232,6 +232,56 @@ def test_categories_past_the_cap_are_other_also_in_a_merge():
 def test_every_form_of_input_gives_the_same_table(form):
     rows = {"x": [1.5, None, 4.0], "n": [1, 2, 7], "shop": ["a", None, "b"]}
     assert ElementsTable().learn(form(rows)).to_bytes() == ElementsTable().learn(rows).to_bytes()
+
+
+def many_shops():
+    """300 shops. The two largest come last, and decide y."""
+    rng = np.random.default_rng(0)
+    shop = np.append(rng.integers(298, size=3000), rng.integers(298, 300, size=2000))
+    return pa.table({"shop": [f"s{n}" for n in shop], "y": (shop == 299) + rng.random(5000)})
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": 3000}, {"half_life": 2000}])
+@pytest.mark.parametrize("step", [50, 5000])
+def test_values_that_come_late_and_are_common_get_indicators(settings, step):
+    rows, table = many_shops(), ElementsTable(max_categories=20, **settings)
+    for start in range(0, 5000, step):
+        table.learn(rows.slice(start, step))
+    found = explorer.count_values(table, "shop")
+    assert set(list(found.counts)[:2]) == {"s298", "s299"} and len(found.counts) == 20
+    assert explorer.rank_columns(table, "y")[0].strength > 0.75
+    assert "more than 20 values" in modeler.ridge(table, "y").notes[0]
+
+
+def test_forgetting_stays_exact_when_values_have_changed_places():
+    rows, table = many_shops(), ElementsTable(max_categories=20)
+    for start in range(2900, 3200, 4):
+        table.learn(rows.slice(start, 4))
+    table.forget(rows[2950:3100])
+    rest = pa.concat_tables([rows[2900:2950], rows[3100:3200]]).to_pandas()
+    for shop, count in explorer.count_values(table, "shop").counts.items():
+        assert count == (rest.shop == shop).sum()
+    assert explorer.summarize(table, "y").variance == pytest.approx(rest.y.var())
+
+
+@pytest.mark.parametrize("label", [None, "name", "pay"])
+def test_forgetting_the_only_row_of_a_value_takes_it_out_of_the_file(label):
+    rows = {"name": ["Zebulon", "ann", "bob", "ann"], "pay": [51234.567, 50e3, 60e3, 55e3]}
+    table = ElementsTable(label=label).learn(rows)
+    traces = [b"Zebulon", np.float64(51234.567).tobytes()]
+    assert all(trace in table.to_bytes() for trace in traces)
+    table.forget({"name": ["zebulon"], "pay": [51234.567]})
+    assert not any(trace in table.to_bytes() for trace in traces)
+    assert explorer.summarize(table, "pay").variance == pytest.approx(25e6, rel=1e-14)
+
+
+def test_a_value_is_one_however_it_is_spelled():
+    table = ElementsTable(label="sex").learn({"sex": ["Female", "Male"], "vip": ["True", "False"]})
+    table.learn({"sex": ["FEMALE"], "vip": [True]})
+    table.merge(ElementsTable(label="sex").learn({"sex": ["male"], "vip": ["no"]}))
+    assert explorer.count_values(table, "sex").counts == {"Female": 2, "Male": 2}
+    assert explorer.count_values(table, "vip").counts == {"True": 2, "False": 2}
+    assert modeler.qda(table, "sex").predict({"vip": ["YES", "0"]}).tolist() == ["Female", "Male"]
 
 
 def test_a_table_too_wide_is_refused_with_the_memory_it_would_need():

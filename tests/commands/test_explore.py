@@ -34,6 +34,10 @@ def test_json_has_each_columns_moments(orders, capsys):
         found, column = facts["columns"][name], orders[name]
         assert (found["count"], found["missing"]) == (column.count(), column.isna().sum())
         assert_allclose([found["mean"], found["variance"]], [column.mean(), column.var()])
+    price = facts["columns"]["price"]
+    quartiles = [price[key] for key in ("min", "q1", "median", "q3", "max")]
+    assert_allclose(quartiles, orders.price.quantile([0, 0.25, 0.5, 0.75, 1]))
+    assert price["histogram"]["counts"] == np.histogram(orders.price.dropna(), 16)[0].tolist()
     assert facts["associations"][0]["column"] == "price"
 
 
@@ -85,8 +89,10 @@ def test_forget_and_merge_equal_reading_the_right_rows(orders, label):
     ed.merge(["a.eddy", "b.eddy"], out="both.eddy")
     for saved, name in (("rest.eddy", "a"), ("both.eddy", "all")):
         found = ed.explore(saved).to_dict()
-        for key in ("rows", "columns", "correlations", "associations"):
+        for key in ("rows", "correlations", "associations"):
             assert_same(found[key], facts[name][key])
+        for column, figures in found["columns"].items():  # a saved table has no quartiles
+            assert_same(figures, {key: facts[name]["columns"][column][key] for key in figures})
 
 
 def test_forgetting_too_much_is_refused_and_writes_nothing(orders, capsys, tmp_path):
@@ -95,6 +101,17 @@ def test_forgetting_too_much_is_refused_and_writes_nothing(orders, capsys, tmp_p
     assert execute(["forget", "a.eddy", "all.csv", "--out", "a.eddy"]) == 2
     assert "only 300 were learned" in capsys.readouterr().err
     assert (tmp_path / "a.eddy").read_bytes() == saved
+
+
+def test_the_commonest_values_are_counted_exactly_wherever_they_come(monkeypatch, caplog):
+    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 700)
+    rng = np.random.default_rng(0)
+    shop = np.concatenate([np.arange(4500) % 9, rng.integers(300, size=3000), [298, 299] * 900])
+    frame = pd.DataFrame({"shop": [f"s{n}" for n in shop], "won": shop == 299})
+    with caplog.at_level("INFO", "eddyline"):
+        facts = ed.explore(frame, label="won", max_categories=11, top=11).to_dict()
+    assert facts["columns"]["shop"]["top_values"] == frame.shop.value_counts()[:11].to_dict()
+    assert facts["associations"][0]["strength"] > 0.99 and "11 commonest" in caplog.text
 
 
 def test_a_column_whose_values_start_late_is_taken_up():

@@ -1,14 +1,16 @@
 """Arrow data, frames and arrays, seen alike as named columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Floats
-from eddyline.base.columns import as_array, as_numbers, as_text, column_or_nulls, match_column
+from eddyline.base.columns import as_array, as_text, column_or_nulls, match_column
 from eddyline.base.errors import InputError
+from eddyline.features.roles import SETTLE_ROWS
+from eddyline.features.rules import ValueRule
 
 #: An Arrow table or batch, a pandas or Polars frame, a dict of columns, a list of dicts, or an
 #: array with a row for each row.
@@ -17,12 +19,26 @@ Data = Any
 #: Rows converted at a time, which bounds the memory that a large input needs.
 BATCH_ROWS = 12_288
 
+#: Reads a number alike from text and from any width of float.
+_NUMBERS = ValueRule(widen=True)
+
+
+class ValueCounts(NamedTuple):
+    """A category's distinct values, in the order in which they come."""
+
+    #: The canonical text of each.
+    keys: pa.StringArray
+    #: How each was first spelled.
+    names: pa.StringArray
+    counts: Floats
+
 
 class Batch:
     """Columns of an Arrow table. One that is absent reads as missing."""
 
     def __init__(self, table: pa.Table) -> None:
-        self._table, self.names = table, table.schema.names
+        self._table = table
+        self.names = table.schema.names
 
     def __len__(self) -> int:
         return len(self._table)
@@ -42,17 +58,39 @@ class Batch:
         lines = np.empty((len(names), len(self)))
         for line, name in zip(lines, names, strict=True):
             column = self._column(name)
-            plain = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-            line[:] = column.to_numpy(zero_copy_only=False) if plain else as_numbers(column)
+            plain = pa.types.is_float64(column.type) or pa.types.is_integer(column.type)
+            line[:] = column.to_numpy(zero_copy_only=False) if plain else _NUMBERS.numbers(column)
         return lines
 
     def text(self, name: str) -> pa.StringArray:
-        """Spelling out each distinct value once is far quicker than spelling out each row."""
+        """A category as it was spelled."""
+        return as_text(self._column(name))
+
+    def keys(self, name: str, rule: ValueRule) -> pa.StringArray:
+        """A category's canonical text. Reading each distinct value once is far the quickest."""
+        encoded = self._distinct(name)
+        return rule.text(encoded.dictionary).take(encoded.indices)
+
+    def rule_for(self, name: str) -> ValueRule | None:
+        """The reading rule that a column's first values suggest, if it has any."""
+        sample = self._column(name).drop_null()[:SETTLE_ROWS]
+        return ValueRule.of(sample) if len(sample) else None
+
+    def value_counts(self, name: str, rule: ValueRule, weights: Floats) -> ValueCounts:
+        spellings = self._distinct(name)
+        keys = rule.text(spellings.dictionary).dictionary_encode()
+        size = len(keys.dictionary)
+        groups = keys.indices.fill_null(size)
+        firsts = np.unique(groups.to_numpy(), return_index=True)[1][:size]
+        rows = groups.take(spellings.indices).fill_null(size).to_numpy()
+        counts = np.bincount(rows, weights, size + 1)[:size]
+        return ValueCounts(keys.dictionary, as_text(spellings.dictionary.take(firsts)), counts)
+
+    def _distinct(self, name: str) -> pa.DictionaryArray:
         column = self._column(name)
         if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
-            return as_text(column)
-        encoded = column.dictionary_encode()
-        return as_text(encoded.dictionary).take(encoded.indices)
+            column = as_text(column)
+        return column.dictionary_encode()
 
     def _column(self, name: str) -> pa.Array:
         index = self._table.schema.get_field_index(name)
@@ -67,7 +105,8 @@ class _Matrix(Batch):
     """Columns that are already one array of numbers, and so need no copy."""
 
     def __init__(self, matrix: np.ndarray, names: list[str]) -> None:
-        self._matrix, self.names = matrix, names
+        self._matrix = matrix
+        self.names = names
 
     def __len__(self) -> int:
         return len(self._matrix)

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data, as_batch, pieces
 from eddyline.bet.kernels import HUGE
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import Term, keys_of, places_among
+from eddyline.features.rules import ValueRule
+
+#: Rows that are predicted at a time.
+_BATCH_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,8 @@ class Design:
     deviations: Floats
     #: The indicators that had rows, for each category, whether or not the model uses them.
     known: frozenset[Term]
+    #: How each category is read.
+    rules: dict[str, ValueRule]
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +49,7 @@ class Design:
 
     def batches(self, data: Data) -> list[Batch]:
         batch = as_batch(data, self.columns)
-        return [piece for _, piece in pieces(batch, 4096)] or [batch]
+        return [piece for _, piece in pieces(batch, _BATCH_ROWS)] or [batch]
 
     def combine(self, data: Data, weights: Floats) -> Floats:
         """Each attribute less its mean, times `weights`. What is unknown stands at its mean."""
@@ -65,19 +72,21 @@ class Design:
         """
         total = np.zeros((len(batch), weights.shape[1]))
         for column, positions in self.categories.items():
-            code = batch.text(column).dictionary_encode(null_encoding="encode")
-            terms = [self._indicator(column, value) for value in code.dictionary.to_pylist()]
+            levels, keys = self._levels[column]
+            terms = [*levels, Term("other", column), Term("missing", column)]
             lit = np.array([positions.get(term, -1) for term in terms], np.int64)
             picked = np.where(lit[:, None] >= 0, weights[lit], 0.0)
             if centred:
                 block = list(positions.values())
                 known = np.array([term in self.known for term in terms], np.bool_)
                 picked[known] -= self.means[block] @ weights[block]
-            total += picked[code.indices.to_numpy()]
+            total += picked[places_among(keys, batch.keys(column, self.rules[column]))]
         return total
 
-    def _indicator(self, column: str, value: str | None) -> Term:
-        if value is None:
-            return Term("missing", column)
-        level = Term("level", column, value)
-        return level if level in self.known else Term("other", column)
+    @cached_property
+    def _levels(self) -> dict[str, tuple[list[Term], pa.StringArray]]:
+        """The known values of each category, and their canonical text."""
+        levels: dict[str, list[Term]] = {column: [] for column in self.categories}
+        for term in sorted(term for term in self.known if term.form == "level"):
+            levels[term.column].append(term)
+        return {name: (own, keys_of(own, self.rules[name])) for name, own in levels.items()}

@@ -1,7 +1,6 @@
 """Dealing rows into the parts of a table: a class each, or a fold each."""
 
 import zlib
-from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import HUGE
 from eddyline.bet.settings import TableSettings
+from eddyline.bet.terms import Terms
 
 #: The part that holds the rows with no label, and the only part of a table that isn't divided.
 UNLABELLED = ""
@@ -20,22 +20,22 @@ UNLABELLED = ""
 
 def deal(
     settings: TableSettings,
-    names: list[str],
     numbers: Floats,
     categories: dict[str, pa.Array],
-    known: Iterable[str],
+    terms: Terms,
 ) -> dict[str, Slots | slice]:
-    """The rows of each part, given a line for each named number and the parts `known` so far."""
-    label, folds = settings.label, settings.folds
+    """The rows of each part, given a line for each number and the keys of each category."""
+    label = settings.label
+    folds = settings.folds
     if label is None and folds == 1:
         return {UNLABELLED: slice(None)}
-    if label in categories:
-        code = categories[label].fill_null(UNLABELLED).dictionary_encode()
-        classes = code.dictionary.to_pylist()
-        if len({*classes, *known} - {UNLABELLED}) > settings.max_categories:
+    if label is not None and label in categories:
+        classes = [term.level for term in terms.levels.get(label, ())]
+        places = terms.places(label, categories[label])
+        if (places == len(classes)).any():
             raise too_many_classes(settings.max_categories)
-        return _grouped(classes, code.indices.to_numpy())
-    lines = dict(zip(names, np.asarray(numbers, np.float64), strict=True))
+        return _grouped([*classes, UNLABELLED], np.minimum(places, len(classes)))
+    lines = dict(zip(terms.numbers, np.asarray(numbers, np.float64), strict=True))
     indexes = np.zeros(numbers.shape[1], np.int64)
     if folds > 1:
         indexes += _fold(lines, categories, folds)
@@ -69,7 +69,7 @@ def _grouped(names: list[str], indexes: Slots) -> dict[str, Slots | slice]:
 
 
 def _mix(bits: NDArray[np.uint64], name: str) -> NDArray[np.uint64]:
-    """Zero stays zero, so a column that is missing has no say."""
+    """Like SplitMix64, with its constants. Zero stays zero, so a missing column has no say."""
     key = np.uint64((2 * zlib.crc32(name.encode()) + 1) * 0x9E3779B97F4A7C15 % 2**64)
     bits = (bits ^ (bits >> np.uint64(32))) * key
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data
 from eddyline.bet.design import Design
+from eddyline.bet.terms import Term
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +36,27 @@ class Regression(Fitted):
         return self.design.combine(data, self.coefficients[:, None])[:, 0] + self.centre
 
 
+class Estimate(NamedTuple):
+    """A line of a regression's table. `lower` and `upper` bound its confidence interval."""
+
+    name: str
+    coefficient: float
+    standard_error: float
+    t: float
+    p_value: float
+    lower: float
+    upper: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class LeastSquares(Regression):
-    """Standard errors and p-values are NaN for an attribute that was left out."""
+    """Standard errors and p-values are NaN for a reference, and for an attribute left out."""
 
+    #: The rows that were used, or their total weight.
+    rows: float
+    has_intercept: bool
+    #: The value of each category that its others are measured against.
+    references: tuple[Term, ...]
     standard_errors: Floats
     intercept_error: float
     residual_std: float
@@ -52,6 +71,30 @@ class LeastSquares(Regression):
     @property
     def intercept_p_value(self) -> float:
         return float(self._p_value(self.intercept, self.intercept_error))
+
+    @property
+    def f_p_value(self) -> float:
+        """Of the test that no feature matters."""
+        from scipy.special import fdtrc
+
+        fitted = round(self.rows - self.degrees_of_freedom - self.has_intercept)
+        return float(fdtrc(fitted, self.degrees_of_freedom, self.f_statistic))
+
+    @np.errstate(all="ignore")
+    def estimates(self, confidence: float = 0.95) -> list[Estimate]:
+        """The intercept and every term but the references, with intervals at this `confidence`."""
+        from scipy.special import stdtrit
+
+        shown = np.array(
+            [self.has_intercept, *(t not in self.references for t in self.design.terms)]
+        )
+        names = np.array(["(intercept)", *self.names], object)[shown]
+        values = np.append(self.intercept, self.coefficients)[shown]
+        errors = np.append(self.intercept_error, self.standard_errors)[shown]
+        reach = errors * stdtrit(self.degrees_of_freedom, (1 + confidence) / 2)
+        tests = (values / errors, self._p_value(values, errors), values - reach, values + reach)
+        columns = (column.tolist() for column in (names, values, errors, *tests))
+        return [Estimate(*line) for line in zip(*columns, strict=True)]
 
     @np.errstate(all="ignore")
     def _p_value(self, estimate: Floats | float, error: Floats | float) -> Floats:

@@ -1,6 +1,6 @@
 """The sums of products of every pair of terms, over some rows."""
 
-from typing import Self
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from eddyline.bet.kernels import ONE
 
 #: A bound on the rounding error of a sum, relative to the largest that it has been.
 PRECISION = 2.0**-96
+#: A count below this share of the whole is what rounding left of weights that were taken away.
+LEAST_SHARE = 1e-14
+#: A group with a smaller count than this has no rows.
+LEAST_COUNT = 1e-12
 
 
 class Sums:
@@ -21,11 +25,25 @@ class Sums:
     peaks: Floats
 
     def __init__(self, width: int) -> None:
-        self.matrix, self.peaks = DoubleDouble.of(np.zeros((width, width))), np.zeros(width)
+        self.matrix = DoubleDouble.of(np.zeros((width, width)))
+        self.peaks = np.zeros(width)
+
+    @property
+    def width(self) -> int:
+        return len(self.peaks)
 
     @property
     def count(self) -> float:
         return float(self.matrix.high[ONE, ONE])
+
+    @property
+    def least_count(self) -> float:
+        """The smallest count that isn't rounding error."""
+        return LEAST_SHARE * max(float(self.peaks[ONE]), self.count)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.count <= self.least_count
 
     @property
     def sizes(self) -> Floats:
@@ -34,43 +52,56 @@ class Sums:
 
     def widen(self, width: int) -> None:
         """Add terms that were 0 in every row so far."""
-        if extra := width - len(self.peaks):
+        if extra := width - self.width:
             high, low = (np.pad(half, (0, extra)) for half in (self.matrix.high, self.matrix.low))
-            self.matrix, self.peaks = DoubleDouble(high, low), np.pad(self.peaks, (0, extra))
+            self.matrix = DoubleDouble(high, low)
+            self.peaks = np.pad(self.peaks, (0, extra))
 
     def keep(self, slots: Slots) -> None:
-        self.matrix, self.peaks = self.matrix[np.ix_(slots, slots)], self.peaks[slots]
+        self.matrix = self.matrix[np.ix_(slots, slots)]
+        self.peaks = self.peaks[slots]
+
+    def spread(self, slots: Slots, width: int) -> None:
+        """Move the terms to these slots of a wider matrix. The inverse of `keep`."""
+        wider = Sums(width)
+        wider.matrix[np.ix_(slots, slots)] = self.matrix
+        wider.peaks[slots] = self.peaks
+        self.matrix = wider.matrix
+        self.peaks = wider.peaks
 
     def mark_peaks(self) -> None:
-        self.peaks = self.sizes
+        """Rounded to a power of two, or else a peak less its sum would give away what has left."""
+        self.peaks = np.where(self.sizes > 0, np.ldexp(0.5, np.frexp(self.sizes)[1]), 0.0)
 
-    def add(self, other: Self) -> None:
-        self.matrix, self.peaks = self.matrix + other.matrix, np.maximum(self.peaks, other.peaks)
+    def add(self, other: "Sums") -> None:
+        self.matrix = self.matrix + other.matrix
+        self.peaks = np.maximum(self.peaks, other.peaks)
+
+    def without(self, others: Iterable["Sums"]) -> "Sums":
+        """The sums of the rows that remain when those of `others` are taken away."""
+        rest = Sums(self.width)
+        rest.add(self)
+        rest.mark_peaks()
+        for other in others:
+            rest.matrix = rest.matrix - other.matrix
+        return rest
 
     def scale(self, factor: float) -> None:
-        self.matrix, self.peaks = self.matrix * factor, self.peaks * factor
+        self.matrix = self.matrix * factor
+        self.peaks = self.peaks * factor
 
     def copy_term(self, source: int, target: int) -> None:
         for matrix in self.sides():
             matrix[target] = matrix[source]
 
-    def rearranged(self, sources: Slots, targets: Slots, width: int) -> "Sums":
-        """The sums of new terms, each of which is the total of the `sources` that point at it."""
-        result, matrix = Sums(width), self.matrix
-        _, firsts = np.unique(targets, return_index=True)
-        for _ in range(2):
-            lines = DoubleDouble.of(np.zeros((width, matrix.high.shape[1])))
-            lines[targets[firsts]] = matrix[sources[firsts]]
-            for pair in np.setdiff1d(np.arange(len(targets)), firsts):
-                lines[targets[pair]] += matrix[sources[pair]]
-            matrix = lines.transposed()
-        result.matrix = matrix.copy()
-        np.maximum.at(result.peaks, targets, self.peaks[sources])
-        return result
+    def add_terms(self, sources: Slots, target: int) -> None:
+        for matrix in self.sides():
+            matrix[target] += matrix[sources].sum()
 
     def shift(self, values: Slots, squares: Slots, missing: Slots, steps: Floats) -> None:
         """Add a step d to some numbers where they are present: (x + d)² = x² + d(2x + d)."""
-        step, squared = steps[:, None], squares > 0
+        step = steps[:, None]
+        squared = squares > 0
         for matrix in self.sides():
             before = matrix[values]
             after = before + (matrix[ONE] - matrix[missing]) * step

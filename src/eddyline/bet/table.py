@@ -1,7 +1,7 @@
 """The Basic Elements Table: the learner of ART-ML (Sayad, "Real Time Data Mining", 2011)."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,15 +15,22 @@ from eddyline.base.options import split_names
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import format_bytes, parse_bytes
-from eddyline.bet.batch import Batch, Data, as_batch, pieces
-from eddyline.bet.kernels import ONE
-from eddyline.bet.ledger import Ledger, table_bytes
-from eddyline.bet.parts import UNLABELLED, deal
+from eddyline.bet.batch import Batch, Data, ValueCounts, as_batch, pieces
+from eddyline.bet.categories import CategoryCap
+from eddyline.bet.incomplete import MIXED, IncompleteRows
+from eddyline.bet.ledger import Entries, Ledger, table_bytes
+from eddyline.bet.parts import UNLABELLED, deal, too_many_classes
 from eddyline.bet.settings import TableSettings, mismatch
+from eddyline.bet.sums import LEAST_SHARE, Sums
 from eddyline.bet.terms import Term
+from eddyline.features.rules import ValueRule
 
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 128
+#: A window's rows are made contiguous again once they lie in this many pieces.
+_MOST_CHUNKS = 32
+#: Stands in for a weight of 0, by whose root the kernels would divide.
+_LEAST_WEIGHT = 1e-200
 
 #: Names in a list, or as "a,b".
 Names = str | Iterable[str]
@@ -35,30 +42,46 @@ class ElementsTable(Summary):
     Sums of values, squares and products are kept to about 29 digits, so rows can be forgotten
     without a trace, even huge ones. Memory grows with the square of the width, and not with rows.
 
+    Parameters
+    ----------
+    columns
+        The columns to keep, and the names of an array's. The default is all that come.
+    categorical
+        Columns to take as categories, besides those of text.
+    label
+        Keep each class of this column apart, as QDA needs; or, for a number, keep the rows that
+        lack it apart, so that models of it are exact.
+    folds
+        Keep this many folds apart, for `cross_validate`, unless the label has classes.
+    window
+        Hold only this many of the latest rows, which are stored in order to forget them.
+    half_life
+        A row's weight halves with every so many later rows.
+    max_categories
+        A column's commonest so many values get an indicator. The rest are "other".
+    squares
+        False leaves out the elements that only the explorer and Gaussian naive Bayes read, for a
+        quarter of the memory.
+    complete_cases
+        False leaves out the sums by which `ols` sets aside the rows that have a missing value.
+    budget
+        The most memory for the sums, in bytes or as "64MB".
+
+    Examples
+    --------
     >>> from eddyline.bet import explorer
     >>> table = ElementsTable().learn({"x": [1e9, 1, 2, 3], "shop": ["a", "a", "b", "b"]})
     >>> explorer.summarize(table.forget({"x": [1e9], "shop": ["a"]}), "x").variance
     1.0
     >>> table.attributes
     ['x', 'shop=a', 'shop=b']
-
-    Args:
-        columns: The columns to keep, and the names of an array's. The default is all that come.
-        categorical: Columns to take as categories, besides those of text.
-        label: Keep each class of this column apart, as QDA needs; or, for a number, keep the rows
-            that lack it apart, so that models of it are exact.
-        folds: Keep this many folds apart, for `cross_validate`, unless the label has classes.
-        window: Hold only this many of the latest rows, which are stored in order to forget them.
-        half_life: A row's weight halves with every so many later rows.
-        max_categories: A column's first so many values get an indicator. The rest are "other".
-        squares: False leaves out the elements that only the explorer and Gaussian naive Bayes
-            read, for a quarter of the memory.
     """
 
     kind = "elements-table"
 
     settings: TableSettings
     ledger: Ledger
+    cap: CategoryCap
     #: Whether each column is a category.
     columns: dict[str, bool]
     #: Rows learned less rows forgotten, whatever their weights.
@@ -82,19 +105,35 @@ class ElementsTable(Summary):
         half_life: float | None = None,
         max_categories: int = MAX_CATEGORIES,
         squares: bool = True,
+        complete_cases: bool = True,
         budget: str | int = "1GB",
     ) -> None:
         half_life = None if half_life is None else float(half_life)
         self.settings = TableSettings(label, folds, window, half_life, max_categories, squares)
-        self.ledger, self.columns, self.rows = Ledger(parse_bytes(budget)), {}, 0
-        self._takes_new_columns, self._recent = columns is None, None
-        self.ids, self._categorical, self.redaction = (), _names(categorical), NO_REDACTION
+        self.ledger = Ledger(parse_bytes(budget), complete_cases=complete_cases)
+        self.cap = CategoryCap(max_categories)
+        self.columns = {}
+        self.rows = 0
+        self.ids = ()
+        self.redaction = NO_REDACTION
+        self._takes_new_columns = columns is None
+        self._categorical = _names(categorical)
+        self._recent = None
         self._grow({name: name in self._categorical for name in _names(columns or ())})
 
     @property
     def nbytes(self) -> int:
         recent = 0 if self._recent is None else self._recent.nbytes
-        return table_bytes(len(self.ledger.terms), len(self.ledger.parts)) + recent
+        return self.ledger.nbytes + recent
+
+    @property
+    def categories(self) -> list[str]:
+        return [name for name, is_category in self.columns.items() if is_category]
+
+    @property
+    def capped(self) -> list[str]:
+        """The categories with more values than indicators, so that some count as "other"."""
+        return [name for name in self.categories if self.ledger.has_rows(Term("other", name))]
 
     @property
     def attributes(self) -> list[str]:
@@ -108,6 +147,16 @@ class ElementsTable(Summary):
             raise InputError("A table with a window takes no weights. Use half_life instead.")
         given = _weights(weights, len(batch))
         self._grow(self._new_columns(batch))
+        terms = self.ledger.terms
+        for name in self.categories:
+            if name not in terms.rules and (rule := batch.rule_for(name)):
+                terms.rules[name] = rule
+            values = batch.value_counts(name, terms.rule(name), given)
+            if name == self.settings.label:
+                self._require_few_classes(name, values.keys)
+            self.cap.admit(self.ledger, name, values)
+        if self._recent is not None and self.cap.partial:
+            self._rebuild(self._recent)
         for rows, piece in pieces(batch):
             self._age(len(piece))
             self._enter(piece, 1.0, given[rows] * self.settings.decay(np.arange(len(piece))[::-1]))
@@ -115,28 +164,56 @@ class ElementsTable(Summary):
                 self._slide(piece, self.settings.window)
         return self
 
+    def expect(self, values: Mapping[str, ValueCounts]) -> None:
+        """Give indicators to the commonest values of the rows to come, as `census` counted them.
+
+        They keep them whatever the order of those rows, until the next call. End with `expect({})`.
+        """
+        self.cap.fixed = ()
+        for name, counted in values.items():
+            self.cap.admit(self.ledger, name, counted)
+        self.cap.fixed = tuple(values)
+
     def forget(self, data: Data, weights: Values | None = None) -> Self:
         """Take away rows that were learned. If they plainly weren't, nothing changes."""
         if self.settings.window or self.settings.half_life:
             raise InputError("A table with a window or a half-life forgets by itself, in order.")
-        batch, trial = self._batch(data), self.copy()
+        batch = self._batch(data)
         if len(batch) > self.rows:
             raise InputError(f"Can't forget {len(batch):,} rows: only {self.rows:,} were learned.")
-        trial._subtract(batch, _weights(weights, len(batch)))
+        given = _weights(weights, len(batch))
+        trial = self.copy()
+        for name in self.categories:
+            keys = batch.keys(name, self.ledger.terms.rule(name)).drop_null().unique()
+            trial.cap.release(trial.ledger, name, keys)
+        trial._subtract(batch, given)
         if not trial.ledger.is_possible():
             raise InputError(
                 "Can't forget these rows: not all of them were learned, since a count or a "
                 "variance would fall below zero. Give rows and columns just as they were learned."
             )
+        trial.ledger.scrub()
         vars(self).update(vars(trial))
         return self
 
-    def grow(self, numbers: Names = (), categories: Names = ()) -> Self:
-        """Add columns. They count as missing from the rows learned so far."""
+    def grow(
+        self,
+        numbers: Names = (),
+        categories: Names = (),
+        rules: Mapping[str, ValueRule] | None = None,
+    ) -> Self:
+        """Add columns. They count as missing from the rows learned so far.
+
+        `rules` say how to read some of the categories. The others go by their first values.
+        """
         columns = dict.fromkeys(_names(numbers), False) | dict.fromkeys(_names(categories), True)
         for name in self.columns.keys() & columns:
             raise InputError(f'The table already has a column "{name}".')
         self._grow(columns)
+        given = rules or {}
+        self.ledger.terms.rules |= {
+            name: given[name] for name in _names(categories) if name in given
+        }
         return self
 
     def shrink(self, columns: Names) -> Self:
@@ -147,8 +224,9 @@ class ElementsTable(Summary):
                 "Can't shrink a table that has folds, or drop its label. "
                 "Use table.pooled(), which has neither."
             )
-        self.ledger.drop(term for term in self.ledger.terms.listed[2:] if term.column in dropped)
+        self.ledger.drop_columns(dropped)
         self.columns = {name: kind for name, kind in self.columns.items() if name not in dropped}
+        self.cap.keep_only(self.ledger, self.columns)
         self._takes_new_columns = False
         if self._recent is not None:
             self._recent = self._recent.drop_columns(set(dropped) & set(self._recent.schema.names))
@@ -159,43 +237,75 @@ class ElementsTable(Summary):
         self._require_same(other)
         self.settings.require_same(other.settings)
         self.redaction.require_same(other.redaction, "Can't merge: the tables")
-        merged, other = self.copy(), other.copy()
+        merged = self.copy()
+        other = other.copy()
         merged._match_columns(other)
         other._match_columns(merged)
         if other._recent is not None:
             merged.learn(other._recent)
         else:
             merged._age(other.rows)
-            merged.ledger.absorb(other.ledger, self.settings.max_categories)
+            other._spell_classes_as(merged)
+            merged.cap.reconcile(merged.ledger, other.cap, other.ledger)
+            merged.ledger.absorb(other.ledger)
             merged.rows += other.rows
         vars(self).update(vars(merged))
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         kinds = {name: "category" if kind else "number" for name, kind in self.columns.items()}
         facts = {"rows": self.rows, "label": self.settings.label, "columns": kinds}
+        facts["capped"] = self.capped
         return {**super().describe(top), **facts, **self.redaction.facts()}
 
     def pooled(self) -> Self:
         """A copy with no label or folds, and so with one part."""
         twin = self.copy()
         twin.settings = replace(self.settings, label=None, folds=1)
-        twin.ledger.pool(UNLABELLED)
+        twin.ledger.parts = {UNLABELLED: self.ledger.total()}
         return twin
 
     def emptied(self) -> Self:
         """A table with these settings and columns, and no rows."""
         twin = copy.copy(self)
-        twin.ledger, twin.columns = Ledger(self.ledger.budget), {}
-        twin.rows, twin._recent = 0, None
+        twin.ledger = Ledger(self.ledger.budget, complete_cases=self.ledger.incomplete is not None)
+        twin.cap = CategoryCap(self.cap.size)
+        twin.columns = {}
+        twin.rows = 0
+        twin._recent = None
         twin._grow(self.columns)
+        twin.ledger.terms.rules = dict(self.ledger.terms.rules)
         return twin
 
     def view(self, parts: Iterable[str]) -> Self:
         """Some of the parts as a table, for reading only: it shares their sums."""
-        twin = copy.copy(self)
-        twin.ledger = copy.copy(self.ledger)
-        twin.ledger.parts = {part: self.ledger.parts[part] for part in parts}
-        twin.rows = round(self.rows * twin.ledger.count / (self.ledger.count or 1))
+        return self._of({part: self.ledger.parts[part] for part in parts})
+
+    def labelled(self) -> Self:
+        """The rows that have the table's label, as a view."""
+        twin = self.view(part for part in self.ledger.parts if part != UNLABELLED)
+        if (incomplete := self.ledger.incomplete) and self.settings.label:
+            unlabelled = incomplete.lacking([self.settings.label], self.ledger.terms)
+            if MIXED not in unlabelled:
+                twin.ledger.incomplete = IncompleteRows()
+                kept = incomplete.sums.keys() - unlabelled
+                twin.ledger.incomplete.sums = {
+                    p: s for p, s in incomplete.sums.items() if p in kept
+                }
+        return twin
+
+    def complete_cases(self, columns: Iterable[str]) -> Self | None:
+        """The rows that have all of these columns, as a view. None if the table can't tell.
+
+        Where gaps fall in very many patterns, some rows that lack only other columns go too.
+        """
+        names = list(columns)
+        if not any(self.ledger.has_rows(Term("missing", name)) for name in names):
+            return self
+        if not (incomplete := self.ledger.incomplete):
+            return None
+        gone = (incomplete.sums[key] for key in incomplete.lacking(names, self.ledger.terms))
+        twin = self._of({UNLABELLED: self.ledger.total().without(gone)})
+        twin.settings = replace(self.settings, label=None, folds=1)
         return twin
 
     def find(self, name: str) -> str:
@@ -210,8 +320,8 @@ class ElementsTable(Summary):
                 continue
             found = [*self.ledger.terms.levels.get(name, ()), Term("other", name)]
             found += [Term("missing", name)] * missing
-            counts = self.ledger.read(np.array(ONE), self.ledger.terms.slots(found)).high
-            least = 1e-14 * self.ledger.count
+            counts = self.ledger.counts(found)
+            least = LEAST_SHARE * self.ledger.count
             terms += [term for term, count in zip(found, counts, strict=True) if count > least]
         return terms
 
@@ -223,8 +333,21 @@ class ElementsTable(Summary):
                 f"limit is {MAX_COLUMNS:,} columns. Choose some with --features."
             )
 
+    def _of(self, parts: dict[str, Sums]) -> Self:
+        twin = copy.copy(self)
+        twin.ledger = copy.copy(self.ledger)
+        twin.ledger.parts = parts
+        twin.ledger.incomplete = None
+        twin.rows = round(self.rows * twin.ledger.count / (self.ledger.count or 1))
+        return twin
+
     def _batch(self, data: Data) -> Batch:
         return as_batch(data, () if self._takes_new_columns else list(self.columns))
+
+    def _require_few_classes(self, label: str, keys: pa.StringArray) -> None:
+        known = self.ledger.terms.keys(self.ledger.terms.levels.get(label, []))
+        if len(pa.concat_arrays([known, keys]).unique()) > self.cap.size:
+            raise too_many_classes(self.cap.size)
 
     def _new_columns(self, batch: Batch) -> dict[str, bool]:
         if not self._takes_new_columns:
@@ -258,50 +381,68 @@ class ElementsTable(Summary):
                 raise mismatch(f'they differ in features: only one has "{name}"')
         self._grow(new)
 
+    def _spell_classes_as(self, other: Self) -> None:
+        """Name the parts as `other` spells the same classes."""
+        label = self.settings.label
+        if label is None or not self.columns.get(label):
+            return
+        theirs = other.ledger.terms.levels.get(label, [])
+        keys = other.ledger.terms.rule(label).text(pa.array(self.ledger.parts, pa.string()))
+        places = other.ledger.terms.places(label, keys)
+        parts: dict[str, Sums] = {}
+        for (name, sums), place in zip(self.ledger.parts.items(), places, strict=True):
+            spelling = theirs[place].level if place < len(theirs) else name
+            parts.setdefault(spelling, Sums(sums.width)).add(sums)
+        self.ledger.parts = parts
+
     def _enter(self, batch: Batch, sign: float, weights: Floats) -> None:
-        terms, cap = self.ledger.terms, self.settings.max_categories
+        terms = self.ledger.terms
         numbers = batch.numbers(terms.numbers)
-        texts = {name: batch.text(name) for name, kind in self.columns.items() if kind}
-        codes = {
-            name: text.dictionary_encode(null_encoding="encode") for name, text in texts.items()
-        }
-        found = [terms.indicators(n, code.dictionary.to_pylist(), cap) for n, code in codes.items()]
-        parts = deal(self.settings, terms.numbers, numbers, texts, self.ledger.parts)
-        self.ledger.extend((term for column in found for term in column), parts)
-        lit = np.empty((len(batch), len(codes)), np.int64)
-        for index, (column, code) in enumerate(zip(found, codes.values(), strict=True)):
-            lit[:, index] = terms.slots(column)[code.indices.to_numpy()]
-        roots = np.sqrt(np.maximum(weights, 1e-200))
-        for part, rows in parts.items():
-            self.ledger.enter(part, numbers[:, rows], lit[rows], roots[rows], sign)
+        texts = {name: batch.keys(name, terms.rule(name)) for name in self.categories}
+        parts = deal(self.settings, numbers, texts, terms)
+        self.ledger.extend((), parts)
+        lit = np.empty((len(batch), len(texts)), np.int64)
+        for index, (name, text) in enumerate(texts.items()):
+            indicators = [*terms.levels.get(name, ()), Term("other", name), Term("missing", name)]
+            places = terms.places(name, text)
+            self.ledger.extend(indicators[at] for at in np.flatnonzero(np.bincount(places)))
+            lit[:, index] = terms.slots(indicators)[places]
+        roots = np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
+        self.ledger.enter(Entries(numbers, lit, roots), parts, sign)
         self.rows += int(sign) * len(batch)
 
     def _subtract(self, batch: Batch, weights: Floats) -> None:
-        for sums in self.ledger.parts.values():
+        for sums in self.ledger.all_sums:
             sums.mark_peaks()
         for rows, piece in pieces(batch):
             self._enter(piece, -1.0, weights[rows])
 
     def _age(self, rows: int) -> None:
         if self.settings.half_life:
-            for sums in self.ledger.parts.values():
+            self.cap.scale(self.settings.decay(rows))
+            for sums in self.ledger.all_sums:
                 sums.scale(self.settings.decay(rows))
 
     def _slide(self, batch: Batch, window: int) -> None:
         numbers = self.ledger.terms.numbers
         columns = dict(zip(numbers, np.array(batch.numbers(numbers), np.float64), strict=True))
-        columns |= {name: batch.text(name) for name, kind in self.columns.items() if kind}
+        columns |= {name: batch.text(name) for name in self.categories}
         rows = concat(([] if self._recent is None else [self._recent]) + [pa.table(columns)])
         excess = max(len(rows) - window, 0)
         self._subtract(Batch(rows.slice(0, excess)), np.ones(excess))
         self._recent = rows.slice(excess)
-        if any(column.num_chunks > 32 for column in self._recent.columns):
+        if any(column.num_chunks > _MOST_CHUNKS for column in self._recent.columns):
             self._recent = self._recent.combine_chunks()
         if self.ledger.is_worn():
-            self.ledger.clear()
-            self.rows = 0
-            for _, piece in pieces(Batch(self._recent)):
-                self._enter(piece, 1.0, np.ones(len(piece)))
+            self._rebuild(self._recent)
+
+    def _rebuild(self, rows: pa.Table) -> None:
+        """Learn a window's rows afresh."""
+        self.ledger.clear()
+        self.cap.partial = {}
+        self.rows = 0
+        for _, piece in pieces(Batch(rows)):
+            self._enter(piece, 1.0, np.ones(len(piece)))
 
 
 def _names(names: Names) -> tuple[str, ...]:

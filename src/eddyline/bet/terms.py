@@ -1,15 +1,18 @@
 """The terms whose products a table sums, and which slot of its matrix each one has."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from eddyline.base.arrays import Floats
 from eddyline.base.summary import require_sound
 from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import ZERO
+from eddyline.features.rules import AS_SPELLED, ValueRule
 
 
 class Term(NamedTuple):
@@ -41,9 +44,13 @@ class Terms:
     listed: list[Term]
     #: For each number, NaN until it has had a value.
     origins: Floats
+    #: For each category, which spellings are one value. A level has the first that came.
+    rules: dict[str, ValueRule]
 
     def __init__(self) -> None:
-        self.listed, self.origins = [Term("zero"), Term("one")], np.empty(0)
+        self.listed = [Term("zero"), Term("one")]
+        self.origins = np.empty(0)
+        self.rules = {}
         self._restore()
 
     def __len__(self) -> int:
@@ -77,16 +84,19 @@ class Terms:
         self._restore()
         return slots
 
-    def indicators(self, column: str, values: Iterable[str | None], cap: int) -> list[Term]:
-        """The indicator of each distinct value, with new ones admitted in order up to `cap`."""
-        room, found = cap - len(self.levels.get(column, ())), []
-        for value in values:
-            term = Term("missing", column) if value is None else Term("level", column, value)
-            if term.form == "level" and term not in self._slots:
-                room -= 1
-                term = term if room >= 0 else Term("other", column)
-            found.append(term)
-        return found
+    def rename(self, new_terms: dict[Term, Term]) -> None:
+        self.listed = [new_terms.get(term, term) for term in self.listed]
+        self._restore()
+
+    def rule(self, column: str) -> ValueRule:
+        return self.rules.get(column, AS_SPELLED)
+
+    def keys(self, levels: Sequence[Term]) -> pa.StringArray:
+        """The canonical text of some levels of one column."""
+        return keys_of(levels, self.rule(levels[0].column) if levels else AS_SPELLED)
+
+    def places(self, column: str, keys: pa.StringArray) -> Slots:
+        return places_among(self.keys(self.levels.get(column, [])), keys)
 
     def _restore(self) -> None:
         self._slots = {term: slot for slot, term in enumerate(self.listed)}
@@ -97,6 +107,20 @@ class Terms:
         for term in sorted((term for term in self.listed if term.form == "level"), key=_natural):
             self.levels.setdefault(term.column, []).append(term)
         require_sound(len(self) >= 2 and self.origins.shape == (len(self.numbers),))
+
+
+def keys_of(levels: Sequence[Term], rule: ValueRule) -> pa.StringArray:
+    return rule.text(pa.array([term.level for term in levels], pa.string()))
+
+
+def places_among(known: pa.StringArray, keys: pa.StringArray) -> Slots:
+    """Each key's place among the known ones, which are followed by "other" and then "missing".
+
+    >>> places_among(pa.array(["a", "b"]), pa.array(["b", "z", None]))
+    array([1, 2, 3])
+    """
+    found = pc.index_in(keys, known).fill_null(len(known))
+    return pc.if_else(keys.is_valid(), found, len(known) + 1).to_numpy().astype(np.int64)
 
 
 def _natural(term: Term) -> tuple[bool, int, str]:

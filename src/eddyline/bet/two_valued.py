@@ -7,6 +7,7 @@ from eddyline.bet.explorer import summarize
 from eddyline.bet.kernels import ONE
 from eddyline.bet.table import ElementsTable
 from eddyline.bet.terms import Term
+from eddyline.features.rules import AS_SPELLED
 
 
 def as_category(table: ElementsTable, name: str) -> ElementsTable:
@@ -17,18 +18,20 @@ def as_category(table: ElementsTable, name: str) -> ElementsTable:
     """
     low, high = _two_values(table, name)
     twin = table.pooled()
-    ledger, levels = twin.ledger, [Term("level", name, str(value)) for value in (low, high)]
+    ledger = twin.ledger
+    levels = [Term("level", name, str(value)) for value in (low, high)]
     ledger.extend(levels)
     number = [Term("value", name), Term("square", name)]
     value, missing, lower, upper = ledger.terms.slots([number[0], Term("missing", name), *levels])
     offset = ledger.terms.origin(number)[0] - low
-    for sums in ledger.parts.values():
+    for sums in ledger.all_sums:
         for side in sums.sides():
             present = side[ONE] - side[missing]
             side[upper] = (side[value] + present * offset) / (high - low)
             side[lower] = present - side[upper]
     ledger.drop(number)
     twin.columns[name] = True
+    ledger.terms.rules[name] = AS_SPELLED
     return twin
 
 
@@ -40,7 +43,8 @@ def _two_values(table: ElementsTable, name: str) -> tuple[int, int]:
         skewness = found.skewness * (n - 2) / math.sqrt(n * (n - 1)) if n > 2 else 0
         least = (skewness**2 + 1 - 3) * (n + 1) + 6
         kurtosis = found.kurtosis * (n - 2) * (n - 3) / (n - 1) if n > 3 else least
-        spread, reach = found.std * math.sqrt(1 - 1 / n), math.hypot(skewness, 2)
+        spread = found.std * math.sqrt(1 - 1 / n)
+        reach = math.hypot(skewness, 2)
         values = [found.mean + spread * (skewness + side * reach) / 2 for side in (-1, 1)]
         whole = all(abs(value - round(value)) < 1e-9 for value in values)
         if whole and math.isclose(kurtosis, least, rel_tol=1e-11, abs_tol=1e-11 * n):

@@ -83,6 +83,9 @@ def print_learned(facts: Facts) -> None:
     read = rows_read(facts) if facts["progressive"] else f"From a table of {facts['rows']:,} rows."
     say(f"{read} Model: {model['kind']}, {size_of(model)}.", "bold")
     print_scores(facts)
+    if "coefficients" in model:
+        print_regression(model)
+        return
     if model.get("r_squared") is not None:
         say(f"On all the rows, R² is {number(model['r_squared'])}.")
     print_features(facts["top_features"])
@@ -119,6 +122,31 @@ def print_scores(facts: Facts) -> None:
         say(f"The model doesn't beat {rival}.", "yellow")
     if facts["immediate_labels"]:
         say("Labels were taken as known at once, which may flatter it. See --label-delay.", "dim")
+
+
+def p_value(value: float | None) -> str:
+    return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.2g}"
+
+
+def print_regression(model: Facts) -> None:
+    """The table of least squares."""
+    say()
+    print_table(
+        ["term", "coefficient", "std error", "t", "p", "95% from", "to"],
+        (
+            [*list(line.values())[:4], p_value(line["p_value"]), line["lower"], line["upper"]]
+            for line in model["coefficients"]
+        ),
+    )
+    say()
+    if references := [f"{column}={value}" for column, value in model["references"].items()]:
+        say(f"Reference levels: {', '.join(references)}.")
+    say(
+        f"Rows used: {number(model['rows_used'])}. R² {number(model['r_squared'])}, adjusted "
+        f"{number(model['adjusted_r_squared'])}. Residual std {number(model['residual_std'])} on "
+        f"{number(model['degrees_of_freedom'])} degrees of freedom. "
+        f"F {number(model['f_statistic'])}, p {p_value(model['f_p_value'])}."
+    )
 
 
 def print_features(features: list[Facts]) -> None:

@@ -1,5 +1,6 @@
 """`explore` and `forget`."""
 
+import math
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -8,11 +9,12 @@ import eddyline
 from eddyline.base.options import Columns, Reading, changed_options
 from eddyline.base.units import format_bytes
 from eddyline.cli import parameters as p
-from eddyline.cli.models import rows_read
+from eddyline.cli.models import p_value, rows_read
 from eddyline.cli.terminal import Facts, number, present, print_table, say
 
 #: The most columns listed in one table. `--json` and `--report` have them all.
 _LISTED = 60
+_BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def explore(
@@ -33,7 +35,7 @@ def explore(
     columns: p.ColumnOptions = Columns(),
     max_categories: Annotated[
         int,
-        Parameter(group=p.COLUMNS, help="Count so many values of a category, and the rest as one."),
+        Parameter(group=p.COLUMNS, help="Count a category's commonest so many values apart."),
     ] = 128,
     budget: Annotated[
         str, Parameter(group=p.COLUMNS, help="The most memory for the table.")
@@ -47,7 +49,7 @@ def explore(
     top: p.Top = 10,
     json: p.Json = False,
 ) -> None:
-    """Describe every column and pair, and test them against a label, in one pass.
+    """Describe every column and pair, and test them against a label.
 
     Example: eddyline explore clicks.csv --label bought --out table.eddy --report table.html
     """
@@ -95,19 +97,28 @@ def print_exploration(facts: Facts) -> None:
         ["number", "count", "missing", "mean", "std", "std/mean", "skewness", "kurtosis"],
         [[name, *map(c.get, moments)] for name, c in columns if c["role"] == "number"],
     )
+    quartiles = ("min", "q1", "median", "q3", "max")
+    _section(
+        ["number", "min", "25%", "median", "75%", "max", "histogram"],
+        [
+            [name, *map(c.get, quartiles), _bars(c["histogram"]["counts"])]
+            for name, c in columns
+            if "histogram" in c
+        ],
+    )
     _section(
         ["category", "count", "missing", "values", "most common"],
         [[name, *_category(c)] for name, c in columns if c["role"] == "category"],
     )
     _section(
         ["most correlated", "with", "rows", "covariance", "correlation", "p"],
-        [[*list(pair.values())[:5], _p(pair["p_value"])] for pair in facts["strongest_pairs"]],
+        [[*list(pair.values())[:5], p_value(pair["p_value"])] for pair in facts["strongest_pairs"]],
     )
     ranked = [(each["column"], each["strength"], each["tests"]) for each in facts["associations"]]
     _section(
         [f"associated with {facts['label']}", "strength", "test", "statistic", "p"],
         [
-            [name, strength, tests[0]["name"], tests[0]["statistic"], _p(tests[0]["p_value"])]
+            [name, strength, tests[0]["name"], tests[0]["statistic"], p_value(tests[0]["p_value"])]
             for name, strength, tests in ranked
         ],
     )
@@ -115,7 +126,13 @@ def print_exploration(facts: Facts) -> None:
         _section(
             ["between two groups", *(f"{test['name']} (p)" for test in paired[0][1])],
             [
-                [name, *(f"{number(test['statistic'])} ({_p(test['p_value'])})" for test in tests)]
+                [
+                    name,
+                    *(
+                        f"{number(test['statistic'])} ({p_value(test['p_value'])})"
+                        for test in tests
+                    ),
+                ]
                 for name, tests in paired
             ],
         )
@@ -132,14 +149,19 @@ def _section(header: list[str], rows: list[list[object]]) -> None:
 def _category(column: Facts) -> list[object]:
     common = list(column["top_values"].items())[:3]
     shares = [f"{value[:24]} {count / column['count']:.1%}" for value, count in common]
-    if column["other"]:  # the commonest may well be among them
-        shares = [f"{column['other'] / column['count']:.1%} of rows are past --max-categories"]
+    if column["other"]:
+        shares.append(f"past the cap {column['other'] / column['count']:.1%}")
     values = f"{column['distinct']:,}{'+' if column['other'] else ''}"
     return [column["count"], column["missing"], values, ", ".join(shares)]
 
 
-def _p(value: float | None) -> str:
-    return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.2g}"
+def _bars(counts: list[int]) -> str:
+    """
+    >>> _bars([1, 0, 50, 100])
+    '▁ ▄█'
+    """
+    tallest = max(*counts, 1)
+    return "".join(_BLOCKS[math.ceil(count / tallest * (len(_BLOCKS) - 1))] for count in counts)
 
 
 def _forgotten(facts: Facts) -> None:

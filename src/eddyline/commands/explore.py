@@ -1,28 +1,29 @@
 """`explore`: statistics and tests, from one pass into a Basic Elements Table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from eddyline.base.columns import column_or_nulls, match_column
+from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log, require_choice
-from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.files import REPORT_FILE, SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Columns, Reading, group_options
 from eddyline.base.summary import load
 from eddyline.bet import ElementsTable
+from eddyline.bet.census import census
 from eddyline.bet.explorer.overview import Overview
 from eddyline.bet.table import MAX_CATEGORIES
-from eddyline.cluster.tables import Explored, explore_parts
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
 from eddyline.features import roles
-from eddyline.features.roles import Role
+from eddyline.insights.exploration import Exploration
 from eddyline.loop.validator import with_sample_first
-from eddyline.models.tabular.inputs import label_name, with_label
+from eddyline.models.tabular.inputs import label_name
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 from eddyline.sources.inputs import lone
@@ -69,9 +70,33 @@ def explore(
 ) -> ExploreResult:
     """Describe each column and pair, and rank the columns by their association with `label`.
 
-    `source` may also be a table, saved or not. `options` are the fields of `Reading` and `Columns`
-    in `eddyline.base.options`. `workers` starts a Dask cluster, and `scheduler` joins one.
+    Parameters
+    ----------
+    source
+        Paths, a frame or rows; or a table, saved or not.
+    label
+        A column, or a comparison such as "delay > 15".
+    task
+        Whether the label holds classes ("classify") or a quantity ("regress"), or "auto".
+    max_categories
+        Count so many of a category's commonest values, and the rest as one.
+    budget
+        The most memory for the table.
+    out
+        Save the table as this `.eddy` file, for `learn`.
+    report
+        Write this HTML page.
+    top
+        How many pairs, and values of each category, `to_dict` lists.
+    workers
+        Start a Dask cluster of so many processes, to share the reading.
+    scheduler
+        Join the Dask cluster at this address instead.
+    kafka_config
+        A file of Kafka client settings.
 
+    Examples
+    --------
     >>> explore({"price": [1, None, 3]}).to_dict()["columns"]["price"]["variance"]
     2.0
     """
@@ -83,27 +108,36 @@ def explore(
     if saved := _saved_table(source):
         cluster.refuse("a saved table", "it has no rows to share")
         table, path = saved
-        name = path.name if path else "the table"
-        require_not_input(report, [path] if path else [])
+        require_replaceable(out, SUMMARY_FILE)
+        require_replaceable(report, REPORT_FILE, [path] if path else [])
         table.redaction.require_done(reading.redact, str(path or "The table"))
         label = table.find(label) if label else table.settings.label
-        skipped, left_out = 0, dict[str, str]()
         table = _chosen_columns(table, columns, label)
+        name = path.name if path else "the table"
+        result = ExploreResult(table, Overview.of(table, label), name, skipped_rows=0, top=top)
     else:
         opened = open_source(as_stored(source, kafka_config), reading)
-        require_not_input(out, opened.paths)
-        require_not_input(report, opened.paths)
+        require_replaceable(out, SUMMARY_FILE, opened.paths)
+        require_replaceable(report, REPORT_FILE, opened.paths)
         limits = {"max_categories": max_categories, "budget": budget}
-        table, left_out = _read(opened, columns, label, task, limits, cluster)
-        name, skipped, label = opened.name, opened.skipped_rows, table.settings.label
-    result = ExploreResult(table, Overview.of(table, label), name, skipped, left_out, top)
+        found = _read(opened, columns, label, task, limits, cluster)
+        table = found.table
+        overview = Overview.of(table, table.settings.label, found.spreads())
+        result = ExploreResult(
+            table, overview, opened.name, opened.skipped_rows, found.left_out, top
+        )
+    if table.capped:
+        log.info(
+            f"Only the {table.cap.size:,} commonest values are counted apart in: "
+            f"{', '.join(table.capped)}. --max-categories sets how many."
+        )
     if out is not None:
         table.save(out)
         log.info(f"Saved the table as {out}.")
     if report is not None:
         from eddyline.report.exploration import write_exploration
 
-        write_exploration(report, result.overview, name, table.rows, left_out)
+        write_exploration(report, result.overview, result.source, table.rows, result.left_out)
         log.info(f"Wrote the report to {report}.")
     return result
 
@@ -134,8 +168,7 @@ def _read(
     task: str,
     limits: dict[str, Any],
     cluster: Cluster,
-) -> Explored:
-    """The table of the source's rows, and the columns left out of it."""
+) -> Exploration:
     roles.require_columns(source.columns, columns, source.name)
     target = Target.parse(label, source.columns, source.name) if label else None
     reserved = [target.column] if target else []
@@ -143,41 +176,42 @@ def _read(
     source.redaction.require_clear("--numeric", *columns.numeric)
     names = roles.wanted_columns(source.columns, columns, reserved)
     ElementsTable([], **limits).require_width(len(names))
-    shared, explorer = cluster.can_share(source), _Explorer(columns, reserved)
-    batches = with_sample_first(explorer.batches(source))
+    wanted = [*columns.features, *reserved] if columns.features else None
+    shared = cluster.can_share(source)
+    batches = with_sample_first(_batches(source, wanted))
     first = next(batches)
     table = _new_table(first.slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
     table.redaction = source.redaction
-    start = table, dict.fromkeys(names, "empty")
-    table, left_out = explorer.take(start, [first] if shared else chain([first], batches))
-    if shared:
-        with cluster.team(source, "Exploring") as team:
-            table, left_out = explore_parts(team, (table, left_out), explorer.take_part)
-    if not table.columns:
+    found = Exploration(table, columns, reserved, names).take([first])
+    with ExitStack() as stack:
+        team = stack.enter_context(cluster.team(source, "Exploring")) if shared else None
+
+        def read_all(blank: Exploration) -> Exploration:
+            if team is None:
+                return blank.take(_batches(source, wanted))
+            return team.fold(partial(_take_part, blank, wanted), Exploration.merge)
+
+        if not (source.repeatable and found.table.capped):
+            found = read_all(found.emptied()) if team else found.take(batches)
+        if source.repeatable and found.table.capped:
+            # Only a count of all the rows can tell which values are the commonest.
+            found = found.emptied()
+            rules = dict(found.table.ledger.terms.rules)
+            rules.pop(found.table.settings.label or "", None)
+            found.table.expect(census(source.batches(list(rules), ordered=False), rules))
+            found = read_all(found)
+            found.table.expect({})
+    if not found.table.columns:
         raise InputError(f"{source.name} has no numbers or categories to explore.")
-    return table, {name: why for name, why in left_out.items() if name not in table.columns}
+    return found
 
 
-@dataclass(frozen=True)
-class _Explorer:
-    columns: Columns
-    reserved: list[str]
+def _batches(source: Source, columns: list[str] | None) -> Iterator[pa.Table]:
+    return source.batches(columns, ordered=False, activity="Exploring")
 
-    def batches(self, source: Source) -> Iterator[pa.Table]:
-        wanted = [*self.columns.features, *self.reserved] if self.columns.features else None
-        return source.batches(wanted, ordered=False, activity="Exploring")
 
-    def take(self, explored: Explored, batches: Iterable[pa.Table]) -> Explored:
-        table, left_out = explored
-        for batch in batches:
-            judged = (name for name in left_out if left_out[name] != "empty")
-            settled = [*table.columns, *self.reserved, *judged]
-            left_out |= _take_up_columns(table, batch, self.columns, settled)
-            table.learn(with_label(table, batch))
-        return explored
-
-    def take_part(self, explored: Explored, part: Source) -> Explored:
-        return self.take(explored, self.batches(part))
+def _take_part(blank: Exploration, columns: list[str] | None, part: Source) -> Exploration:
+    return blank.take(_batches(part, columns))
 
 
 def _new_table(
@@ -194,25 +228,3 @@ def _new_table(
         return ElementsTable([name], categorical=[name], label=name, **limits)
     target.as_quantity(sample)  # refuses text
     return ElementsTable([name], label=name, folds=FOLDS, **limits)
-
-
-def _take_up_columns(
-    table: ElementsTable, batch: pa.Table, columns: Columns, settled: list[str]
-) -> dict[str, str]:
-    """Grow the table by the columns that have their first values here. Returns all their roles."""
-    found = {}
-    for name in roles.wanted_columns(batch.schema.names, columns, settled):
-        values = column_or_nulls(batch, name).drop_null()[: roles.SETTLE_ROWS]
-        if role := roles.chosen_role(name, values, columns):
-            found[name] = role
-            if _is_numbering(name, role, values, columns, table.settings.max_categories):
-                found[name], table.ids = Role.NUMBER, (*table.ids, name)
-    table.grow(*([n for n in found if found[n] is role] for role in (Role.NUMBER, Role.CATEGORY)))
-    return {name: str(role) for name, role in found.items()}
-
-
-def _is_numbering(name: str, role: Role, values: pa.Array, columns: Columns, cap: int) -> bool:
-    """Row numbers, and codes too many to count, tell more as numbers than as "other"."""
-    if role not in (Role.ID, Role.CATEGORY) or match_column(name, columns.categorical):
-        return False
-    return roles.are_numbers(values) and (role is Role.ID or len(values.unique()) > cap)

@@ -5,7 +5,7 @@ from typing import Any
 
 from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options
 from eddyline.base.summary import Summary, load
 from eddyline.bet import ElementsTable
@@ -36,8 +36,19 @@ def forget(
 ) -> ForgetResult:
     """A copy of `summary` as it would be had it never learned the rows of `source`.
 
-    `options` are the fields of `Reading` in `eddyline.base.options`.
+    A value that only those rows had is gone from the copy, name and all.
 
+    Parameters
+    ----------
+    summary
+        A table, a table model or a neighbour model, or the path of one.
+    source
+        The rows, as they were learned.
+    out
+        Save what remains as this `.eddy` file.
+
+    Examples
+    --------
     >>> table = ElementsTable().learn({"x": [1e9, 1, 2, 3]})
     >>> forget(table, {"x": [1e9]}).summary.rows
     3
@@ -52,7 +63,7 @@ def forget(
     (reading,) = group_options(options, Reading)
     found.redaction.require_done(reading.redact, f"The {found.kind}")
     opened = open_source(source, reading, found.redaction)
-    require_not_input(out, opened.paths)
+    require_replaceable(out, SUMMARY_FILE, opened.paths)
     if isinstance(found, Model):
         found.forget(opened)
     else:

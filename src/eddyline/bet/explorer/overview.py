@@ -8,6 +8,7 @@ import numpy as np
 from eddyline.base.columns import as_numbers
 from eddyline.bet.explorer.association import Association, rank_columns
 from eddyline.bet.explorer.pairs import Correlations, correlations
+from eddyline.bet.explorer.spread import Spread
 from eddyline.bet.explorer.univariate import Category, Number, as_count, count_values, summarize
 from eddyline.bet.table import ElementsTable
 
@@ -21,14 +22,22 @@ class Overview:
     columns: dict[str, Number | Category]
     correlations: Correlations
     associations: list[Association]
+    #: For each number, where the rows were read. A table alone doesn't hold these.
+    spreads: dict[str, Spread]
 
     @classmethod
-    def of(cls, table: ElementsTable, label: str | None = None) -> Self:
+    def of(
+        cls,
+        table: ElementsTable,
+        label: str | None = None,
+        spreads: dict[str, Spread] | None = None,
+    ) -> Self:
         columns = {
             name: count_values(table, name) if is_category else summarize(table, name)
             for name, is_category in table.columns.items()
         }
-        return cls(label, columns, correlations(table), rank_columns(table, label) if label else [])
+        associations = rank_columns(table, label) if label else []
+        return cls(label, columns, correlations(table), associations, spreads or {})
 
     def strongest_pairs(self, count: int) -> list[dict[str, Any]]:
         pairs = self.correlations
@@ -53,11 +62,22 @@ class Overview:
         matrices = {**vars(pairs), "p_value": pairs.p_value}
         return {
             "label": self.label,
-            "columns": {name: _column(found, top) for name, found in self.columns.items()},
+            "columns": {
+                name: _column(found, top) | _spread(self.spreads.get(name))
+                for name, found in self.columns.items()
+            },
             "strongest_pairs": self.strongest_pairs(top),
             "associations": [asdict(association) for association in self.associations],
             "correlations": matrices if len(pairs.names) <= MATRIX_COLUMNS else None,
         }
+
+
+def _spread(spread: Spread | None) -> dict[str, Any]:
+    if spread is None:
+        return {}
+    facts = asdict(spread)
+    facts["histogram"] = {"edges": facts.pop("edges"), "counts": facts.pop("counts")}
+    return facts
 
 
 def _column(found: Number | Category, top: int) -> dict[str, Any]:
@@ -66,7 +86,8 @@ def _column(found: Number | Category, top: int) -> dict[str, Any]:
         return {"role": "number", **{name: getattr(found, name) for name in names}}
     mean = variance = np.nan
     if found.count > 1 and not found.other:  # classes such as 0 and 1 still have a mean
-        values, counts = as_numbers(list(found.counts)), np.array(list(found.counts.values()))
+        values = as_numbers(list(found.counts))
+        counts = np.array(list(found.counts.values()))
         mean = values @ counts / found.count
         variance = (values - mean) ** 2 @ counts / (found.count - 1)
     return {

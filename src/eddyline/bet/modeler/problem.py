@@ -1,6 +1,7 @@
 """A choice of target and features, and what every fit shares."""
 
 import functools
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
@@ -12,17 +13,19 @@ from eddyline.base.errors import InputError, log
 from eddyline.base.options import split_names
 from eddyline.bet.design import Design
 from eddyline.bet.explorer.reading import category_terms, find_terms
-from eddyline.bet.kernels import ONE
 from eddyline.bet.modeler.gaps import where_labelled
 from eddyline.bet.modeler.scatter import Scatter, scatter
-from eddyline.bet.parts import UNLABELLED, too_many_classes
+from eddyline.bet.parts import too_many_classes
 from eddyline.bet.predictor import Fitted
 from eddyline.bet.table import ElementsTable
 from eddyline.bet.terms import Term
 
 Features = str | Iterable[str] | None
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result", bound=Fitted)
+Fit = TypeVar("Fit", bound=Fitted)
+
+#: Stands for no upper limit, and still refuses infinity.
+_UNBOUNDED = 1e300
 
 
 @dataclass(frozen=True)
@@ -57,20 +60,24 @@ class Problem:
 
     def log_shares(self) -> Floats:
         """The log of each indicator's share (rows) of each class (columns), with one row added."""
-        terms, ledger, categories = self.scatter.terms, self.table.ledger, self.design.categories
-        slots = ledger.terms.slots(terms)
+        ledger = self.table.ledger
+        slots = ledger.terms.slots(self.scatter.terms)
         counts = ledger.read(slots[: self.width, None], slots[self.width :]).high
         shares = np.zeros(counts.shape)
-        for block in (list(positions.values()) for positions in categories.values()):
+        for block in (list(positions.values()) for positions in self.design.categories.values()):
             shares[block] = np.log((counts[block] + 1) / (self.class_counts + len(block)))
         return shares
 
     def references(self) -> list[int]:
-        """The first indicator of each whole category, which the others and a constant determine."""
+        """The commonest value of each whole category, which the rest and a constant determine."""
+        design = self.design
+        is_level = np.array([term.form == "level" for term in design.terms])
+        # Single precision, so that rounding doesn't choose between values that tie.
+        shares = np.where(is_level, design.means, 0).astype(np.float32)
         return [
-            next(iter(positions.values()))
-            for column, positions in self.design.categories.items()
-            if len(positions) == sum(term.column == column for term in self.design.known)
+            max(positions.values(), key=lambda position: shares[position])
+            for column, positions in design.categories.items()
+            if len(positions) == sum(term.column == column for term in design.known)
         ]
 
 
@@ -87,20 +94,29 @@ def pose(
     if not classes and table.columns[column] and targets[0].name != target:
         raise InputError(f'"{column}" is a category. Use a classifier, such as lda.')
     if column == table.settings.label:
-        table = table.view(part for part in table.ledger.parts if part != UNLABELLED)
+        table = table.labelled()
     terms = feature_terms(table, features, column)
     whole = scatter(table, terms + targets, targets=len(targets))
-    absent = table.ledger.terms.slots([Term("missing", column)])
-    lacking = float(table.ledger.read(np.array(ONE), absent).high[0])
-    if lacking <= 1e-14 * whole.count:
-        return Problem(table, whole, len(terms), ())
+    notes = _notes_on_caps(table, terms)
+    if not table.ledger.has_rows(Term("missing", column)):
+        return Problem(table, whole, len(terms), notes)
+    (lacking,) = table.ledger.counts([Term("missing", column)])
     if lacking >= whole.count:
         raise InputError(f'The table has no rows with a value of "{target}".')
     note = (
         f'{lacking:,.0f} rows lack "{column}", and the table can\'t set them apart, so this fit is '
-        f"approximate. For an exact one, make the table with --label {column}."
+        f"approximate. For an exact one, make the table with --label {shlex.quote(column)}."
     )
-    return Problem(table, where_labelled(table, whole, len(terms)), len(terms), (note,))
+    return Problem(table, where_labelled(table, whole, len(terms)), len(terms), (*notes, note))
+
+
+def _notes_on_caps(table: ElementsTable, terms: list[Term]) -> tuple[str, ...]:
+    others = [term for term in terms if term.form == "other"]
+    return tuple(
+        f'"{term.column}" has more than {table.cap.size:,} values, so the rarer ones '
+        f"({rows / table.ledger.count:.1%} of rows) count as one. Raise max_categories for more."
+        for term, rows in zip(others, table.ledger.counts(others), strict=True)
+    )
 
 
 def feature_terms(table: ElementsTable, features: Features, target: str | None) -> list[Term]:
@@ -116,11 +132,11 @@ def feature_terms(table: ElementsTable, features: Features, target: str | None) 
     return list(dict.fromkeys(terms))
 
 
-def announced(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def announced(fit: Callable[Arguments, Fit]) -> Callable[Arguments, Fit]:
     """Log a fit's notes."""
 
     @functools.wraps(fit)
-    def announcing(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def announcing(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Fit:
         fitted = fit(*args, **kwargs)
         for note in fitted.notes:
             log.warning(note)
@@ -129,12 +145,12 @@ def announced(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return announcing
 
 
-def quiet(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def quiet(fit: Callable[Arguments, Fit]) -> Callable[Arguments, Fit]:
     """The same fit without logging, for code that fits again and again."""
     return getattr(fit, "__wrapped__", fit)
 
 
-def require_within(name: str, value: float | None, least: float, most: float = 1e300) -> None:
+def require_within(name: str, value: float | None, least: float, most: float = _UNBOUNDED) -> None:
     if value is not None and not least <= value <= most:
-        limits = f"from {least:g} to {most:g}" if most < 1e300 else f"at least {least:g}"
+        limits = f"from {least:g} to {most:g}" if most < _UNBOUNDED else f"at least {least:g}"
         raise InputError(f"{name} must be {limits}, not {value}.")

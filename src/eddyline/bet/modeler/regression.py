@@ -1,5 +1,6 @@
 """Least squares, and its penalised forms that have a closed solution."""
 
+import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from eddyline.base.arrays import Floats
 from eddyline.bet.double_double import DoubleDouble
+from eddyline.bet.explorer.univariate import as_count
 from eddyline.bet.modeler.problem import Features, Problem, announced, pose, require_within
 from eddyline.bet.modeler.scatter import Scatter
 from eddyline.bet.modeler.sweep import Sweep
 from eddyline.bet.predictor import LeastSquares, Regression
 from eddyline.bet.table import ElementsTable
+from eddyline.bet.terms import Term
 
 
 @announced
@@ -19,24 +22,44 @@ from eddyline.bet.table import ElementsTable
 def ols(
     table: ElementsTable, target: str, features: Features = None, *, intercept: bool = True
 ) -> LeastSquares:
-    """Ordinary least squares. A category's first value is its reference, with coefficient 0.
+    """Ordinary least squares, on the rows that have the target and every feature.
 
-    >>> table = ElementsTable().learn({"x": [1, 2, 3, 4], "y": [3, 5, 7, 9]})
+    A category's commonest value is its reference, with coefficient 0.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The number to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    intercept
+        False fits a line through the origin.
+
+    Examples
+    --------
+    >>> table = ElementsTable().learn({"x": [1, 2, 3, 4, None], "y": [3, 5, 7, 9, 0]})
     >>> fit = ols(table, "y")
-    >>> fit.coefficients, fit.intercept, fit.predict({"x": [10]})
-    (array([2.]), 1.0, array([21.]))
+    >>> fit.coefficients, fit.intercept, fit.rows, fit.predict({"x": [10]})
+    (array([2.]), 1.0, 4, array([21.]))
     """
-    problem = pose(table, target, features)
-    scatter, width, n = problem.scatter, problem.width, problem.scatter.count
+    problem, testable = _on_complete_cases(table, target, features)
+    scatter = problem.scatter
+    width = problem.width
+    n = scatter.count
     if not intercept:
         uncentred = scatter.products + scatter.means[:, None] * scatter.means * n
         scatter = replace(scatter, products=uncentred)
     sweep = Sweep(scatter)
-    notes = sweep.take_all(width, problem.references()[0 if intercept else 1 :])
-    coefficients, kept = sweep.coefficients(width)[:, 0], np.flatnonzero(sweep.swept)
-    total, residual = scatter.products.high[width, width], max(sweep.matrix.high[width, width], 0)
+    references = problem.references()[0 if intercept else 1 :]
+    notes = sweep.take_all(width, references)
+    coefficients = sweep.coefficients(width)[:, 0]
+    kept = np.flatnonzero(sweep.swept)
+    total = scatter.products.high[width, width]
+    residual = max(sweep.matrix.high[width, width], 0)
     freedom = n - len(kept) - intercept
-    variance = residual / freedom if freedom > 0 else np.float64(np.nan)
+    variance = residual / freedom if freedom > 0 and testable else np.float64(np.nan)
     errors = np.full(width, np.nan)
     errors[kept] = np.sqrt(variance * sweep.matrix.high[kept, kept])
     leverage = _quadratic(sweep.matrix[np.ix_(kept, kept)], scatter.means[kept]) + 1 / n
@@ -47,6 +70,9 @@ def ols(
     return LeastSquares(
         **fitted,
         r_squared=float(1 - residual / total),
+        rows=as_count(n),
+        has_intercept=intercept,
+        references=tuple(scatter.terms[position] for position in references),
         standard_errors=errors,
         intercept_error=float(np.sqrt(variance * leverage)) if intercept else np.nan,
         residual_std=float(np.sqrt(variance)),
@@ -54,6 +80,39 @@ def ols(
         adjusted_r_squared=float(1 - variance / total * (n - intercept)),
         f_statistic=float(explained / len(kept) / variance),
     )
+
+
+def _on_complete_cases(
+    table: ElementsTable, target: str, features: Features
+) -> tuple[Problem, bool]:
+    """The problem, and whether its tests are valid.
+
+    Filling a gap with the mean makes the columns that correlate with it look significant. So that
+    is done only where there are too few complete rows, or the table can't tell which they are.
+    """
+    filled = pose(table, target, features)
+    columns = [*filled.design.columns, filled.scatter.terms[-1].column]
+    complete = filled.table.complete_cases(columns) or table.complete_cases(columns)
+    if complete is filled.table:
+        return filled, True
+    gaps = filled.table.ledger.counts(Term("missing", name) for name in columns[:-1])
+    if complete and complete.ledger.count > len(columns):
+        problem = pose(complete, target, features)
+        left_out = filled.scatter.count - problem.scatter.count
+        if left_out < 0.5:
+            return problem, True
+        note = (
+            f"Left out for a missing value: {left_out:,.0f} of {filled.scatter.count:,.0f} rows. "
+            f'"{columns[gaps.argmax()]}" has the most gaps ({gaps.max():,.0f}).'
+        )
+        return replace(problem, notes=(note, *problem.notes)), True
+    if not gaps.any():
+        return filled, True
+    worst = shlex.quote(columns[gaps.argmax()])
+    why = "Too few rows are complete" if complete else "The table can't tell its complete rows"
+    cure = f"Leave out the emptiest column with --ignore {worst}" if complete else "Learn the rows"
+    note = f"{why}, so gaps were filled with means, and there are no tests. {cure} to get them."
+    return replace(filled, notes=(note, *filled.notes)), False
 
 
 @announced

@@ -29,7 +29,8 @@ class Scatter:
         categories = {term.column for term in terms if term.form != "value"}
         deviations = np.sqrt(np.maximum(self.products.high.diagonal()[:width], 0) / self.count)
         known = frozenset(table.terms_of(categories, missing=True))
-        return Design(terms, self.means.high[:width], deviations, known)
+        rules = {name: table.ledger.terms.rule(name) for name in categories}
+        return Design(terms, self.means.high[:width], deviations, known, rules)
 
 
 def scatter(

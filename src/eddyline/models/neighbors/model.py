@@ -15,7 +15,9 @@ from eddyline.base.units import parse_bytes
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import ArrayRows, Rows
-from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
+from eddyline.models.abilities import Abilities
+from eddyline.models.ancestry import AdditiveLearner
+from eddyline.models.learner import Schedule, Scores, Supervision, Task
 from eddyline.models.neighbors import votes
 from eddyline.models.neighbors.distance import METRICS, Indices, Matrix, Nearest
 from eddyline.models.neighbors.finder import Finder
@@ -28,20 +30,50 @@ MAX_NEIGHBORS = 10_000
 _LARGEST = 1e150
 #: This many points or fewer are always searched exactly.
 _FEW = 1_000
-#: The most rows learned between searches, and the most neighbours listed by one search.
-_STRETCH, _LISTED = 1 << 16, 1 << 20
+#: The most rows learned between searches.
+_STRETCH = 1 << 16
+#: The most neighbours listed by one search.
+_LISTED = 1 << 20
+#: The recall that a search aims for when only `pca` is given.
+_RECALL_AFTER_PCA = 0.95
 
 
-class KNeighbors(Learner):
+class KNeighbors(AdditiveLearner):
     """Predicts from the `k` stored rows nearest to a query.
 
     The search is exact: it finds what double-precision brute force finds, and of two points at one
-    distance takes the earlier. With `recall` it is approximate, and probes only as many cells as
-    will find that share of the neighbours; `pca` projects the points to that many columns first.
-    Once the `budget` is full, `keep` chooses a sliding "window" or a "reservoir". `columns` limits
-    the distance to some columns, by index. With `smooth`, which is the default for tables but not
-    for arrays, a class that gets no vote keeps a small probability.
+    distance takes the earlier.
 
+    Parameters
+    ----------
+    k
+        How many neighbours vote.
+    metric
+        "euclidean", "manhattan" or "cosine".
+    weights
+        "uniform", or "distance" to weight each vote by the inverse of its distance.
+    smooth
+        Whether a class that gets no vote keeps a small probability. The default is yes for tables
+        and no for arrays.
+    keep
+        Once the budget is full, keep a sliding "window" or a uniform "reservoir".
+    recall
+        Search approximately, in only as many cells as will find this share of the neighbours.
+    pca
+        Project the points to this many columns for an approximate search.
+    columns
+        Limit the distance to these columns, by index.
+    device
+        "cpu", or "cuda" for exact searches on a GPU.
+    budget
+        The most memory for stored rows, in bytes or as "64MB". The default holds 100,000 rows.
+    task
+        "classify" or "regress".
+    seed
+        Seeds the reservoir.
+
+    Examples
+    --------
     >>> knn = KNeighbors(k=2, metric="manhattan")
     >>> knn.partial_fit([[0, 0], [1, 1], [5, 5]], ["low", "low", "high"]).predict([[1, 0]])
     array(['low'], dtype=object)
@@ -50,7 +82,13 @@ class KNeighbors(Learner):
     """
 
     kind = "knn"
-    needs_ancestor = False
+    abilities = Abilities(
+        needs_ancestor=False,
+        exact_in_one_pass=True,
+        votes=True,
+        prediction_settings=("k", "weights"),
+        devices=("cpu", "cuda"),
+    )
 
     k: int
     metric: str
@@ -62,6 +100,8 @@ class KNeighbors(Learner):
     #: The number of columns in a row, before any are chosen; 0 until a row is learned.
     _width: int
     _store: Store
+    #: How many rows had been learned at `branch`.
+    _inherited: int
 
     def __init__(
         self,
@@ -87,12 +127,18 @@ class KNeighbors(Learner):
             raise InputError(f"pca is a number of components, such as 64, not {pca}.")
         if recall is not None and not 0 < recall <= 1:
             raise InputError(f"recall is a share above 0 and up to 1, such as 0.95, not {recall}.")
-        self.k, self.metric, self.weights = _checked(k), metric, weights
+        self.k = _checked(k)
+        self.metric = metric
+        self.weights = weights
         if smooth not in (None, True, False):
             raise InputError(f"smooth is true or false, not {smooth}.")
         self.smooth = None if smooth is None else bool(smooth)
-        self.recall, self.pca = (recall or 0.95, int(pca)) if pca else (recall or 1.0, None)
-        self.columns, self._width = tuple(map(operator.index, np.ravel(columns))), 0
+        self.recall = recall or (_RECALL_AFTER_PCA if pca else 1.0)
+        self.pca = int(pca) if pca else None
+        self.columns = tuple(map(operator.index, np.ravel(columns)))
+        self._width = 0
+        self._inherited = 0
+        self._forget_ancestors()
         self._store = Store(None if budget is None else parse_bytes(budget), keep, seed)
         self._restore()
         self.move_to(device)
@@ -119,17 +165,16 @@ class KNeighbors(Learner):
     def forget(self, X: Any, y: Values) -> None:
         """Drop the stored point that equals each row, in features and label."""
         known = copy.deepcopy(self.classes)
-        supervision, self.classes = (
-            self.supervision(y),
-            known,
-        )  # forgetting a label mustn't introduce it
+        supervision = self.supervision(y)
+        self.classes = known  # forgetting a label mustn't introduce it
         self.unlearn(ArrayRows(X), supervision)
 
     def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         labelled = np.flatnonzero(~np.isnan(supervision.targets))
-        values, targets = self._values(rows)[labelled], supervision.targets[labelled]
-        removed = self._store.remove(values, targets) if len(self) else 0
+        values = self._values(rows)[labelled]
+        removed = self._store.remove(values, supervision.targets[labelled]) if len(self) else 0
         self._finder.reset()
+        self._end_branch()  # a relative may still hold these rows
         if removed < len(labelled):
             log.warning(f"{len(labelled) - removed:,} of the rows to forget weren't in the model.")
 
@@ -187,12 +232,35 @@ class KNeighbors(Learner):
             )
         ]
 
-    def merge(self, other: Self) -> None:
+    def fingerprint(self) -> str:
+        return self._recoded_from or super().fingerprint()
+
+    def _contents(self) -> list[np.ndarray]:
+        return list(self._store.points)
+
+    def _row_count(self) -> int:
+        return self._store.seen
+
+    def _start_branch(self) -> None:
+        self._inherited = self._store.seen
+
+    def _added(self) -> Self:
+        twin = self.copy()
+        twin._store.drop_first(self._inherited)
+        return twin
+
+    def _become(self, other: Self) -> None:
+        super()._become(other)
+        self._recoded_from = None
+
+    def _require_mergeable(self, other: Self) -> None:
         self._require_same(other, "task", "k", "metric", "weights", "columns")
         if self._store.keep != other._store.keep:
             raise InputError("Can't merge: one keeps a window and the other a reservoir.")
         if self._width and other._width:
             self._require_same(other, "_width")
+
+    def _absorb(self, other: Self) -> None:
         if not len(other):
             return
         self._store.capacity(other._store.width)
@@ -209,6 +277,7 @@ class KNeighbors(Learner):
         if self.columns and dense.names(old) != dense.names(new):
             raise InputError("Can't merge: their chosen columns are different features.")
         twin = self.copy()
+        twin._recoded_from = self.fingerprint()
         if len(self):
             whole = np.zeros((len(self), self._width), np.float32)
             whole[:, self.columns or slice(None)] = self._store.points.values
@@ -220,6 +289,7 @@ class KNeighbors(Learner):
     def warm_clone(self) -> Self:
         twin = self.copy()
         twin._store = Store(self._store.budget, self._store.keep, self._store.seed)
+        twin._forget_ancestors()
         return twin
 
     def describe(self, top: int = 10) -> dict[str, Any]:
@@ -273,6 +343,8 @@ class KNeighbors(Learner):
 
     def _restore(self) -> None:
         self._finder = Finder(self.metric)
+        #: A copy that was recoded for a merge is still known by its original's fingerprint.
+        self._recoded_from: str | None = None
         width = len(self.columns) or self._width
         require_sound(self.k > 0 and (not len(self) or self._store.width == width))
 

@@ -119,6 +119,15 @@ class Store:
         self._room = self.points = self.points.take(kept)
         return len(stored) - len(kept)
 
+    def drop_first(self, count: int) -> None:
+        """Be as if the first so many rows had never been offered."""
+        later = self.points.take(np.flatnonzero(self.points.ids >= count))
+        shift = count if self.keep == "window" else 0
+        self._room = self.points = later._replace(
+            ids=later.ids - count, priorities=later.priorities - shift
+        )
+        self.seen -= count
+
     def rewrite(self, values: Matrix) -> None:
         self._room = self.points = self.points._replace(values=np.ascontiguousarray(values))
 

@@ -43,7 +43,10 @@ def model_from_table(
     features = _features(table, columns, label)
     if learner.task == "classify" and not table.columns[label]:
         table = as_category(table, label)
-    learner.adopt(_narrowed(table, features, label), label)
+    narrowed = _narrowed(table, features, label)
+    if learner.table.ledger.incomplete is None:  # this method has no use for them
+        narrowed.ledger.incomplete = None
+    learner.adopt(narrowed, label)
     if learner.task == "regress" and table.settings.folds > 1 and table.settings.label == label:
         _report_validation(table, learner, features)
 
@@ -117,7 +120,7 @@ def _narrowed(table: ElementsTable, features: list[str], label: str) -> Elements
     """A copy with just the model's columns and, where they are kept apart, the labelled rows."""
     own = table.settings.label == label
     if own:
-        table = table.view(part for part in table.ledger.parts if part != UNLABELLED)
+        table = table.labelled()
     table = table.copy() if own and table.columns[label] else table.pooled()
     return table.shrink([name for name in table.columns if name not in (*features, label)])
 

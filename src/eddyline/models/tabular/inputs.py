@@ -9,6 +9,7 @@ from eddyline.bet import ElementsTable
 from eddyline.features.encoder import split_cross
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows
+from eddyline.features.rules import AS_SPELLED, ValueRule
 from eddyline.features.table_rows import TableRows
 from eddyline.models.classes import Classes
 from eddyline.models.target import Target
@@ -16,6 +17,12 @@ from eddyline.models.target import Target
 
 def feature_roles(rows: Rows) -> dict[str, Role]:
     return rows.roles | {name: rows.roles[pair[0]] for name, pair in _crosses(rows).items()}
+
+
+def reading_rules(rows: Rows) -> dict[str, ValueRule]:
+    if not isinstance(rows, TableRows):
+        return {}
+    return {name: getattr(rows.encoder.field(name), "rule", AS_SPELLED) for name in rows.roles}
 
 
 def feature_table(rows: Rows) -> pa.Table:

@@ -13,41 +13,79 @@ from eddyline.base.errors import InputError, log
 from eddyline.bet import ElementsTable
 from eddyline.bet.modeler.naive_bayes import not_counts
 from eddyline.bet.predictor import Classifier, Regression
+from eddyline.bet.sums import LEAST_COUNT
 from eddyline.bet.table import MAX_CATEGORIES
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows
+from eddyline.features.rules import AS_SPELLED
+from eddyline.models.abilities import Abilities
+from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.learner import BlockLearner, Feature, Scores, Supervision, Task
 from eddyline.models.tabular import reading
-from eddyline.models.tabular.inputs import feature_roles, feature_table, levels_of
+from eddyline.models.tabular.inputs import feature_roles, feature_table, levels_of, reading_rules
 from eddyline.models.tabular.methods import Method
 
+#: The model is refitted after at least this many rows, and for a narrow table at most that many.
 LEAST_BLOCK = 32
+_LARGEST_BLOCK = 4096
+#: Between those, after the rows have grown by this share.
+_GROWTH = 1 / 8
+#: A fit costs the cube of the width, so a table with more terms than this waits longer.
+_NARROW = 128
 
 _WEIGHT = "(weight)"
 
 
-class TableLearner(BlockLearner):
+class TableLearner(AdditiveLearner, BlockLearner):
     """Keeps a table of the labelled rows, and fits `method` to it when a prediction is wanted.
 
     The fit is the one that all of the rows at once would give, in whatever order they came.
 
+    Parameters
+    ----------
+    method
+        "ols", "ridge", "lasso", "elastic-net" or "svr" for a quantity; "lda", "qda", "gaussian-nb",
+        "multinomial-nb" or "svm" for classes.
+    task
+        "classify" or "regress". It is only checked against the method's own.
+    alpha
+        The penalty of ridge, the lasso and the elastic net, or the smoothing of multinomial-nb.
+    l1_ratio
+        The elastic net's share of L1 penalty.
+    C
+        The inverse of the penalty of svm and svr.
+    shrinkage
+        How far qda moves each class's covariance towards the pooled one, from 0 to 1.
+    intercept
+        False fits ols through the origin.
+    window
+        Use only this many of the latest rows.
+    half_life
+        A row's weight halves with every so many later rows.
+    max_categories
+        A category's commonest so many values get a weight each, and the rest share one.
+    budget
+        The most memory for the table, in bytes or as "64MB".
+    seed
+        Taken by every kind of model. Nothing here is random.
+
+    Examples
+    --------
     >>> model = TableLearner("ols").partial_fit([[1], [2], [3]], [3, 5, 7])
     >>> model.predict([[10]])
     array([21.])
-
-    `alpha`, `l1_ratio`, `C`, `shrinkage` and `intercept` go to the method (`eddyline.bet.modeler`);
-    `window`, `half_life`, `max_categories` and `budget` to the table. Nothing here needs `seed`.
     """
 
     kind = "table-model"
-    needs_ancestor = False
-    reads_calendar = False
+    abilities = Abilities(needs_ancestor=False, reads_calendar=False, exact_in_one_pass=True)
 
     method: Method
     table: ElementsTable
     #: The table's column for the label.
     target: str
     _remainder: pa.Table | None
+    #: The table of just the rows since `branch`.
+    _added_table: ElementsTable | None
 
     def __init__(
         self,
@@ -70,7 +108,9 @@ class TableLearner(BlockLearner):
         self.method = Method(method, {k: v + 0.0 for k, v in given.items() if v is not None})
         self.method.require_task(task or self.method.task)
         super().__init__(self.method.task, LEAST_BLOCK)
-        self.target, self._remainder = "(label)", None
+        self.target = "(label)"
+        self._remainder = None
+        self._forget_ancestors()
         self.table = ElementsTable(
             [],
             label=self.target if method == "qda" else None,
@@ -78,12 +118,13 @@ class TableLearner(BlockLearner):
             half_life=half_life,
             max_categories=max_categories,
             squares=method == "gaussian-nb",
+            complete_cases=method == "ols",
             budget=budget,
         )
 
     @property
     def nbytes(self) -> int:
-        return self.table.nbytes
+        return sum(table.nbytes for table in self._tables)
 
     @cached_property
     def fitted(self) -> Regression | Classifier | None:
@@ -99,7 +140,8 @@ class TableLearner(BlockLearner):
 
     def fit_block(self) -> None:
         if self._remainder is not None:
-            self.table.learn(self._remainder, _weights(self._remainder))
+            for table in self._tables:
+                table.learn(self._remainder, _weights(self._remainder))
         self._remainder = None
         self.block = _rows_until_refit(self.table)
         self._stale("fitted", "_digested")
@@ -115,23 +157,18 @@ class TableLearner(BlockLearner):
         twin = self._flushed()
         examples = twin._examples(rows, supervision, np.flatnonzero(~np.isnan(supervision.targets)))
         twin.table.forget(examples, _weights(examples))
-        self._become(twin.table)
-
-    def merge(self, other: Self) -> None:
-        self._require_same(other, "method", "target")
-        ours, theirs = self._flushed().table, other._flushed().table
-        ours.merge(theirs)
-        self.classes.encode([label for label in other.classes.labels if label is not None])
-        self._become(ours)
+        self._end_branch()  # nothing tells whether the rows were among those added
+        self._take_table(twin.table)
 
     def adopt(self, table: ElementsTable, target: str) -> None:
         """Go on from a table that was made elsewhere."""
         self.target = target
-        self._become(table)
+        self._forget_ancestors()
+        self._take_table(table)
 
     def warm_clone(self) -> Self:
         twin = self.copy()
-        twin._become(self.table.emptied())
+        twin.adopt(self.table.emptied(), self.target)
         return twin
 
     def top_features(self, count: int = 10) -> list[Feature]:
@@ -162,9 +199,49 @@ class TableLearner(BlockLearner):
             "top_features": features,
         }
 
+    def _contents(self) -> list[np.ndarray]:
+        return [sums.matrix.high for sums in self.caught_up().table.ledger.parts.values()]
+
+    def _row_count(self) -> int:
+        return self.table.rows + self._kept
+
+    def _start_branch(self) -> None:
+        self._take_table(self._flushed().table)
+        self._added_table = self.table.emptied()
+
+    def _added(self) -> Self:
+        twin = self._flushed()
+        assert twin._added_table is not None
+        twin.adopt(twin._added_table, self.target)
+        return twin
+
+    def _require_mergeable(self, other: Self) -> None:
+        self._require_same(other, "method", "target")
+
+    def _absorb(self, other: Self) -> None:
+        ours = self._flushed()
+        theirs = other._flushed().table
+        for table in ours._tables:
+            table.merge(theirs)
+        self.classes.encode([label for label in other.classes.labels if label is not None])
+        self._added_table = ours._added_table
+        self._take_table(ours.table)
+
+    def _end_branch(self) -> None:
+        super()._end_branch()
+        self._added_table = None
+
+    @property
+    def _tables(self) -> list[ElementsTable]:
+        return [self.table] if self._added_table is None else [self.table, self._added_table]
+
     @cached_property
     def _digested(self) -> Regression | Classifier | None:
-        return self.method.fit(self.table, self.target) if self.table.ledger.count > 1e-12 else None
+        return (
+            self.method.fit(self.table, self.target)
+            if self.table.ledger.count > LEAST_COUNT
+            else None
+        )
 
     @cached_property
     def _said(self) -> set[str]:
@@ -196,8 +273,7 @@ class TableLearner(BlockLearner):
     def _examples(
         self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]
     ) -> pa.Table:
-        if not self.table.columns:
-            self._take_columns(feature_roles(rows))
+        self._take_columns(rows)
         table = feature_table(rows)
         examples = table.drop_columns(
             list(set(table.schema.names) - self.table.columns.keys())
@@ -212,20 +288,27 @@ class TableLearner(BlockLearner):
         examples = examples.append_column(self.target, [targets])
         return examples.append_column(_WEIGHT, [supervision.weights[chosen]])
 
-    def _take_columns(self, roles: dict[str, Role]) -> None:
-        numbers, categories = (
-            [name for name in roles if roles[name] is role] for role in (Role.NUMBER, Role.CATEGORY)
-        )
-        others = ", ".join(name for name in roles if roles[name] in (Role.TEXT, Role.SPARSE))
-        if not numbers and not categories:
-            raise InputError(
-                f"{self.method.name} takes numbers and categories, and the data has none. "
-                "For text or libsvm rows, use --model auto."
-            )
-        if others:
-            log.info(f"{self.method.name} takes numbers and categories, so it leaves out: {others}")
-        (categories if self.task == "classify" else numbers).append(self.target)
-        self.table.grow(numbers, categories)
+    def _take_columns(self, rows: Rows) -> None:
+        """Grow the table by the columns that it lacks: all at first, then any that come late."""
+        roles = feature_roles(rows)
+        new = [name for name in roles if name not in self.table.columns]
+        numbers = [name for name in new if roles[name] is Role.NUMBER]
+        categories = [name for name in new if roles[name] is Role.CATEGORY]
+        if not self.table.columns:
+            if not numbers and not categories:
+                raise InputError(
+                    f"{self.method.name} takes numbers and categories, and the data has none. "
+                    "For text or libsvm rows, use --model auto."
+                )
+            if others := ", ".join(name for name in new if name not in (*numbers, *categories)):
+                log.info(
+                    f"{self.method.name} takes numbers and categories. It leaves out: {others}"
+                )
+            (categories if self.task == "classify" else numbers).append(self.target)
+        if numbers or categories:
+            rules = reading_rules(rows) | {self.target: AS_SPELLED}
+            for table in self._tables:
+                table.grow(numbers, categories, rules)
 
     def _levels(self) -> list[str]:
         """What the table calls each class: as it does already, or else in lower case."""
@@ -240,8 +323,10 @@ class TableLearner(BlockLearner):
         twin.fit_block()
         return twin
 
-    def _become(self, table: ElementsTable) -> None:
-        self.table, self._remainder, self._kept = table, None, 0
+    def _take_table(self, table: ElementsTable) -> None:
+        self.table = table
+        self._remainder = None
+        self._kept = 0
         self.fit_block()
 
     def _stale(self, *caches: str) -> None:
@@ -250,11 +335,11 @@ class TableLearner(BlockLearner):
 
 
 def _rows_until_refit(table: ElementsTable) -> int:
-    """An eighth more rows, up to 4,096. A fit costs the cube of the width, so wide tables wait."""
-    settings, width = table.settings, len(table.ledger.terms)
+    settings = table.settings
+    width = len(table.ledger.terms)
     memory = min(table.rows, settings.window or settings.half_life or np.inf)
-    patience = max(width / 128, 1) ** 2
-    return int(max(min(memory * min(patience / 8, 1), 4096 * min(patience, 8)), LEAST_BLOCK, width))
+    patience = min(max(width / _NARROW, 1) ** 2, 1 / _GROWTH)
+    return int(max(patience * min(memory * _GROWTH, _LARGEST_BLOCK), LEAST_BLOCK, width))
 
 
 def _weights(examples: pa.Table) -> NDArray[np.float64] | None:

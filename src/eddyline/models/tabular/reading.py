@@ -92,6 +92,15 @@ def facts(fit: Regression | Classifier) -> dict[str, Any]:
     found: dict[str, Any] = {"attributes": len(fit.names), "notes": list(fit.notes)}
     if isinstance(fit, Regression):
         found |= {"intercept": fit.intercept, "r_squared": _finite(fit.r_squared)}
+    if isinstance(fit, LeastSquares):
+        overall = ("adjusted_r_squared", "residual_std", "degrees_of_freedom")
+        found["rows_used"] = fit.rows
+        found |= {n: _finite(getattr(fit, n)) for n in (*overall, "f_statistic", "f_p_value")}
+        found["references"] = {term.column: term.level for term in fit.references}
+        found["coefficients"] = [
+            {key: x if key == "name" else _finite(x) for key, x in line._asdict().items()}
+            for line in fit.estimates()
+        ]
     return found
 
 

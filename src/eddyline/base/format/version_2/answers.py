@@ -1,7 +1,25 @@
 """Tables, neighbours and networks."""
 
-from eddyline.base.format.trees import Arrays, Tree
+from eddyline.base.format.trees import Arrays, Tree, summaries
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
-    pass
+    for table in summaries(tree, "elements-table"):
+        _update_table(table)
+    for learner in summaries(tree, "table-model", "knn"):
+        learner.update(ancestors=[], branched=False)
+    for learner in summaries(tree, "table-model"):
+        learner["added_table"] = None
+    for learner in summaries(tree, "knn"):
+        learner["inherited"] = 0
+
+
+def _update_table(table: Tree) -> None:
+    """Version 1 kept a category's first values, and didn't set incomplete rows apart."""
+    size = table["settings"]["max_categories"]
+    table["cap"] = {"size": size, "fixed": [], "partial": [], "contenders": []}
+    terms = table["ledger"]["terms"]
+    as_spelled = {"fold_case": False, "flag": False, "numeric": False, "widen": False}
+    terms["rules"] = [[name, as_spelled] for name, is_category in table["columns"] if is_category]
+    had_gaps = any(term["form"] == "missing" for term in terms["listed"])
+    table["ledger"]["incomplete"] = None if had_gaps else {"sums": []}
