@@ -148,7 +148,7 @@ def discard(path: Path) -> bool:
 
 
 @contextmanager
-def explaining_failure(path: Path) -> Iterator[None]:
+def explaining_failure(path: PathLike) -> Iterator[None]:
     """Turn a failure to write, such as a full disk, into one line that names the file."""
     try:
         yield
