@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from eddyline.loop.record import Record
-from eddyline.report.page import BLUE, FAINT, GREEN, VIOLET, Spec, chart, clipped, rounded
+from eddyline.report.page import BLUE, FAINT, GREEN, VIOLET, WHITE, Spec, chart, clipped, rounded
 from eddyline.report.timeline import Timeline, places
 from eddyline.report.wording import STANDINGS, Vocabulary
 
@@ -131,7 +131,7 @@ def _incidents(record: Record, timeline: Timeline) -> list[Spec]:
                 "mode": "markers+text" if numbered else "markers",
                 "marker": {"color": standing.colour, "size": 19 if numbered else 8},
                 "text": [str(incident.number) for incident in incidents],
-                "textfont": {"color": "white", "size": 11},
+                "textfont": {"color": WHITE, "size": 11},
                 "hovertext": [clipped(incident.signals[0].detail, 70) for incident in incidents],
                 "hovertemplate": "<b>Incident %{text}</b>, %{x}<br>%{hovertext}<extra></extra>",
                 "meta": "links",

@@ -7,10 +7,12 @@ but as plain dicts. Importing plotly's Python figures would take longer than the
 import html
 import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cache
 from importlib.util import find_spec
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +22,16 @@ from markupsafe import Markup
 
 from eddyline.base.files import REPORT_FILE, PathLike, replacing
 
-# The same colours as in templates/style.css.
-INK, MUTED, FAINT = "#1c2733", "#66727f", "#b4bdc6"
-BLUE, GREEN, AMBER, RED, VIOLET = "#2563a8", "#2e7d5b", "#c98a1b", "#c2413a", "#7a5bb0"
+# The same colours as in templates/style.css. templates/charts.js has their dark forms.
+INK = "#1c2733"
+MUTED = "#66727f"
+FAINT = "#b4bdc6"
+WHITE = "#ffffff"
+BLUE = "#2563a8"
+GREEN = "#2e7d5b"
+AMBER = "#c98a1b"
+RED = "#c2413a"
+VIOLET = "#7a5bb0"
 PALETTE = (BLUE, AMBER, GREEN, VIOLET, RED, "#2a9aa8", "#8a6d4b", MUTED)
 
 Spec = dict[str, Any]  # a plotly trace or layout
@@ -38,8 +47,10 @@ def write_page(path: PathLike, template: str, **context: Any) -> None:
         page.writelines(_environment().get_template(template).generate(context))
 
 
-def chart(traces: list[Spec], layout: Spec | None = None, *, height: int = 300) -> Markup:
-    """A chart that is drawn when it scrolls into view.
+def chart(
+    traces: list[Spec], layout: Spec | None = None, *, alt: str = "", height: int = 300
+) -> Markup:
+    """A chart that is drawn when it scrolls into view. `alt` says in words what it shows.
 
     Plotly reads labels and hovers as a kind of HTML, so every string is escaped for it, except
     `Markup` and the values of keys such as `hovertemplate`. Keep users' text out of those keys,
@@ -49,8 +60,9 @@ def chart(traces: list[Spec], layout: Spec | None = None, *, height: int = 300) 
     text = json.dumps(figure, separators=(",", ":"), allow_nan=False)
     text = text.replace("<", "\\u003c").replace("&", "\\u0026")
     return Markup(
-        '<div class="chart" style="height:{}px"><script type="application/json">{}</script></div>'
-    ).format(height, Markup(text))
+        '<div class="chart" role="img" aria-label="{}" style="height:{}px">'
+        '<script type="application/json">{}</script></div>'
+    ).format(alt, height, Markup(text))
 
 
 def number(value: float | None) -> str:
@@ -70,9 +82,34 @@ def clipped(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def told_apart(names: Sequence[str], longest: int) -> list[str]:
+    """Short labels, which differ where the names do.
+
+    >>> told_apart(["example.org/shop/cart", "example.org/shop/bag", "home"], 12)
+    ['exa…cart', 'exa…bag', 'home']
+    """
+    labels = []
+    for name in names:
+        label = clipped(name, longest)
+        alike = [other for other in names if other != name and clipped(other, longest) == label]
+        if alike:
+            shared = max(_shared_letters(name, other) for other in alike)
+            start = min(shared, len(name) - 1)
+            if word := re.search(r"\w{1,4}$", name[:start]):  # a short word is kept whole
+                start = word.start()
+            label = clipped(f"{name[: longest // 4]}…{name[start:]}", longest)
+        labels.append(label)
+    repeated = {label for label in labels if labels.count(label) > 1}
+    return [f"{label} ({n})" if label in repeated else label for n, label in enumerate(labels, 1)]
+
+
 def rounded(values: np.ndarray, digits: int = 4) -> list[float]:
     """To so many significant digits, which keeps a page small."""
     return [float(f"{value:.{digits}g}") for value in values.tolist()]
+
+
+def _shared_letters(name: str, other: str) -> int:
+    return next(n for n, (ours, theirs) in enumerate(zip_longest(name, other)) if ours != theirs)
 
 
 def _plain(value: Any) -> Any:
@@ -116,5 +153,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(chart=chart, plotly_script=_plotly_script)
-    environment.filters.update(number=number, clipped=clipped)
+    environment.filters.update(number=number, clipped=clipped, told_apart=told_apart)
     return environment

@@ -6,7 +6,17 @@ import numpy as np
 from markupsafe import Markup
 
 from eddyline.drift.incidents.records import Evidence
-from eddyline.report.page import BLUE, FAINT, PALETTE, RED, Spec, chart, clipped, rounded
+from eddyline.report.page import (
+    BLUE,
+    FAINT,
+    PALETTE,
+    RED,
+    Spec,
+    chart,
+    clipped,
+    rounded,
+    told_apart,
+)
 from eddyline.report.timeline import Timeline, places
 
 #: The heat map's colours by strength, with a step at the threshold.
@@ -109,7 +119,7 @@ def evidence_chart(evidence: Evidence) -> Markup:
 
 def _named_rows(names: list[str], longest: int) -> Spec:
     return {
-        "ticktext": [clipped(name, longest) for name in names],
+        "ticktext": told_apart(names, longest),
         "autorange": "reversed",
         "showgrid": False,
         "zeroline": False,
