@@ -46,7 +46,6 @@ SAVED_AS = {
     "spaces": 'city , price , count \n "Köln, Süd" , 1234.5 , 1200\n Oslo , -2.75, 3\nNice, ,45000',
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
-    "joined files": CLEAN.replace("Nice", "city,price,count\nNice"),
     "gzip": gzip.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bzip2": bz2.compress(CLEAN.encode()),

@@ -11,7 +11,7 @@ from eddyline import InputError
 from eddyline.base.columns import as_text, concat
 from eddyline.base.format import file as eddy_file
 from eddyline.sources import open_source
-from eddyline.sources.inputs import BATCH_BYTES
+from eddyline.sources.sizes import BATCH_BYTES
 
 
 def test_a_folder_a_glob_and_a_list_give_their_files_in_order(write, read, tmp_path, caplog):

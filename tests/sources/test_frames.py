@@ -10,7 +10,7 @@ import pytest
 
 from eddyline import InputError
 from eddyline.sources import open_source
-from eddyline.sources.inputs import BATCH_BYTES
+from eddyline.sources.sizes import BATCH_BYTES
 
 COLUMNS = {"city": ["Oslo", None, "Nice"], "price": [2.5, 3.0, None], "count": [1, 2, 3]}
 TABLE = pa.table(COLUMNS)

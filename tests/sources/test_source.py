@@ -9,7 +9,7 @@ from eddyline.base import progress
 from eddyline.base.columns import concat
 from eddyline.base.options import Reading
 from eddyline.sources import open_source
-from eddyline.sources.inputs import BATCH_ROWS
+from eddyline.sources.sizes import BATCH_ROWS
 
 
 @pytest.fixture

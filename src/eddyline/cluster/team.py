@@ -6,6 +6,7 @@ task again, with the same result, if its worker dies.
 
 import logging
 import pickle
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +23,12 @@ from eddyline.sources import Source
 
 T = TypeVar("T")
 
+#: A part is about this large at most, which bounds what a worker sends back for it.
 PART_BYTES = 32 << 20
+#: Each worker gets this many parts at least, so that a slow one holds up little.
+_TURNS = 4
+#: Parts that are handed out ahead of the one awaited, for each worker.
+_PARTS_AHEAD = 2
 _MOST_NOTES = 20
 
 
@@ -82,10 +88,12 @@ class Team:
     """Keeps the source's counts of rows up to date, and passes on what its workers log."""
 
     def __init__(self, client: Any, source: Source, activity: str) -> None:
-        self.client, self.source, self.activity = client, source, activity
+        self.client = client
+        self.source = source
+        self.activity = activity
         self.size = max(sum(client.nthreads().values()), 1)
         self._said: set[str] = set()
-        self.divide(turns=4)
+        self.divide(turns=_TURNS)
         if len(self.parts) < self.size:
             log.warning(
                 f"Only {len(self.parts):,} of {self.size:,} workers get rows. "
@@ -97,17 +105,18 @@ class Team:
     def divide(self, turns: int) -> None:
         """Cut the source into so many parts for each worker, or more if they would be large."""
         source = self.source
-        needed = sum(path.stat().st_size for path in source.paths) // (self.size * PART_BYTES)
+        needed = sum(file.size or 0 for file in source.files) // (self.size * PART_BYTES)
         self.parts = source.split(self.size * max(turns, needed))
         self._receipts: dict[Source, _Receipt] = {}
         source.rows = source.skipped_rows = 0
 
     def map(self, work: Callable[[Source], T]) -> Iterator[T]:
         """The result for each part, in order. Only a few wait to be fetched at any time."""
-        job, coming = self._send(work), deque[tuple[Source, Any]]()
+        job = self._send(work)
+        coming = deque[tuple[Source, Any]]()
         for part in self.parts:
             coming.append((part, self._submit(_do, job, pickle.dumps(part))))
-            while coming and (len(coming) > 2 * self.size or part is self.parts[-1]):
+            while coming and (len(coming) > _PARTS_AHEAD * self.size or part is self.parts[-1]):
                 done, future = coming.popleft()
                 result, receipt = future.result()
                 self._note(done, receipt)
@@ -120,7 +129,9 @@ class Team:
         parts: list[Source] | None = None,
     ) -> T:
         """The parts' results, merged in a tree. `merge` adds a later result to an earlier one."""
-        job, merger, parts = self._send(work), self._send(merge), parts or self.parts
+        job = self._send(work)
+        merger = self._send(merge)
+        parts = parts or self.parts
         level = [self._submit(_do, job, pickle.dumps(part)) for part in parts]
         receipts = {self._submit(itemgetter(1), f): p for f, p in zip(level, parts, strict=True)}
         while len(level) > 1:
@@ -140,7 +151,8 @@ class Team:
         return self.client.submit(function, *arguments, pure=False)
 
     def _note(self, part: Source, receipt: _Receipt) -> None:
-        source, earlier = self.source, self._receipts.get(part, _Receipt(0, 0, []))
+        source = self.source
+        earlier = self._receipts.get(part, _Receipt(0, 0, []))
         self._receipts[part] = receipt
         source.rows += receipt.rows - earlier.rows
         source.skipped_rows += receipt.skipped_rows - earlier.skipped_rows
@@ -154,7 +166,8 @@ class Team:
 
 def _do(job: bytes, pickled_part: bytes) -> tuple[bytes, _Receipt]:
     reuse_freed_memory()
-    part, heard = pickle.loads(pickled_part), BufferingHandler(1 << 20)
+    part = pickle.loads(pickled_part)
+    heard = BufferingHandler(sys.maxsize)  # a full one would drop what it holds
     log.setLevel(logging.INFO)
     log.addHandler(heard)
     try:

@@ -1,197 +1,171 @@
-"""Finding the files that a user means, and the format of each."""
+"""Finding the files that a user means by a path, a glob, a folder or a table."""
 
 import glob
+import os
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import cache
+from itertools import takewhile
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from eddyline.base.errors import InputError, suggest
-from eddyline.base.files import PathLike
-from eddyline.base.options import Reading
-from eddyline.sources.formats.delimited import Delimited
-from eddyline.sources.formats.excel import SheetBytes
-from eddyline.sources.formats.json_lines import open_json
-from eddyline.sources.formats.libsvm import Libsvm
-from eddyline.sources.formats.parquet import Parquet
-from eddyline.sources.formats.plain_text import PlainText
-from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
-from eddyline.sources.streams import ByteStream, FileBytes, Lines, PipeBytes
+from eddyline.base.files import RUN_LOCK as RUN_LOCK
+from eddyline.base.files import PathLike, is_result
+from eddyline.sources.addresses import parse_address
+from eddyline.sources.formats.choice import named_format
+from eddyline.sources.formats.delta import DELTA_LOG, current_files
+from eddyline.sources.volumes import DISK, File, Volume, fixed_folder
 
-STANDARD_INPUT = Path("-")
-#: Marks a run folder, whose results aren't data of the folder that it lies in.
-RUN_LOCK = ".eddyline-lock"
-
-_SUFFIXES = {
-    suffix: kind
-    for kind, suffixes in {
-        "csv": ".csv .tsv .tab .psv",
-        "parquet": ".parquet .pq .parq",
-        "jsonl": ".jsonl .ndjson .json",
-        "libsvm": ".svm .libsvm .svmlight",
-        "xlsx": ".xlsx .xlsm .xlsb .xls .ods",
-        "text": ".txt .text .log",
-    }.items()
-    for suffix in suffixes.split()
-}
-_COMPRESSED = (".gz", ".zst", ".bz2")
-_ARCHIVES = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"7z\xbc\xaf", b"PK\x03\x04")
-_LIBSVM_LINE = re.compile(r"(#.*\n|\s)*[+-]?[\d.]+[ \t]+(qid:\S+[ \t]+)?\d+:[-+.\deE]+(\s|$)")
-
-
-class File(NamedTuple):
-    path: Path
-    #: The `column=value` folders of a partitioned table that the file lies in.
-    partition: tuple[str, ...] = ()
-    #: Of a Parquet file, the row groups to read, if not all.
-    groups: range | None = None
-
-
-class _Partition(Input):
-    """A file, with the columns that the names of its folders hold."""
-
-    def __init__(self, file: Input, folders: tuple[str, ...]) -> None:
-        self._file = file
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
-        self._values = {name: value for name, value in pairs if name not in file.columns}
-        self.name = "/".join([*folders, file.name])
-        self.columns = [*file.columns, *self._values]
-        self.textual, self.decimal_mark = file.textual, file.decimal_mark
-
-    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
-        for table in self._file.tables(wanted, skips):
-            self.share = self._file.share
-            for name, text in self._values.items():
-                value = int(text) if re.fullmatch("0|[1-9][0-9]{0,14}", text) else text
-                value_or_null = None if text == "__HIVE_DEFAULT_PARTITION__" else value
-                table = table.append_column(name, pa.repeat(value_or_null, len(table)))
-            yield table
+#: How the names of hidden files, of markers such as _SUCCESS, and of Office's locks begin.
+_NOT_DATA = (".", "_", "~$")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+#: A partition's value is a number only if nothing is lost: not 007, nor 20 digits.
+_WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,14}")
 
 
 def find_files(given: Iterable[PathLike]) -> list[File]:
     """Paths, globs and folders as files. Those of a glob or a folder are in natural order."""
-    return [file for one in given for file in _expand(Path(one).expanduser(), str(one))]
+    stores: dict[object, Volume] = {}
+    places = [_place(os.fspath(one), stores) for one in given]
+    named = [volume.file(path) for volume, path in places]
+    files = [file for file in named if file and file.size is not None]
+    if len(files) == len(places) > 1 and len({file.volume for file in files}) == 1:
+        # Most likely a glob that the shell has expanded.
+        return _as_table(files, _common_folder(files))
+    found = []
+    for file, (volume, path) in zip(named, places, strict=True):
+        found += [file] if file else _expand(volume, path)
+    return found
 
 
-def open_file(file: File, reading: Reading) -> Input:
-    opened = Parquet(file.path, file.groups) if file.groups else _open_path(file.path, reading)
-    return _Partition(opened, file.partition) if file.partition else opened
-
-
-def _open_path(path: Path, reading: Reading) -> Input:
-    piped = path == STANDARD_INPUT or not path.is_file()
-    stream: ByteStream = (
-        PipeBytes(None if path == STANDARD_INPUT else path) if piped else FileBytes(path)
-    )
-    head = stream.head()
-    if not head:
-        raise EmptyInput(stream.name)
-    if head[8:].startswith(b'{"__metadata__"') or path.suffix.lower() == ".eddy":
-        raise InputError(
-            f"{stream.name} is a saved model or summary, not a file of events. "
-            f"Check the order of the arguments, or look inside with: eddyline show {path}"
-        )
-    kind = _binary_format(path, head) if reading.format == "auto" else reading.format
-    if kind in ("parquet", "xlsx"):
-        if piped or path.suffix.lower() in _COMPRESSED:
-            raise InputError(f"{stream.name} holds {kind}, which must be read from a plain file.")
-        return Parquet(path) if kind == "parquet" else _open_workbook(path)
-    if head.startswith(_ARCHIVES):
-        raise InputError(f"{stream.name} is compressed in a way that needs unpacking first.")
-
-    lines = Lines(stream, head, reading.encoding)
-    start = lines.start(head)
-    match kind or _text_format(path, start):
-        case "jsonl":
-            return open_json(lines, start)
-        case "libsvm":
-            return Libsvm(lines)
-        case "text":
-            return PlainText(lines)
-    return Delimited(lines, start)
-
-
-def _open_workbook(path: Path) -> Input:
-    sheet = SheetBytes(path)
-    head = sheet.head()
-    lines = Lines(sheet, head, "utf-8")
-    return Delimited(lines, lines.start(head))
-
-
-def _expand(path: Path, typed: str) -> list[File]:
-    if typed.startswith("kafka://"):
-        raise InputError("Give one topic, and nothing else beside it.")
-    if "://" in typed:
-        raise InputError(f"{typed} isn't a local file. Download it, or pipe it in and give -.")
+def _place(typed: str, stores: dict[object, Volume]) -> tuple[Volume, PurePath]:
     if not typed:
         raise InputError("The path is empty. Give a file, a folder, or - for standard input.")
-    if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
-        return [File(path)]
-    if path.is_dir():
-        return _in_folder(path)
-    matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)  # noqa: PTH207
-    files = [File(match) for match in matches if match.is_file()]
-    if found := files or [file for folder in matches for file in _in_folder(folder)]:
-        return found
-    if glob.has_magic(typed):
-        raise InputError(f"No file matches {typed}. Check the pattern and the current folder.")
-    hint = suggest(path.name, (near.name for near in path.parent.glob("*")))
-    raise InputError(f"No such file: {typed}. {hint if '?' in hint else 'Check the path.'}")
+    if (address := parse_address(typed)) is None:
+        return DISK, Path(typed).expanduser()
+    if address.scheme == "kafka":
+        raise InputError("Give one topic, and nothing else beside it.")
+    from eddyline.sources.stores import Store  # Arrow's clients are slow to import
+
+    path = PurePosixPath(address.path)
+    if path.is_absolute() or not path.parts:
+        raise InputError(f"{address} names no bucket. Give one, as in s3://bucket/events.csv.")
+    bucket = address._replace(path=path.parts[0])
+    return stores.setdefault(bucket, Store(bucket)), path
 
 
-def _in_folder(folder: Path) -> list[File]:
-    """The data files at any depth, without hidden ones, markers like _SUCCESS, or a read-me."""
-    runs = {lock.parent for lock in folder.rglob(RUN_LOCK)} - {folder}
+def _expand(volume: Volume, path: PurePath) -> list[File]:
+    is_glob = glob.has_magic(str(path))
+    shown = volume.address(path) if volume.remote else path
+    if volume.is_folder(path):
+        files = _in_folder(volume, path)
+        if not files:
+            raise InputError(
+                f"{shown} holds no CSV, Parquet, JSON Lines, libsvm, Excel or text files. "
+                f"For files with other names, give a pattern such as '{shown}/*'."
+            )
+        return files
+    if is_glob and (files := _matching(volume, path)):
+        return files
+    if is_glob:
+        raise InputError(f"No file matches {shown}. Check the pattern and the current folder.")
+    nearby = [] if volume.remote else [near.name for near in Path(path).parent.glob("*")]
+    hint = suggest(path.name, nearby)
+    raise InputError(f"No such file: {shown}. {hint if '?' in hint else 'Check the path.'}")
+
+
+def _in_folder(volume: Volume, folder: PurePath, root: PurePath | None = None) -> list[File]:
+    """The data files at any depth, without hidden ones, markers, results or a read-me.
+
+    The folders below `root` may name partitions.
+    """
+    if volume.is_folder(folder / DELTA_LOG):
+        files = current_files(volume, folder)
+        return sorted(files, key=lambda file: (_natural(file.path.parent), file.modified))
+    listed = volume.below(folder)
+    runs = {file.path.parent for file in listed if file.path.name == RUN_LOCK} - {folder}
     files = [
-        path
-        for path in folder.rglob("*")
-        if _named_format(path)
-        and runs.isdisjoint(path.parents)
-        and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-        and path.is_file()
+        file
+        for file in listed
+        if named_format(file.path)
+        and runs.isdisjoint(file.path.parents)
+        and not any(part.startswith(_NOT_DATA) for part in file.path.relative_to(folder).parts)
+        and not _is_result(file, folder)
     ]
-    if not files:
-        raise InputError(
-            f"{folder} holds no CSV, Parquet, JSON Lines, libsvm, Excel or text files. "
-            f"For files with other names, give a pattern such as '{folder}/*'."
-        )
-    tables = [path for path in files if _named_format(path) != "text"]
-    return [
-        File(path, tuple(part for part in path.parent.relative_to(folder).parts if "=" in part))
-        for path in sorted(tables or files, key=_natural)
-    ]
+    tables = [file for file in files if named_format(file.path) != "text"]
+    return _as_table(sorted(tables or files, key=lambda file: _natural(file.path)), root or folder)
 
 
-def _natural(path: Path) -> list[str | int]:
+def _matching(volume: Volume, pattern: PurePath) -> list[File]:
+    root = fixed_folder(pattern)
+    files, folders = volume.matching(pattern)
+    files = [f for f in files if not _is_marker(f.path, pattern) and not _is_result(f, root)]
+    if files:
+        return _as_table(sorted(files, key=lambda file: _natural(file.path)), root)
+    folders = sorted((path for path in folders if not _is_marker(path, pattern)), key=_natural)
+    found = (file for folder in folders for file in _in_folder(volume, folder, root))
+    return list({file.path: file for file in found if not _is_result(file, root)}.values())
+
+
+def _is_marker(path: PurePath, pattern: PurePath) -> bool:
+    """Whether a wildcard has matched what Spark and Office leave beside their data."""
+    varying = path.relative_to(fixed_folder(pattern)).parts
+    asked_for = any(part.startswith(_NOT_DATA) for part in pattern.parts[-len(varying) :])
+    if named_format(path) and not path.name.startswith("~$"):
+        varying = varying[:-1]
+    return not asked_for and any(part.startswith(_NOT_DATA) for part in varying)
+
+
+def _is_result(file: File, folder: PurePath) -> bool:
+    return not file.volume.remote and is_result(Path(file.path), Path(folder))
+
+
+def _as_table(files: list[File], root: PurePath) -> list[File]:
+    """The files with the partitions below `root`, less those that a Delta table has dropped."""
+
+    @cache
+    def logged(volume: Volume, folder: PurePath) -> dict[PurePath, File] | None:
+        if "=" in folder.name:
+            return logged(volume, folder.parent)
+        if volume.is_folder(folder / DELTA_LOG):
+            return {file.path: file for file in current_files(volume, folder)}
+        return logged(volume, folder.parent) if root in folder.parents else None
+
+    table = []
+    for file in files:
+        is_parquet = named_format(file.path) == "parquet"
+        current = logged(file.volume, file.path.parent) if is_parquet else None
+        if current is None:
+            table.append(file._replace(partition=_partition(file.path.parent, root)))
+        elif file.path in current:
+            table.append(current[file.path])
+    if files and not table:
+        raise InputError("The Delta table has dropped all of these files. Give its folder instead.")
+    return table
+
+
+def _partition(folder: PurePath, root: PurePath) -> tuple[tuple[str, int | str | None], ...]:
+    """What the `column=value` folders below `root` say."""
+    pairs = (
+        map(unquote, part.split("=", 1)) for part in folder.parts[len(root.parts) :] if "=" in part
+    )
+    return tuple((name, _partition_value(text)) for name, text in pairs)
+
+
+def _partition_value(text: str) -> int | str | None:
+    if text == _HIVE_NULL:
+        return None
+    return int(text) if _WHOLE_NUMBER.fullmatch(text) else text
+
+
+def _common_folder(files: list[File]) -> PurePath:
+    levels = zip(*{file.path.parent.parts for file in files}, strict=False)
+    shared = takewhile(lambda names: len(set(names)) == 1, levels)
+    return type(files[0].path)(*(names[0] for names in shared))
+
+
+def _natural(path: PurePath) -> list[str | int]:
     """A key that puts part-2 before part-10."""
     parts = re.split(r"([0-9]+)", str(path))
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
-
-
-def _named_format(path: Path) -> str | None:
-    name = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
-    return _SUFFIXES.get(name.suffix.lower())
-
-
-def _binary_format(path: Path, head: bytes) -> str | None:
-    named = _named_format(path)
-    if head.startswith(b"PAR1") or named == "parquet":
-        return "parquet"
-    zipped = head.startswith(b"PK\x03\x04") and (named == "xlsx" or b"xl/" in head)
-    return "xlsx" if zipped or head.startswith(b"\xd0\xcf\x11\xe0") else None
-
-
-def _text_format(path: Path, start: str) -> str:
-    named = _named_format(path)
-    if named in ("csv", "jsonl", "libsvm"):
-        return named
-    if re.match(r'\s*(\[\s*)?\{\s*"', start):
-        return "jsonl"
-    if _LIBSVM_LINE.match(start):
-        return "libsvm"
-    # Spreadsheets save tab-separated tables as .txt.
-    tabs = {line.count("\t") for line in start.split("\n", 20)[:-1] if line.strip()}
-    return "text" if named == "text" and (len(tabs) != 1 or 0 in tabs) else "csv"

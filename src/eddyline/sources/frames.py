@@ -2,15 +2,16 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import InputError
-from eddyline.sources.formats.csv_layout import distinct_names
-from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted, rows_a_batch
+from eddyline.sources import sizes
+from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
+from eddyline.sources.names import distinct_columns, distinct_names
 from eddyline.sources.parsing.plain_types import (
     column_of_objects,
     dotted_names,
@@ -25,18 +26,22 @@ _RECORDS_A_BATCH = 4096
 class Frame(Input):
     name = _NAME
 
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, what: Any) -> None:
+        table = _as_table(what)
         if len(set(table.schema.names)) < table.num_columns:
             table = table.rename_columns(distinct_names(table.schema.names, self.name))
         self._table = table
-        self.columns = list(dotted_names(table.schema, self.name))
+        if isinstance(what, Sequence):
+            self.columns = distinct_columns(table)
+        else:
+            self.columns = list(dotted_names(table.schema, self.name))
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         table = self._table
-        rows = rows_a_batch(table)
+        rows = sizes.BATCH_ROWS
         for start in range(0, len(table), rows):
             self.share = min((start + rows) / len(table), 1.0)
-            yield table.slice(start, rows)
+            yield table[start : start + rows]
 
 
 class FrameIterator(Input):
@@ -51,8 +56,8 @@ class FrameIterator(Input):
             raise EmptyInput("The data")
         items = given = chain([first], items)
         if isinstance(first, Mapping) and _is_event(first):
-            items = iter(lambda: list(islice(given, _RECORDS_A_BATCH)), [])
-        self._frames = map(Frame, map(_as_table, items))
+            items = _in_lists(given)
+        self._frames = map(Frame, items)
         self._first = next(self._frames)
         self.columns = self._first.columns
 
@@ -66,7 +71,22 @@ def open_frame(what: Any) -> Input:
         return FrameIterator(what)
     if hasattr(what, "__arrow_c_stream__") and not hasattr(what, "shape"):
         return FrameIterator(iter(pa.RecordBatchReader.from_stream(what)))
-    return Frame(_as_table(what))
+    return Frame(what)
+
+
+def _in_lists(records: Iterator[Mapping[Any, Any]]) -> Iterator[list[Mapping[Any, Any]]]:
+    """Dicts in lists that make a batch each, by the length of their own text."""
+    batch = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += sum([len(value) for value in record.values() if type(value) is str])
+        if len(batch) == _RECORDS_A_BATCH or size >= sizes.BATCH_BYTES:
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch
 
 
 def _as_table(what: Any) -> pa.Table:

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
 from eddyline.base.units import counted
@@ -14,11 +17,14 @@ MAX_COLUMNS = 20_000
 MAX_LINE_BYTES = 16 << 20
 MAX_NESTING = 32
 
-#: A batch holds at most this many rows, and roughly at most this many bytes.
-BATCH_ROWS = 1 << 16
-BATCH_BYTES = 8 << 20
+#: Where a source gives every row, the column that is true for those that couldn't be read.
+UNREADABLE = "\0unreadable"
 
-_SET_ASIDE_BYTES = 1 << 16
+#: How much of a bad row is set aside, and how much of a value is quoted in a message.
+_SET_ASIDE_BYTES = 64 << 10
+_EXCERPT_CHARACTERS = 40
+#: A warning gives the places of this many skipped rows.
+_PLACES_SHOWN = 3
 
 #: Whether the column of this name is asked for.
 Wanted = Callable[[str], bool]
@@ -31,37 +37,51 @@ class EmptyInput(InputError):
         super().__init__(f"{name} is empty. Check the export or the command that made it.")
 
 
+@dataclass
 class Skips:
-    """The rows left out of one pass: how many, and where the first few are.
+    """The rows of one pass that can't be read: how many, and where the first few are."""
 
-    A live stream's rows can't be looked up later, so each is also `set_aside`, with its text. That
-    is `withheld` under redaction, since nobody can tell which part of a broken row is which.
-    """
-
-    def __init__(
-        self, set_aside: deque[dict[str, str]] | None = None, *, withheld: bool = False
-    ) -> None:
-        self.count, self.set_aside, self.withheld = 0, set_aside, withheld
-        self._places: list[str] = []
+    #: A live stream's rows can't be looked up later, so each is put here with its reason and text.
+    set_aside: deque[dict[str, str]] | None = None
+    #: Whether to leave the text out. Nobody can tell which part of a broken row is a column that
+    #: is redacted or not in use.
+    withheld: bool = False
+    #: Whether each keeps its place among the others, as a row of nulls.
+    every_row: bool = False
+    count: int = 0
+    _places: list[str] = field(default_factory=list)
 
     def add(self, place: str | Callable[[], str], count: int = 1, text: bytes = b"") -> None:
         """Count rows. `place` says where and why; a function is called only if it will be shown."""
         self.count += count
-        if len(self._places) >= 3 and self.set_aside is None:
+        if len(self._places) >= _PLACES_SHOWN and self.set_aside is None:
             return
         reason = place if isinstance(place, str) else place()
-        self._places = [*self._places, reason][:3]
+        self._places = [*self._places, reason][:_PLACES_SHOWN]
         if self.set_aside is not None:
             message = text[:_SET_ASIDE_BYTES].decode(errors="backslashreplace")
             self.set_aside.append({"reason": reason, "message": "" if self.withheld else message})
 
+    def in_place(self, table: pa.Table, unreadable: NDArray[np.bool_]) -> pa.Table:
+        """The rows that were read, and if `every_row`, a row of nulls for each of the others.
+
+        `unreadable` has an entry for each row of the input, and `table` has the rest in order.
+        """
+        if not self.every_row or not unreadable.any():
+            return table
+        if not table.num_columns:
+            return pa.table({UNREADABLE: unreadable})
+        rows = pa.array(np.cumsum(~unreadable) - 1, mask=unreadable)
+        return table.take(rows).append_column(UNREADABLE, pa.array(unreadable))
+
     def __str__(self) -> str:
+        done = "Couldn't read" if self.every_row else "Skipped"
         more = "; and more" if self.count > len(self._places) else ""
-        return f"Skipped {counted(self.count, 'row')}: {'; '.join(self._places)}{more}."
+        return f"{done} {counted(self.count, 'row')}: {'; '.join(self._places)}{more}."
 
 
 class Input(ABC):
-    """One file, pipe or frame. A new format is a subclass, and a line in `files.open_file`."""
+    """One file, pipe or frame. A new format is a subclass, and a line in `formats.choice`."""
 
     name: str
     columns: list[str]
@@ -84,12 +104,6 @@ def lone(source: Any) -> Any:
     return source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
 
 
-def rows_a_batch(sample: pa.Table | pa.RecordBatch) -> int:
-    """How many rows like these make a batch."""
-    row_bytes = max(sample.nbytes // max(len(sample), 1), 8 * sample.num_columns, 1)
-    return max(1, min(BATCH_ROWS, BATCH_BYTES // row_bytes))
-
-
 def check_width(count: int, name: str) -> None:
     if count > MAX_COLUMNS:
         raise InputError(
@@ -105,5 +119,5 @@ def too_deep(name: str) -> InputError:
 def excerpt(value: object) -> str:
     """A user's value in quotes, cut short and with control characters made visible."""
     text = str(value)
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:40])
-    return f'"{shown}..."' if len(text) > 40 else f'"{shown}"'
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:_EXCERPT_CHARACTERS])
+    return f'"{shown}..."' if len(text) > _EXCERPT_CHARACTERS else f'"{shown}"'

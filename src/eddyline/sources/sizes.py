@@ -53,7 +53,7 @@ def sample_length(table: pa.Table, rows: int, held_bytes: int = 0) -> int | None
     >>> sample_length(numbers, 4096, held_bytes=SAMPLE_BYTES - 20)
     3
     """
-    totals = held_bytes + row_bytes(table.slice(0, rows)).cumsum()
+    totals = held_bytes + row_bytes(table[:rows]).cumsum()
     length = min(rows, int(np.searchsorted(totals, SAMPLE_BYTES)) + 1)
     return length if length <= len(table) else None
 
@@ -63,7 +63,7 @@ def in_batches(table: pa.Table) -> Iterator[pa.Table]:
     rows = max(1, min(BATCH_ROWS, BATCH_BYTES // (_NUMBER_BYTES * max(table.num_columns, 1))))
     may_expand = any(map(_may_expand, table.schema.types))
     for start in range(0, len(table), rows):
-        part = table.slice(start, rows)
+        part = table[start : start + rows]
         if may_expand or (part.get_total_buffer_size() > BATCH_BYTES and part.nbytes > BATCH_BYTES):
             yield from _cut_by_size(part)
         else:

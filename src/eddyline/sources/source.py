@@ -10,27 +10,48 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from eddyline.base.columns import as_array, find_column, match_column
+from eddyline.base.columns import as_array, find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
 from eddyline.base.redaction import NO_REDACTION, Redaction
-from eddyline.sources.files import find_files, open_file
+from eddyline.sources.files import find_files
+from eddyline.sources.formats.choice import open_file
 from eddyline.sources.frames import open_frame
-from eddyline.sources.inputs import BATCH_ROWS, EmptyInput, Input, Skips, check_width
+from eddyline.sources.headers import check_header
+from eddyline.sources.inputs import EmptyInput, Input, Skips, check_width
 from eddyline.sources.kafka.stored import StoredTopic, as_stored
+from eddyline.sources.names import ColumnNames
 from eddyline.sources.ordering import is_sorted, sort_by_time
+from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.times import TimeReader
-from eddyline.sources.scan import Names, Request, Scan
+from eddyline.sources.scan import Request, Scan
 from eddyline.sources.shares import share_out
+from eddyline.sources.sizes import BATCH_ROWS
+from eddyline.sources.volumes import File
 from eddyline.sources.zones import require_zone
 
 _DEFAULTS = Reading()
+#: Files are read this many batches ahead of their use.
+_BATCHES_AHEAD = 2
+#: Of the files whose columns differ from the first one's, this many are named.
+_FILES_NAMED = 3
 
 
 class Source:
     """Files, a pipe or a frame, read in batches of bounded size. Make one with `open_source`.
 
+    Parameters
+    ----------
+    what
+        Anything that `open_source` takes.
+    reading
+        How to read it.
+    redaction
+        A redaction that was settled earlier, to which `reading.redact` is added.
+
+    Examples
+    --------
     >>> events = [{"at": "2 Mar 2024", "n": 1}, {"at": "1 Mar 2024", "n": 2}, {"n": 3}]
     >>> source = open_source(events, Reading(time="At"))
     >>> [batch["n"].to_pylist() for batch in source.batches()], source.skipped_rows
@@ -39,44 +60,74 @@ class Source:
 
     def __init__(self, what: Any, reading: Reading, redaction: Redaction = NO_REDACTION) -> None:
         require_zone(reading.timezone)
-        self.reading, self.redaction = reading, redaction.including(reading.redact)
-        #: Rows delivered and rows skipped, in the latest pass.
-        self.rows = self.skipped_rows = 0
+        self.reading = reading
+        self.redaction = redaction.including(reading.redact)
+        #: How a model wants text read as numbers, and what the cells have shown of that.
+        self.cell_rules = CellRules()
+        #: Set this if a column that is read is never used, so that no bad row's text is kept.
+        self.has_unused_columns = False
+        #: Rows delivered and rows that couldn't be read, in the latest pass.
+        self.rows = 0
+        self.skipped_rows = 0
+        #: For a part of a source, how many rows come before it, once they have been counted.
+        self.first_row = 0
         self._warned: set[str] = set()
         self._share: float | None = None
         self._sorted: bool | None = None
-        self._started = self._is_part = False
-        #: For a part of a source, how many rows come before it, once they have been counted.
-        self.first_row = 0
+        self._needed: set[str] = set()
+        self._every_row = False
+        self._started = False
+        self._is_part = False
 
-        what = as_stored(what)
-        listed = what if isinstance(what, list | tuple) and what else [what]
-        self._on_disk = all(isinstance(item, str | os.PathLike) for item in listed)
-        self._items: list[Any] = find_files(listed) if self._on_disk else [what]
-        if all(hasattr(item, "__arrow_c_stream__") for item in listed):
-            self._items = list(listed)
-        #: The files behind the source.
-        self.paths = [f.path for f in self._items if self._on_disk and f.path.is_file()]
+        self._items = _items_of(as_stored(what))
         self._opened: dict[int, Input | None] = {}
         first = next(self._inputs(), None)
         if first is None:
             raise EmptyInput(f"Each of the {len(self._items):,} files")
-        others = len(self._items) - 1 if self._on_disk else 0
+        others = len(self._items) - 1 if isinstance(self._items[0], File) else 0
         #: For messages: "events.csv".
         self.name = first.name + (f" and {others:,} more" if others else "")
         #: Whether the rows can be read more than once, as a pipe's can't.
-        self.repeatable = len(self.paths) == len(self._items) if others else first.repeatable
+        self.repeatable = len(self.files) == len(self._items) if others else first.repeatable
         check_width(len(first.columns), self.name)
         #: The columns as first seen. Later files and JSON lines may bring more.
         self.columns = first.columns
         #: Whether rows come in their own time, as a pipe's and a topic's do.
-        self.live = self._on_disk and not self.repeatable
+        self.live = isinstance(self._items[0], File) and not self.repeatable
         #: A live source's latest bad messages, each with its reason, until they are collected.
         self.set_aside: deque[dict[str, str]] = deque(maxlen=BATCH_ROWS)
         #: The time column, spelled as in the data.
         self.time = reading.time and find_column(reading.time, self.columns, first.name)
         redaction.require_new_columns(reading.redact, self.columns, first.name)
         self.redaction.require_clear("--time", self.time)
+
+    @property
+    def files(self) -> list[File]:
+        """The files behind the source, wherever they lie. A pipe isn't one."""
+        return [item for item in self._items if isinstance(item, File) and item.size is not None]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Those of the files that are on this machine."""
+        return [Path(file.path) for file in self.files if not file.volume.remote]
+
+    def marks(self) -> dict[str, tuple[int, int]]:
+        """By address, each file's size and time of change when the source was opened."""
+        return {file.address: (file.size or 0, file.modified) for file in self.files}
+
+    def expect(self, column: str) -> None:
+        """Refuse a later file that seems to have renamed this column, as with the time column."""
+        self._needed.add(column)
+
+    def with_every_row(self) -> Self:
+        """The same source, whose batches have a row for each row of the input.
+
+        They gain the column `UNREADABLE`. Where that is true, the row's cells are null.
+        """
+        source = copy.copy(self)
+        source._opened = self._opened  # a pipe can't be opened again
+        source._every_row = True
+        return source
 
     def batches(
         self,
@@ -98,11 +149,12 @@ class Source:
             raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
         self._started = True
         self.rows = self.skipped_rows = 0
-        skips = self._skips()
-        tables = self._tables(self._request(columns, times, verbatim, ordered), skips)
+        request = self._request(columns, times, verbatim, ordered)
+        skips = self._skips(request)
+        tables = self._tables(request, skips)
         if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
             tables = sort_by_time(tables, self.time)
-        if self.paths and self.repeatable and not self._is_part:  # a worker has one core
+        if self.files and self.repeatable and not self._is_part:  # a worker has one core
             tables = _read_ahead(tables)
         try:
             for table in tables:
@@ -116,14 +168,15 @@ class Source:
         finally:
             if self.skipped_rows and self.rows and not self.repeatable:  # it may never end
                 self._warn(str(skips))
-        if not self.rows and not self._is_part:
+        read = self.rows - skips.count if self._every_row else self.rows
+        if read <= 0 and not self._is_part:
             cure = skips if skips.count else "Check the export or the command that made it."
             raise InputError(f"There are no rows to read in {self.name}. {cure}")
 
-    def leave_out(self, paths: Container[str]) -> bool:
-        """Pass over the files at these full paths from now on. Returns whether others remain."""
-        for place, file in enumerate(self._items):
-            if str(file.path.resolve()) in paths:
+    def leave_out(self, addresses: Container[str]) -> bool:
+        """Pass over the files at these addresses from now on. Returns whether others remain."""
+        for place, item in enumerate(self._items):
+            if isinstance(item, File) and item.address in addresses:
                 self._opened[place] = None
         return next(self._inputs(), None) is not None
 
@@ -133,23 +186,30 @@ class Source:
         A part has the name and the columns of the whole, and may have no rows.
         """
         if isinstance(topic := self._items[0], StoredTopic):
-            return [self._part([stretch], []) for stretch in topic.split(count)]
-        if not (self._on_disk and self.repeatable and self.paths):
+            return [self._part([stretch]) for stretch in topic.split(count)]
+        if not (self.repeatable and self.files):
             return [self]
-        shares = share_out(self._items, count, self.reading)
-        return [self._part(files, [file.path for file in files]) for files in shares]
+        return [self._part(files) for files in share_out(self.files, count, self.reading)]
 
-    def _part(self, items: list[Any], paths: list[Path]) -> Self:
+    def _part(self, items: list[Any]) -> Self:
         part = copy.copy(self)
-        part._items, part.paths, part._is_part, part._sorted = items, paths, True, None
+        part._items = items
+        part._is_part = True
+        part._sorted = None
         return part
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy opens its files afresh."""
         return vars(self) | {"_opened": {}}
 
-    def _skips(self) -> Skips:
-        return Skips(self.set_aside if self.live else None, withheld=bool(self.redaction))
+    def _skips(self, request: Request | None = None) -> Skips:
+        reads_all = request is None or all(map(request.wants, self.columns))
+        has_unused = self.has_unused_columns or not reads_all
+        return Skips(
+            set_aside=self.set_aside if self.live else None,
+            withheld=bool(self.redaction) or (self.live and has_unused),
+            every_row=self._every_row,
+        )
 
     def _request(
         self,
@@ -158,7 +218,7 @@ class Source:
         verbatim: Iterable[str],
         ordered: bool,
     ) -> Request:
-        names = Names(self.columns, self.name)
+        names = ColumnNames(self.columns, self.name)
         timed = set(map(names.meant_by, [*times, self.time] if self.time else times))
         self.redaction.require_clear("the times", *timed)
         if not isinstance(verbatim, Mapping):
@@ -173,11 +233,12 @@ class Source:
             time=self.time,
             needs_time=ordered,
             redaction=self.redaction,
+            cell_rules=self.cell_rules,
         )
 
     def _time_reader(self, column: str) -> TimeReader:
         def whole_column() -> Iterator[pa.Array]:
-            names = Names(self.columns, self.name)
+            names = ColumnNames(self.columns, self.name)
             request = Request(names, self.reading.timezone, {names.meant_by(column)})
             for table in self._tables(request, Skips()) if self.repeatable else ():
                 yield from map(as_array, table.columns)
@@ -199,20 +260,21 @@ class Source:
         return self._sorted
 
     def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
+        needed = {*self._needed, *request.times}
+        differences: list[str] = []
+
+        def differs(message: str) -> None:
+            differences.append(message)
+            if len(differences) <= _FILES_NAMED:
+                self._warn(message)
+
         for done, source in enumerate(self._inputs()):
-            self._require_not_renamed(source)
+            check_header(source, self.columns, needed, request, differs)
             for table in Scan(source, request, skips, self._warn):
                 self._share = source.share and (done + source.share) / len(self._items)
                 yield table
-
-    def _require_not_renamed(self, later: Input) -> None:
-        """A file with other headers, or with none, would bring redacted values in the clear."""
-        lost = set(self.redaction.lacking(later.columns)) - {*self.redaction.lacking(self.columns)}
-        if lost and any(match_column(name, self.columns) is None for name in later.columns):
-            raise InputError(
-                f'{later.name} lacks the redacted column "{min(lost)}", and has new columns that '
-                "may hold its values. Give every file the same header."
-            )
+        if len(differences) > _FILES_NAMED:
+            self._warn(f"In all, {len(differences):,} files lack a column that the first has.")
 
     def _inputs(self) -> Iterator[Input]:
         for place, item in enumerate(self._items):
@@ -225,7 +287,7 @@ class Source:
         if isinstance(item, Input):
             return item
         try:
-            return open_file(item, self.reading) if self._on_disk else open_frame(item)
+            return open_file(item, self.reading) if isinstance(item, File) else open_frame(item)
         except EmptyInput as empty:
             if len(self._items) == 1 and not self._is_part:
                 raise
@@ -244,7 +306,22 @@ def open_source(
 ) -> Source:
     """Open paths, globs or folders; `-`; a topic as it stands; a frame; dicts; or tables.
 
-    `redaction` is one that was settled earlier, so the source may lack its columns.
+    Parameters
+    ----------
+    what
+        A path, glob, folder or `s3://`, `gs://` or `az://` address, or a list of them; `-` for
+        standard input; a `kafka://` address; a pandas, Polars or Arrow table; a dict of columns;
+        one dict or a list of them; or an iterator of tables or dicts.
+    reading
+        The time column, time zone, format and so on.
+    redaction
+        A redaction that was settled earlier, so that the source may lack its columns.
+
+    Examples
+    --------
+    >>> source = open_source([{"user": {"id": "007"}, "price": 2.5}])
+    >>> next(source.batches(["user.id"])).to_pylist()
+    [{'user.id': '007'}]
     """
     if not isinstance(what, Source):
         return Source(what, reading, redaction)
@@ -252,10 +329,18 @@ def open_source(
     return what
 
 
+def _items_of(what: Any) -> list[Any]:
+    """The files, or the frames, that make up a source."""
+    listed = what if isinstance(what, list | tuple) and what else [what]
+    if all(isinstance(item, str | os.PathLike) for item in listed):
+        return find_files(listed)
+    return list(listed) if all(hasattr(item, "__arrow_c_stream__") for item in listed) else [what]
+
+
 def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The same tables, made on another thread while the caller works on the one before."""
     with ThreadPoolExecutor(1, "eddyline-reader") as reader:
-        coming = deque(reader.submit(next, tables, None) for _ in range(2))
+        coming = deque(reader.submit(next, tables, None) for _ in range(_BATCHES_AHEAD))
         while (table := coming.popleft().result()) is not None:
             coming.append(reader.submit(next, tables, None))
             yield table

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import io
-import unicodedata
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.errors import InputError, log
 from eddyline.sources.inputs import EmptyInput, check_width, excerpt
+from eddyline.sources.names import distinct_names
 from eddyline.sources.parsing.spellings import decimal_mark_of, is_number
 
 Row = list[str]
@@ -19,6 +19,8 @@ _SAMPLE_ROWS = 200
 _DELIMITERS = "\t;,|"
 _SAMPLE_CHARACTERS = 1 << 16
 _MAX_TITLE_ROWS = 30
+#: However long its rows are, the sample has more than this many.
+_FEWEST_ROWS = 5
 
 
 class _Header(NamedTuple):
@@ -26,6 +28,8 @@ class _Header(NamedTuple):
     names: list[str | None]
     #: How many rows come before the first row of data.
     rows: int
+    #: Its own cells, as a repeat of it would have them. Empty if there is no header.
+    cells: Row
 
 
 class CsvLayout(NamedTuple):
@@ -34,13 +38,16 @@ class CsvLayout(NamedTuple):
     #: How many lines come before the first row of data.
     lines: int
     decimal_mark: str | None
+    #: The header's own cells above the named columns. Empty if there is no header.
+    header: Row
 
 
 def find_layout(start: str, name: str) -> CsvLayout:
     """The layout of delimited text, from its first lines.
 
-    >>> find_layout("Sales, 2024\\n\\nshop;total\\nOslo;1,5\\n", "sales.csv")
-    Layout(delimiter=';', names=['shop', 'total'], lines=3, decimal_mark=',')
+    >>> layout = find_layout("Sales, 2024\\n\\nshop;total\\nOslo;1,5\\n", "sales.csv")
+    >>> layout.delimiter, layout.names, layout.lines, layout.decimal_mark
+    (';', ['shop', 'total'], 3, ',')
     """
     start = start[: start.find("\n", 4 * _SAMPLE_CHARACTERS) + 1 or None]
     splits = {delimiter: _split(start, delimiter) for delimiter in _DELIMITERS}
@@ -60,7 +67,7 @@ def find_layout(start: str, name: str) -> CsvLayout:
     mark = decimal_mark_of(cell for row in rows[header.rows :] for cell in row)
     if mark is None and delimiter == ",":
         mark = "."
-    return CsvLayout(delimiter, header.names, lines, mark)
+    return CsvLayout(delimiter, header.names, lines, mark, header.cells)
 
 
 def _find_header(rows: list[Row], name: str) -> _Header:
@@ -70,49 +77,34 @@ def _find_header(rows: list[Row], name: str) -> _Header:
         raise EmptyInput(name)
     usual = _usual_width(filled)
     at = _header_position(rows[: rows.index(filled[0]) + _MAX_TITLE_ROWS], usual)
-    cells, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
+    cells = rows[at]
+    below = [row for row in rows[at + 1 :] if any(row)]
     if above := [row for row in rows[:at] if any(row)]:
         title = excerpt(" ".join(filter(None, above[0])))
         log.info(f"The table in {name} starts in row {at + 1}, below {title}.")
     if _is_data(cells):
         log.warning(f"{name} has no header, so its columns are named column1, column2 and so on.")
-        return _Header([f"column{place + 1}" for place in range(len(cells))], at)
+        return _Header([f"column{place + 1}" for place in range(len(cells))], at, [])
 
     used = max(_extent(row) for row in [cells, *below] if len(row) <= len(cells))
     width = _usual_width(below) if below else len(cells)
     if width < used or any(_extent(row) > used for row in below if len(row) == width):
         width = len(cells)
-    return _Header([*distinct_names(cells[:used], name), *[None] * (width - used)], at + 1)
-
-
-def distinct_names(cells: list[str], name: str) -> list[str]:
-    """
-    >>> distinct_names(["", "a", "a"], "events.csv")
-    ['column1', 'a', 'a_2']
-    """
-    names: dict[str, None] = {}
-    uses: Counter[str] = Counter()
-    for place, cell in enumerate(cells, 1):
-        chosen = given = unicodedata.normalize("NFC", cell) or f"column{place}"
-        while chosen in names:
-            uses[given] += 1
-            chosen = f"{given}_{uses[given] + 1}"
-        if uses[given] == 1:
-            log.warning(f'{name} has two columns named "{given}". The second is "{chosen}".')
-        names[chosen] = None
-    return list(names)
+    names = [*distinct_names(cells[:used], name), *[None] * (width - used)]
+    return _Header(names, at + 1, cells[:used])
 
 
 def _split(start: str, delimiter: str) -> tuple[list[Row], list[int]]:
     """The first rows, and the line on which each ends."""
     text = io.StringIO(start, newline="")
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-    rows, line_ends = [], []
+    rows = []
+    line_ends = []
     with contextlib.suppress(csv.Error):  # a very long cell ends the sample
         for row in islice(reader, _SAMPLE_ROWS):
             rows.append([cell.strip() for cell in row])
             line_ends.append(reader.line_num)
-            if len(rows) > 5 and text.tell() > _SAMPLE_CHARACTERS:
+            if len(rows) > _FEWEST_ROWS and text.tell() > _SAMPLE_CHARACTERS:
                 break
     return rows, line_ends
 

@@ -1,23 +1,22 @@
 """CSV and its relatives. Arrow splits the cells; every one of them stays a string."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
-from eddyline.base.columns import as_array, text_buffers
 from eddyline.base.errors import InputError
-from eddyline.base.jit import jit
 from eddyline.base.units import counted
 from eddyline.sources.formats.csv_layout import find_layout
+from eddyline.sources.formats.csv_quotes import close_quotes
+from eddyline.sources.formats.csv_repeats import HeaderRepeats
+from eddyline.sources.formats.csv_totals import Totals
 from eddyline.sources.inputs import MAX_LINE_BYTES, Skips, Wanted
-from eddyline.sources.streams import Block, LineInput, Lines, count_lines
-
-_QUOTE, _SPACE, _LINE_FEED, _RETURN = b'" \n\r'
-_EMPTY = rb' *+(?:"")?+ *+'
+from eddyline.sources.lines import LineInput, Lines, count_lines
+from eddyline.sources.streams import Block
 
 
 class Delimited(LineInput):
@@ -28,77 +27,119 @@ class Delimited(LineInput):
         self._layout = find_layout(start, self.name)
         self.columns = [name for name in self._layout.names if name]
         self.decimal_mark = self._layout.decimal_mark
+        self._repeats = HeaderRepeats(self._layout.header)
         delimiter = re.escape(self._layout.delimiter).encode()
-        self._blank_row = re.compile(rb"^(?:%b%b)++%b\r?$" % (_EMPTY, delimiter, _EMPTY), re.M)
-        self._total_row = re.compile(rb'"?(?:grand )?totals?:?"? *%b.*\s*' % delimiter, re.I)
+        cell = rb'(?:"(?:[^"]++|"")*+")?[^%b\r\n]*+' % delimiter
+        self._row = re.compile(rb"%b(?:%b%b)*+(?:\r\n?|\n)" % (cell, delimiter, cell))
 
-    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+    def blocks(self) -> Iterator[Block]:
+        rows = self._whole_rows(self._below_header(super().blocks()))
+        return Totals(self._layout).set_apart(rows)
+
+    def split_rows(self, data: bytes) -> list[bytes]:
+        return self._row.findall(data)
+
+    def parse(self, block: Block, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         names = list(filter(wanted, self.columns)) or self.columns[:1]
-        for block in self._whole_rows(self._below_header()):
-            block = self._without_totals(block, skips)
-            table = self._parse(block, names, skips)
-            if _may_hold_blank_rows(table) and self._blank_row.search(block.data):
-                block = block._replace(data=self._blank_row.sub(b"", block.data))
-                table = self._parse(block, names, Skips())
+        # In a table of one column, an empty line is a row whose value is missing.
+        empty_lines = skips.every_row and len(self._layout.names) == 1
+        table, ragged = self._split_cells(block, names, empty_lines)
+        suspects = self._repeats.suspects(table) if len(self._layout.names) > 1 else []
+        if not ragged and not len(suspects):
             yield table
+            return
 
-    def _below_header(self) -> Iterator[Block]:
-        """The lines of data, less the header's repeats in files that were joined end to end."""
-        header = b""
-        for data, line in self.blocks():
+        # Rows are numbered here as Arrow meets them, the ragged ones included.
+        dropped = np.zeros(len(table) + len(ragged), bool)
+        unreadable = np.zeros_like(dropped)
+        faults: dict[int, str] = {}
+        for row in ragged:
+            dropped[row.number - 1] = True
+            unreadable[row.number - 1] = bool(row.text.strip()) or empty_lines
+            if row.text.strip(f' \t"{self._layout.delimiter}'):
+                cells = counted(row.actual_columns, "cell")
+                faults[row.number - 1] = f"has {cells}, not {row.expected_columns}"
+        numbers = np.flatnonzero(~dropped)
+        located = cache(lambda: self._located(block, empty_lines))
+
+        def place(number: int) -> str:
+            return f"line {located()[number].first_line:,} of {self.name} {faults[number]}"
+
+        if len(suspects):
+            # All columns are looked at, so that the rows don't depend on which are asked for.
+            whole = table if names == self.columns else self._split_cells(block, self.columns)[0]
+            found = self._repeats.among(whole, suspects)
+            for number in numbers[found.reordered]:
+                raise InputError(
+                    f"Line {located()[number].first_line:,} of {self.name} is its header again, "
+                    "with the columns in another order. Give the files apart, not joined."
+                )
+            faults |= dict.fromkeys(numbers[found.headers].tolist(), "repeats the header")
+            dropped[numbers[found.headers]] = unreadable[numbers[found.headers]] = True
+            dropped[numbers[found.blank]] = not skips.every_row
+            table = table.filter(~dropped[numbers])
+
+        for number in sorted(faults):
+            text = b"" if skips.set_aside is None else located()[number].data.rstrip(b"\r\n")
+            skips.add(partial(place, number), text=text)
+        yield skips.in_place(table, unreadable[unreadable | ~dropped])
+
+    def _below_header(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        for data, line, fault in blocks:
             if (above := self._layout.lines + 1 - line) > 0:
                 *dropped, data = data.split(b"\n", above)
                 line += len(dropped)
-                # A header of one word, or of numbers, could as well be a row of data.
-                worded = len(self.columns) > 1 and re.search(rb"[A-Za-z]", dropped[-1])
-                header = dropped[-1] + b"\n" if worded else b""
-            if header and header in data:
-                data = (b"\n" + data).replace(b"\n" + header, b"\n\n")[1:]
             if data:
-                yield Block(data, line)
+                yield Block(data, line, fault)
 
     def _whole_rows(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """Blocks that don't end inside quotes."""
         rest = Block(b"", 0)
         for block in blocks:
-            if rest.data:
-                block = Block(rest.data + block.data, rest.first_line)
-            elif b'"' not in block.data:
+            if block.fault or (not rest.data and b'"' not in block.data):
                 yield block
                 continue
-            data = np.frombuffer(block.data, np.uint8).copy()
-            end, runs_on = _close_quotes(data, ord(self._layout.delimiter))
-            whole = data[:end].tobytes()
-            rest = Block(block.data[end:], block.first_line + count_lines(whole))
-            if runs_on or len(rest.data) > MAX_LINE_BYTES:
+            rest = Block(rest.data + block.data, rest.first_line) if rest.data else block
+            rest = yield from self._closed(rest, ended=False)
+        yield from self._closed(rest, ended=True)
+
+    def _closed(self, block: Block, ended: bool) -> Generator[Block, None, Block]:
+        """Yield the whole rows of a block, and return the lines that wait for a closing quote."""
+        data = np.frombuffer(block.data, np.uint8)
+        start = 0
+        line = block.first_line
+        while start < len(data):
+            mended = data[start:].copy()
+            length, runs_on = close_quotes(mended, ord(self._layout.delimiter))
+            if length:
+                yield Block(whole := mended[:length].tobytes(), line)
+                start += length
+                line += count_lines(whole)
+            waiting = len(data) - start
+            if not waiting or not (runs_on or ended or waiting > MAX_LINE_BYTES):
                 break
-            if whole:
-                yield Block(whole, block.first_line)
-        if rest.data:
-            raise InputError(
-                f"A quote in line {rest.first_line:,} of {self.name} is never closed, so the rows "
-                'after it would be lost. Close it, or quote the cell and write its quote as "".'
-            )
+            if self.repeatable:
+                raise InputError(
+                    f"A quote in line {line:,} of {self.name} is never closed, so the rows after "
+                    'it would be lost. Close it, or quote the cell and write its quote as "".'
+                )
+            end = block.data.index(b"\n", start) + 1
+            yield Block(block.data[start:end], line, "has a quote that is never closed")
+            start = end
+            line += 1
+        return Block(block.data[start:], line)
 
-    def _without_totals(self, block: Block, skips: Skips) -> Block:
-        """Drop the row that a spreadsheet puts below its table."""
-        if self.share != 1:
-            return block
-        start = block.data.rfind(b"\n", 0, len(block.data.rstrip())) + 1
-        above, last = block.data[:start], block.data[start:]
-        if not self._total_row.fullmatch(last) or last[:6] in above or last.count(b'"') % 2:
-            return block
-        line = block.first_line + count_lines(above)
-        skips.add(f"line {line:,} of {self.name} is a row of totals")
-        return block._replace(data=above + b"\n")
+    def _split_cells(
+        self, block: Block, names: list[str], empty_lines: bool = False
+    ) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+        """The rows that have a cell for each column, and those that don't."""
+        ragged = []
 
-    def _parse(self, block: Block, names: list[str], skips: Skips) -> pa.Table:
-        def skip(row: pyarrow.csv.InvalidRow) -> str:
-            if row.text.strip(f' \t"{self._layout.delimiter}'):
-                skips.add(lambda: self._describe(row, block), text=row.text.encode())
+        def set_apart(row: pyarrow.csv.InvalidRow) -> str:
+            ragged.append(row)
             return "skip"
 
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.py_buffer(block.data),
             pyarrow.csv.ReadOptions(
                 column_names=[name or "" for name in self._layout.names],
@@ -106,7 +147,10 @@ class Delimited(LineInput):
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._layout.delimiter, newlines_in_values=True, invalid_row_handler=skip
+                delimiter=self._layout.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=not empty_lines,
+                invalid_row_handler=set_apart,
             ),
             pyarrow.csv.ConvertOptions(
                 include_columns=names,
@@ -114,56 +158,14 @@ class Delimited(LineInput):
                 check_utf8=False,
             ),
         )
+        return table, ragged
 
-    def _describe(self, row: pyarrow.csv.InvalidRow, block: Block) -> str:
-        lines, text = (b"\n" + data for data in (block.data, row.text.encode()))
-        found = max(lines.find(text + b"\n"), lines.find(text + b"\r"), 0)
-        line = block.first_line + lines.count(b"\n", 0, found)
-        cells = counted(row.actual_columns, "cell")
-        return f"line {line:,} of {self.name} has {cells}, not {row.expected_columns}"
-
-
-def _may_hold_blank_rows(table: pa.Table) -> bool:
-    """Whether some row has at most a space in every column. Most tables clear on the first."""
-    blank = np.ones(len(table), bool)
-    for column in table.itercolumns():
-        offsets, data = text_buffers(as_array(column))
-        if len(data):
-            blank &= (offsets[1:] == offsets[:-1]) | (data.take(offsets[:-1], mode="clip") == 32)
-        if not blank.any():
-            return False
-    return True
-
-
-@jit
-def _close_quotes(data: NDArray[np.uint8], delimiter: int) -> tuple[int, bool]:
-    """Where the last whole row ends, and whether the next has a quote that swallows other rows.
-
-    Arrow would take the next quote in the file as the partner of a stray one. Such a pair spans
-    lines and is followed by more text. An opening quote is also moved ahead of any spaces before
-    it, as Arrow needs.
-    """
-    rows_end = cell = at = 0
-    only_spaces = True
-    while at < len(data):
-        byte = data[at]
-        if byte == _QUOTE and only_spaces:
-            data[at], data[cell] = _SPACE, _QUOTE
-            spans_lines = False
-            at += 1
-            while at < len(data) - 1 and (data[at] != _QUOTE or data[at + 1] == _QUOTE):
-                spans_lines |= data[at] == _LINE_FEED
-                at += 2 if data[at] == _QUOTE else 1
-            if at >= len(data) - 1:
-                break
-            after = data[at + 1]
-            if spans_lines and after != delimiter and after > _SPACE:
-                return rows_end, True
-            only_spaces = False
-        elif byte == delimiter or byte == _LINE_FEED or byte == _RETURN:  # noqa: SIM109
-            cell, only_spaces = at + 1, True
-            rows_end = at + 1 if byte == _LINE_FEED else rows_end
-        else:
-            only_spaces &= byte == _SPACE
-        at += 1
-    return rows_end, False
+    def _located(self, block: Block, empty_lines: bool) -> list[Block]:
+        """Each row that Arrow numbers, with its line."""
+        rows = []
+        line = block.first_line
+        for row in self.split_rows(block.data):
+            if empty_lines or row.strip(b"\r\n"):
+                rows.append(Block(row, line))
+            line += row.count(b"\n")
+        return rows

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.sources.inputs import Skips, Wanted
+from eddyline.sources.lines import LineInput, Lines
 from eddyline.sources.parsing.cells import tidy
-from eddyline.sources.streams import LineInput, Lines
+from eddyline.sources.streams import Block
 
 
 class PlainText(LineInput):
@@ -15,9 +16,8 @@ class PlainText(LineInput):
         super().__init__(lines)
         self.columns = ["text"]
 
-    def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
-        for block in self.blocks():
-            ends = np.flatnonzero(np.frombuffer(block.data, np.uint8) == ord("\n")) + 1
-            offsets = pa.py_buffer(np.append(0, ends).astype(np.int32))
-            lines = pa.StringArray.from_buffers(len(ends), offsets, pa.py_buffer(block.data))
-            yield pa.table({"text": tidy(lines).drop_null()})
+    def parse(self, block: Block, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        ends = np.flatnonzero(np.frombuffer(block.data, np.uint8) == ord("\n")) + 1
+        offsets = pa.py_buffer(np.append(0, ends).astype(np.int32))
+        lines = tidy(pa.StringArray.from_buffers(len(ends), offsets, pa.py_buffer(block.data)))
+        yield pa.table({"text": lines if skips.every_row else lines.drop_null()})

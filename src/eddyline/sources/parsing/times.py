@@ -45,14 +45,14 @@ class TimeReader:
         if values.null_count == len(values):
             return pa.nulls(len(values), TIMESTAMP)
         if values.type == TIMESTAMP:
-            return _within_range(values)
+            return without_placeholders(values)
         if self._epochs is None:
             self._settle(values)
         if self._epochs and not pa.types.is_string(values.type):
             times = _from_epochs(as_numbers(values))
         else:
             times = self._from_text(values if values.type == pa.string() else as_text(values))
-        times = _within_range(times)
+        times = without_placeholders(times)
         self._has_read_one |= times.null_count < len(times)
         if not self._has_read_one and len(sample := _sample(values)):
             raise InputError(
@@ -165,7 +165,7 @@ def _from_epochs(numbers: Floats) -> pa.Array:
     return pa.array(clock, TIMESTAMP, mask=~valid)
 
 
-def _within_range(times: pa.Array) -> pa.Array:
+def without_placeholders(times: pa.Array) -> pa.Array:
     clock = np.frombuffer(times.buffers()[1], np.int64)[times.offset : times.offset + len(times)]
     outside = (clock < _EARLIEST + DAY) | (clock >= _LATEST)
     return pc.if_else(outside, None, times) if outside.any() else times
