@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+import eddyline as ed
 from eddyline.base.errors import InputError
 from eddyline.sources.kafka import subscription
 from eddyline.sources.kafka.client import Client
@@ -116,3 +117,15 @@ def test_a_group_that_lacks_permission_is_named(broker):
     client.consumer("shop-watchers").close()
     with pytest.raises(InputError, match='group "shop-watchers" needs permission'):
         client.require_passing(kafka.KafkaError(kafka.KafkaError.GROUP_AUTHORIZATION_FAILED))
+
+
+def test_keys_that_alternate_in_case_are_one_column(broker, tmp_path):
+    url = broker.send("cases", ['{"city": "Oslo"}', '{"City": "Rome"}'] * 2)
+    with reading(url, Position(), tmp_path) as reader:
+        assert reader.rows(4) == [{"city": "Oslo"}, {"city": "Rome"}] * 2
+
+
+def test_a_bad_message_keeps_its_row_among_predictions(broker):
+    model = ed.Model("y").partial_fit([{"n": n, "y": n > 5} for n in range(12)])
+    url = broker.send("predicted", ['{"n": 1}', "{oops", '{"n": 11}'])
+    assert ed.predict(model, url).table["prediction"].to_pylist() == [False, None, True]

@@ -11,7 +11,7 @@ from eddyline.base.columns import concat, match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
-from eddyline.sources.formats.json_lines import Record
+from eddyline.sources.formats.json_lines import Record, columns_of_records
 from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
 from eddyline.sources.kafka.client import Client, Message
 from eddyline.sources.kafka.messages import SAMPLE, STRIDE, Parser, first_records, skip
@@ -31,10 +31,10 @@ class _Parsed(Input):
     textual = True
     decimal_mark = "."
 
-    def __init__(self, name: str, table: pa.Table) -> None:
+    def __init__(self, name: str, sample: list[Record]) -> None:
         self.name = name
-        self.columns = table.schema.names
-        self.table = table
+        self.columns = columns_of_records(sample, name)
+        self.table = table_of_records(sample, name)
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         yield self.table
@@ -60,7 +60,7 @@ class KafkaSource(Source):
         try:
             records = list(map(json.loads, position.sample)) or self._first_records(client.url)
             self._parser = Parser(client.url, records)
-            self._parsed = _Parsed(client.url, table_of_records(records, client.url))
+            self._parsed = _Parsed(client.url, records)
             super().__init__(self._parsed, reading)
         except BaseException:
             self.subscription.close()
@@ -78,8 +78,9 @@ class KafkaSource(Source):
     ) -> Iterator[pa.Table]:
         times = list(times)
         self._keep_sample([self.time, *times] if self.time else times)
-        skips = self._skips()
-        scan = Scan(self._parsed, self._request(columns, times, verbatim, False), skips, self._warn)
+        request = self._request(columns, times, verbatim, False)
+        skips = self._skips(request)
+        scan = Scan(self._parsed, request, skips, self._warn)
         nothing = concat(scan)[:0]
         while True:
             for partition, messages in sorted(self._polled.items()):
@@ -120,7 +121,7 @@ class KafkaSource(Source):
         """Save the names of the columns and the spelling of the times, and no other value."""
         sample = self._parsed.table
         names = sample.schema.names
-        kept = {match_column(name, names) for name in times}
+        kept = {name for name in names if any(match_column(time, [name]) for time in times)}
         blank = pa.nulls(len(sample))
         sample = pa.table({name: sample[name] if name in kept else blank for name in names})
         self._parsed.table = sample

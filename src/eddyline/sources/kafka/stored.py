@@ -6,9 +6,11 @@ from contextlib import closing
 from time import monotonic
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
+from eddyline.sources.formats.json_lines import columns_of_records
 from eddyline.sources.inputs import Input, Skips, Wanted, lone
 from eddyline.sources.kafka.client import (
     POLL_MESSAGES,
@@ -20,7 +22,6 @@ from eddyline.sources.kafka.client import (
 )
 from eddyline.sources.kafka.messages import Parser, first_records
 from eddyline.sources.kafka.registry import Decoder
-from eddyline.sources.parsing.plain_types import table_of_records
 
 
 class StoredTopic(Input):
@@ -37,7 +38,7 @@ class StoredTopic(Input):
             raise InputError(f"{url} holds no messages. Check the topic.")
         if not (sample := first_records(next(self._messages(), []))):
             raise InputError(f"The first messages of {url} aren't JSON objects.")
-        self.columns = table_of_records(sample, url).schema.names
+        self.columns = columns_of_records(sample, url)
         self._parser = Parser(url, sample)
         log.info(f"Reading the {len(self):,} messages that {url} holds now.")
 
@@ -51,7 +52,11 @@ class StoredTopic(Input):
         for messages in self._messages():
             done += len(messages)
             self.share = done / len(self)
-            yield parser.parse(messages, skips)[0]
+            table, kept = parser.parse(messages, skips)
+            if len(kept) < len(messages):
+                offsets, read = ([m.offset() for m in part] for part in (messages, kept))
+                table = skips.in_place(table, ~np.isin(offsets, read))
+            yield table
 
     def split(self, count: int) -> list[Self]:
         """Each part has a stretch of every partition, so parts are even, and follow in time."""
