@@ -101,7 +101,7 @@ def test_run_decides_the_same_on_the_workers_windows(parquet, two, clock, monkey
     one = eddyline.run(parquet, **options)
     prepared, prepare = [], Layout.prepare
     monkeypatch.setattr(Layout, "prepare", lambda s, t: prepared.append(len(t)) or prepare(s, t))
-    monkeypatch.setattr("eddyline.sources.scan.BATCH_ROWS", 5000)
+    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
     many = eddyline.run(parquet, **options, **two)
     assert sum(prepared) < one.record.rows / 5
     assert incidents(many) == incidents(one) != []
@@ -111,7 +111,7 @@ def test_run_decides_the_same_on_the_workers_windows(parquet, two, clock, monkey
 
 
 def test_a_run_with_workers_goes_on_with_them_or_without(clicks, two, tmp_path, monkeypatch):
-    monkeypatch.setattr("eddyline.sources.scan.BATCH_ROWS", 5000)
+    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
     options = {"label": "bought", "features": FEATURES, "time": "time"}
     files = [tmp_path / f"{number}.parquet" for number in range(3)]
     for number, path in enumerate(files):
@@ -126,7 +126,7 @@ def test_a_run_with_workers_goes_on_with_them_or_without(clicks, two, tmp_path, 
 def test_a_checkpoint_inside_a_supplied_window_holds_that_window(
     clicks, two, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("eddyline.sources.scan.BATCH_ROWS", 5000)
+    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
     pq.write_table(clicks, path := tmp_path / "clicks.parquet", row_group_size=3001)
     options = {"label": "bought", "features": FEATURES, "time": "time"}
     one, take = eddyline.run(path, **options), Loop.take

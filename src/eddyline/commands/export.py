@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike, replacing, require_not_input
-from eddyline.codegen.header import exportable, inputs_of, render
+from eddyline.base.files import HEADER_FILE, SUMMARY_FILE, PathLike, replacing, require_replaceable
+from eddyline.codegen.features import inputs_of
+from eddyline.codegen.header import exportable, render
 from eddyline.codegen.literals import identifier
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import load_model
@@ -50,8 +51,9 @@ def export(
     model that learns as the header does, which differs from `model` if that was still racing.
     """
     loaded, path = load_model(model), None if out is None else Path(out)
-    for written in (out, twin):
-        require_not_input(written, [] if isinstance(model, Model) else [Path(model)])
+    inputs = [] if isinstance(model, Model) else [Path(model)]
+    require_replaceable(out, HEADER_FILE, inputs)
+    require_replaceable(twin, SUMMARY_FILE, inputs)
     if path and twin and path.resolve() == Path(twin).resolve():
         raise InputError("--out and --twin name the same file. Give each its own.")
     if prefix is None:
@@ -68,7 +70,7 @@ def export(
         )
     result = ExportResult(render(settled, prefix), prefix, settled, path)
     if path:
-        with replacing(path) as draft:
+        with replacing(path, HEADER_FILE) as draft:
             draft.write_text(result.header, "ascii")
     if twin:
         settled.save(twin)

@@ -35,6 +35,8 @@ typedef struct {
     double {{ input.field }}; /* {{ input.column | text }} */
 %% elif input.role == "text"
     const char *const *{{ input.field }}; /* {{ input.column | text }}: its words, then NULL */
+%% elif input.role == "vector"
+    const float *{{ input.field }}; /* {{ input.column | text }}: {{ input.width }} numbers */
 %% else
     struct { const uint32_t *indexes; const float *values; size_t count; } {{ input.field }};
 %% endif
