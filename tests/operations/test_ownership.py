@@ -103,6 +103,13 @@ def test_a_run_that_was_killed_before_its_first_checkpoint_needs_none(tmp_path):
     assert run(FEW, tmp_path / "killed").new_rows == len(FEW)
 
 
+@pytest.mark.parametrize("pattern", ["", "*"])
+def test_a_run_in_its_own_folder_of_data_goes_on(tmp_path, pattern):
+    for day in range(2):
+        write(VISITS[300 * day : 300 * (day + 1)], tmp_path / f"day{day}.csv")
+        assert run(str(tmp_path / pattern), tmp_path).new_rows == 300
+
+
 @pytest.mark.parametrize("name", ["incidents.jsonl", "predictions/00000000.parquet"])
 def test_a_cut_file_is_named_and_either_cure_works(tmp_path, out, name):
     os.truncate(out / name, 100)

@@ -85,6 +85,22 @@ def test_ids_that_turn_to_text_give_one_text_column(tmp_path, classifier):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "id,dose\n1,1.5\n,\n3,1,1,1\n4,-1.5\n"),
+        ("a.jsonl", '{"id": 1, "dose": 1.5}\n{}\n{"id": 3,\n{"id": 4, "dose": -1.5}\n'),
+    ],
+)
+def test_there_is_a_row_out_for_each_row_in(tmp_path, classifier, name, text):
+    (tmp_path / name).write_text(text)
+    result = eddyline.predict(classifier, tmp_path / name, keep="id", explain=1)
+    first, empty, unreadable, last = result.table.to_pylist()
+    assert (result.rows, result.skipped_rows) == (4, 1)
+    assert (first["prediction"], last["prediction"], int(last["id"])) == ("+ve", "-ve", 4)
+    assert 0 < empty["probability"] < 1 and set(unreadable.values()) == {None}
+
+
 def test_a_lone_column_writes_no_blank_line(tmp_path):
     write_tables(iter([pa.table({"prediction": [1.5, None, 2.5]})]), tmp_path / "p.csv")
     assert (tmp_path / "p.csv").read_text().splitlines() == ['"prediction"', "1.5", '""', "2.5"]

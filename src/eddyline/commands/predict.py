@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from eddyline.base.columns import column_or_nulls, find_column, match_column
+from eddyline.base.columns import as_array, column_or_nulls, find_column, match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import FileKind, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options, split_names
@@ -20,6 +21,7 @@ from eddyline.commands.training_data import load_model
 from eddyline.models.model import Model
 from eddyline.models.predictions import prediction_columns
 from eddyline.sources import Source, open_source
+from eddyline.sources.inputs import UNREADABLE
 
 #: What may follow `prediction`, besides a probability for each class.
 _FURTHER_COLUMNS = ("probability", "lower", "upper", "explanation")
@@ -124,6 +126,8 @@ class _Job:
     def tables(self, source: Source) -> Iterator[pa.Table]:
         for table in self.model.batches_to_predict(source, self.kept):
             made = self._predictions(table)
+            if pc.any(unreadable := as_array(table[UNREADABLE])).as_py():
+                made = {name: pc.if_else(unreadable, None, given) for name, given in made.items()}
             copied = {
                 f"{name}_in" if name in made else name: column_or_nulls(table, read_as)
                 for name, read_as in self.kept.items()
@@ -163,7 +167,7 @@ def _opened(source: Any, model: Model, options: dict[str, Any]) -> Source:
     read = [field.name for field in model.pipeline.encoder.used()] + [model.reading.time or ""]
     changed = [n for n in read if rows.redaction.covers(n) and not model.redaction.covers(n)]
     model.redaction.require_done(changed, "The model")
-    return rows
+    return rows.with_every_row()
 
 
 def _predictions_of(source: Source) -> FileKind:

@@ -94,7 +94,7 @@ class Decisions:
         self.deferred = []
         for decision in self._read(folder.path):
             try:
-                if _carry_out(decision, folder.path, loop):
+                if carry_out(decision, folder.path, loop):
                     self.outcomes[decision.id] = None
                 else:
                     self.deferred.append(decision.id)
@@ -107,7 +107,7 @@ class Decisions:
         """Carry out what is still undone on a loop that gives results, but will never be saved."""
         for decision in self._read(folder.path):
             with suppress(InputError):
-                _carry_out(decision, folder.path, loop)
+                carry_out(decision, folder.path, loop)
 
     def _read(self, folder: Path) -> list[Decision]:
         """The decisions that aren't dealt with. The log is read again only once it has changed."""
@@ -120,7 +120,7 @@ class Decisions:
         return self._undone
 
 
-def _carry_out(decision: Decision, folder: Path, loop: "Loop") -> bool:
+def carry_out(decision: Decision, folder: Path, loop: "Loop") -> bool:
     """Returns False if its incident isn't there yet."""
     match decision.action:
         case "mute":

@@ -20,6 +20,7 @@ from eddyline.service import schemas
 from eddyline.service.exposition import Exposition
 from eddyline.service.guard import Guard, refuse
 from eddyline.service.service import Service
+from eddyline.service.storage import StorageCheck
 
 MOST_EVENTS = 50_000
 
@@ -46,10 +47,16 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
         (InputError, 400, "{}"),
         (RecursionError, 400, "The body is nested too deeply."),
         (ClientDisconnect, 400, "The body was cut short."),
-        (sqlite3.OperationalError, 503, "Can't write the journal: {}."),
     ):
         app.add_exception_handler(error, _refusing(status, message))
-    exposition, key = Exposition(service), service.settings.id
+    exposition = Exposition(service)
+    storage = StorageCheck(getattr(service.folder, "path", service.folder))
+    key = service.settings.id
+
+    @app.exception_handler(sqlite3.OperationalError)
+    async def unwritable(_: Request, error: Exception) -> Response:
+        storage.note_failure()
+        return refuse(503, f"Can't write the journal: {error}.")
 
     # These two run on the event loop, since a hand-over to a thread would cost more than they do.
     @app.post("/predict", openapi_extra=schemas.predicting(service.pipeline, key))
@@ -58,6 +65,7 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
         events, listed = await _objects(request, max_body)
         with exposition.seconds.labels("/predict").time():
             told = service.predict(events)
+        storage.note_success()
         return Response(json.dumps(told if listed else told[0]), media_type="application/json")
 
     @app.post("/labels", openapi_extra=schemas.labelling(key))
@@ -99,9 +107,12 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
 
     @app.get("/health")
     async def health() -> Response:
-        """503 while learning and watching are paused; /status says why. Needs no token."""
-        paused = service.trouble is not None
-        return JSONResponse({"status": "paused" if paused else "ok"}, 503 if paused else 200)
+        """503 while the disk is full, or learning is paused by a failure. Needs no token."""
+        if not storage.is_writable():
+            return JSONResponse({"status": "unwritable"}, 503)
+        if service.trouble is not None:
+            return JSONResponse({"status": "paused"}, 503)
+        return JSONResponse({"status": "ok"})
 
     return app
 

@@ -47,6 +47,10 @@ class Alert:
         return _shortened(f"Since {self.incident['start']}, in {self.source}")
 
 
+def columns_of(incident: Facts) -> set[str]:
+    return {column for signal in incident["signals"] for column in signal["columns"]}
+
+
 def bodies(alert: Alert, format: str, routing_key: str | None = None) -> list[Any]:
     """What to post for an alert, in order. `routing_key` is PagerDuty's."""
     if format == "pagerduty":

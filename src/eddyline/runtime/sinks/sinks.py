@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from eddyline.base.errors import log
 from eddyline.base.options import Running
 from eddyline.runtime.run_folder import RunFolder
-from eddyline.runtime.sinks.alerts import Alert, Facts
+from eddyline.runtime.sinks.alerts import Alert, Facts, columns_of
 from eddyline.runtime.sinks.outbox import Outbox
 from eddyline.runtime.sinks.webhook import Webhook
 from eddyline.sources.kafka.client import Publisher
@@ -144,11 +144,7 @@ def _same_incident(told: _Told | None, incident: Facts) -> _Told | None:
     if told is None:
         return None
     same_alarm = told.incident["alarm_at"] == incident["alarm_at"]
-    return told if same_alarm or _columns(told.incident) & _columns(incident) else None
-
-
-def _columns(incident: Facts) -> set[str]:
-    return {column for signal in incident["signals"] for column in signal["columns"]}
+    return told if same_alarm or columns_of(told.incident) & columns_of(incident) else None
 
 
 def _got_worse(before: Facts, now: Facts) -> bool:

@@ -1,0 +1,85 @@
+import copy
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from eddyline.base.units import DAY, HOUR
+from eddyline.models import versions as module
+from eddyline.models.versions import MOST_VERSIONS, Versions, version_files
+from eddyline.runtime.sinks.version_index import version_facts
+
+
+class Learning(SimpleNamespace):
+    """Stands in for a model."""
+
+    def copy(self):
+        return copy.copy(self)
+
+    def save(self, path):
+        path.write_bytes(b'12345678{"__metadata__":{"eddyline"%d' % self.rows)
+
+
+def lived(days, versions=None, promoted=(), nbytes=1000):
+    versions = versions or Versions()
+    model = Learning(rows=0, nbytes=nbytes)
+    for hour in range(24 * days):
+        model.rows += 1
+        if hour / 24 in promoted:
+            versions.add(lambda: model, hour * HOUR, "promoted")
+        versions.tick(lambda: model, hour * HOUR, HOUR, True)
+    return versions
+
+
+@pytest.mark.parametrize("days", [30, 365, 1000])
+def test_the_series_is_bounded_and_has_a_version_near_any_age(days):
+    kept = lived(days).kept
+    ages = np.array([days - version.start // DAY for version in kept])
+    assert len(kept) == MOST_VERSIONS and kept[0].reason == "start"
+    assert ages[-4:].tolist() == [4, 3, 2, 1]
+    assert (ages[:-1] / ages[1:]).max() <= 5
+
+
+def test_a_promotion_outlasts_the_days_around_it():
+    assert [v.start // DAY for v in lived(90, promoted=[40]).kept if v.reason == "promoted"] == [40]
+
+
+def test_large_models_keep_fewer():
+    assert len(lived(30, nbytes=600 << 20).kept) == 5
+
+
+def test_a_model_that_learns_nothing_keeps_its_version():
+    versions = Versions()
+    for day in range(5):
+        versions.tick(lambda: Learning(rows=9, nbytes=1), day * DAY, DAY, True)
+    assert versions.current == 1
+
+
+def test_a_file_stays_for_as_long_as_a_checkpoint_names_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "_MOST_UNWRITTEN_BYTES", 0)
+    versions = Versions()
+    versions.folder = tmp_path
+    lived(10, versions).write()
+    saved = set(version_files(tmp_path))
+    for day in range(10, 40):
+        versions.add(lambda: Learning(rows=0, nbytes=1), day * DAY, "time")
+    assert saved < set(version_files(tmp_path))
+
+    versions.write()
+    versions.sweep()
+    assert [int(path.stem) for path in version_files(tmp_path)] == [v.number for v in versions.kept]
+
+
+def test_a_score_is_the_mean_loss_under_that_version_and_outlives_its_windows():
+    windows = pa.table(
+        {
+            "end": np.arange(1, 7) * DAY // 2,
+            "labelled": [10, 30, 5, 0, 0, 0],
+            "loss": [0.2, 0.6, 0.9, None, None, None],
+            "baseline_loss": [0.7, 0.7, 0.7, None, None, None],
+        }
+    )
+    listed = version_facts(lived(3), windows, str, [])
+    assert [(v["labelled_rows"], v["loss"]) for v in listed] == [(40, 0.5), (5, 0.9), (0, None)]
+    assert version_facts(lived(3), windows[2:], str, listed) == listed
