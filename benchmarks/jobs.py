@@ -1,4 +1,4 @@
-"""The command lines that several benchmarks time, on the flights CSV."""
+"""The command lines that several benchmarks time."""
 
 import json
 import sys
@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.inputs import FEATURES
 from benchmarks.measure import EDDYLINE, WORK, Command, Cost
 
-_COLUMNS = ("--features", FEATURES, "--json")
+#: The model without the features that it finds for itself, as its peers are.
+PLAIN = ("--history", "none", "--cross", "none")
 _FOLDER = ("--time", "time", "--out", WORK / "out", "--restart")
 
 _READ = """
@@ -19,21 +20,22 @@ print(sum(map(len, csv.open_csv(sys.argv[1], convert_options=options))))
 """
 
 
-def learn(path: Path) -> Command:
-    return EDDYLINE, "learn", path, "--label", "late", *_COLUMNS
+def learn(path: Path, *more: str, features: str = FEATURES) -> Command:
+    return EDDYLINE, "learn", path, "--label", "late", "--features", features, "--json", *more
 
 
-def run(path: Path) -> Command:
-    return EDDYLINE, "run", path, "--label", "late", "--label-delay", "6h", *_COLUMNS, *_FOLDER
+def run(path: Path, *more: str, features: str = FEATURES) -> Command:
+    options = ("--label", "late", "--label-delay", "6h", "--features", features, "--json")
+    return EDDYLINE, "run", path, *options, *_FOLDER, *more
 
 
 def monitor(path: Path, window: str = "1d") -> Command:
-    return EDDYLINE, "monitor", path, "--window", window, *_COLUMNS, *_FOLDER
+    return EDDYLINE, "monitor", path, "--window", window, "--features", FEATURES, "--json", *_FOLDER
 
 
-def read(path: Path, also: str) -> Command:
+def read(path: Path, also: str, features: str = FEATURES) -> Command:
     """The floor: Arrow only splits the cells of the columns that are used."""
-    return sys.executable, "-c", _READ, path, f"{FEATURES},{also}"
+    return sys.executable, "-c", _READ, path, f"{features},{also}"
 
 
 def log_loss(name: str, cost: Cost) -> str:
