@@ -98,12 +98,12 @@ def test_bad_input_gets_one_message_and_overwrites_nothing(
 ):
     if content is not None:
         Path("rows.csv").write_text(content)
-    Path("kept.eddy").write_text("precious")
+    ed.Model("precious").save("kept.eddy")
     out = "kept.eddy" if command == "learn" else "folder"
     outcome = eddyline(command, "rows.csv", *options, "--out", out)
     assert (outcome.status, outcome.out) == (2, "")
     assert outcome.err.count("Error:") == 1 and message in outcome.err.splitlines()[-1]
-    assert Path("kept.eddy").read_text() == "precious" and not Path("folder").exists()
+    assert ed.load("kept.eddy").labels.label == "precious" and not Path("folder").exists()
 
 
 def test_an_output_may_not_replace_an_input(eddyline):

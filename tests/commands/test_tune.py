@@ -30,7 +30,7 @@ def test_scores_are_those_of_grid_search_over_the_adapter(ours, theirs, rank_by)
     grid = {"k": [1, 4, 9], "weights": ["uniform", "distance"], "features": [2, None]}
     grid["metric"] = ["manhattan", "cosine"]
     options = {"model": "knn", "grid": grid, "folds": 3, "scoring": ours, "rank_by": rank_by}
-    trials = tune(frame.assign(y=high), label="y", **options).outcome.trials
+    trials = tune(frame.assign(y=high), label="y", in_order=True, **options).outcome.trials
     knn = KNeighborsClassifier(smooth=True, rank_by=rank_by)
     X = TableEncoder().fit_transform(frame)
     found = GridSearchCV(knn, grid, cv=3, scoring=theirs).fit(X, high).cv_results_
@@ -44,7 +44,7 @@ def test_one_search_a_fold_serves_every_k_and_both_weightings(monkeypatch):
     monkeypatch.setattr(ExactIndex, "search", lambda *given: searches.append(search(*given)))
     frame, _, high = simulated()
     tune(frame.assign(y=high), label="y", model="knn", grid=["k=1,3,9", "weights=uniform,distance"])
-    assert len(searches) == 5
+    assert len(searches) == 5 + 1  # and one as the best model learns
 
 
 def test_the_saved_model_has_the_best_settings_and_features(tmp_path):
@@ -82,8 +82,17 @@ def test_with_a_time_column_no_fold_learns_from_its_future():
 def test_any_model_can_be_tuned_on_its_usual_grid(model):
     frame, amount, high = simulated(noise=1)
     y = amount if MODELS[model][1].get("method") in ("ridge", "lasso") else high
-    outcome = tune(frame.assign(y=y), label="y", model=model, folds=2, epochs=3).outcome
+    epochs = 3 if model == "mlp" else None
+    outcome = tune(frame.assign(y=y), label="y", model=model, folds=2, epochs=epochs).outcome
     assert outcome.trials[0].score < 0.8 * outcome.baseline
+
+
+def test_a_sorted_file_is_tuned_as_the_shuffled_one():
+    frame, _, high = simulated(noise=1)
+    rows = frame.assign(y=high).sort_values(["y", "c0"])
+    result = tune(rows, label="y", model="awm", grid="learning_rate=0.1", scoring="accuracy")
+    assert result.shuffled and result.outcome.trials[0].score > 0.85
+    assert np.mean(result.model.predict(rows) == rows.y) > 0.85
 
 
 def test_a_long_file_is_searched_on_a_sample_and_learned_whole():

@@ -10,6 +10,19 @@ from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
 from eddyline.cli.terminal import Facts, number, present, print_table, say
 
+Epochs = Annotated[
+    int | None,
+    Parameter(group=p.MODEL, help="How many passes. By default a small file gets as many as help."),
+]
+InOrder = Annotated[
+    bool,
+    Parameter(
+        group=p.MODEL,
+        show_default=False,
+        help="Keep a file's order although it has no --time. Otherwise it may be shuffled.",
+    ),
+]
+
 
 def learn(
     sources: p.Sources,
@@ -19,7 +32,8 @@ def learn(
     columns: p.ColumnOptions = Columns(),
     learning: p.ModelOptions = Learning(),
     from_: p.From = None,
-    epochs: Annotated[int, Parameter(group=p.MODEL, help="How many times to read a file.")] = 1,
+    epochs: Epochs = None,
+    in_order: InOrder = False,
     reading: p.ReadOptions = Reading(),
     kafka_config: p.KafkaConfig = None,
     out: Annotated[str | None, p.out("Save the model as this .eddy file.")] = None,
@@ -28,13 +42,15 @@ def learn(
     top: p.Top = 10,
     json: p.Json = False,
 ) -> None:
-    """Learn a model in one pass, scoring each row before its label is learned.
+    """Learn a model, and score it on rows that it hadn't learned yet.
 
     Example: eddyline learn clicks.csv --label bought --time time --out shop.eddy
     """
     options = changed_options(labels, columns, learning, reading)
     options |= {"workers": workers, "scheduler": scheduler, "kafka_config": kafka_config}
-    result = eddyline.learn(sources, out=out, from_=from_, epochs=epochs, top=top, **options)
+    result = eddyline.learn(
+        sources, out=out, from_=from_, epochs=epochs, in_order=in_order, top=top, **options
+    )
     present(result, json, print_learned)
 
 
@@ -82,12 +98,17 @@ def print_learned(facts: Facts) -> None:
     model = facts["model"]
     read = rows_read(facts) if facts["progressive"] else f"From a table of {facts['rows']:,} rows."
     say(f"{read} Model: {model['kind']}, {size_of(model)}.", "bold")
+    print_route(facts)
     print_scores(facts)
+    if history := [entry["name"] for entry in model.get("history", ())]:
+        say(f"History in use: {'; '.join(history)}.")
+    if model.get("crosses"):
+        say(f"Crosses in use: {'; '.join(model['crosses'])}.")
     if "coefficients" in model:
         print_regression(model)
         return
     if model.get("r_squared") is not None:
-        say(f"On all the rows, R² is {number(model['r_squared'])}.")
+        say(f"On the rows that it learned, R² is {number(model['r_squared'])}.")
     print_features(facts["top_features"])
 
 
@@ -104,24 +125,52 @@ def size_of(model: Facts) -> str:
     return format_bytes(model["bytes"]) + (f" (beside it: {', '.join(beside)})" if beside else "")
 
 
+def print_route(facts: Facts) -> None:
+    passes = f"{facts['passes']} passes" if facts["passes"] > 1 else "one pass"
+    if facts["shuffled"]:
+        say(f"Shuffled the rows, and made {passes}. --in-order keeps their order.", "dim")
+
+
 def print_scores(facts: Facts) -> None:
-    scores = facts.get("progressive") or {}
+    held_out = facts.get("held_out")
+    scores = held_out["metrics"] if held_out else facts.get("progressive") or {}
     name = "rmse" if "rmse" in scores else "log_loss"
     if scores.get(name) is None:
         return
-    loss, baseline = scores[name], scores[f"baseline_{name}"]
-    rival = "the mean" if name == "rmse" else "the base rate"
-    parts = [f"{_TITLES[name]} {number(loss)} ({rival}: {number(baseline)})"]
-    for key in ("error", "auc", "average_precision", "mae"):
-        if scores.get(key) is not None:
-            parts.append(
-                f"{_TITLES[key]} {f'{scores[key]:.2%}' if key == 'error' else number(scores[key])}"
-            )
-    say(f"Progressive {', '.join(parts)}.")
-    if loss >= baseline:
-        say(f"The model doesn't beat {rival}.", "yellow")
+    if not held_out:
+        say(f"Progressive {describe_scores(scores)}.")
+    elif held_out["method"] == "cross-validation":
+        say(f"Cross-validated {describe_scores(scores)}.")
+    else:
+        say(f"On {held_out['rows']:,} rows held out: {describe_scores(scores)}.")
+    if facts.get("left_alone"):
+        say(f"Left alone, with no fresh labels: {describe_scores(facts['left_alone'])}.")
+    recent = scores.get(f"recent_{name}")
+    if scores[name] >= scores[f"baseline_{name}"]:
+        say(f"The model doesn't beat {_RIVALS[name]}.", "yellow")
+    elif recent is not None and scores[name] >= recent:
+        say(
+            f"Repeating the last few labels does as well ({_TITLES[name]} {number(recent)}). The "
+            "score may come from the order of the rows, and not hold for others.",
+            "yellow",
+        )
     if facts["immediate_labels"]:
         say("Labels were taken as known at once, which may flatter it. See --label-delay.", "dim")
+
+
+def describe_scores(scores: Facts) -> str:
+    """
+    >>> describe_scores({"log_loss": 0.25, "baseline_log_loss": 0.5, "error": 0.1, "auc": None})
+    'log loss 0.25 (the base rate: 0.5), error 10.00%'
+    """
+    parts = []
+    for key, title in _TITLES.items():
+        if scores.get(key) is not None:
+            figure = f"{scores[key]:.2%}" if key == "error" else number(scores[key])
+            baseline = scores.get(f"baseline_{key}")
+            beside = "" if baseline is None else f" ({_RIVALS[key]}: {number(baseline)})"
+            parts.append(f"{title} {figure}{beside}")
+    return ", ".join(parts)
 
 
 def p_value(value: float | None) -> str:
@@ -158,6 +207,7 @@ def print_features(features: list[Facts]) -> None:
         )
 
 
+_RIVALS = {"log_loss": "the base rate", "rmse": "the mean"}
 _TITLES = {
     "log_loss": "log loss",
     "rmse": "RMSE",

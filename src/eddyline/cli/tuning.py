@@ -8,7 +8,7 @@ import eddyline
 from eddyline.base.options import Columns, Labels, Learning, Names, Reading, changed_options
 from eddyline.base.units import counted
 from eddyline.cli import parameters as p
-from eddyline.cli.models import rows_read
+from eddyline.cli.models import Epochs, InOrder, print_route, rows_read
 from eddyline.cli.terminal import Facts, number, present, print_table, say
 
 SEARCH = Group("Search", sort_key=0)
@@ -41,7 +41,8 @@ def tune(
     labels: p.LabelOptions = Labels(),
     columns: p.ColumnOptions = Columns(),
     learning: p.ModelOptions = Learning(),
-    epochs: Annotated[int, Parameter(group=p.MODEL, help="How many passes each model makes.")] = 1,
+    epochs: Epochs = None,
+    in_order: InOrder = False,
     reading: p.ReadOptions = Reading(),
     out: Annotated[str | None, p.out("Save the best model as this .eddy file.")] = None,
     report: Annotated[
@@ -62,6 +63,7 @@ def tune(
         rank_by=rank_by,
         sample=sample,
         epochs=epochs,
+        in_order=in_order,
         out=out,
         report=report,
         **changed_options(labels, columns, learning, reading),
@@ -70,9 +72,12 @@ def tune(
 
 
 def print_tuned(facts: Facts, top: int) -> None:
-    trials, best, scoring = facts["trials"], facts["best"], facts["scoring"]
+    trials = facts["trials"]
+    best = facts["best"]
+    scoring = facts["scoring"]
     tried = f"{counted(len(trials), 'setting')} of {facts['model']['kind']}"
     say(f"{rows_read(facts)} Tried {tried} on {facts['folds']} {facts['scheme']} folds.", "bold")
+    print_route(facts)
     say()
     print_table(
         [*best["settings"], scoring, "±"],

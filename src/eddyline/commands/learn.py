@@ -1,57 +1,67 @@
-"""`learn`: one pass, test then train."""
+"""`learn`: a model from labelled rows, with an honest score."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing
 from dataclasses import asdict, dataclass
-from functools import partial
-from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import pyarrow as pa
-
 from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.summary import load
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
+from eddyline.commands.training import Trained, Training, is_set
 from eddyline.commands.training_data import TrainingData, starting_model
+from eddyline.insights.row_sets.held_out import HeldOut
 from eddyline.loop.labels.join import LabelCounts
-from eddyline.loop.validator import ProgressiveValidator, with_sample_first
-from eddyline.models.catalog import MODELS
+from eddyline.models.catalog import abilities_of
 from eddyline.models.model import Model
-from eddyline.sources import Source
 from eddyline.sources.inputs import lone
 from eddyline.sources.kafka.stored import as_stored
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LearnResult(Result):
     model: Model
     rows: int
-    skipped_rows: int
+    skipped_rows: int = 0
     #: How many rows had a label.
     labelled_rows: int
-    #: Each row's prediction was made before its label was learned.
+    #: Each row's prediction was made before its label was learned: in the first pass or, for a
+    #: small set of rows, in cross-validation.
     progressive: dict[str, float | None]
-    #: Whether labels were taken to be known at once, which may flatter the model.
-    immediate_labels: bool
-    label_counts: LabelCounts | None
+    #: For a set of rows, what the saved model should score on more rows like them.
+    held_out: HeldOut | None = None
+    #: For a stream, the score of the part of the model that doesn't need fresh labels.
+    left_alone: dict[str, float] | None = None
+    shuffled: bool = False
+    passes: int = 0
+    #: Whether a stream's labels were taken to be known at once, which may flatter the model.
+    immediate_labels: bool = False
+    label_counts: LabelCounts | None = None
     top: int
 
     @classmethod
-    def of(cls, course: ProgressiveValidator, data: TrainingData, top: int) -> "LearnResult":
+    def of(cls, trained: Trained, data: TrainingData, top: int) -> "LearnResult":
+        validator = trained.validator
+        held_out = trained.held_out
+        if held_out and held_out.method == "cross-validation":
+            progressive = held_out.metrics
+        else:
+            progressive = validator.metrics.results(validator.positive)
         return cls(
-            course.model,
-            data.source.rows,
-            data.source.skipped_rows,
-            course.metrics.count,
-            course.metrics.results(course.positive),
-            course.clock.immediate,
-            data.join.counts if data.join else None,
-            top,
+            model=trained.model,
+            rows=data.source.rows,
+            skipped_rows=data.source.skipped_rows,
+            labelled_rows=validator.metrics.count,
+            progressive=progressive,
+            held_out=held_out,
+            left_alone=trained.left_alone,
+            shuffled=trained.shuffled,
+            passes=trained.passes,
+            immediate_labels=validator.clock.immediate and not held_out,
+            label_counts=data.join.counts if data.join else None,
+            top=top,
         )
 
     def _facts(self) -> dict[str, Any]:
@@ -63,8 +73,12 @@ class LearnResult(Result):
             "labelled_rows": self.labelled_rows,
             "immediate_labels": self.immediate_labels,
             **({"labels": asdict(self.label_counts)} if self.label_counts else {}),
+            "shuffled": self.shuffled,
+            "passes": self.passes,
             "model": model,
             "progressive": self.progressive,
+            "held_out": self.held_out and asdict(self.held_out),
+            "left_alone": self.left_alone,
             "top_features": [feature.to_dict() for feature in self.model.top_features(self.top)],
         }
 
@@ -74,90 +88,85 @@ def learn(
     *,
     out: PathLike | None = None,
     from_: Model | PathLike | None = None,
-    epochs: int = 1,
+    epochs: int | None = None,
+    in_order: bool = False,
     top: int = 10,
     workers: int | None = None,
     scheduler: str | None = None,
     kafka_config: str | None = None,
     **options: Any,
 ) -> LearnResult:
-    """Learn a model from `source`, predicting each row before its label is learned.
+    """Learn a model from `source`, and score it on rows that it hadn't learned yet.
 
-    `options` are the fields of `Reading`, `Columns`, `Labels` and `Learning` in
-    `eddyline.base.options`. With more `epochs`, the progressive scores are those of the first.
-    `workers` starts a Dask cluster to share the work, and `scheduler` joins one.
+    With a time or a label delay, and from a pipe or a topic, the rows are a stream: each is
+    predicted and then learned. Otherwise they are a set, and shuffled if their order would matter.
 
-    >>> visits = [{"page": "cart", "bought": 1}, {"page": "blog", "bought": 0}] * 200
-    >>> learn(visits, label="bought").progressive["error"] < 0.01
-    True
+    Parameters
+    ----------
+    source
+        Paths, a frame or rows; a topic's address; or a table saved by `explore`.
+    out
+        Save the model as this `.eddy` file.
+    from_
+        Go on from this model, with its options.
+    epochs
+        How many passes to make. By default a small set gets as many as help, and all else one.
+    in_order
+        Take the rows as a stream, in the order given, although they have no time.
+    top
+        How many features `to_dict` lists.
+    workers
+        Start a Dask cluster of so many processes, to share the work.
+    scheduler
+        Join the Dask cluster at this address instead.
+    kafka_config
+        A file of Kafka client settings.
+
+    Examples
+    --------
+    >>> visits = [{"page": "cart", "bought": 1}] * 200 + [{"page": "blog", "bought": 0}] * 200
+    >>> learn(visits, label="bought", model="svm").held_out.metrics["error"]
+    0.0
     """
-    if epochs < 1:
-        raise InputError(f"--epochs must be 1 or more, not {epochs}.")
-    if epochs > 1 and MODELS.get(options.get("model", ""), ("",))[0] in ("knn", "table-model"):
-        raise InputError(f"--model {options['model']} is exact after one pass. Leave out --epochs.")
     cluster = Cluster(workers, scheduler)
     if table_file := _table_file(source):
         cluster.refuse("a saved table", "it has no rows to share")
+        require_replaceable(out, SUMMARY_FILE, [table_file])
         result = _learn_from_table(table_file, top, options)
     else:
         model = starting_model(from_, options)
-        data = TrainingData(as_stored(source, kafka_config), model, options.get("labels"))
-        require_not_input(out, data.source.paths)
-        shared = _is_shared(model, data, cluster)
-        passes = _shared_passes(model, data, cluster) if shared else _passes(model, data)
-        with closing(passes):
-            course = next(passes)
-            if from_ is None:
-                course.require_something_learned()
-            for _ in range(1, epochs):
-                next(passes)
-        result = LearnResult.of(course, data, top)
+        require_epochs(epochs, model)
+        stored = as_stored(source, kafka_config)
+        data = TrainingData(stored, model, options.get("labels"))
+        require_replaceable(out, SUMMARY_FILE, data.source.paths)
+        as_set = not in_order and stored is source and is_set(model, data)
+        training = Training(model, data, epochs)
+        if _is_shared(model, data, cluster):
+            trained = training.on_workers(cluster, as_set=as_set)
+        else:
+            trained = training.as_set() if as_set else training.in_order()
+        result = LearnResult.of(trained, data, top)
     if out is not None:
         result.model.save(out)
         log.info(f"Saved the model as {out}.")
     return result
 
 
-def _passes(model: Model, data: TrainingData) -> Generator[ProgressiveValidator, None, None]:
-    while True:
-        tables = with_sample_first(data.batches("Learning"))
-        course = ProgressiveValidator(model, sample := next(tables))
-        _take(course, chain([sample], tables))
-        yield course
+def require_epochs(epochs: int | None, model: Model) -> None:
+    kind = model.learning.model
+    if epochs is not None and epochs < 1:
+        raise InputError(f"--epochs must be 1 or more, not {epochs}.")
+    if epochs not in (None, 1) and abilities_of(kind).exact_in_one_pass:
+        raise InputError(f"--model {kind} is exact after one pass. Leave out --epochs.")
 
 
 def _is_shared(model: Model, data: TrainingData, cluster: Cluster) -> bool:
     if not data.join and (model.labels.label_delay or model.labels.label_time):
         why = "each round would start from labels that aren't due yet"
         cluster.refuse("--label-delay or --label-time", why)
-    if (kind := model.learning.model) in ("count-min", "space-saving"):
-        cluster.refuse(f"--model {kind}", "its counts don't survive repeated averaging")
+    if not abilities_of(kind := model.learning.model).shares_work:
+        cluster.refuse(f"--model {kind}", "it doesn't survive repeated averaging")
     return data.is_shared_by(cluster)
-
-
-def _shared_passes(
-    model: Model, data: TrainingData, cluster: Cluster
-) -> Generator[ProgressiveValidator, None, None]:
-    from eddyline.cluster.rounds import learn_parts
-
-    model.settle(sample := data.sample())
-    with cluster.team(data.source, "Learning") as team:
-        while True:
-            course = ProgressiveValidator(model, sample)
-            learn_parts(team, course, sample, partial(_take_part, data))
-            yield course
-
-
-def _take_part(data: TrainingData, course: ProgressiveValidator, part: Source) -> None:
-    _take(course, data.batches_of(part))
-
-
-def _take(course: ProgressiveValidator, tables: Iterable[pa.Table]) -> None:
-    with TemporaryDirectory(prefix="eddyline-") as scratch:
-        for table in tables:
-            course.take(table, Path(scratch))
-            course.trainer.waiting.sweep(Path(scratch))
-        course.finish(Path(scratch))
 
 
 def _table_file(source: Any) -> Path | None:
@@ -177,4 +186,6 @@ def _learn_from_table(path: Path, top: int, options: dict[str, Any]) -> LearnRes
     reading, columns, labels, learning = group_options(options, Reading, Columns, Labels, Learning)
     table.redaction.require_done(reading.redact, str(path))
     model = model_from_table(table, labels, columns, learning)
-    return LearnResult(model, model.rows, 0, model.rows, {}, False, None, top)
+    return LearnResult(
+        model=model, rows=model.rows, labelled_rows=model.rows, progressive={}, top=top
+    )

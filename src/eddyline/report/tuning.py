@@ -1,12 +1,12 @@
 """The page for `tune`: score against k or another number, and every trial."""
 
 from eddyline.base.files import PathLike
-from eddyline.insights.tuning.search import Outcome, SearchTrial
+from eddyline.insights.tuning.search import SearchOutcome, SearchTrial
 from eddyline.models.model import Model
 from eddyline.report.page import PALETTE, Spec, write_page
 
 
-def write_tuning(outcome: Outcome, model: Model, path: PathLike) -> None:
+def write_tuning(outcome: SearchOutcome, model: Model, path: PathLike) -> None:
     axis = _axis(outcome.trials)
     write_page(
         path,

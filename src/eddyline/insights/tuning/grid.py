@@ -13,7 +13,7 @@ from eddyline.models.catalog import MODELS, parse_setting
 
 MAX_CANDIDATES = 10_000
 
-Binning = dict[str, list[Any]]
+Grid = dict[str, list[Any]]
 Candidate = dict[str, Any]
 
 _DESCENT = ("learning_rate=0.01,0.03,0.1,0.3,1", "l2=1e-7,1e-5,1e-3")
@@ -26,7 +26,7 @@ _DEFAULTS = {
         "k=1,3,5,7,11,15,21,31,51",
     ),
     "mlp": ("hidden=32,128,(128,64)", "learning_rate=0.002,0.005,0.015", "dropout=0,0.2"),
-    "auto": ("budget=16KB,64KB,256KB,1MB",),
+    "auto": ("budget=32KB,128KB,512KB,2MB",),
     "awm": (*_DESCENT, "adaptive=false,true"),
     # `none` is a table model's own choice, which doesn't depend on the data's units.
     "ridge": ("alpha=none,0.01,1,100,1e4",),
@@ -38,7 +38,7 @@ _DEFAULTS = {
 }
 
 
-def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Binning:
+def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Grid:
     """
     >>> parse_grid(["learning-rate=0.1, 1", "hidden=8,(8,4)"])
     {'learning_rate': [0.1, 1], 'hidden': [8, (8, 4)]}
@@ -47,7 +47,7 @@ def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Binning:
     """
     if isinstance(given, Mapping):
         given = [f"{name}={_typed(values)}" for name, values in given.items()]
-    grid: Binning = {}
+    grid: Grid = {}
     for axis in split_names(given):
         name, _, listed = axis.partition("=")
         texts = re.findall(r"(?:[(\[{][^)\]}]*[)\]}]|[^,])+", listed)  # commas outside brackets
@@ -58,7 +58,7 @@ def parse_grid(given: str | Iterable[str] | Mapping[str, Any]) -> Binning:
     return grid
 
 
-def default_grid(learning: Learning) -> Binning:
+def default_grid(learning: Learning) -> Grid:
     """The usual axes of a model, less those that `--set` and `--budget` have fixed."""
     kind, _ = MODELS[learning.model]
     axes = _DEFAULTS.get(learning.model, () if kind == "table-model" else _DESCENT)
@@ -66,7 +66,7 @@ def default_grid(learning: Learning) -> Binning:
     return {name: values for name, values in parse_grid(axes).items() if name not in fixed}
 
 
-def candidates(grid: Binning) -> list[Candidate]:
+def candidates(grid: Grid) -> list[Candidate]:
     if (count := math.prod(map(len, grid.values()))) > MAX_CANDIDATES:
         raise InputError(f"The grid has {count:,} settings. Cut it to {MAX_CANDIDATES:,} or fewer.")
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

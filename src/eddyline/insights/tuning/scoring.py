@@ -62,7 +62,7 @@ def base_rate(targets: Floats, learner: Learner) -> Scores:
 def _default(learner: Learner, targets: Floats) -> str:
     if learner.task == "regress":
         return "rmse"
-    if learner.kind != "knn":
+    if not learner.abilities.votes:
         return "log-loss"
     # A few votes make coarse probabilities. And if a class is rare, accuracy rewards ignoring it.
     return "auc" if learner.outputs == 2 and not 0.3 < targets.mean() < 0.7 else "accuracy"

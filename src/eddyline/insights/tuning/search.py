@@ -2,24 +2,24 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Learning
 from eddyline.base.progress import report_progress
-from eddyline.features.rows import Rows
+from eddyline.insights.row_sets.held_out import Examples, cross_validate
 from eddyline.insights.tuning.grid import Candidate, applied
 from eddyline.insights.tuning.ranking import best_columns, rank_columns
 from eddyline.insights.tuning.sample import Sample
 from eddyline.insights.tuning.scoring import base_rate, choose_scoring
 from eddyline.loop.events import Events
 from eddyline.models.catalog import make_learner
-from eddyline.models.learner import Learner, Scores, Supervision
+from eddyline.models.learner import Learner, Scores
 from eddyline.models.neighbors.model import KNeighbors
 from eddyline.models.pipeline import Pipeline
 
@@ -34,13 +34,14 @@ class SearchTrial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchOutcome:
     scoring: str
     higher_is_better: bool
     #: "stratified" or "forward".
     scheme: str
     folds: int
     searched_rows: int
+    passes: int
     #: The score of always predicting the base rate, or the mean.
     baseline: float
     #: Best first.
@@ -54,20 +55,36 @@ class Search:
     learning: Learning
     epochs: int
     rank_by: str
+    #: Whether each pass after the first takes the rows in a new order.
+    reshuffles: bool = False
+
+    def with_passes_for(self, sample: Sample) -> Self:
+        """This search, with as many passes as the model's own settings need on these rows."""
+        start = self.learner({})
+        if start.abilities.exact_in_one_pass:
+            return self
+        passes, _ = cross_validate(start, self._examples(sample.events), None, self.learning.seed)
+        return replace(self, epochs=passes)
+
+    def _examples(self, events: Events) -> Examples:
+        rows = self.pipeline.rows(events.table, events.numbers)
+        return Examples(rows, events.targets, events.weights)
 
     def run(
         self, sample: Sample, count: int, candidates: list[Candidate], by: str
-    ) -> tuple[Outcome, tuple[int, ...]]:
+    ) -> tuple[SearchOutcome, tuple[int, ...]]:
         """The outcome, and the columns that the best candidate keeps when it sees every row."""
-        events, learner = sample.events, self.pipeline.learner
-        rows = self.pipeline.rows(events.table, events.numbers)
+        events = sample.events
+        learner = self.pipeline.learner
+        examples = self._examples(events)
         scoring = choose_scoring(by, learner, events.targets)
-        scores, baselines = np.empty((len(candidates), count)), []
+        scores = np.empty((len(candidates), count))
+        baselines = []
         for number, fold in enumerate(sample.folds(count, classes=learner.task == "classify")):
             test = events.take(fold.test)
             usual = base_rate(events.targets[fold.train], learner).repeat(test.size, axis=0)
             baselines.append(scoring.measure(usual, test.targets))
-            predictions = Training(self, events, rows, fold.train).predictions(test, candidates)
+            predictions = FoldModels(self, examples, fold.train).predictions(test, candidates)
             for done, (index, predicted) in enumerate(predictions, 1):
                 scores[index, number] = scoring.measure(predicted, test.targets)
                 report_progress("Tuning", events.size, (number + done / len(candidates)) / count)
@@ -78,39 +95,40 @@ class Search:
             for candidate, row in zip(candidates, scores, strict=True)
         ]
         trials.sort(key=lambda trial: trial.score, reverse=scoring.higher_is_better)
-        outcome = Outcome(
+        outcome = SearchOutcome(
             scoring.name,
             scoring.higher_is_better,
             "forward" if sample.timed else "stratified",
             count,
             events.size,
+            self.epochs,
             float(np.mean(baselines)),
             trials,
         )
-        whole = Training(self, events, rows, np.arange(events.size))
+        whole = FoldModels(self, examples, np.arange(events.size))
         return outcome, whole.columns(trials[0].settings)
 
     def settings(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learning:
         """The options that make a candidate, with `columns` in the place of its `features`."""
         chosen = dict(candidate)
-        if self.learning.model == "knn":
+        if self.pipeline.learner.abilities.votes:
             _feature_count(chosen.pop("features", "all"))
         return applied(self.learning, chosen | ({"columns": columns} if columns else {}))
 
     def learner(self, candidate: Candidate, columns: tuple[int, ...] = ()) -> Learner:
         learner = make_learner(self.settings(candidate, columns), self.pipeline.learner.task)
         learner.classes = copy.deepcopy(self.pipeline.learner.classes)
+        learner.prepare(self.pipeline.encoder)
         return learner
 
 
 @dataclass(frozen=True)
-class Training:
-    """Learning from the `chosen` rows. The labels of the others are hidden."""
+class FoldModels:
+    """The candidates, each learned from the `chosen` rows alone."""
 
     search: Search
-    events: Events
-    rows: Rows
-    chosen: NDArray[np.int64]
+    examples: Examples
+    chosen: Integers
 
     def columns(self, candidate: Candidate) -> tuple[int, ...]:
         """The columns that a candidate's `features` keep, or () for all."""
@@ -123,7 +141,7 @@ class Training:
         """Each candidate's index, with its predictions for `test`."""
         rows = self.search.pipeline.rows(test.table, test.numbers)
         # Neighbour models that differ only in how they vote share one search.
-        votes = ("k", "weights") if self.search.learning.model == "knn" else ()
+        votes = self.search.pipeline.learner.abilities.prediction_settings
         groups: dict[str, list[int]] = {}
         for index, candidate in enumerate(candidates):
             shared = [value for name, value in candidate.items() if name not in votes]
@@ -139,17 +157,17 @@ class Training:
                 yield group[0], learner.scores(rows)
 
     def _learned(self, candidate: Candidate) -> Learner:
-        learner, size = self.search.learner(candidate, self.columns(candidate)), self.events.size
-        targets = np.full(size, np.nan)
-        targets[self.chosen] = self.events.targets[self.chosen]
-        prediction_state = np.full((size, learner.state_width), np.nan, np.float32)
-        for _ in range(self.search.epochs):
-            learner.learn(self.rows, Supervision(targets, self.events.weights, prediction_state))
+        search = self.search
+        learner = search.learner(candidate, self.columns(candidate))
+        self.examples.teach(learner, self.chosen)
+        seed = search.learning.seed if search.reshuffles else None
+        self.examples.teach_again(learner, self.chosen, range(1, search.epochs), seed)
         return learner
 
     @cached_property
-    def _ranked(self) -> NDArray[np.int64]:
-        matrix, targets = self.rows.dense[self.chosen], self.events.targets[self.chosen]
+    def _ranked(self) -> Integers:
+        matrix = self.examples.rows.dense[self.chosen]
+        targets = self.examples.targets[self.chosen]
         classes = self.search.pipeline.learner.task == "classify"
         return rank_columns(matrix, targets, self.search.rank_by, classes=classes)
 

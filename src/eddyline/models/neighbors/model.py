@@ -232,6 +232,10 @@ class KNeighbors(AdditiveLearner):
             )
         ]
 
+    def renumber(self, places: Indices) -> None:
+        """The latest rows came shuffled. Know each by the rank of its place before that."""
+        self._store.renumber(np.argsort(np.argsort(places)))
+
     def fingerprint(self) -> str:
         return self._recoded_from or super().fingerprint()
 

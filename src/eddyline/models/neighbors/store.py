@@ -119,6 +119,13 @@ class Store:
         self._room = self.points = self.points.take(kept)
         return len(stored) - len(kept)
 
+    def renumber(self, ranks: Indices) -> None:
+        """Permute the ids of the latest rows."""
+        ids = self.points.ids
+        first = self.seen - len(ranks)
+        latest = ids >= max(first, 0)
+        ids[latest] = first + ranks[ids[latest] - first]
+
     def drop_first(self, count: int) -> None:
         """Be as if the first so many rows had never been offered."""
         later = self.points.take(np.flatnonzero(self.points.ids >= count))

@@ -22,7 +22,8 @@ def feature_roles(rows: Rows) -> dict[str, Role]:
 def reading_rules(rows: Rows) -> dict[str, ValueRule]:
     if not isinstance(rows, TableRows):
         return {}
-    return {name: getattr(rows.encoder.field(name), "rule", AS_SPELLED) for name in rows.roles}
+    rules = {name: getattr(rows.encoder.field(name), "rule", AS_SPELLED) for name in rows.roles}
+    return rules | {name: ValueRule(fold_case=True) for name in _crosses(rows)}
 
 
 def feature_table(rows: Rows) -> pa.Table:

@@ -1,7 +1,9 @@
 """A Basic Elements Table as a model that learns, predicts, merges and forgets."""
 
 import sys
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from eddyline.base.columns import as_numbers, concat
 from eddyline.base.errors import InputError, log
 from eddyline.bet import ElementsTable
+from eddyline.bet.census import census
 from eddyline.bet.modeler.naive_bayes import not_counts
 from eddyline.bet.predictor import Classifier, Regression
 from eddyline.bet.sums import LEAST_COUNT
@@ -159,6 +162,25 @@ class TableLearner(AdditiveLearner, BlockLearner):
         twin.table.forget(examples, _weights(examples))
         self._end_branch()  # nothing tells whether the rows were among those added
         self._take_table(twin.table)
+
+    def can_expect(self, roles: dict[str, Role]) -> bool:
+        """Whether it would gain by counting the values of these columns ahead."""
+        fades = self.table.settings.window or self.table.settings.half_life
+        return Role.CATEGORY in roles.values() and not fades
+
+    def expect(self, batches: Iterable[Rows]) -> None:
+        """Give indicators to the commonest values of the rows to come. End with `expect(())`."""
+        rest = iter(batches)
+        values = {}
+        self.fit_block()
+        self._kept = 0
+        if (first := next(rest, None)) is not None:
+            self._take_columns(first)
+            rule = self.table.ledger.terms.rule
+            features = {name: rule(name) for name in self.table.categories if name != self.target}
+            values = census(map(feature_table, chain([first], rest)), features)
+        for table in self._tables:
+            table.expect(values)
 
     def adopt(self, table: ElementsTable, target: str) -> None:
         """Go on from a table that was made elsewhere."""

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
+
+import eddyline as ed
+from eddyline.cli.app import execute
+
+IRIS = load_iris(as_frame=True).frame
+
+
+@pytest.fixture
+def large_is_small(monkeypatch):
+    """Lets 6,000 rows stand for a file that is too large to hold."""
+    monkeypatch.setattr("eddyline.commands.training.SMALL_ROWS", 1000)
+    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 700)
+
+
+def points(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "shop": rng.choice([*"abc"], rows)})
+    return frame.assign(y=2 * frame.x + (frame.shop == "b") + rng.normal(size=rows) > 0.3)
+
+
+def error(model, frame, label="y"):
+    return np.mean(model.predict(frame) != frame[label])
+
+
+@pytest.mark.parametrize("kind", ["auto", "lda", "knn", "mlp"])
+def test_a_small_sorted_file_gets_a_good_model_and_its_true_score(kind):
+    result = ed.learn(IRIS.reset_index(names="row"), label="target", model=kind)
+    assert result.model.roles["row"] == "id"
+    assert error(result.model, IRIS, "target") <= 0.06
+    assert 0.01 < result.progressive["error"] < 0.09
+    assert (result.held_out.rows, result.model.rows, result.labelled_rows) == (150, 150, 150)
+
+
+def test_labels_that_are_noise_score_as_noise_however_many_passes():
+    rows = points(300).assign(y=np.arange(300) % 2, key=np.arange(300).astype(str))
+    result = ed.learn(rows, label="y", categorical="key", epochs=20)
+    assert error(result.model, rows) < 0.2 < 0.4 < result.progressive["error"]
+
+
+@pytest.mark.parametrize("by", [None, "y", "x", "shop"])
+def test_a_large_file_is_shuffled_only_if_it_is_in_some_order(large_is_small, by):
+    rows = points(6000).sort_values(by) if by else points(6000)
+    result = ed.learn(rows.assign(row=range(6000)), label="y")
+    true_error = error(result.model, points(4000, seed=1))
+    assert result.shuffled == bool(by) and true_error < 0.17
+    assert result.held_out.metrics["error"] == pytest.approx(true_error, abs=0.04)
+    assert (result.held_out.rows, result.model.rows, result.labelled_rows) == (1200, 6000, 6000)
+
+
+def test_rows_held_out_of_a_large_file_stay_out_of_every_pass(large_is_small):
+    rows = points(3000).assign(y=np.random.default_rng(1).random(3000) < 0.5)
+    rows["key"] = np.arange(3000).astype(str)
+    result = ed.learn(rows, label="y", categorical="key", model="exact", epochs=4)
+    assert error(result.model, rows[:2400]) < 0.3 < 0.45 < result.held_out.metrics["error"]
+
+
+@pytest.mark.parametrize("rows", [500, 6000])
+def test_neighbours_are_named_by_their_rows_in_the_file(large_is_small, rows):
+    frame = points(rows).sort_values("y")
+    model = ed.learn(frame, label="y", model="knn").model
+    reasons = ed.predict(model, frame[40:42], explain=1).table.columns[-1].to_pylist()
+    assert [reason.split(" (")[0] for reason in reasons] == ["row 41", "row 42"]
+
+
+def test_in_order_keeps_the_order_and_a_shuffle_is_announced(tmp_path, capsys):
+    IRIS.to_csv(path := tmp_path / "iris.csv", index=False)
+    assert execute(["learn", str(path), "--label", "target"]) == 0
+    assert "Shuffled the rows" in capsys.readouterr().out
+    kept = ed.learn(path, label="target", in_order=True, model="awm")
+    streamed = ed.Model("target", "awm").partial_fit(path)
+    assert not kept.shuffled and kept.held_out is None
+    assert_allclose(kept.model.predict_proba(IRIS), streamed.predict_proba(IRIS), atol=1e-6)
+
+
+def test_least_squares_prints_every_term(tmp_path, capsys):
+    rows = points(400).assign(y=lambda frame: frame.x * 2 + np.arange(400) % 3)
+    rows.loc[::4, "x"] = np.nan
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    assert execute(["learn", str(path), "--label", "y", "--model", "ols", "--top", "1"]) == 0
+    printed = capsys.readouterr().out
+    reference = rows.dropna().shop.mode()[0]
+    for words in ("(intercept)", "95% from", f"levels: shop={reference}", "Rows used: 300"):
+        assert words in printed
+    assert printed.count("shop=") == 3
+
+
+@pytest.mark.parametrize("in_order", [False, True])
+def test_a_table_model_finds_large_values_that_come_late(in_order):
+    shop = np.append(np.arange(1500) % 298, [298, 299] * 500)
+    rows = pd.DataFrame({"shop": [f"s{n}" for n in shop], "y": (shop == 299) * 10.5})
+    model = ed.learn(
+        rows, label="y", model="ridge", set="max_categories=9", in_order=in_order
+    ).model
+    assert_allclose(model.predict({"shop": ["s298", "s299"]}), [0, 10.5], atol=0.05)
+
+
+@pytest.fixture(scope="module", params=["lda", "knn"])
+def family(request):
+    """b and c go on from a, and d from b. With the rows that each was given."""
+    parts = {name: points(40 + 10 * seed, seed) for seed, name in enumerate("abcd")}
+    models = {"a": ed.learn(parts["a"], label="y", model=request.param, in_order=True).model}
+    for name, parent in ("ba", "ca", "db"):
+        models[name] = ed.learn(parts[name], from_=models[parent], in_order=True).model
+    return models, parts
+
+
+@pytest.mark.parametrize("merged", ["ab", "ba", "bc", "abc", "bca", "bb", "dc", "cdb"])
+def test_rows_that_models_inherited_count_once_in_a_merge(family, merged):
+    models, parts = family
+    added = sorted({*merged, *("b" * ("d" in merged))} - {"a"})
+    whole = models["a"].copy().partial_fit(pd.concat(parts[name] for name in added))
+    found = ed.merge([models[name] for name in merged]).summary
+    assert_allclose(found.predict_proba(points(20, 9)), whole.predict_proba(points(20, 9)))
+    assert found.rows == whole.rows
