@@ -1,12 +1,9 @@
 """What commands return."""
 
-import math
 from abc import ABC, abstractmethod
-from datetime import date
 from typing import Any
 
-import numpy as np
-
+from eddyline.base.json_values import as_json
 from eddyline.base.notebook import brief, facts_html, framed
 
 
@@ -37,19 +34,3 @@ class Result(ABC):
         if hasattr(self, "html"):
             return framed(self.html())
         return facts_html(type(self).__name__, self.to_dict())
-
-
-def as_json(value: Any) -> Any:
-    """Plain JSON values. NaN and infinity become None."""
-    match value:
-        case dict():
-            return {str(key): as_json(item) for key, item in value.items()}
-        case list() | tuple():
-            return [as_json(item) for item in value]
-        case np.ndarray() | np.generic():
-            return as_json(value.tolist())
-        case date():
-            return value.isoformat()
-        case float() if not math.isfinite(value):
-            return None
-    return value
