@@ -8,7 +8,7 @@ import pytest
 from eddyline import InputError
 from eddyline.base.options import Columns
 from eddyline.features.encoder import Encoder
-from eddyline.features.fields import CLIP, Scale
+from eddyline.features.scales import CLIP, Scale
 from eddyline.features.table_rows import TableRows
 
 TABLE = pa.table(
@@ -65,7 +65,7 @@ def test_the_calendar_follows_the_time_zone():
         "at.date=2024-04-01",
         "origin=JFK & at.weekday=Mon",
     }
-    assert named(rows.without_dates())[0]["at.date=2024-04-01"] == 0
+    assert "at.date=2024-04-01" not in named(rows.without_dates())[0]
 
 
 def test_seven_is_one_category_in_every_type():

@@ -35,6 +35,14 @@ def column(write, read):
         (["1 234,5", "12\xa0345"], [1234.5, 12345]),
         (["12,34,567.5", "1'000"], [1234567.5, 1000]),
         (["10.100.100.100", "192.168.100.200"], ["10.100.100.100", "192.168.100.200"]),
+        (["USD 5.00", "USD 1,200.50", "-USD 2", "(USD 3)"], [5, 1200.5, -2, -3]),
+        (["R$5,00", "R$ 1.200,50", "NA"], [5, 1200.5, None]),
+        (["5.00kg", "6 KG", "7.5 kg"], [5, 6, 7.5]),
+        (["1 day", "2 days"], [1, 2]),
+        (["21.5°C", "-3 °C"], [21.5, -3]),
+        (["5 kg", "300 g", "2 kg"], ["5 kg", "300 g", "2 kg"]),
+        (["SKU123", "SKU124"], ["SKU123", "SKU124"]),
+        (["4G", "5G"], ["4G", "5G"]),
         (["0x10", "0x11"], ["0x10", "0x11"]),
         (["12e45678", "1", "2"], ["12e45678", "1", "2"]),
     ],
@@ -58,9 +66,9 @@ def test_a_mark_that_nothing_settles_is_reported(column, caplog):
 
 
 def test_units_and_stray_words_are_reported(column, caplog):
-    column(["5 kg", "6 kg", "7 kg"])
+    column(["5 cows", "6 cows", "7 cows"])
     column(["5", "about 6", "7"])
-    assert 'because of the unit in "5 kg"' in caplog.messages[0]
+    assert 'because of the unit in "5 cows"' in caplog.messages[0]
     assert 'also "about 6"' in caplog.messages[1]
 
 

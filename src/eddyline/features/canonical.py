@@ -2,9 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import text_buffers
 from eddyline.base.jit import inline, jit
 
 #: Letter case is folded below this code point: Latin, Greek, Cyrillic and Armenian. Such a letter
@@ -22,6 +24,8 @@ _LOWERED = np.array([LOWER_CASE.get(point, point) for point in range(_TWO_BYTES.
 
 #: A 32-bit float keeps any decimal of 6 digits, and most of 7.
 _KEPT_DIGITS = 7
+#: Rounds a float to 24 bits (Veltkamp's splitting).
+_SPLITTER = 2.0**29 + 1
 #: The powers of ten that 64 bits hold exactly.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
@@ -45,6 +49,19 @@ def fold_case(text: pa.StringArray) -> pa.StringArray:
     return pa.Array.from_buffers(pa.string(), len(text), buffers, text.null_count, text.offset)
 
 
+def without_words(text: pa.StringArray, words: tuple[str, ...]) -> pa.StringArray:
+    """The text, with null for some short ASCII words in any letter case.
+
+    >>> without_words(pa.array(["N/A", "n/a.", "Na"]), ("n/a",)).to_pylist()
+    [None, 'n/a.', 'Na']
+    """
+    codes = np.array([int.from_bytes(word.encode()) for word in words], np.int64)
+    found = np.empty(len(text), bool)
+    if not _find_words(*text_buffers(text), codes, max(map(len, words)), found):
+        return text
+    return pc.if_else(found, None, text)
+
+
 def widened(numbers: Floats) -> Floats:
     """The numbers, with each fraction that came through 32 bits as the decimal that it stood for.
 
@@ -57,6 +74,14 @@ def widened(numbers: Floats) -> Floats:
     decimals = np.empty_like(numbers)
     _widen(numbers, decimals)
     return decimals
+
+
+def widened_one(number: float) -> float:
+    """What `widened` makes of one number. Most have too many bits, or too few, to ask it."""
+    split = number * _SPLITTER
+    if split - (split - number) != number or (4 * number % 1 == 0 and abs(number) < 10_000):
+        return number
+    return float(widened(np.array([number]))[0])
 
 
 @jit(_nrt=False)
@@ -80,6 +105,29 @@ def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.
     return True
 
 
+@jit(_nrt=False)
+def _find_words(
+    offsets: NDArray[np.int32],
+    data: NDArray[np.uint8],
+    codes: Integers,
+    longest: int,
+    out: NDArray[np.bool_],
+) -> bool:
+    """A word's code is its bytes as one integer. Returns whether any was found."""
+    any_found = False
+    for row in range(len(out)):
+        found = False
+        if offsets[row + 1] - offsets[row] <= longest:
+            code = 0
+            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                code = code << 8 | data[at] + 32 * ((data[at] >= ord("A")) & (data[at] <= ord("Z")))
+            for known in codes:
+                found |= code == known
+        out[row] = found
+        any_found |= found
+    return any_found
+
+
 @inline
 def _is_narrow(number: float) -> bool:
     return (np.float64(np.float32(number)) == number) & (np.floor(number) != number)
@@ -94,7 +142,7 @@ def _any_narrow(numbers: Floats) -> bool:
 
 
 @inline
-def decimal_of(number: float) -> float:
+def _decimal_of(number: float) -> float:
     """The shortest decimal, of at most 7 digits, that 32 bits would round to `number`."""
     if not _is_narrow(number):
         return number
@@ -113,4 +161,4 @@ def decimal_of(number: float) -> float:
 @jit(_nrt=False)
 def _widen(numbers: Floats, out: Floats) -> None:
     for row in range(len(numbers)):
-        out[row] = decimal_of(numbers[row])
+        out[row] = _decimal_of(numbers[row])

@@ -1,51 +1,80 @@
-"""The plan that turns a table's columns into features.
+"""The plan that turns a table's columns into features."""
 
-A *facet* is one view of a column: for each row a level, which picks the feature, and a value. A
-category's facet has the category's hash and the value 1. A number has two facets: its bin with the
-value 1, and a fixed level with the scaled number. A *term* is one facet, or a cross of two.
-"""
-
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Self, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import column_or_nulls, concat, find_column, match_column
+from eddyline.base.arrays import Floats
+from eddyline.base.columns import column_or_nulls, concat, match_column
 from eddyline.base.errors import InputError, log
-from eddyline.base.hashing import hash_values
+from eddyline.base.hashing import Hashes, hash_values
 from eddyline.base.options import Columns
 from eddyline.base.summary import require_sound
-from eddyline.features.fields import CalendarPart, Field
-from eddyline.features.hashed import Rarity, word_rarity
+from eddyline.features.clock_parts import CalendarPart
+from eddyline.features.familiarity import SeenValues
+from eddyline.features.fields import Field
+from eddyline.features.hashed import HashedTerms, Rarity, word_rarity
+from eddyline.features.renewal import MOST_RENEWALS, Reviewer, is_followed
 from eddyline.features.roles import Role, chosen_role, describe_roles, infer_roles, wanted_columns
+from eddyline.features.terms import Facet as Facet
+from eddyline.features.terms import Term as Term
+from eddyline.features.terms import crossed, facets_of
+from eddyline.features.terms import require_crosses as require_crosses
+from eddyline.features.terms import split_cross as split_cross
 from eddyline.features.tokens import tokenize
+from eddyline.features.view import ColumnView
+from eddyline.sources.parsing.spellings import CellRule
 
 #: A column that comes late settles on this many of its values, and is used from the next row.
 LATE_VALUES = 32
 MAX_COLUMNS = 10_000
-
-
-class Facet(NamedTuple):
-    column: str
-    view: Literal["category", "bin", "scaled", "hour", "weekday", "date"]
-
-
-Term = tuple[Facet, ...]
+#: A learner asks for a few sets of terms again and again. The plans of this many are kept.
+_KEPT_PLANS = 16
 
 
 class Encoder:
-    """Plain data, settled from the first rows of a stream. `TableRows` applies it."""
+    """Plain data, settled from the first rows of a stream. `TableRows` applies it.
+
+    It then follows the stream, and only ever grows: a late column, a further scale or a new role
+    applies from a numbered row on. So a row is encoded alike whenever that is done, and `as_of`
+    gives the encoder as it was.
+
+    Parameters
+    ----------
+    sample
+        The first rows.
+    columns
+        Which columns to use, and as what.
+    reserved
+        The columns with another job, such as the label.
+    time, timezone
+        The time column, and the clock on which its hour, weekday and date are read.
+    seed
+        Seeds the hashes.
+    outcomes
+        The sample's labels as numbers, which help to tell a quantity from a code.
+
+    Examples
+    --------
+    >>> Encoder(pa.table({"shop_id": [7, 8], "price": [2.5, 4.0]}), Columns()).roles
+    {'shop_id': <Role.CATEGORY: 'category'>, 'price': <Role.NUMBER: 'number'>}
+    """
 
     columns: Columns
-    #: The columns with another job, such as the label.
     reserved: tuple[str, ...]
     time: str | None
     timezone: str
     seed: int
+    #: In the order in which they began. A column that changed its role has two.
     fields: list[Field]
     #: For each text column of the sample. Rare words say more about a row than common ones.
     rarities: dict[str, Rarity]
+    seen: SeenValues
+    _reviewer: Reviewer
     _late: dict[str, pa.Table]
 
     def __init__(
@@ -57,101 +86,212 @@ class Encoder:
         time: str | None = None,
         timezone: str = "UTC",
         seed: int = 0,
+        outcomes: Floats | None = None,
     ) -> None:
-        self.columns, self.time, self.timezone, self.seed = columns, time, timezone, seed
+        self.columns = columns
+        self.time = time
+        self.timezone = timezone
+        self.seed = seed
         self.reserved = (*reserved, time) if time else tuple(reserved)
         _require_few(len(wanted_columns(sample.schema.names, columns, self.reserved)))
-        roles = infer_roles(sample, columns, self.reserved)
+        roles = infer_roles(sample, columns, self.reserved, outcomes)
         self.fields = [Field.of(n, role, column_or_nulls(sample, n)) for n, role in roles.items()]
         self.rarities = {
-            field.name: word_rarity(tokenize(column_or_nulls(sample, field.name), seed))
-            for field in self.used(Role.TEXT)
+            name: word_rarity(tokenize(column_or_nulls(sample, name), seed))
+            for name, role in roles.items()
+            if role is Role.TEXT
         }
+        self.seen = SeenValues()
+        self._reviewer = Reviewer()
         self._late = {}
         self._restore()
 
     @property
     def roles(self) -> dict[str, Role]:
-        return {field.name: field.role for field in self.fields}
+        return {name: field.role for name, field in self._by_name.items()}
+
+    @property
+    def cell_rules(self) -> dict[str, CellRule]:
+        """How a source is to read the text of the columns in use."""
+        return {field.name: field.cells for field in self.used()}
+
+    @property
+    def revisions(self) -> int:
+        """A count that rises whenever the encoder takes up a column, a role or a scale."""
+        return sum(1 + len(field.renewals) for field in self.fields)
 
     @property
     def nbytes(self) -> int:
-        """Roughly: its bins, common values, salts and rarities."""
-        edges = sum(8 * len(field.scale.edges) for field in self.fields if field.scale)
+        """Roughly: its bins, common values, salts and rarities, and what it follows."""
+        edges = sum(8 * len(each.scale.edges) for field in self.fields for each in field.scales)
+        vectors = sum(16 * field.vector.width for field in self.fields if field.vector)
         text = sum(len("".join((field.name, *field.common)).encode()) for field in self.fields)
-        return edges + text + self.salts.nbytes + sum(r.nbytes for r in self.rarities.values())
+        parts = (self.salts, self.seen, self._reviewer, *self.rarities.values())
+        return edges + vectors + text + sum(part.nbytes for part in parts)
 
     def used(self, *roles: Role) -> list[Field]:
-        """The fields that give features: all of them, or those with one of `roles`."""
-        return [f for f in self.fields if (f.role in roles if roles else f.role.used)]
+        """The fields that now give features: all of them, or those with one of `roles`."""
+        fields = self._by_name.values()
+        return [field for field in fields if (field.role in roles if roles else field.role.used)]
 
     def field(self, name: str) -> Field:
         return self._by_name[name]
 
-    def notice(self, table: pa.Table, first_row: int) -> None:
-        """Take up the columns of `table` that have had no values so far."""
-        names = table.schema.names
+    def field_of(self, facet: Facet) -> Field:
+        return self._by_facet[facet]
+
+    def until(self, field: Field) -> int | None:
+        """The row from which a field's column has had another role, if it has."""
+        latest = self._by_name[field.name]
+        return None if latest is field else latest.since
+
+    def salts_of(self, terms: Sequence[Term]) -> Hashes:
+        """One hash for each term, which keeps its features apart from those of the others."""
+        return self._salts([" & ".join(f"{name}.{view}" for name, view in term) for term in terms])
+
+    def hashed_terms(self, terms: tuple[Term, ...]) -> HashedTerms:
+        """Terms of this encoder's facets, laid out for the kernel."""
+        if terms not in self._plans:
+            if len(self._plans) == _KEPT_PLANS:
+                self._plans.clear()
+            place = {facet: index for index, facet in enumerate(self.facets)}
+            pairs = [(place[term[0]], place[term[1]] if term[1:] else -1) for term in terms]
+            facets = np.array(pairs, np.int64).reshape(-1, 2)
+            self._plans[terms] = HashedTerms(facets, self.salts_of(terms))
+        return self._plans[terms]
+
+    def salt_of(self, field: Field) -> np.uint64:
+        """What keeps a text's words, or a vector's numbers, apart from other features."""
+        return self._field_salts[field.name]
+
+    def adopt(self, found: dict[str, CellRule]) -> None:
+        """Save the decimal commas and the units that a source found in the sample's cells."""
+        for place, field in enumerate(self.fields):
+            if field.cells.numbers and (name := match_column(field.name, found)):
+                self.fields[place] = replace(field, cells=found[name])
+        self._restore()
+
+    def notice(self, batch: pa.Table | ColumnView, first_row: int) -> None:
+        """Follow the stream's next rows: take up new columns, and renew those that have changed."""
+        view = ColumnView.of(batch)
+        if late := self._late_fields(view, first_row):
+            log.info(f"New columns. {describe_roles({field.name: field.role for field in late})}")
+            self._grow(late)
+        changes = []
+        for field in self.used():
+            if is_followed(field):
+                changes += self._reviewer.follow(field, view, first_row, self.seed, self._role_of)
+        if changes:
+            self._grow(changes)
+        for field in self.fields:
+            until = self.until(field)
+            stop = len(view) if until is None else max(until - first_row, 0)
+            self.seen.update(field, view.slice(max(field.since - first_row, 0), stop), self.seed)
+
+    def as_of(self, row: int) -> Self:
+        """The encoder without what it took up after that row: itself, if that is nothing."""
+        if self.latest_row <= row:
+            return self
+        twin = copy.deepcopy(self)
+        twin.fields = [
+            replace(field, renewals=tuple(each for each in field.renewals if each.since <= row))
+            for field in self.fields
+            if field.since <= row
+        ]
+        twin._reviewer = Reviewer()
+        twin._late = {}
+        twin._restore()
+        return twin
+
+    def agrees_with(self, other: Self) -> bool:
+        """Whether both give the same features to the values that their first scales hold."""
+        ours, theirs = ([replace(f, renewals=()) for f in each.fields] for each in (self, other))
+        return ours == theirs
+
+    def merge(self, other: Self, *, scales: bool) -> None:
+        """Take in the values that another has met and, of one that agrees, its further `scales`."""
+        self.seen.merge(other.seen)
+        if scales:
+            for place, (field, twin) in enumerate(zip(self.fields, other.fields, strict=True)):
+                renewals = tuple(dict.fromkeys((*field.renewals, *twin.renewals)))
+                self.fields[place] = replace(field, renewals=renewals[:MOST_RENEWALS])
+            self._restore()
+
+    def forget(self, batch: pa.Table | ColumnView) -> None:
+        """Keep no value that only these rows had."""
+        view = ColumnView.of(batch)
+        self.fields = [
+            field.without(view.hashes(field.name, field.rule, self.seed), self.seed)
+            if field.common
+            else field
+            for field in self.fields
+        ]
+        self._reviewer.forget()
+        self._late = {}
+        self._restore()
+
+    def _role_of(self, name: str, sample: pa.Array) -> Role | None:
+        """A column that is crossed keeps its role."""
+        crossed_columns = {facet.column for term in self.terms if term[1:] for facet in term}
+        return None if name in crossed_columns else chosen_role(name, sample, self.columns)
+
+    def _grow(self, changes: list[Field]) -> None:
+        fields = {(field.name, field.role): field for field in (*self.fields, *changes)}
+        # Sorted, so that batches don't change the order. The sample's columns keep theirs.
+        self.fields = sorted(fields.values(), key=lambda f: (f.since, f.name if f.since else ""))
+        self._restore()
+
+    def _late_fields(self, view: ColumnView, first_row: int) -> list[Field]:
+        names = view.table.schema.names
         if self._by_name.keys() >= set(names) - set(self.reserved):
-            return
-        added, known = [], {name.strip().casefold() for name in self._by_name}
+            return []
+        known = {name.strip().casefold() for name in self._by_name}
+        added = []
         for name in wanted_columns(names, self.columns, self.reserved):
             if name.strip().casefold() not in known:
-                added += self._settle_late(name, column_or_nulls(table, name), first_row)
+                added += self._settle_late(name, view, first_row)
         self._late = dict(sorted(self._late.items()))  # so that batches don't change the file
-        if added:
-            self.fields += sorted(added, key=lambda field: (field.since, field.name))
-            self._restore()
-            log.info(f"New columns. {describe_roles({f.name: f.role for f in added})}")
+        return added
 
-    def _settle_late(self, name: str, values: pa.Array, first_row: int) -> list[Field]:
-        present = np.flatnonzero(hash_values(values))
-        if not len(present):
+    def _settle_late(self, name: str, view: ColumnView, first_row: int) -> list[Field]:
+        values = view.column(name)
+        if values.null_count == len(values):
             return []
         earlier = [self._late.pop(name)] if name in self._late else []
-        present = present[: LATE_VALUES - sum(map(len, earlier))]
-        seen = concat([*earlier, pa.table({name: values.take(present)})])
+        present = np.flatnonzero(view.hashes(name))[: LATE_VALUES - sum(map(len, earlier))]
+        kept = concat([*earlier, pa.table({name: values.take(present)})])
         _require_few(len(self.fields) + len(self._late) + 1)
-        if len(seen) < LATE_VALUES:
-            self._late[name] = seen
+        if len(kept) < LATE_VALUES:
+            self._late |= {name: kept} if len(kept) else {}
             return []
-        sample = column_or_nulls(seen, name)
+        sample = column_or_nulls(kept, name)
         role = chosen_role(name, sample, self.columns) or Role.CATEGORY
         return [Field.of(name, role, sample, since=first_row + int(present[-1]) + 1)]
+
+    def _salts(self, titles: list[str]) -> Hashes:
+        return hash_values([title.strip().casefold() for title in titles], self.seed)
 
     def _restore(self) -> None:
         require_sound(all(r.ndim == 1 and r.size and r.min() for r in self.rarities.values()))
         self._by_name = {field.name: field for field in self.fields}
-        self.terms: list[Term] = [(facet,) for field in self.fields for facet in _facets(field)]
+        self._by_facet = {facet: field for field in self.fields for facet in facets_of(field)}
+        self._reviewer.watch([field.name for field in self.fields if field.role.used])
+        #: The row from which all that it has taken up applies.
+        self.latest_row = max(
+            (each.since for field in self.fields for each in (field, *field.renewals)), default=0
+        )
+        self.terms: list[Term] = [(facet,) for facet in self._by_facet]
         if self.time:
             self.terms += [(Facet(self.time, part),) for part in get_args(CalendarPart)]
-        for cross in self.columns.cross:
-            self.terms += self._crossed(cross)
+        for cross in self.columns.pairs:
+            self.terms += crossed(cross, self._by_name, self.time)
         self.facets = list(dict.fromkeys(facet for term in self.terms for facet in term))
-        titles = [" & ".join(f"{column}.{view}" for column, view in term) for term in self.terms]
-        titles += [f"{field.name}.words" for field in self.used(Role.TEXT)]
-        #: One hash for each term and then each text column, which keeps their features apart.
-        self.salts = hash_values([title.strip().casefold() for title in titles], self.seed)
-
-    def _crossed(self, cross: str) -> list[Term]:
-        sides = [self._side(name.strip(), cross) for name in split_cross(cross)]
-        if not all(sides):
-            return []  # a column has had no values yet
-        left, right = sides
-        if left == right:
-            return [(left[-1], right[-1])]
-        return list(dict.fromkeys([(left[0], right[0]), (left[-1], right[-1])]))
-
-    def _side(self, name: str, cross: str) -> list[Facet]:
-        if column := match_column(name, self._by_name):
-            field = self.field(column)
-            if field.role not in (Role.CATEGORY, Role.NUMBER):
-                raise InputError(
-                    f'--cross {cross} needs categories or numbers, and "{column}" is taken as '
-                    f"{field.role}. To cross its whole values, add --categorical {column}."
-                )
-            return _facets(field)
-        part = calendar_part(name, self.time)
-        return [Facet(self.time, part)] if self.time and part else []
+        self._plans: dict[tuple[Term, ...], HashedTerms] = {}
+        names = [field.name for field in (*self.used(Role.TEXT), *self.used(Role.VECTOR))]
+        salts = self._salts([f"{name}.words" for name in names])
+        self._field_salts = dict(zip(names, salts, strict=True))
+        #: One hash for each term, and then for each text and each vector.
+        self.salts = np.concatenate([self.salts_of(self.terms), salts])
 
 
 def _require_few(columns: int) -> None:
@@ -159,30 +299,3 @@ def _require_few(columns: int) -> None:
         raise InputError(
             f"The stream has more than {MAX_COLUMNS:,} columns. Choose some with --features."
         )
-
-
-def split_cross(cross: str) -> list[str]:
-    sides = cross.split(":")
-    if len(sides) != 2 or not all(side.strip() for side in sides):
-        raise InputError(f'--cross takes two columns as a:b, not "{cross}".')
-    return sides
-
-
-def calendar_part(name: str, time: str | None) -> CalendarPart | None:
-    """The part of the time column that `hour` or `ts.hour` means."""
-    part = name.strip().casefold().removeprefix(f"{time}.".casefold())
-    return next((known for known in get_args(CalendarPart) if time and known == part), None)
-
-
-def require_crosses(names: list[str], columns: Columns, time: str | None, where: str) -> None:
-    """Refuse a cross of a column that isn't among the features."""
-    wanted = wanted_columns(names, columns)
-    for side in (side for cross in columns.cross for side in split_cross(cross)):
-        if not calendar_part(side, time) and find_column(side, names, where) not in wanted:
-            raise InputError(f'--cross uses "{side}", which is left out. Add it to --features.')
-
-
-def _facets(field: Field) -> list[Facet]:
-    if field.role is Role.NUMBER:
-        return [Facet(field.name, "bin"), Facet(field.name, "scaled")]
-    return [Facet(field.name, "category")] if field.role is Role.CATEGORY else []

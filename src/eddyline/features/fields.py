@@ -1,77 +1,35 @@
-"""What is settled about one column: its role, its scale and bins, its common values."""
+"""What is settled about one column: its role, how it is read, its scales, its common values."""
 
-from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Literal, Self
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from eddyline.base.columns import as_numbers, as_text, is_whole
-from eddyline.base.hashing import MISSING, Hashes
-from eddyline.base.jit import jit
-from eddyline.base.units import DAY, HOUR
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import as_text
+from eddyline.base.hashing import MISSING, Hashes, hash_values
 from eddyline.features.roles import Role
+from eddyline.features.rules import AS_SPELLED, ValueRule
+from eddyline.features.scales import CLIP as CLIP
+from eddyline.features.scales import LEVEL_BITS, Renewal, Scale, by_priority, choose_scales
+from eddyline.features.scales import SMALL as SMALL
+from eddyline.features.vectors import VectorScale, as_vectors, vector_width
+from eddyline.sources.parsing.spellings import CellRule
 
-BINS = 16
-#: Scaled numbers are cut off this many standard deviations out, so that no row can wreck a model.
-CLIP = 8.0
-#: Columns with at most this many whole values get a feature for each, up to this size.
-FEW_VALUES, SMALL = 32, 10_000
 #: The commonest categories get a column of their own in a dense matrix.
 COMMON = 64
-
-CalendarPart = Literal["hour", "weekday", "date"]
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Where a number column is centred, how far it spreads, and its bins."""
-
-    center: float
-    spread: float
-    edges: tuple[float, ...]
-    #: Whether each small whole value is a bin of its own, as for hours or ratings.
-    discrete: bool
-
-    @classmethod
-    def of(cls, sample: NDArray[np.float64]) -> Self:
-        numbers = np.sort(np.clip(sample[~np.isnan(sample)], -1e150, 1e150)) + 0.0
-        if not len(numbers):
-            return cls(0.0, 1.0, (0.0,), discrete=False)
-        tail = -(-len(numbers) // 200) if len(numbers) > 10 else 0
-        tamed = np.clip(numbers, numbers[tail], numbers[-1 - tail])
-        center = float(tamed.mean())
-        spread = float(tamed.std() or min(numbers.std(), max(abs(center), 1)) or abs(center) or 1)
-        inner = numbers[np.arange(1, BINS) * len(numbers) // BINS]
-        # Values that the sample never reached still fall into bins of their own.
-        reach = spread * 4.0 ** np.arange(4)
-        outer = np.round([*(tamed[0] - reach), *(tamed[-1] + reach)], 1 - int(np.log10(spread)))
-        if numbers[0] >= 0:  # so that no bin of a size or a count starts below 0
-            outer = np.maximum(outer, 0)
-        edges = np.unique([*inner, *outer])
-        discrete = bool(is_whole(numbers).all()) and len(np.unique(numbers)) <= FEW_VALUES
-        return cls(center, spread, tuple(edges.tolist()), discrete)
-
-    def apply(
-        self, numbers: NDArray[np.float64], bins: Hashes, scaled: NDArray[np.float32]
-    ) -> None:
-        _bin_and_scale(
-            numbers, np.array(self.edges), self.discrete, self.center, self.spread, bins, scaled
-        )
-
-    def bin_name(self, column: str, level: int) -> str:
-        if level == MISSING:
-            return f"{column} is missing"
-        if level > len(self.edges) + 1:
-            return f"{column}={level - 2 * SMALL}"
-        bounds = [f"{edge:.6g}" for edge in self.edges[max(level - 2, 0) : level]]
-        if level == 1:
-            return f"{column} < {bounds[0]}"
-        return f"{column} ≥ {bounds[0]}" if len(bounds) == 1 else f" ≤ {column} < ".join(bounds)
+#: The other categories share this many, if the sample can't have shown them all.
+SHARED_COLUMNS = 16
+#: A number column keeps this many of the words that stand for a missing number.
+_PLACEHOLDERS = 8
+#: A longer value gets no column of its own, since its name would have to be kept.
+_LONGEST_NAME = 200
+#: A common value that was forgotten is kept as its hash, after this mark.
+_UNNAMED = "\0"
 
 
 @dataclass(frozen=True)
@@ -80,66 +38,127 @@ class Field:
 
     name: str
     role: Role
+    #: Which values mean the same, and how a source is to read the column's text.
+    rule: ValueRule = AS_SPELLED
+    cells: CellRule = field(default_factory=CellRule)
+    #: For a number: the scale of its first values, and those that it has needed since.
     scale: Scale | None = None
+    renewals: tuple[Renewal, ...] = ()
+    #: The words that recurred among a number's first values, such as `unknown`, in lower case.
+    placeholders: tuple[str, ...] = ()
+    vector: VectorScale | None = None
+    #: For a category: its commonest values in the sample, and how often each came.
     common: tuple[str, ...] = ()
-    #: The first row that has this column's features, if the column came late.
+    common_counts: tuple[int, ...] = field(default=(), compare=False)
+    #: How many columns of a dense matrix its other values are hashed to.
+    shared_columns: int = 0
+    #: The first row that has this column's features, if it came late or changed its role.
     since: int = 0
 
     @classmethod
     def of(cls, name: str, role: Role, sample: pa.Array, since: int = 0) -> Self:
+        rule = ValueRule.of(sample)
         if role is Role.NUMBER:
-            return cls(name, role, scale=Scale.of(as_numbers(sample)), since=since)
-        if role is Role.CATEGORY:
-            counts = as_text(sample).drop_null().value_counts()
-            order = np.argsort(-as_numbers(counts.field("counts")), kind="stable")[:COMMON]
-            values = counts.field("values").to_pylist()
-            return cls(name, role, common=tuple(values[index] for index in order), since=since)
-        return cls(name, role, since=since)
+            rule = replace(rule, numeric=True)
+        plain = cls(name, role, rule, CellRule(rule.numeric, "."), since=since)
+        if role is Role.NUMBER:
+            odd = as_text(sample.filter(rule.odd_cells(sample))).to_pylist()
+            words = Counter(word.lower() for word in odd).most_common(_PLACEHOLDERS)
+            placeholders = tuple(
+                word for word, count in words if count > 1 and len(word) <= _LONGEST_NAME
+            )
+            return replace(plain, scale=Scale.of(rule.numbers(sample)), placeholders=placeholders)
+        if role is Role.VECTOR:
+            return replace(plain, vector=VectorScale.of(as_vectors(sample, vector_width(sample))))
+        return plain._with_common(sample) if role is Role.CATEGORY else plain
 
+    @property
+    def scales(self) -> list[Renewal]:
+        """A number's scales, in the order in which they are asked whether they hold a value."""
+        return by_priority(self.scale, self.renewals) if self.scale else []
 
-def calendar_levels(times: pa.Array, timezone: str, part: CalendarPart) -> Hashes:
-    """The hour, weekday or date of each time, on the clock of `timezone`."""
-    if not pa.types.is_timestamp(times.type):
-        return np.full(len(times), MISSING)
-    if timezone != "UTC":
-        times = pc.local_timestamp(times.cast(pa.timestamp("us", timezone)))
-    known = times.is_valid().to_numpy(zero_copy_only=False)
-    local = times.cast(pa.int64()).fill_null(0).to_numpy()
-    if part == "hour":
-        counted = local % DAY // HOUR
-    else:  # days since 1 January of the year 1, which was a Monday
-        days = np.clip(local // DAY + date(1970, 1, 1).toordinal(), 1, date.max.toordinal()) - 1
-        counted = days % 7 if part == "weekday" else days
-    return ((counted + 1) * known).view(np.uint64)
+    def tag_of(self, scale: Scale) -> int:
+        """What one of its scales adds to its levels."""
+        return 0 if scale == self.scale else scale.tag
 
+    def encode(
+        self, numbers: Floats, rows: Integers | None, levels: Hashes, scaled: NDArray[np.float32]
+    ) -> None:
+        """Fill in a number's scaled values, and two rows of levels: for its bins and for those."""
+        assert self.scale is not None
+        self.scale.apply(numbers, levels[0], scaled)
+        levels[1] = 1
+        for scale, chosen in self.renewed_rows(numbers, rows):
+            bins = np.empty(len(chosen), np.uint64)
+            values = np.empty(len(chosen), np.float32)
+            scale.apply(numbers[chosen], bins, values)
+            levels[0, chosen] = bins + np.uint64(scale.tag)
+            levels[1, chosen] = 1 + scale.tag
+            scaled[chosen] = values
 
-def calendar_name(column: str, part: CalendarPart, level: int) -> str:
-    if level == MISSING:
-        return f"{column}.{part} is missing"
-    if part == "date":
-        return f"{column}.date={date.min + timedelta(level - 1)}"
-    return f"{column}.{part}={level - 1 if part == 'hour' else _WEEKDAYS[level - 1]}"
+    def renewed_rows(self, numbers: Floats, rows: Integers | None) -> list[tuple[Scale, Integers]]:
+        """Each scale other than the first, with the places of the numbers that go to it."""
+        if not self.renewals:
+            return []
+        scales = self.scales
+        choices = np.where(np.isnan(numbers), -1, choose_scales(scales, numbers, rows))
+        return [
+            (renewal.scale, np.flatnonzero(choices == place))
+            for place, renewal in enumerate(scales)
+            if renewal.scale != self.scale
+        ]
 
+    def level_name(self, level: int, *, binned: bool) -> str:
+        """What a person would call one of a number's features."""
+        tag = level >> LEVEL_BITS << LEVEL_BITS
+        scale = next(each.scale for each in self.scales if self.tag_of(each.scale) == tag)
+        if binned:
+            return scale.bin_name(self.name, level - tag)
+        return f"{self.name} (near {scale.center:.3g})" if tag else self.name
 
-@jit(_nrt=False)
-def _bin_and_scale(
-    numbers: NDArray[np.float64],
-    edges: NDArray[np.float64],
-    discrete: bool,
-    center: float,
-    spread: float,
-    bins: Hashes,
-    scaled: NDArray[np.float32],
-) -> None:
-    for row, number in enumerate(numbers):
-        if np.isnan(number):
-            bins[row], scaled[row] = MISSING, 0
-            continue
-        scaled[row] = min(max((number - center) / spread, -CLIP), CLIP)
-        if discrete and abs(number) < SMALL and number == np.floor(number):
-            bins[row] = number + 2 * SMALL
-        else:
-            level = 1
-            for index in range(len(edges)):
-                level += number >= edges[index]
-            bins[row] = level
+    def common_hashes(self, seed: int) -> Hashes:
+        hashes = hash_values(self.rule.categories(pa.array(self.common, pa.string())), seed)
+        for place, value in enumerate(self.common):
+            if value.startswith(_UNNAMED):
+                hashes[place] = int(value.removeprefix(_UNNAMED), 16)
+        return hashes
+
+    @cached_property
+    def usual_spellings(self) -> dict[str, str]:
+        """The common values, by their canonical text."""
+        read = self.rule.text(pa.array(self.common, pa.string())).to_pylist()
+        return dict(zip(read, self.common, strict=True))
+
+    def common_names(self) -> list[str]:
+        return [value.replace(_UNNAMED, "#") for value in self.common]
+
+    def without(self, hashes: Hashes, seed: int) -> Self:
+        """This field, without the names of the common values that only these rows had."""
+        known = self.common_hashes(seed)
+        gone = [int(np.count_nonzero(hashes == hashed)) for hashed in known]
+        counts = [count - taken for count, taken in zip(self.common_counts, gone, strict=True)]
+        names = [
+            value if count > 0 else f"{_UNNAMED}{hashed:x}"
+            for value, count, hashed in zip(self.common, counts, known.tolist(), strict=True)
+        ]
+        return replace(self, common=tuple(names), common_counts=tuple(counts))
+
+    def _with_common(self, sample: pa.Array) -> Self:
+        hashes = hash_values(self.rule.categories(sample))
+        distinct, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+        order = np.lexsort((firsts, -counts))
+        order = order[distinct[order] != MISSING][:COMMON]
+        chosen = sample.take(firsts[order])
+        values = as_text(chosen) if self.rule.flag else self.rule.keeping_case.text(chosen)
+        named = [
+            (value, count)
+            for value, count in zip(values.to_pylist(), counts[order].tolist(), strict=True)
+            if len(value) <= _LONGEST_NAME
+        ]
+        shown_whole = 1 < len(named) == len(order) < COMMON
+        return replace(
+            self,
+            common=tuple(value for value, _ in named),
+            common_counts=tuple(count for _, count in named),
+            shared_columns=1 if shown_whole else SHARED_COLUMNS,
+        )

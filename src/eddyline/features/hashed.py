@@ -15,9 +15,12 @@ Origins = NDArray[np.int32]
 #: How much a word counts, by the low bits of its hash. The length is a power of two.
 Rarity = NDArray[np.uint8]
 
+#: Rows that are hashed together. Their keys stay in the processor's nearest cache.
 _BLOCK = 240
+_RARITY_CELLS = 1 << 15
 
-EVEN, _RARITY_CELLS = np.ones(1, np.uint8), 1 << 15
+#: Every word counts the same.
+EVEN = np.ones(1, np.uint8)
 
 
 class Facets(NamedTuple):
@@ -53,6 +56,21 @@ def hash_words(
     seen = np.full(4 << longest.bit_length(), -1, np.int64)
     _hash_words(tokens.offsets, tokens.hashes, salt, rarity, seen, out, origins)
     return _trimmed(out, origins)
+
+
+def hash_vectors(scaled: NDArray[np.float32], salt: np.uint64) -> tuple[SparseRows, Origins]:
+    """A feature for each number that isn't 0; and each feature's place in its vector."""
+    out, origins = _blank(len(scaled), scaled.size)
+    _hash_vectors(scaled, salt, out, origins)
+    return _trimmed(out, origins)
+
+
+def hash_one(facets: Facets, terms: HashedTerms) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+    """The keys and values that `hash_terms` gives a single row, in a fraction of its time."""
+    keys = np.empty(len(terms.salts), np.uint32)
+    products = np.empty(len(terms.salts), np.float32)
+    count = _hash_one(facets.levels, facets.values, terms.facets, terms.salts, keys, products)
+    return keys[:count], products[:count]
 
 
 def word_rarity(tokens: Tokens) -> Rarity:
@@ -101,14 +119,17 @@ def _hash_terms(
     origins: Origins,
 ) -> None:
     """A block of rows is hashed a term at a time, which vectorises, and then packed by row."""
-    count, rows, width = np.uint64(0), facets.levels.shape[1], np.uint64(len(terms.facets))
+    count = np.uint64(0)
+    rows = facets.levels.shape[1]
+    width = np.uint64(len(terms.facets))
     for start in range(0, rows, _BLOCK):
         stop = min(start + _BLOCK, rows)
         for term in range(width):
             _hash_term(facets, terms, term, start, stop, keys[term], values[term])
         for row in range(np.uint64(stop - start)):
             for term in range(width):
-                out.keys[count], out.values[count] = keys[term, row], values[term, row]
+                out.keys[count] = keys[term, row]
+                out.values[count] = values[term, row]
                 origins[count] = term
                 count += np.uint64(values[term, row] != 0)
             out.offsets[start + np.int64(row) + 1] = count
@@ -129,12 +150,46 @@ def _hash_term(
     levels, scaled = facets.levels[first, start:stop], facets.values[first, start:stop]
     if second < 0:
         for row in range(len(levels)):
-            keys[row], values[row] = _key(combine(salt, levels[row])), scaled[row]
+            keys[row] = _key(combine(salt, levels[row]))
+            values[row] = scaled[row]
     else:
         others, factors = facets.levels[second, start:stop], facets.values[second, start:stop]
         for row in range(len(levels)):
             keys[row] = _key(combine(combine(salt, levels[row]), others[row]))
             values[row] = scaled[row] * factors[row]
+
+
+@jit(_nrt=False)
+def _hash_one(
+    levels: Hashes,
+    values: NDArray[np.float32],
+    pairs: NDArray[np.int64],
+    salts: Hashes,
+    keys: NDArray[np.uint32],
+    products: NDArray[np.float32],
+) -> int:
+    count = 0
+    for term in range(len(salts)):
+        first, second = pairs[term, 0], pairs[term, 1]
+        hashed = combine(salts[term], levels[first, 0])
+        keys[count] = _key(hashed if second < 0 else combine(hashed, levels[second, 0]))
+        products[count] = values[first, 0] if second < 0 else values[first, 0] * values[second, 0]
+        count += products[count] != 0
+    return count
+
+
+@jit(_nrt=False)
+def _hash_vectors(
+    scaled: NDArray[np.float32], salt: np.uint64, out: SparseRows, origins: Origins
+) -> None:
+    count = 0
+    for row in range(len(scaled)):
+        for place in range(scaled.shape[1]):
+            out.keys[count] = _key(combine(salt, np.uint64(place)))
+            out.values[count] = scaled[row, place]
+            origins[count] = place
+            count += scaled[row, place] != 0
+        out.offsets[row + 1] = count
 
 
 @jit(_nrt=False)
@@ -148,16 +203,20 @@ def _hash_words(
     origins: Origins,
 ) -> None:
     """`seen` is a hash table of positions in `out`. Those of earlier rows count as empty."""
-    count, mask = 0, len(seen) - 1
+    count = 0
+    mask = len(seen) - 1
     for row in range(len(offsets) - 1):
-        start, squares = count, 0.0
+        start = count
+        squares = 0.0
         for word in range(offsets[row], offsets[row + 1]):
             key = _key(combine(salt, hashes[word]))
             slot = np.int64(key) & mask
             while seen[slot] >= start and out.keys[seen[slot]] != key:
                 slot = (slot + 1) & mask
             if seen[slot] < start:
-                seen[slot], out.keys[count], origins[count] = count, key, word
+                seen[slot] = count
+                out.keys[count] = key
+                origins[count] = word
                 out.values[count] = rarity[hashes[word] & np.uint64(len(rarity) - 1)]
                 squares += out.values[count] ** 2
                 count += 1

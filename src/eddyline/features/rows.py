@@ -30,6 +30,9 @@ class SparseRows(NamedTuple):
 class Rows(ABC):
     """Each form is made on first use."""
 
+    #: The `Encoder` that made the rows, if one did.
+    encoder: Any = None
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -45,7 +48,7 @@ class Rows(ABC):
 
     @cached_property
     def dense(self) -> NDArray[np.floating]:
-        """A finite matrix, with the same columns in every batch."""
+        """A finite matrix. A later batch may have more columns, at the end."""
         return self._dense()
 
     @abstractmethod
@@ -59,7 +62,7 @@ class Rows(ABC):
     @property
     @abstractmethod
     def table(self) -> pa.Table:
-        """The columns as they came, unscaled and with their missing values."""
+        """The columns unscaled, with their missing values. A later batch may have more."""
 
     @property
     @abstractmethod

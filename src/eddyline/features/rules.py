@@ -4,18 +4,18 @@ A rule is settled from a column's first values and saved with the model. It then
 route, so that a file's `True`, a frame's `true` and a request's `"YES"` are one value.
 """
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
-from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text
-from eddyline.features.canonical import fold_case, widened
-from eddyline.sources.parsing.cells import plain_numbers
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text, is_whole
+from eddyline.features.canonical import fold_case, widened, without_words
+from eddyline.sources.parsing.cells import are_words, plain_numbers
 
 #: The usual spellings of yes, in lower case, each with its no.
 OPPOSITES = {"true": "false", "yes": "no", "t": "f", "y": "n", "1": "0"}
@@ -27,6 +27,8 @@ FLAG_TEXTS: dict[str, str | None] = {
     **dict.fromkeys(MISSING_WORDS),
 }
 
+#: What programs write for a missing category. `None`, `-` and `?` may be meant, and so may `NA`.
+BLANKS = ("n/a", "#n/a", "nan", "null", "\\n", "<na>")
 #: A column is one of yes and no if this share of its values are.
 _MOSTLY = 0.9
 #: Letter case tells codes apart, as in the genotypes `AA` and `Aa`, only in values this short,
@@ -49,6 +51,8 @@ class ValueRule:
         The values are numbers, even if they name categories: `"9.90"` is `9.9`, `NA` is missing.
     widen
         A fraction that passed through 32 bits is the decimal that it stood for.
+    missing
+        The words, in lower case, that mean that a category is missing.
 
     Examples
     --------
@@ -61,6 +65,7 @@ class ValueRule:
     flag: bool = False
     numeric: bool = False
     widen: bool = False
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, sample: pa.Array) -> Self:
@@ -71,9 +76,16 @@ class ValueRule:
             numbers = as_numbers(sample)
             flag = bool((np.isin(numbers, (0, 1)) | np.isnan(numbers)).all())
             return cls(fold_case=True, flag=flag, numeric=True, widen=True)
-        counts = dict(map(dict.values, as_text(sample).drop_null().value_counts().to_pylist()))
+        texts, tallies = as_text(sample).drop_null().value_counts().flatten()
+        counts = dict(zip(texts.to_pylist(), tallies.to_pylist(), strict=True))
         flag = _are_flags(counts)
-        return cls(fold_case=flag or not _case_is_meant(counts), flag=flag, widen=True)
+        return cls(
+            fold_case=flag or not _case_is_meant(counts),
+            flag=flag,
+            numeric=not flag and _are_numeric(texts, tallies.to_numpy()),
+            widen=True,
+            missing=BLANKS if _na_is_a_code(counts) else (*BLANKS, "na"),
+        )
 
     @property
     def keeping_case(self) -> Self:
@@ -82,10 +94,16 @@ class ValueRule:
 
     def numbers(self, values: pa.Array) -> Floats:
         """The values as floats, with NaN for what is missing or isn't a number."""
-        if self.flag and pa.types.is_string(values.type):
-            values = _respelled(values, {word: str(int(truth)) for word, truth in TRUTHS.items()})
-        numbers = as_numbers(values)
+        numbers = as_numbers(self._with_truths(values))
         return widened(numbers) if self.widen and not pa.types.is_integer(values.type) else numbers
+
+    def odd_cells(self, values: pa.Array) -> NDArray[np.bool_]:
+        """Which of the values are neither numbers nor missing."""
+        if pa.types.is_string(values.type):
+            return are_words(self._with_truths(values))
+        if pa.types.is_nested(values.type) or pa.types.is_temporal(values.type):
+            return values.is_valid().to_numpy(zero_copy_only=False)
+        return np.zeros(len(values), bool)
 
     def categories(self, values: pa.Array) -> pa.Array:
         """The values in a form whose `as_text` and `hash_values` follow the rule."""
@@ -95,22 +113,22 @@ class ValueRule:
             values = pa.array(widened(as_numbers(values)), from_pandas=True)
         if self.flag and not pa.types.is_boolean(values.type):
             values = _respelled(as_text(values), FLAG_TEXTS)
-        if self.fold_case and pa.types.is_nested(values.type):
-            values = as_text(values)
+        if self.missing and pa.types.is_string(values.type):
+            values = without_words(values, self.missing)
         return fold_case(values) if self.fold_case and pa.types.is_string(values.type) else values
 
     def text(self, values: pa.Array) -> pa.StringArray:
         """The canonical text of each value, or null where it is missing."""
         return as_text(self.categories(values))
 
+    def _with_truths(self, values: pa.Array) -> pa.Array:
+        if not (self.flag and pa.types.is_string(values.type)):
+            return values
+        return _respelled(values, {word: str(int(truth)) for word, truth in TRUTHS.items()})
+
 
 #: Reads every value as it is spelled.
 AS_SPELLED = ValueRule()
-
-
-def truth_number(text: str) -> float:
-    """1 for a spelling of yes, 0 for one of no, and otherwise NaN."""
-    return float(TRUTHS.get(text.lower(), math.nan))
 
 
 def _respelled(text: pa.StringArray, spellings: dict[str, str | None]) -> pa.StringArray:
@@ -139,3 +157,19 @@ def _case_is_meant(counts: dict[str, int]) -> bool:
     for text, count in short.items():
         commonest[text.lower()] = max(commonest.get(text.lower(), 0), count)
     return sum(short.values()) - sum(commonest.values()) > _MEANT_SHARE * sum(counts.values())
+
+
+def _are_numeric(texts: pa.StringArray, counts: Integers) -> bool:
+    """Whether most values are numbers. Versions such as 1.1 and 1.10 are not."""
+    plain = plain_numbers(texts)
+    numbers = ~are_words(texts) & plain.is_valid().to_numpy(zero_copy_only=False)
+    decimals = plain.filter(numbers & ~is_whole(np.nan_to_num(as_numbers(texts))))
+    present = counts[plain.is_valid().to_numpy(zero_copy_only=False)].sum()
+    return bool(2 * counts[numbers].sum() > present) and len(decimals.unique()) == len(decimals)
+
+
+def _na_is_a_code(counts: dict[str, int]) -> bool:
+    """Among other short codes in capitals, `NA` may be Namibia or North America."""
+    codes = [text for text in counts if text.isupper() and text.isalpha() and 1 < len(text) <= 4]
+    others = sum(count for text, count in counts.items() if text != "NA")
+    return 2 * sum(counts[code] for code in codes if code != "NA") > others

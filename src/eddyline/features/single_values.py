@@ -10,7 +10,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.redaction import Redaction
+from eddyline.features.canonical import LOWER_CASE, widened_one
+from eddyline.features.fields import Field
+from eddyline.features.rules import FLAG_TEXTS, TRUTHS
 
 Event = dict[str, Any]
 
@@ -19,6 +23,8 @@ _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-][01]\d:[0-5]\d)?)?", re.ASCII
 )
+#: An integer beyond this has no float.
+_LARGEST = 1e300
 
 
 class Unusual(Exception):
@@ -31,13 +37,15 @@ def pick(event: dict[Any, Any], columns: list[str]) -> Event:
     >>> pick({"User": {"age": 31}, "page": "cart"}, ["user.age", "country"])
     {'user.age': 31}
     """
-    picked = {name: event[name] for name in columns if type(event.get(name, {})) is not dict}
-    if lacking := [name for name in columns if name not in picked]:
-        flat = dict(_flattened(event, ""))
-        folded = {name.strip().casefold(): value for name, value in flat.items()}
-        for name in lacking:
-            if (key := name.strip().casefold()) in folded:
-                picked[name] = flat.get(name, folded[key])
+    picked = {name: event[name] for name in columns if name in event}
+    if len(picked) == len(columns) and dict not in map(type, picked.values()):
+        return picked
+    picked = {name: value for name, value in picked.items() if type(value) is not dict}
+    flat = dict(_flattened(event, ""))
+    folded = {name.strip().casefold(): value for name, value in flat.items()}
+    for name in columns:
+        if name not in picked and (key := name.strip().casefold()) in folded:
+            picked[name] = flat.get(name, folded[key])
     return picked
 
 
@@ -52,8 +60,7 @@ def local_time(value: Any, zone: ZoneInfo) -> datetime | None:
             value = datetime.fromisoformat(value)
         except ValueError:
             raise Unusual from None
-    # Arrow knows the changes of the clocks only up to 2037.
-    if not (isinstance(value, datetime) and 1970 < value.year < 2037):
+    if not (isinstance(value, datetime) and 1970 < value.year < 2100):
         raise Unusual
     if value.tzinfo:
         return value.astimezone(zone)
@@ -93,6 +100,38 @@ def category_text(value: Any) -> str:
     raise Unusual
 
 
+def category_of(value: Any, field: Field) -> str:
+    """What the field's rule makes of a value, as `ValueRule.text` would; empty if it is missing."""
+    rule = field.rule
+    if field.cells.numbers and isinstance(value, str):
+        number = field.cells.number(tidy_text(value))
+        value = value if number is None else number
+    if rule.widen and isinstance(value, float | np.float32):
+        value = widened_one(float(value))
+    text = category_text(value)
+    lowered = text.lower() if text.isascii() else text.translate(LOWER_CASE)
+    if rule.flag and lowered in FLAG_TEXTS:
+        return FLAG_TEXTS[lowered] or ""
+    return "" if lowered in rule.missing else lowered if rule.fold_case else text
+
+
+def number_of(value: Any, field: Field) -> float | None:
+    """What the field's rule reads in a value: NaN if it is missing, None if it is no number."""
+    if isinstance(value, str):
+        number = _number_in_text(value.strip(), field)
+    elif isinstance(value, float | np.float32 | np.bool_):
+        number = float(value)
+    elif isinstance(value, int | np.integer) and -_LARGEST < value < _LARGEST:
+        return float(value)
+    elif value is None:
+        return math.nan
+    else:
+        raise Unusual
+    if number is None or not math.isfinite(number):
+        return None if number is None else math.nan
+    return widened_one(number) if field.rule.widen else number
+
+
 def redacted(picked: Event, redaction: Redaction) -> Event:
     """What `pick` gave, with hashes in the redacted columns."""
     hasher = redaction.hasher()
@@ -100,14 +139,13 @@ def redacted(picked: Event, redaction: Redaction) -> Event:
     return picked | {name: hasher(text) if text else None for name, text in texts.items()}
 
 
-def number_in(value: Any) -> float:
-    if isinstance(value, float) or (isinstance(value, int | np.integer) and -1e300 < value < 1e300):
-        return float(value)
-    if value is None:
-        return math.nan
-    if isinstance(value, str):
-        return float(text) if _NUMBER.fullmatch(text := tidy_text(value)) else math.nan
-    raise Unusual
+def _number_in_text(text: str, field: Field) -> float | None:
+    plain = _NUMBER.fullmatch(text)
+    if plain and (field.cells.mark != "," or "." not in text):
+        return float(text)
+    if field.rule.flag and text.lower() in TRUTHS:
+        return float(TRUTHS[text.lower()])
+    return math.nan if text.lower() in MISSING_WORDS else field.cells.number(text)
 
 
 def _flattened(event: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

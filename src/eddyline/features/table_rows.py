@@ -1,5 +1,6 @@
 """A table's rows, encoded."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,14 +10,16 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_text
-from eddyline.base.hashing import Hashes
+from eddyline.base.hashing import MISSING, Hashes
 from eddyline.features import dense
-from eddyline.features.encoder import Encoder, Facet
-from eddyline.features.fields import calendar_levels, calendar_name
-from eddyline.features.hashed import EVEN, Facets, HashedTerms, hash_terms, hash_words, splice
+from eddyline.features.clock_parts import calendar_levels, calendar_name, microseconds_of
+from eddyline.features.encoder import Encoder
+from eddyline.features.fields import Field
+from eddyline.features.hashed import EVEN, Facets, hash_terms, hash_vectors, hash_words, splice
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
-from eddyline.features.tokens import Tokens, tokenize
+from eddyline.features.terms import Facet, Term, facets_of
+from eddyline.features.tokens import Tokens
 from eddyline.features.view import ColumnView
 
 #: Longer feature names are cut short.
@@ -24,17 +27,37 @@ NAME_LENGTH = 100
 
 
 class _Part(NamedTuple):
-    """The features that one source gives: the terms, a text column or a libsvm column."""
+    """The features that one source gives: the terms, or a text, vector or libsvm column."""
 
     rows: SparseRows
-    #: For each feature, the index of its term or of its word.
+    #: For each feature, the index of its term, of its word, or within its vector.
     origins: NDArray[np.int32] | None = None
-    column: str = ""
+    field: Field | None = None
     tokens: Tokens | None = None
 
 
 class TableRows(Rows):
-    """`numbers` are the rows' places in the stream, which say whether a late column applies."""
+    """A batch as an encoder sees it.
+
+    Parameters
+    ----------
+    encoder
+        The plan.
+    table
+        The batch, or a view of it that others share.
+    numbers
+        The rows' places in the stream, which say what of the encoder applies to each. Without
+        them, all of it does.
+
+    Examples
+    --------
+    >>> from eddyline.base.options import Columns
+    >>> table = pa.table({"page": ["Cart", "blog"]})
+    >>> TableRows(Encoder(table, Columns()), table).names(np.arange(2))
+    ['page=Cart', 'page=blog']
+    """
+
+    encoder: Encoder
 
     def __init__(
         self, encoder: Encoder, table: pa.Table | ColumnView, numbers: Integers | None = None
@@ -42,6 +65,8 @@ class TableRows(Rows):
         self.encoder = encoder
         self.view = ColumnView.of(table)
         self._numbers = numbers
+        self._terms = tuple(encoder.terms)
+        self._variants: dict[tuple[Term, ...], TableRows] = {}
 
     def __len__(self) -> int:
         return len(self.view)
@@ -55,19 +80,64 @@ class TableRows(Rows):
 
     def category_hashes(self, name: str) -> Hashes:
         """Each row's value of a column, hashed as the model reads it; 0 where it is missing."""
-        return self.view.hashes(name, seed=self.encoder.seed)
+        return self.view.hashes(name, self.encoder.field(name).rule, self.encoder.seed)
 
     def number_values(self, name: str) -> Floats:
         """Each row's number in a column, as the model reads it; NaN where it is missing."""
-        return self.view.numbers(name)
+        return self.view.numbers(name, self.encoder.field(name).rule)
+
+    @cached_property
+    def times(self) -> Integers | None:
+        """Microseconds since 1970, or `NO_TIME`. None if the encoder has no time column."""
+        return microseconds_of(self.column(self.encoder.time)) if self.encoder.time else None
+
+    @cached_property
+    def facets(self) -> Facets:
+        """In the order of `encoder.facets`. A facet that doesn't apply to a row has the value 0."""
+        encoder = self.encoder
+        levels = np.empty((len(encoder.facets), len(self)), np.uint64)
+        values = np.ones(levels.shape, np.float32)
+        start = 0
+        for field in encoder.fields:
+            own = slice(start, start := start + len(facets_of(field)))
+            if field.role is Role.CATEGORY:
+                levels[own] = self.view.hashes(field.name, field.rule, encoder.seed)
+            elif field.role is Role.NUMBER:
+                numbers = self.view.numbers(field.name, field.rule)
+                field.encode(numbers, self._numbers, levels[own], values[own][1])
+            if (idle := self._idle(field)) is not None:
+                levels[own, idle] = MISSING
+                values[own, idle] = 0
+        for place, (column, part) in enumerate(encoder.facets[start:], start):
+            times = microseconds_of(self.column(column))
+            levels[place] = calendar_levels(times, encoder.timezone, part)  # type: ignore[arg-type]
+        return Facets(levels, values)
 
     @cached_property
     def table(self) -> pa.Table:
-        return pa.table({name: self.column(name) for name in self.roles})
+        columns = {}
+        for title, field in self._titled_fields():
+            if field.vector:
+                numbers = self.view.vectors(field.name, field.vector.width).T.astype(np.float64)
+                read = dict(zip(field.vector.names(title), numbers, strict=True))
+            elif field.scale:
+                read = {title: self.view.numbers(field.name, field.rule)}
+            else:
+                columns[title] = self._applying(self.column(field.name), field)
+                continue
+            for name, values in read.items():
+                columns[name] = self._applying(pa.array(values, from_pandas=True), field)
+        return pa.table(columns)
 
     @property
     def roles(self) -> dict[str, Role]:
-        return {field.name: field.role for field in self.encoder.used() if not field.since}
+        roles = {}
+        for title, field in self._titled_fields():
+            if field.vector:
+                roles |= dict.fromkeys(field.vector.names(title), Role.NUMBER)
+            else:
+                roles[title] = field.role
+        return roles
 
     @property
     def dense_names(self) -> list[str]:
@@ -85,101 +155,122 @@ class TableRows(Rows):
             rest = rest - lengths
         return [name[:NAME_LENGTH] for name in names]
 
+    def with_terms(self, terms: tuple[Term, ...]) -> "TableRows":
+        """These rows, with the features of other terms of the encoder's facets."""
+        terms = tuple(terms)
+        if terms == self._terms:
+            return self
+        if terms not in self._variants:
+            self._variants[terms] = self._twin(terms)
+        return self._variants[terms]
+
     def without_dates(self) -> "TableRows":
         """These rows with nothing that marks a particular day, to compare scores across days."""
-        dated = [any(facet.view == "date" for facet in term) for term in self.encoder.terms]
+        dated = [facet.view == "date" for facet in self.encoder.facets]
         if not any(dated):
             return self
+        twin = self._twin(self._terms)
+        values = self.facets.values.copy()
+        values[dated] = 0
+        twin.facets = Facets(self.facets.levels, values)
+        return twin
+
+    def _twin(self, terms: tuple[Term, ...]) -> "TableRows":
         twin = TableRows(self.encoder, self.view, self._numbers)
-        terms, *others = self._parts
-        values = terms.rows.values.copy()
-        for term in np.flatnonzero(dated).tolist():
-            values *= terms.origins != term
-        twin._parts = [terms._replace(rows=terms.rows._replace(values=values)), *others]
+        twin._terms = terms
+        twin.times = self.times
+        twin.facets = self.facets
+        twin._column_parts = self._column_parts
         return twin
 
     def _sparse(self) -> SparseRows:
         return splice([part.rows for part in self._parts])
 
     def _dense(self) -> NDArray[np.floating]:
-        return dense.matrix(self.encoder, self.source)
+        return dense.matrix(self.encoder, self.view, self._numbers)
+
+    def _idle(self, field: Field) -> NDArray[np.bool_] | None:
+        """The rows that a field doesn't apply to, if it came late or its role has changed."""
+        until = self.encoder.until(field)
+        if self._numbers is None:
+            return None if until is None else np.ones(len(self), bool)
+        if not field.since and until is None:
+            return None
+        return (self._numbers < field.since) | (self._numbers >= (until or np.inf))
+
+    def _applying(self, values: pa.Array, field: Field) -> pa.Array:
+        idle = self._idle(field)
+        return values if idle is None else values.take(pa.array(np.arange(len(self)), mask=idle))
+
+    def _titled_fields(self) -> Iterator[tuple[str, Field]]:
+        """A column that has changed its role is two columns of `table`."""
+        titles = set()
+        for field in self.encoder.fields:
+            if field.role.used:
+                yield f"{field.name} as {field.role}" if field.name in titles else field.name, field
+                titles.add(field.name)
 
     @cached_property
     def _parts(self) -> list[_Part]:
-        encoder = self.encoder
-        unstructured = encoder.used(Role.TEXT, Role.SPARSE)
-        parts = [self._term_part()] if encoder.terms or not unstructured else []
-        salts = iter(encoder.salts[len(encoder.terms) :])
-        for field in unstructured:
-            values = self.column(field.name)
-            if field.since and self._numbers is not None:
-                values = values.take(
-                    pa.array(np.arange(len(self)), mask=self._numbers < field.since)
-                )
-            if field.role is Role.TEXT:
-                tokens = tokenize(values, encoder.seed)
-                rarity = encoder.rarities.get(field.name, EVEN)
-                parts.append(_Part(*hash_words(tokens, next(salts), rarity), field.name, tokens))
-            else:
-                parts.append(_Part(libsvm_rows(values)))
-        return parts
+        if self._column_parts and not self._terms:
+            return self._column_parts
+        terms = _Part(*hash_terms(self.facets, self.encoder.hashed_terms(self._terms)))
+        return [terms, *self._column_parts]
 
     @cached_property
-    def _facets(self) -> Facets:
-        facets = self.encoder.facets
-        shape = (len(facets), len(self))
-        levels, values = np.empty(shape, np.uint64), np.ones(shape, np.float32)
-        for index, facet in enumerate(facets):
-            if facet.view == "category":
-                levels[index] = self.category_hashes(facet.column)
-            elif facet.view == "bin":  # the scaled facet comes next, and is filled with it
-                scale = self.encoder.field(facet.column).scale
-                assert scale is not None
-                scale.apply(self.number_values(facet.column), levels[index], values[index + 1])
-            elif facet.view == "scaled":
-                levels[index] = 1
-            else:
-                times = self.column(facet.column)
-                levels[index] = calendar_levels(times, self.encoder.timezone, facet.view)
-        late = {field.name: field.since for field in self.encoder.fields if field.since}
-        for index, facet in enumerate(facets):
-            if facet.column in late and self._numbers is not None:
-                values[index, self._numbers < late[facet.column]] = 0
-        return Facets(levels, values)
+    def _column_parts(self) -> list[_Part]:
+        return list(map(self._column_part, self.encoder.used(Role.TEXT, Role.SPARSE, Role.VECTOR)))
 
-    def _term_part(self) -> _Part:
-        place = {facet: index for index, facet in enumerate(self.encoder.facets)}
-        pairs = [(place[t[0]], place[t[1]] if len(t) > 1 else -1) for t in self.encoder.terms]
-        terms = HashedTerms(np.array(pairs, np.int64).reshape(-1, 2), self.encoder.salts)
-        return _Part(*hash_terms(self._facets, terms))
+    def _column_part(self, field: Field) -> _Part:
+        encoder = self.encoder
+        view = self.view
+        if (idle := self._idle(field)) is not None and idle.any():
+            view = ColumnView(
+                pa.table({field.name: self._applying(self.column(field.name), field)})
+            )
+        if field.vector:
+            scaled = field.vector.scaled(view.vectors(field.name, field.vector.width))
+            return _Part(*hash_vectors(scaled, encoder.salt_of(field)), field)
+        if field.role is Role.SPARSE:
+            return _Part(libsvm_rows(view.column(field.name)))
+        tokens = view.tokens(field.name, encoder.seed)
+        rarity = encoder.rarities.get(field.name, EVEN)
+        return _Part(*hash_words(tokens, encoder.salt_of(field), rarity), field, tokens)
 
     def _part_names(self, part: _Part, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
         names = np.empty(len(positions), object)
         if part.origins is None:
             names[:] = [str(key - 1) for key in part.rows.keys[positions].tolist()]
-        elif part.tokens is not None:
+        elif part.field and part.tokens is not None:
             words = part.tokens.words(part.origins[positions])
-            names[:] = [f"{part.column}:{word}" for word in words]
+            names[:] = [f"{part.field.name}:{word}" for word in words]
+        elif part.field:
+            names[:] = [f"{part.field.name}[{place}]" for place in part.origins[positions].tolist()]
         else:
             origins = part.origins[positions]
             for index in np.unique(origins):
                 here = origins == index
-                sides = [
-                    self._facet_names(facet, rows[here]) for facet in self.encoder.terms[index]
-                ]
+                sides = [self._facet_names(facet, rows[here]) for facet in self._terms[index]]
                 names[here] = [" & ".join(pair) for pair in zip(*sides, strict=True)]
         return names
 
     def _facet_names(self, facet: Facet, rows: np.ndarray) -> list[str]:
         column, view = facet
-        if view == "scaled":
-            return [column] * len(rows)
+        levels = self.facets.levels[self.encoder.facets.index(facet), rows].tolist()
         if view == "category":
-            values = as_text(self.column(column).take(rows)).to_pylist()
-            return [f"{column} is missing" if v is None else f"{column}={v}" for v in values]
-        levels = self._facets.levels[self.encoder.facets.index(facet), rows].tolist()
-        if view == "bin":
-            scale = self.encoder.field(column).scale
-            assert scale is not None
-            return [scale.bin_name(column, level) for level in levels]
+            return _category_names(self.encoder.field_of(facet), self.column(column).take(rows))
+        if view in ("bin", "scaled"):
+            field = self.encoder.field_of(facet)
+            named = {level: field.level_name(level, binned=view == "bin") for level in set(levels)}
+            return [named[level] for level in levels]
         return [calendar_name(column, view, level) for level in levels]
+
+
+def _category_names(field: Field, values: pa.Array) -> list[str]:
+    """Each in the spelling that the sample had, if it had it."""
+    read = field.rule.text(values).to_pylist()
+    usual = field.usual_spellings
+    return [
+        f"{field.name} is missing" if text is None else f"{field.name}={usual.get(text, spelled)}"
+        for text, spelled in zip(read, as_text(values).to_pylist(), strict=True)
+    ]

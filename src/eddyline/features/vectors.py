@@ -1,6 +1,8 @@
 """Columns that hold a list of numbers in each row, such as embeddings."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,12 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import SPARSE, as_numbers, is_whole
 
 Vectors = NDArray[np.float32]
 
 #: A column holds vectors if this share of its rows have lists of numbers of one length.
 _MOSTLY = 0.95
+#: A vector moves a linear model as much as this many number columns do, at most.
+_WORTH = 16
+#: Standardised numbers are cut off as those of a number column are; the others, to stay finite.
+_CLIP = 8.0
+_FARTHEST = 1e15
 #: This many rows are enough to tell.
 _VOTERS = 256
 #: Lists written out in a text cell, as `[0.5, 1]`, `[0.5 1]` or `{0.5,1}`; or with no brackets.
@@ -36,9 +44,9 @@ def vector_width(values: pa.Array) -> int:
     if lists is None or not len(lists):
         return 0
     lengths = lists.value_lengths().to_numpy()
-    lengths = lengths[lengths > 0]
+    lengths = lengths[lengths > 1]
     numbers = as_numbers(lists.flatten())
-    if not len(numbers) or np.isnan(numbers).mean() > 1 - _MOSTLY:
+    if len(lengths) < len(lists) / 2 or np.isnan(numbers).mean() > 1 - _MOSTLY:
         return 0
     width = int(np.bincount(lengths).argmax())
     fractions = not is_whole(numbers[~np.isnan(numbers)]).all()
@@ -83,6 +91,25 @@ class VectorScale:
     @property
     def width(self) -> int:
         return len(self.centers)
+
+    def names(self, column: str) -> list[str]:
+        return [f"{column}[{place}]" for place in range(self.width)]
+
+    @cached_property
+    def factors(self) -> Floats:
+        """What each centred number is multiplied by. A long vector counts as no more than a few."""
+        return min(1.0, math.sqrt(_WORTH / self.width)) / np.array(self.spreads)
+
+    def scaled(self, vectors: Vectors) -> Vectors:
+        """For a linear model: each number standardised, and 0 where it is missing."""
+        scaled = (vectors - np.array(self.centers)) * self.factors
+        return np.nan_to_num(scaled.clip(-_CLIP, _CLIP)).astype(np.float32)
+
+    def shaped(self, vectors: Vectors) -> Vectors:
+        """For distances: one factor for all, which changes no angle and no order of neighbours."""
+        spread = math.sqrt(np.mean(np.square(self.spreads)))
+        filled = np.where(np.isnan(vectors), self.centers, vectors) / spread
+        return filled.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
 
 
 def _as_lists(values: pa.Array) -> pa.Array | None:

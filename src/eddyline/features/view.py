@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import column_or_nulls, concat
@@ -72,12 +73,19 @@ class ColumnView:
     def column(self, name: str) -> pa.Array:
         """The column as it came."""
         if name not in self._columns:
-            self._columns[name] = column_or_nulls(self.table, name)
+            absent = name.strip().casefold() not in self._folded_names
+            self._columns[name] = (
+                pa.nulls(len(self)) if absent else column_or_nulls(self.table, name)
+            )
         return self._columns[name]
 
     def numbers(self, name: str, rule: ValueRule = AS_SPELLED) -> Floats:
         """NaN where a value is missing or isn't a number."""
         return self._read(("numbers", name, rule.flag, rule.widen), name, rule.numbers)
+
+    def odd_cells(self, name: str, rule: ValueRule = AS_SPELLED) -> NDArray[np.bool_]:
+        """Which values are neither numbers nor missing."""
+        return self._read(("odd", name, rule.flag), name, rule.odd_cells)
 
     def hashes(self, name: str, rule: ValueRule = AS_SPELLED, seed: int = 0) -> Hashes:
         """The hash of each value as a category; 0 where it is missing."""
@@ -94,6 +102,10 @@ class ColumnView:
     def vectors(self, name: str, width: int) -> Vectors:
         """A matrix with `width` columns; NaN where a vector is missing or has another length."""
         return self._read(("vectors", name, width), name, lambda values: as_vectors(values, width))
+
+    @cached_property
+    def _folded_names(self) -> set[str]:
+        return {name.strip().casefold() for name in self.table.schema.names}
 
     def _read(self, key: Hashable, name: str, reader: Reader) -> Any:
         if key not in self._kept:

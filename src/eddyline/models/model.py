@@ -1,6 +1,7 @@
 """The model that users hold: any kind of learner, behind features that need no set-up."""
 
 import copy
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -8,32 +9,54 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import concat, find_column, match_column
+from eddyline.base.columns import Values, find_column, match_column
 from eddyline.base.errors import InputError, log, require_choice, suggest
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
-from eddyline.features.encoder import require_crosses
-from eddyline.features.roles import SETTLE_ROWS, Role, require_columns
+from eddyline.features.familiarity import Surprises
+from eddyline.features.roles import SETTLE_ROWS, Role, require_columns, wanted_columns
 from eddyline.features.single import event_row
+from eddyline.features.terms import require_crosses
+from eddyline.features.view import ColumnView
+from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.catalog import MODELS
+from eddyline.models.examples import as_rows, as_table, has_no_rows, with_column
+from eddyline.models.first_rows import FirstRows, draft_length, sample_of
 from eddyline.models.learner import Feature, Learner, Scores
-from eddyline.models.linear.learner import LinearLearner
-from eddyline.models.pipeline import Pipeline
+from eddyline.models.pipeline import SAMPLE_WEIGHT, Pipeline, feature_columns
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
+from eddyline.sources.ordering import shuffle
+from eddyline.sources.parsing.cells import CellRules
+from eddyline.sources.parsing.spellings import CellRule
 
 #: The most scores made at once, which bounds memory when there are many classes.
 MOST_SCORES = 1 << 21
 
+#: `fit` goes over few rows again until it has made this many steps, in this many passes at most.
+_FIT_STEPS = 20_000
+_MOST_PASSES = 50
+#: What the label is called when it comes as `y`: the first of these that no column has.
+_LABEL_NAMES = ("label", "y", "the label")
+
 
 class Model(Summary):
-    """Learns from paths, frames, Arrow data or lists of dicts, and predicts them.
+    """Learns from paths, frames, arrays, Arrow data or dicts, and predicts them.
 
-    `options` are those of `eddyline learn`, such as `features`, `time`, `budget` and `set`.
-    Roles and scales settle on the first 4,096 rows. Until then the model keeps those rows, and
-    answers from a temporary fit of them.
+    Roles and scales settle on the first 4,096 rows. Until then `partial_fit` keeps those rows, and
+    the model answers from a draft.
 
+    Parameters
+    ----------
+    label
+        What to predict: a column, or a comparison such as `"delay > 15"`. Leave it out if the
+        labels come as `y`.
+    kind
+        The kind of learner, as `--model` names it.
+
+    Examples
+    --------
     >>> model = Model(label="bought", budget="64KB")
     >>> visits = [{"page": "cart", "bought": "yes"}, {"page": "blog", "bought": "no"}] * 50
     >>> model.partial_fit(visits).predict([{"page": "cart"}]).tolist()
@@ -53,21 +76,20 @@ class Model(Summary):
     rows: int
     #: How long labels were held so that no class came first, as `serve` must hold them too.
     label_hold: int
-    _buffer: pa.Table | None
+    #: Until it settles: its rows, and the decimal commas and units that their cells were in.
+    _first_rows: FirstRows
+    _found_rules: dict[str, CellRule]
     _pipeline: Pipeline | None
 
     def __init__(self, label: str | None = None, kind: str = "auto", **options: Any) -> None:
-        given = {"label": label, "model": kind, **options}
-        groups = group_options(given, Reading, Columns, Labels, Learning)
-        self.reading, self.columns, self.labels, self.learning = groups
-        require_choice("model", self.learning.model, MODELS)
-        self.redaction = NO_REDACTION.including(self.reading.redact)
-        self.rows, self.label_hold, self._buffer, self._pipeline = 0, 0, None, None
-        self._restore()
+        self._configure({"label": label, "model": kind, **options})
 
-    def _restore(self) -> None:
-        self._draft: Pipeline | None = None
-        self._said_absent: set[str] = set()
+    @classmethod
+    def for_stream(cls, **options: Any) -> Self:
+        """A model with a command's options, which may say when labels become known."""
+        model = object.__new__(cls)
+        model._configure(options)
+        return model
 
     @property
     def settled(self) -> bool:
@@ -75,14 +97,14 @@ class Model(Summary):
 
     @property
     def pipeline(self) -> Pipeline:
-        """What has settled or, before that, a temporary fit of the rows so far."""
+        """What has settled or, before that, a draft that has learned the rows so far."""
         if self._pipeline:
             return self._pipeline
-        if self._buffer is None:
+        if (kept := self._first_rows.table) is None:
             raise InputError("The model hasn't learned any rows yet. Call partial_fit first.")
         if self._draft is None:
-            self._draft = self._new_pipeline(self._buffer)
-            _learn(self._draft, self._buffer, 0)
+            self._draft = self._new_pipeline(kept.slice(0, draft_length(len(kept))))
+            self._draft.learn(kept, 0)
         return self._draft
 
     @property
@@ -101,41 +123,123 @@ class Model(Summary):
     def nbytes(self) -> int:
         return self.learner.nbytes if self.rows or self._pipeline else 0
 
-    def partial_fit(self, data: Any) -> Self:
-        """Learn every row of `data` that has a label."""
-        source = open_source(data, self.reading, self.redaction)
-        for table in source.batches(self.columns_to_read(source), activity="Learning"):
-            self.take(table)
+    def fit(self, X: Any, y: Values | None = None, sample_weight: Values | None = None) -> Self:
+        """Start afresh, and learn a set of rows. The model keeps none of them.
+
+        Without `time` the rows are shuffled, and a small set is learned several times over.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `partial_fit`.
+
+        Examples
+        --------
+        >>> Model().fit([[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"]).predict([[8]])
+        array(['high'], dtype=object)
+        """
+        fresh = copy.copy(self)
+        fresh._start()
+        source = fresh._source_to_learn(as_rows(X), y, sample_weight)
+        columns = fresh.columns_to_read(source)
+        for turn in range(_MOST_PASSES):
+            tables = source.batches(columns, activity="Learning")
+            for table in tables if source.time else shuffle(tables, self.learning.seed + turn):
+                fresh.take(table)
+            if not fresh.settled:
+                fresh._settle_on(fresh._first_rows.followed_by(pa.table({})))
+            once = source.time or not source.repeatable or fresh.learner.abilities.exact_in_one_pass
+            if once or fresh.rows >= _FIT_STEPS:
+                break
+        vars(self).update(vars(fresh))
         return self
 
-    def predict(self, data: Any, threshold: float | None = None) -> np.ndarray:
-        """A quantity for each row, or a class in the spelling of the labels."""
-        scores = self._all_scores(data)
+    def partial_fit(
+        self, X: Any, y: Values | None = None, sample_weight: Values | None = None
+    ) -> Self:
+        """Learn every row that has a label, in order.
+
+        Parameters
+        ----------
+        X
+            A path; a pandas, Polars or Arrow table; a NumPy or SciPy matrix; a dict of columns; or
+            one row or a list of rows, as dicts.
+        y
+            The label's column, if `X` doesn't hold it.
+        sample_weight
+            How much each row counts.
+        """
+        rows = as_rows(X, self._matrix_names())
+        if not has_no_rows(rows):
+            source = self._source_to_learn(rows, y, sample_weight)
+            for table in source.batches(self.columns_to_read(source), activity="Learning"):
+                self.take(table)
+        return self
+
+    def predict(self, X: Any, threshold: float | None = None, *, live: bool = False) -> np.ndarray:
+        """A quantity for each row, or a class in the spelling of the labels.
+
+        Parameters
+        ----------
+        X
+            Rows, in any form that `partial_fit` takes.
+        threshold
+            Of two classes, the probability from which the positive one is predicted.
+        live
+            Take each row as the stream's next event, and so use what the latest labels showed. For
+            a loop that predicts and learns in turn.
+        """
+        scores = self._all_scores(X, live)
         if self.learner.task == "regress":
+            if threshold is not None:
+                raise InputError("--threshold is for a label with two classes, not a quantity.")
             return scores[:, 0]
         classes = self.learner.classes
         if threshold is None and classes.order:  # without Arrow, which is slow for one event
             return classes.spelled[scores.take(classes.order, axis=1).argmax(axis=1)]
         return classes.choose(scores, threshold).to_numpy(zero_copy_only=False)
 
-    def predict_proba(self, data: Any) -> Scores:
-        """A column for each of `classes_`. Of two classes, the positive one is the second."""
-        return self.learner.probabilities(self._all_scores(data))
+    def predict_proba(self, X: Any, *, live: bool = False) -> Scores:
+        """A column for each of `classes_`. Of two classes, the positive one is the second.
+
+        Parameters
+        ----------
+        X, live
+            As for `predict`.
+        """
+        return self.learner.probabilities(self._all_scores(X, live))
 
     def top_features(self, count: int = 10, order: str = "evidence") -> list[Feature]:
-        """The features that move many predictions or, with `order="weight"`, the heaviest."""
+        """The features that matter most.
+
+        Parameters
+        ----------
+        count
+            How many.
+        order
+            `"evidence"` for those that move many predictions, or `"weight"` for the heaviest.
+        """
         require_choice("order", order, ("evidence", "weight"))
         rank = self.learner.top_features if order == "evidence" else self.learner.heaviest_features
         return rank(count)
 
-    def forget(self, data: Any) -> Self:
-        """Take rows out again, where the kind of model can. After an error, nothing has changed."""
-        pipeline, forgotten = copy.deepcopy(self.pipeline), 0
-        source = open_source(data, self.reading, self.redaction)
+    def forget(self, X: Any, y: Values | None = None, sample_weight: Values | None = None) -> Self:
+        """Take rows out again, where the kind of model can. After an error, nothing has changed.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows, as `partial_fit` was given them.
+        """
+        pipeline = copy.deepcopy(self.pipeline)
+        rows = as_rows(X, self._matrix_names())
+        if has_no_rows(rows):
+            return self
+        source = self._source_to_learn(rows, y, sample_weight)
         for table in source.batches(self.columns_to_read(source), activity="Forgetting"):
-            pipeline.learner.unlearn(pipeline.rows(table), pipeline.supervision(table))
-            forgotten += len(table)
-        self.rows, self._buffer, self._pipeline = max(self.rows - forgotten, 0), None, pipeline
+            pipeline.unlearn(table)
+        self.rows = max(self.rows - source.rows, 0)
+        self._hold(pipeline)
         return self
 
     def merge(self, other: Self) -> None:
@@ -143,33 +247,38 @@ class Model(Summary):
         if difference := self._difference(other):
             raise InputError(f"Can't merge: they differ in {difference}.")
         if other._pipeline is None:
-            if other._buffer is not None:
-                self.take(other._buffer)
+            kept = other._first_rows.table
         elif self._pipeline is None:
-            buffer, self._buffer = self._buffer, None
-            self.rows, self._pipeline = other.rows, copy.deepcopy(other._pipeline)
-            if buffer is not None:
-                self.take(buffer)
+            kept = self._first_rows.table
+            self.rows = other.rows
+            self._hold(copy.deepcopy(other._pipeline))
         else:
+            kept = None
+            learner = self._pipeline.learner
+            additive = isinstance(learner, AdditiveLearner)
+            shared = learner.shared_rows(other.learner) if additive else 0  # type: ignore[attr-defined]
             self._pipeline.merge(other._pipeline)
-            self.rows += other.rows
+            self.rows += other.rows - shared
+        if kept is not None:
+            self.take(kept)
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         given = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
         about = given | self.redaction.facts()
-        if self._pipeline is None and self._buffer is None:
+        if self._pipeline is None and not self._first_rows:
             return {**about, "bytes": 0}
         learner = self.learner
+        encoder = self.pipeline.encoder
         if learner.task == "classify":
             about["classes"] = [learner.classes.labels[index] for index in learner.classes.order]
-        roles = {name: str(role) for name, role in self.roles.items()}
-        beside = {"bytes_beside": {**learner.bytes_beside, "encoder": self.pipeline.encoder.nbytes}}
+        if encoder.seen.odd_cells:
+            about["odd_cells"] = dict(encoder.seen.odd_cells)
         return {
             **about,
             "task": learner.task,
-            "roles": roles,
+            "roles": {name: str(role) for name, role in self.roles.items()},
             **learner.describe(top),
-            **beside,
+            "bytes_beside": {**learner.bytes_beside, "encoder": encoder.nbytes},
             **about,
         }
 
@@ -180,62 +289,87 @@ class Model(Summary):
         stored = {name: value for group in groups for name, value in asdict(group).items()}
         about_the_files = {"format": "auto", "encoding": None, "date_order": "auto"}
         given = {**stored, **about_the_files, "label_time": None, "label_timeout": None, **options}
-        wanted = Model(kind=given.pop("model"), **given)
+        wanted = Model.for_stream(**given)
         if difference := self._difference(wanted):
             raise InputError(
                 f"The saved model differs from the options in {difference}. "
                 "Leave that option out, or start a new model."
             )
-        self.reading, self.labels = wanted.reading, wanted.labels
+        self.reading = wanted.reading
+        self.labels = wanted.labels
+        if self._pipeline:
+            self._pipeline.choose_positive(self.labels)
 
     def settle(self, sample: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
         """Settle now, on the rows kept so far and then those of `sample`, which aren't learned."""
-        if self._pipeline is None:
-            kept, self._buffer = self._buffer, None
-            sample = (sample if kept is None else concat([kept, sample])).slice(0, SETTLE_ROWS)
-            self._pipeline = pipeline or self._new_pipeline(sample)
-            if pipeline is None:
-                self._pipeline.announce(sample)
-            if kept is not None:
-                _learn(self._pipeline, kept, 0)
-        return self._pipeline
+        if self._pipeline is None and pipeline is None and self._first_rows and not len(sample):
+            self._hold(self.pipeline)  # so that its answers stay as they are
+        return self._pipeline or self._settle_on(self._first_rows.followed_by(sample), pipeline)
 
     def with_pipeline(self, pipeline: Pipeline) -> Self:
         """A model with the same options round another fit."""
         twin = copy.copy(self)
-        twin._buffer, twin._pipeline = None, pipeline
+        twin._hold(pipeline)
         return twin
+
+    def stored_columns(self, names: Iterable[str]) -> list[str]:
+        """Those of a batch's columns that the model reads, or may yet. No other is ever stored."""
+        names = list(names)
+        labels = self.labels
+        label = Target.column_of(labels.label or "label", names)
+        jobs = (label, labels.weight, labels.label_time, self.reading.time, SAMPLE_WEIGHT)
+        wanted = set(wanted_columns(names, feature_columns(self.columns, self.learning)))
+        if self._pipeline:
+            roles = self._pipeline.encoder.roles
+            wanted -= {match_column(name, names) for name in roles if not roles[name].used}
+        wanted -= {labels.id and match_column(labels.id, names)}
+        wanted |= {match_column(name, names) for name in jobs if name}  # type: ignore[arg-type]
+        return [name for name in names if name in wanted]
 
     def columns_to_read(
         self, source: Source, joined: Iterable[str] = (), *, label_needed: bool = True
     ) -> list[str] | None:
-        """Check the options against a source to learn from. None means all of its columns.
+        """Check the options against a source to learn from, and tell it how to read its cells.
 
-        `joined` names columns that will be added to the source's own.
+        Returns the columns to read, or None for all. `joined` names columns that will be added to
+        the source's own.
         """
-        names, labels = [*source.columns, *joined], self.labels
+        names = [*source.columns, *joined]
+        labels = self.labels
         label = labels.label or ("label" if names == ["label", "features"] else None)  # libsvm
         if label is None and label_needed:
             raise InputError(f"Say what to predict, with --label. {suggest('', names)}")
         needed = [Target.parse(label, names, source.name).column] if label else []
-        needed += [
-            find_column(n, names, source.name) for n in (labels.weight, labels.label_time) if n
-        ]
+        for name in needed if label_needed else ():
+            source.expect(name)
+        others = filter(None, (labels.weight, labels.label_time))
+        needed += [find_column(name, names, source.name) for name in others]
+        needed += [SAMPLE_WEIGHT] if SAMPLE_WEIGHT in names else []
         self.redaction.require_clear("learning", *needed)
         self.redaction.require_clear("--numeric", *self.columns.numeric)
+        columns = feature_columns(self.columns, self.learning)
         if not self.rows:
             NO_REDACTION.require_new_columns(self.reading.redact, source.columns, source.name)
-            require_columns(names, self.columns, source.name)
-            require_crosses(names, self.columns, self.reading.time, source.name)
-        return [*self.columns.features, *needed] if self.columns.features else None
+            require_columns(names, columns, source.name)
+            require_crosses(names, columns, self.reading.time, source.name)
+        source.has_unused_columns |= bool(columns.ignore)
+        source.cell_rules = self.cell_rules()
+        return [*columns.features, *needed] if columns.features else None
+
+    def cell_rules(self) -> CellRules:
+        """For a source to learn from: the saved rules, or a place for those that it finds."""
+        if self._pipeline:
+            return CellRules(self._pipeline.encoder.cell_rules)
+        return CellRules(dict(self._found_rules), self._found_rules)
 
     def batches_to_predict(self, source: Source, keep: dict[str, str]) -> Iterator[pa.Table]:
-        """The rows of `source`, in its order. Says which of the model's columns it lacks.
+        """The rows of `source`, in its order. Says what they lack, or have that is unfamiliar.
 
         `keep` maps columns to the names under which their own text is added.
         """
         time = self.reading.time
-        wanted = [field.name for field in self.pipeline.encoder.used()] + ([time] if time else [])
+        encoder = self.pipeline.encoder
+        wanted = [field.name for field in encoder.used()] + ([time] if time else [])
         absent = [name for name in wanted if match_column(name, source.columns) is None]
         if wanted and absent == wanted and source.paths:
             raise InputError(
@@ -246,48 +380,123 @@ class Model(Summary):
             log.warning(
                 f"Taken as missing, since {source.name} lacks it: {', '.join(unsaid[:20])}."
             )
+        source.cell_rules = CellRules(encoder.cell_rules)
         step = MOST_SCORES // self.learner.outputs
-        columns = wanted if absent != wanted else None
+        surprises = Surprises(encoder.seen, encoder.seed)
         for table in source.batches(
-            columns,
+            wanted if absent != wanted else None,
             ordered=False,
             times=wanted[-1:] if time else (),
             verbatim=keep,
             activity="Predicting",
         ):
+            # A long batch is judged by evenly spaced rows.
+            spaced = np.arange(0, len(table), math.ceil(len(table) / SETTLE_ROWS) or 1)
+            surprises.update(encoder.used(), ColumnView(table).take(spaced))
             yield from (table.slice(start, step) for start in range(0, len(table), step))
-
-    def _all_scores(self, data: Any) -> Scores:
-        linear = isinstance(self.learner, LinearLearner)
-        row = event_row(self.pipeline.encoder, data, self.redaction) if linear else None
-        if row and row.absent <= self._said_absent:  # or else the batch path warns of them, once
-            return self.learner.scores(row)
-        source, pipeline = (
-            open_source(data, replace(self.reading, time=None), self.redaction),
-            self.pipeline,
-        )
-        return np.concatenate(
-            [
-                pipeline.learner.scores(pipeline.rows(table))
-                for table in self.batches_to_predict(source, {})
-            ]
-        )
+        for finding, sentence in surprises.findings():
+            if finding not in self._said_surprises:
+                self._said_surprises.add(finding)
+                log.warning(sentence)
 
     def take(self, table: pa.Table) -> None:
         """Learn a batch that a source has read already."""
-        if self._pipeline is None and self.rows + len(table) < SETTLE_ROWS:
-            kept = [] if self._buffer is None else [self._buffer]
-            self._buffer, self._draft = concat([*kept, table]).combine_chunks(), None
+        if self._pipeline is None:
+            table = table.select(self.stored_columns(table.schema.names))
+        if self._pipeline or self._first_rows.completed_by(table):
+            self.settle(table).learn(table, self.rows)
         else:
-            _learn(self.settle(table), table, self.rows)
+            self._first_rows.add(table)
+            if draft_length(self.rows + len(table)) != draft_length(self.rows):
+                self._draft = None
+            if self._draft:
+                self._draft.learn(table, self.rows)
         self.rows += len(table)
 
+    def _all_scores(self, X: Any, live: bool) -> Scores:
+        pipeline = self.pipeline
+        learner = pipeline.learner
+        score = learner.live_scores if live else learner.scores
+        if learner.abilities.reads_single_events:
+            row = event_row(pipeline.encoder, X, self.redaction)
+            # Or else the batch path says what is absent or unfamiliar, once.
+            if row and row.absent <= self._said_absent and row.surprises <= self._said_surprises:
+                return score(row)
+        rows = as_rows(X, self._matrix_names())
+        if has_no_rows(rows):
+            return np.empty((0, learner.outputs))
+        source = open_source(rows, replace(self.reading, time=None), self.redaction)
+        tables = self.batches_to_predict(source, {})
+        return np.concatenate([score(pipeline.rows(table)) for table in tables])
+
+    def _source_to_learn(self, rows: Any, y: Values | None, weights: Values | None) -> Source:
+        if y is None and weights is None:
+            return open_source(rows, self.reading, self.redaction)
+        table = as_table(rows)
+        names = table.schema.names
+        if y is not None:
+            free = (name for name in _LABEL_NAMES if match_column(name, names) is None)
+            label = self.labels.label or next(free)
+            table = with_column(table, Target.column_of(label, names), y, "y")
+            self.labels = replace(self.labels, label=label)
+        if weights is not None:
+            table = with_column(table, SAMPLE_WEIGHT, weights, "sample_weight")
+        return open_source(table, self.reading, self.redaction)
+
+    def _matrix_names(self) -> list[str]:
+        """The columns that a matrix stands for, if the model began with a frame."""
+        if self._pipeline:
+            return [field.name for field in self._pipeline.encoder.fields if not field.since]
+        names = self._first_rows.table.schema.names if self._first_rows.table else []
+        jobs = (Target.column_of(self.labels.label or "label", names), self.labels.weight)
+        return wanted_columns(names, self.columns, filter(None, (*jobs, SAMPLE_WEIGHT)))
+
+    def _configure(self, options: dict[str, Any]) -> None:
+        groups = group_options(options, Reading, Columns, Labels, Learning)
+        self.reading, self.columns, self.labels, self.learning = groups
+        require_choice("model", self.learning.model, MODELS)
+        self.redaction = NO_REDACTION.including(self.reading.redact)
+        self._start()
+
+    def _start(self) -> None:
+        self.rows = 0
+        self.label_hold = 0
+        self._hold(None)
+        self._restore()
+
+    def _hold(self, pipeline: Pipeline | None) -> None:
+        self._pipeline = pipeline
+        self._first_rows = FirstRows()
+        self._found_rules = {}
+        self._draft: Pipeline | None = None
+
+    def _restore(self) -> None:
+        self._draft = None
+        self._said_absent: set[str] = set()
+        self._said_surprises: set[tuple[str, str]] = set()
+        if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
+            self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))
+
+    def _settle_on(self, rows: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
+        if pipeline is None:
+            pipeline = self._new_pipeline(sample_of(rows))
+            pipeline.announce(sample_of(rows))
+        else:
+            pipeline.encoder.adopt(self._found_rules)
+        if self._first_rows.table is not None:
+            pipeline.learn(self._first_rows.table, 0)
+        self._hold(pipeline)
+        return pipeline
+
     def _new_pipeline(self, sample: pa.Table) -> Pipeline:
-        return Pipeline.settle(sample, self.reading, self.columns, self.labels, self.learning)
+        pipeline = Pipeline.settle(sample, self.reading, self.columns, self.labels, self.learning)
+        pipeline.encoder.adopt(self._found_rules)
+        return pipeline
 
     def _difference(self, other: "Model") -> str | None:
         """The first setting that would give the other model's numbers another meaning."""
-        ours, theirs = self._settings(), other._settings()
+        ours = self._settings()
+        theirs = other._settings()
         names = (name for name in ours if _plain(ours[name]) != _plain(theirs[name]))
         return next((f"{name} ({ours[name]} and {theirs[name]})" for name in names), None)
 
@@ -300,10 +509,3 @@ class Model(Summary):
 
 def _plain(setting: Any) -> str:
     return "".join(str(setting).casefold().split())
-
-
-def _learn(pipeline: Pipeline, table: pa.Table, first_row: int) -> None:
-    pipeline.encoder.notice(table, first_row)
-    pipeline.learner.learn(
-        pipeline.rows(table, first_row + np.arange(len(table))), pipeline.supervision(table)
-    )

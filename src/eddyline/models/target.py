@@ -12,11 +12,18 @@ import pyarrow.compute as pc
 from eddyline.base.columns import as_numbers, as_text, column_or_nulls, find_column, match_column
 from eddyline.base.errors import InputError
 from eddyline.features.roles import are_numbers
+from eddyline.features.rules import BLANKS, TRUTHS, ValueRule
 from eddyline.models.learner import Task
 
 #: Whole numbers are taken as classes up to this many values, unless --task says otherwise.
 FEW_CLASSES = 30
 
+#: A quantity that is this many times the usual size is a slip, or stands for a missing one.
+_ABSURD = 1e12
+#: Words in a label's name that say that its whole numbers are counts.
+_COUNTING = re.compile(r"(^|[^a-z])(n|num|number|nb|count|cnt|total|qty|quantity)([^a-z]|$)")
+
+_NUMBERS = ValueRule(widen=True)
 _OPERATORS = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -47,7 +54,8 @@ class Target:
         found = re.search("|".join(_OPERATORS), label)
         if not found or match_column(label, columns):
             return cls(find_column(label, columns, where))
-        name, value = _unquoted(label[: found.start()]), label[found.end() :].strip()
+        name = _unquoted(label[: found.start()])
+        value = label[found.end() :].strip()
         ordered = found[0] not in ("=", "==", "!=")
         compound = value == _unquoted(value) and re.search("[<>=]", value)
         if not name or not value or compound or (ordered and np.isnan(as_numbers([value])[0])):
@@ -62,6 +70,12 @@ class Target:
         """Whether `label` is one of the columns, or is written as a comparison."""
         return bool(match_column(label, columns) or re.search("|".join(_OPERATORS), label))
 
+    @staticmethod
+    def column_of(label: str, columns: list[str]) -> str:
+        """The column that `label` reads, whether it is among `columns` or not."""
+        found = None if match_column(label, columns) else re.search("|".join(_OPERATORS), label)
+        return _unquoted(label[: found.start()]) if found else label
+
     def values(self, table: pa.Table) -> pa.Array:
         """Each row's label, or null."""
         column = column_or_nulls(table, self.column)
@@ -70,14 +84,12 @@ class Target:
                 return column
             numbers = as_numbers(column)
             return pa.array(numbers, mask=~(np.abs(numbers) <= self.absurd))
-        compare, number = _OPERATORS[self.operator], as_numbers([self.value])[0]
-        if compare not in (operator.eq, operator.ne) or (
-            not np.isnan(number) and column.type in (pa.int64(), pa.float64())
-        ):
-            numbers = as_numbers(column)
-            return pa.array(compare(numbers, number), mask=np.isnan(numbers))
-        same = pc.equal(_folded(column), _folded(pa.array([self.value]))[0])
-        return same if compare is operator.eq else pc.invert(same)
+        compare = _OPERATORS[self.operator]
+        if compare in (operator.eq, operator.ne):
+            same = _equal(column, str(self.value))
+            return same if compare is operator.eq else pc.invert(same)
+        numbers = _NUMBERS.numbers(column)
+        return pa.array(compare(numbers, as_numbers([self.value])[0]), mask=np.isnan(numbers))
 
     def task(self, sample: pa.Table) -> Task:
         """Classes, unless the sample's labels look like a quantity."""
@@ -94,7 +106,8 @@ class Target:
         # A count rises to one peak and thins out. The sizes of classes follow no order.
         ups_and_downs = np.abs(np.diff(counts, prepend=0, append=0)).sum() / counts.max()
         counted = len(values) > 5 and counts.min() < counts.max() / 10 and ups_and_downs < 2.5
-        return "classify" if numbered and not counted else "regress"
+        named = values[0] == 0 and _COUNTING.search(self.column.lower())
+        return "classify" if numbered and not (counted or named) else "regress"
 
     def as_quantity(self, sample: pa.Table) -> Self:
         numbers = as_numbers(self.values(sample))
@@ -102,7 +115,21 @@ class Target:
             raise InputError(f'--task regress needs numbers, and "{self.column}" holds text.')
         sizes = np.abs(numbers[np.abs(numbers) > 0])
         usual = np.quantile(sizes, 0.9, method="lower") if len(sizes) >= 10 else np.inf
-        return replace(self, absurd=float(1e6 * max(usual, 1)))
+        return replace(self, absurd=float(_ABSURD * max(usual, 1)))
+
+
+def _equal(column: pa.Array, value: str) -> pa.Array:
+    """Whether each cell is `value`, in any usual spelling; null where it is missing."""
+    number = as_numbers([value])[0]
+    if not np.isnan(number) and column.type in (pa.int64(), pa.float64()):
+        numbers = _NUMBERS.numbers(column)
+        return pa.array(numbers == number, mask=np.isnan(numbers))
+    wanted = _folded(pa.array([value]))
+    # A letter such as F may be a grade, so only words and digits stand for yes and no here.
+    flag = value.lower() in TRUTHS and (len(value) > 1 or value.isdigit())
+    missing = tuple(word for word in BLANKS if word != value.lower())
+    rule = ValueRule(flag=flag, numeric=not np.isnan(number), widen=True, missing=missing)
+    return pc.equal(rule.text(_folded(column)), rule.text(wanted)[0])
 
 
 def _unquoted(text: str) -> str:

@@ -11,41 +11,52 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import as_array, as_numbers, concat
 from eddyline.base.errors import InputError
-from eddyline.features.roles import Role
+from eddyline.features.fields import Field
 from eddyline.features.single_values import (
     Event,
     Unusual,
     category_text,
     local_time,
+    number_of,
     pick,
     redacted,
 )
+from eddyline.features.vectors import as_vectors
+from eddyline.models.classes import Label
 from eddyline.models.learner import LARGEST_TARGET
 from eddyline.models.model import Model
 from eddyline.service.settings import ServiceSettings
 from eddyline.sources import open_source
 from eddyline.sources.inputs import excerpt
+from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.plain_types import column_of_objects
+from eddyline.sources.parsing.spellings import CellRule
 from eddyline.sources.parsing.times import TIMESTAMP
 
 LONGEST_ID = 256
 
-_EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+_ANY_NUMBER = CellRule(numbers=True, mark=".")
 
 
 class Intake:
     def __init__(self, model: Model, settings: ServiceSettings) -> None:
-        pipeline, self._redaction = model.pipeline, model.redaction
+        pipeline = model.pipeline
+        self._redaction = model.redaction
         self._redaction.require_key()
         self._reading = replace(model.reading, redact=())
         assert pipeline.target is not None
-        self._target, self._key, self._time = pipeline.target, settings.id, pipeline.encoder.time
+        self._target = pipeline.target
+        self._key = settings.id
+        self._time = pipeline.encoder.time
         self._zone = ZoneInfo(pipeline.encoder.timezone)
-        self._numbers = [field.name for field in pipeline.encoder.used(Role.NUMBER)]
+        self._fields = pipeline.encoder.used()
         self._classes = None if pipeline.learner.task == "regress" else pipeline.learner.classes
         #: The columns that a prediction reads, the time aside.
         self.features = [field.name for field in pipeline.encoder.used()]
@@ -58,9 +69,9 @@ class Intake:
             raise InputError(
                 f"An event has none of the model's columns ({', '.join(self.features[:10])})."
             )
-        for name in self._numbers:
-            if type(values.get(name)) is list:
-                raise InputError(f'"{name}" takes one number. For several events, send a list.')
+        for field in self._fields:
+            if values.get(field.name) is not None and not self._redaction.covers(field.name):
+                values[field.name] = _read(values[field.name], field)
         key = pick(given, [self._key]).get(self._key)
         if key is None:  # those that begin with the time keep the journal's index compact
             key = f"{time.time_ns():x}{secrets.token_hex(4)}"
@@ -83,23 +94,44 @@ class Intake:
 
     def labels(self, given: list[Event]) -> tuple[list[str], list[float]]:
         """The ids, and the targets: quantities or class indexes."""
+        ids, values = self._given_labels(given)
+        targets = self._targets(_column(values))
+        for key, target in zip(ids, targets, strict=True):
+            if math.isnan(target):
+                raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
+        return ids, targets
+
+    def label_values(self, given: list[Event]) -> tuple[list[str], list[Label]]:
+        """The ids, and the labels: a comparison's outcomes, quantities, or classes as sent."""
+        ids, values = self._given_labels(given)
+        if self._classes is None:
+            values = [None if math.isnan(n) else n for n in self._targets(_column(values))]
+        else:
+            # A slip of the pen must not become a class beside yes and no, so a copy meets them.
+            room = len(self._classes) if self._classes.are_yes_and_no else math.inf
+            indexes = copy.deepcopy(self._classes).encode(_column(values)).tolist()
+            values = [v if i < room else None for v, i in zip(values, indexes, strict=True)]
+        for key, value in zip(ids, values, strict=True):
+            if value is None or len(str(value)) > LONGEST_ID:
+                raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
+        return ids, values
+
+    def _given_labels(self, given: list[Event]) -> tuple[list[str], list[Any]]:
         column = self._target.column
         picked = [pick(label, [self._key, column, "label"]) for label in given]
         ids = [self.id(label.get(self._key)) for label in picked]
         values = [label.get(column, label.get("label")) for label in picked]
         if any(type(value) is list for value in values):
             raise InputError("A label is one value. For several, send a list of objects.")
+        if self._classes is None or self._target.operator not in (None, "=", "==", "!="):
+            values = [_ANY_NUMBER.number(v) if type(v) is str else v for v in values]
         if self._target.operator:
             outcomes = self._target.values(pa.table({column: _column(values)})).to_pylist()
             values = [
                 outcome if column in label else value if type(value) is bool else None
                 for label, value, outcome in zip(picked, values, outcomes, strict=True)
             ]
-        targets = self._targets(_column(values))
-        for key, target in zip(ids, targets, strict=True):
-            if math.isnan(target):
-                raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
-        return ids, targets
+        return ids, values
 
     def _redacted(self, values: Event) -> Event:
         try:
@@ -139,9 +171,36 @@ class Intake:
 
 def table_of(events: Sequence[Event], times: Sequence[int | None], time: str | None) -> pa.Table:
     """Events that `Intake.event` gave, as one batch."""
-    table = concat(open_source(list(events)).batches()) if any(events) else pa.table({})
+    table = pa.table({})
+    if any(events):
+        source = open_source(list(events))
+        source.cell_rules = CellRules(dict.fromkeys(source.columns, CellRule(numbers=False)))
+        table = concat(source.batches())
     columns = dict(zip(table.schema.names, table.columns, strict=True))
     return pa.table({**columns, time: pa.array(times, TIMESTAMP)} if time else columns)
+
+
+def _read(value: Any, field: Field) -> Any:
+    """A value with any number in it read now, so that other events can't change its meaning."""
+    if field.vector and np.isnan(as_vectors(_column([value]), field.vector.width)).all():
+        raise InputError(f'"{field.name}" takes a list of {field.vector.width:,} numbers.')
+    if not field.scale:
+        number = field.cells.number(value) if field.cells.numbers and type(value) is str else None
+        return value if number is None else _finite(number)
+    if type(value) is list:
+        raise InputError(f'"{field.name}" takes one number. For several events, send a list.')
+    try:
+        number = number_of(value, field)
+    except Unusual:
+        number = None
+    if number is None and str(value).strip().lower() not in field.placeholders:
+        unit = f" in {field.cells.unit}" if field.cells.unit else ""
+        raise InputError(f'"{field.name}" takes a number{unit}, not {excerpt(str(value))}.')
+    return value if type(value) is int else _finite(number)
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
 
 
 def _column(values: list[Any]) -> pa.Array:

@@ -18,4 +18,9 @@ class Columns(Options):
     text: Names = ()
     """Split these columns into words."""
     cross: Names = ()
-    """Add pairs of columns, as a:b. A number may be crossed with itself."""
+    """Pairs of columns as a:b, beside those that auto finds; none for no automatic pairs."""
+
+    @property
+    def pairs(self) -> Names:
+        """The crosses that `cross` names."""
+        return tuple(cross for cross in self.cross if cross.casefold() != "none")

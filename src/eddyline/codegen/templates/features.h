@@ -1,6 +1,6 @@
 /* ---- Features ---- */
 
-#define EDDY_FEATURES ({{ terms | length }}{{ " + EDDY_MAX_WORDS" if texts or sparse }})
+#define EDDY_FEATURES ({{ terms | length + vectors | sum(attribute="2.width") }}{{ " + EDDY_MAX_WORDS" if texts or sparse }})
 
 typedef struct {
     size_t count;
@@ -24,55 +24,121 @@ static inline uint32_t eddy_key(uint64_t hash) {
     return hash >> 32 ? (uint32_t)(hash >> 32) : 1;
 }
 
-/* FNV-1a, then SplitMix64. With `fold`, ASCII letters count as lower case. */
+/* The lower case of a Latin, Greek, Cyrillic or Armenian letter of two bytes. */
+static inline unsigned eddy_lower(unsigned point) {
+    static const uint16_t capitals[][2] = {
+        {{ capitals | listed }}
+    };
+    for (size_t at = 0; at < sizeof capitals / sizeof *capitals; at++) {
+        if (capitals[at][0] == point) return capitals[at][1];
+    }
+    return point;
+}
+
+static inline uint64_t eddy_absorb(uint64_t state, unsigned byte) {
+    return (state ^ byte) * UINT64_C(0x100000001B3);
+}
+
+/* FNV-1a, then SplitMix64. `fold` is 1 to put ASCII letters in lower case, and 2 for others too. */
 static inline uint64_t eddy_hash(const char *text, const char *end, int fold) {
     uint64_t state = UINT64_C({{ hash_start }});
     for (; text < end; text++) {
         unsigned byte = (unsigned char)*text;
         if (fold && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
-        state = (state ^ byte) * UINT64_C(0x100000001B3);
+        if (fold > 1 && byte >= 0xC2 && byte < 0xE0 && text + 1 < end) {
+            unsigned point = eddy_lower((byte & 0x1F) << 6 | ((unsigned char)*++text & 0x3Fu));
+            state = eddy_absorb(state, 0xC0 | point >> 6);
+            byte = 0x80 | (point & 0x3F);
+        }
+        state = eddy_absorb(state, byte);
     }
     state = eddy_mix(state);
     return state ? state : 1;
 }
 %% if categories
 
-/* Spaces round a value don't count, and "7.0" is "7". */
-static inline uint64_t eddy_category(const char *text) {
+/* Whether the text is one of the words, in any letter case. A null pointer ends them. */
+static inline int eddy_among(const char *text, const char *end, const char *const *words) {
+    for (; *words; words++) {
+        size_t length = strlen(*words);
+        if (length != (size_t)(end - text)) continue;
+        if (eddy_hash(text, end, 1) == eddy_hash(*words, *words + length, 0)) return 1;
+    }
+    return 0;
+}
+
+/* How a column is read: whether letter case is folded, whether it holds yes and no, whether it holds
+ * numbers, and which words mean that a value is missing. */
+typedef struct { int fold, flag, numeric; const char *const *missing; } eddy_rule;
+
+/* Spaces round a value don't count, and "7.0" is "7". Among numbers, "9.90" is "9.9". */
+static inline uint64_t eddy_category(const char *text, eddy_rule rule) {
+    static const char *const yes[] = { {{- yes_words | map("text") | join(", ") }}, NULL};
+    static const char *const no[] = { {{- no_words | map("text") | join(", ") }}, NULL};
     if (!text) return 0;
     const char *end = text + strlen(text);
     text += strspn(text, " \t\r\n");
     while (end > text && strchr(" \t\r\n", end[-1])) end--;
     const char *digits = text + (*text == '-'), *point = digits + strspn(digits, "0123456789");
     if (point > digits && *point == '.' && point + 1 < end) {
-        if (point + 1 + strspn(point + 1, "0") == end) end = point;
+        if (point + 1 + strspn(point + 1, "0") == end) {
+            end = point;
+        } else if (rule.numeric && point + 1 + strspn(point + 1, "0123456789") == end) {
+            while (end[-1] == '0') end--;
+        }
     }
-    return end > text ? eddy_hash(text, end, 0) : 0;
+    if (end <= text || eddy_among(text, end, rule.missing)) return 0;
+    const char *truth = eddy_among(text, end, yes) ? "true" : eddy_among(text, end, no) ? "false" : NULL;
+    if (rule.flag && truth) return eddy_hash(truth, truth + strlen(truth), 0);
+    return eddy_hash(text, end, 2 * rule.fold);
 }
 %% endif
 %% if scales
 
-/* Fills two facets: the number's bin, and the number scaled. */
-static inline void eddy_number(double number, int column, uint64_t *levels, float *values) {
+/* A fraction that came through 32 bits, as the decimal of at most 7 digits that it stood for. */
+static inline double eddy_widen(double number) {
+    if (!(fabs(number) < 1e7) || (double)(float)number != number || number == floor(number)) return number;
+    for (double power = 10; power <= 1e22; power *= 10) {
+        double digits = rint(number * power);
+        if (fabs(digits) >= 1e7) break;
+        if ((float)(digits / power) == (float)number) return digits / power;
+    }
+    return number;
+}
+
+/* Fills two facets: the number's bin, and the number scaled. Of the column's `count` scales, that is
+ * on the first that holds it, or else on the nearest. */
+static inline void eddy_number(double number, int first, int count, uint64_t *levels, float *values) {
     static const double edges[] = {
         {{ edges | map("double") | listed }}
     };
-    static const struct { double center, spread; long first_edge; int edges, discrete; } scales[] = {
-%% for scale, first in scales
-        { {{- scale.center | double }}, {{ scale.spread | double }}, {{ first }}, {{ scale.edges | length }}, {{ scale.discrete | int -}} },
+    static const struct {
+        double center, spread, low, high;
+        uint64_t tag;
+        long first_edge;
+        int edges, discrete;
+    } scales[] = {
+%% for scale, tag, first in scales
+        { {{- scale.center | double }}, {{ scale.spread | double }}, {{ scale.low | double }}, {{ scale.high | double }}, UINT64_C({{ tag }}), {{ first }}, {{ scale.edges | length }}, {{ scale.discrete | int -}} },
 %% endfor
     };
     levels[0] = 0, levels[1] = 1, values[1] = 0;
     if (!isfinite(number)) return;
-    double scaled = (number - scales[column].center) / scales[column].spread;
+    int chosen = first;
+    double nearest = INFINITY;
+    for (int at = first; at < first + count; at++) {
+        double beyond = fmax(fmax(scales[at].low - number, number - scales[at].high), 0);
+        if (beyond / scales[at].spread < nearest) nearest = beyond / scales[at].spread, chosen = at;
+    }
+    double scaled = (number - scales[chosen].center) / scales[chosen].spread;
     values[1] = (float)fmin(fmax(scaled, -{{ clip }}), {{ clip }});
-    if (scales[column].discrete && fabs(number) < {{ small }} && number == floor(number)) {
-        levels[0] = (uint64_t)(number + {{ 2 * small }});
+    levels[0] = levels[1] = 1 + scales[chosen].tag;
+    if (scales[chosen].discrete && fabs(number) < {{ small }} && number == floor(number)) {
+        levels[0] = scales[chosen].tag + (uint64_t)(number + {{ 2 * small }});
         return;
     }
-    levels[0] = 1;
-    for (int edge = 0; edge < scales[column].edges; edge++) {
-        levels[0] += number >= edges[scales[column].first_edge + edge];
+    for (int edge = 0; edge < scales[chosen].edges; edge++) {
+        levels[0] += number >= edges[scales[chosen].first_edge + edge];
     }
 }
 %% endif
@@ -142,11 +208,16 @@ static inline int eddy_encode(const eddy_event *event, eddy_row *row) {
     uint64_t levels[{{ facets }}];
     float values[{{ facets }}];
     for (int facet = 0; facet < {{ facets }}; facet++) values[facet] = 1;
-%% for field, facet in categories
-    levels[{{ facet }}] = eddy_category(event->{{ field }});
+%% for field, facet, rule, missing in categories
+    static const char *const missing_{{ facet }}[] = { {{- (missing | map("text") | list + ["NULL"]) | join(", ") -}} };
+    eddy_rule rule_{{ facet }} = { {{- rule.fold_case | int }}, {{ rule.flag | int }}, {{ rule.numeric | int }}, missing_{{ facet }}};
+    levels[{{ facet }}] = eddy_category(event->{{ field }}, rule_{{ facet }});
 %% endfor
-%% for field, facet in numbers
-    eddy_number(event->{{ field }}, {{ loop.index0 }}, levels + {{ facet }}, values + {{ facet }});
+%% for field, facet, first, count, widen in numbers
+    eddy_number({{ "eddy_widen" if widen }}(event->{{ field }}), {{ first }}, {{ count }}, levels + {{ facet }}, values + {{ facet }});
+%% endfor
+%% for facet in retired
+    levels[{{ facet }}] = 0, values[{{ facet }}] = 0;
 %% endfor
 %% if time
     eddy_calendar(event, levels + {{ hour_facet }});
@@ -166,6 +237,19 @@ static inline int eddy_encode(const eddy_event *event, eddy_row *row) {
         {{ rarity | map("string") | listed }}
     };
     if (eddy_words(row, event->{{ field }}, UINT64_C({{ salt }}), rarity_{{ loop.index }}, {{ rarity | length }})) return -1;
+%% endfor
+%% for field, salt, scale in vectors
+    static const double centers_{{ loop.index }}[] = {
+        {{ scale.centers | map("double") | listed }}
+    };
+    static const double factors_{{ loop.index }}[] = {
+        {{ scale.factors.tolist() | map("double") | listed }}
+    };
+    for (size_t at = 0; event->{{ field }} && at < {{ scale.width }}; at++) {
+        double scaled = (event->{{ field }}[at] - centers_{{ loop.index }}[at]) * factors_{{ loop.index }}[at];
+        float value = isfinite(scaled) ? (float)fmin(fmax(scaled, -{{ clip }}), {{ clip }}) : 0;
+        if (value != 0 && eddy_add(row, eddy_key(eddy_combine(UINT64_C({{ salt }}), at)), value)) return -1;
+    }
 %% endfor
 %% for field in sparse
     for (size_t at = 0; at < event->{{ field }}.count; at++) {

@@ -227,6 +227,11 @@ def plain_numbers(
     return pc.if_else(kinds > MISSING, cells, as_text(numbers))
 
 
+def are_words(cells: pa.StringArray) -> NDArray[np.bool_]:
+    """Which cells are neither plain numbers nor missing."""
+    return _scan(cells, ".")[0] == OTHER
+
+
 def _make_exact(cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats) -> None:
     if len(long := np.flatnonzero(kinds == INEXACT)):
         exact = pc.replace_substring(pc.ascii_trim_whitespace(cells.take(long)), ",", ".")
