@@ -25,6 +25,7 @@ from eddyline.models.given_scores import GivenScores
 from eddyline.models.learner import Task
 from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
+from eddyline.models.score_scale import ScoreScale
 from eddyline.models.target import Target
 from eddyline.sources import Source
 
@@ -73,6 +74,7 @@ class ScoredData:
             learner, target, sample, model.reading, columns, model.labels, model.learning.seed
         )
         log.info(f"Columns. {describe_roles(pipeline.encoder.roles)}")
+        learner.settle(sample, pipeline.target.values(sample) if pipeline.target else None)
         return ProgressiveValidator(model, sample, pipeline)
 
     def _with_label(self, table: pa.Table) -> pa.Table:
@@ -83,13 +85,17 @@ class ScoredData:
     def _task(self, sample: pa.Table) -> Task:
         if self.model.labels.task != "auto":
             return self.model.labels.task
-        if len(self.scores) > 1:
-            return "classify"
         if not self.scores:
             return "regress"
-        scores = as_numbers(column_or_nulls(sample, self.scores[0]))
-        probabilities = not np.any((scores < 0) | (scores > 1))
-        if self._target is None:
-            return "classify" if probabilities else "regress"
-        labels = len(self._target.values(sample).drop_null().unique())
-        return self._target.task(sample) if probabilities or labels <= 2 else "regress"
+        scale = ScoreScale.of(column_or_nulls(sample, self.scores[0]))
+        is_of_classes = scale.kind in ("probabilities", "decisions", "classes")
+        labels = self._target.values(sample).drop_null().unique() if self._target else ()
+        if not self._target or not len(labels):
+            return "classify" if is_of_classes or len(self.scores) > 1 else "regress"
+        if len(labels) <= 2 or len(labels) <= len(self.scores) or scale.kind == "classes":
+            return "classify"
+        predicted = as_numbers(column_or_nulls(sample, self.scores[0]))
+        are_labels = np.isin(predicted[~np.isnan(predicted)], as_numbers(labels)).all()
+        are_words = np.isnan(as_numbers(labels)).all()
+        may_be_classes = are_labels or are_words or len(self.scores) > 2
+        return self._target.task(sample) if may_be_classes else "regress"

@@ -1,40 +1,84 @@
 """Another model's scores, read from the stream, so that it is watched as one of ours is."""
 
-from itertools import takewhile
+import copy
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import as_numbers, column_or_nulls
-from eddyline.base.errors import InputError
+from eddyline.base.arrays import Floats
+from eddyline.base.columns import column_or_nulls
+from eddyline.base.errors import InputError, log
 from eddyline.features.rows import Rows
 from eddyline.features.table_rows import TableRows
+from eddyline.features.rules import TRUTHS
+from eddyline.models import score_columns
+from eddyline.models.classes import MAX_CLASSES, Classes
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
+from eddyline.models.score_scale import ScoreScale, read_numbers
 
 
 class GivenScores(Learner):
-    """`columns` hold a predicted quantity, the positive class's probability, or each class's.
+    """Reads predictions from columns, and learns nothing.
 
-    Columns for many classes end in their class's name, as `p_cat` and `p_dog` do. With no
-    columns, every score is missing.
+    Parameters
+    ----------
+    columns
+        One that holds a predicted quantity, a score of the positive class, or the class itself;
+        one for each class; or two models' scores. With none, every score is missing.
+    task
+        Whether the label is a class or a quantity.
     """
 
     kind = "given-scores"
     columns: tuple[str, ...]
+    scale: ScoreScale
+    #: The index of the class that each column stands for. Empty for a quantity, or a column of
+    #: classes, or until `settle` has been called.
+    stand_for: tuple[int, ...]
+    #: If the second column is another model's, its scale.
+    rival: ScoreScale | None
 
     def __init__(self, columns: tuple[str, ...], task: Task) -> None:
         super().__init__(task)
         self.columns = columns
-        if len(columns) > 1:
-            if task == "regress":
-                raise InputError("A quantity has one --score column. Several are for classes.")
-            self.classes.adopt(self._class_names())
-        self._read: tuple[Rows, Scores] | None = None
+        self.scale = ScoreScale("probabilities")
+        self.stand_for = ()
+        self.rival = None
+        self._restore()
 
     @property
     def nbytes(self) -> int:
         return 0
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.scale.gives_probabilities
+
+    def as_probability(self, score: float) -> float:
+        return float(self.scale.probabilities(np.array([float(score)]))[0])
+
+    def settle(self, sample: pa.Table, labels: pa.Array | None, positive: str | None = None) -> None:
+        """Decide what the columns hold, from the first rows and their labels, and say so.
+
+        `positive` is the class that the user says a score stands for.
+        """
+        if not self.columns:
+            return
+        given = self._numbers(sample, self.columns)
+        targets = np.full(len(sample), np.nan)
+        if labels is not None and self.task == "classify":
+            targets = self.classes.encode(labels)
+        is_pair = len(self.columns) == 2 and self.outputs <= 2
+        if is_pair and (self.task == "regress" or score_columns.are_two_models(given)):
+            self._settle_rival(sample, labels)
+        if self.task == "regress":
+            if len(self.columns) > 2:
+                raise InputError("A quantity has one --score column, or two to compare.")
+        elif len(self.columns) == 1 or self.rival:
+            self._settle_one(column_or_nulls(sample, self.columns[0]), targets, positive)
+        else:
+            self._settle_several(given, targets)
 
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         assert isinstance(rows, TableRows)
@@ -51,33 +95,145 @@ class GivenScores(Learner):
     def read(self, table: pa.Table) -> Scores:
         if not self.columns:
             return np.full((len(table), self.outputs), np.nan)
-        given = np.column_stack([as_numbers(column_or_nulls(table, name)) for name in self.columns])
+        if len(self.columns) > 1 and not self.rival:
+            return self._read_several(self._numbers(table, self.columns))
+        return self._read_one(column_or_nulls(table, self.columns[0]), self.scale)
+
+    def read_rival(self, values: pa.Array) -> Scores:
+        assert self.rival is not None
+        return self._read_one(values, self.rival)
+
+    def _read_one(self, values: pa.Array, scale: ScoreScale) -> Scores:
         if self.task == "regress":
-            return given
-        if ((given < 0) | (given > 1)).any():
-            raise InputError(
-                f"--score {','.join(self.columns)} must hold probabilities, from 0 to 1. "
-                "If it predicts a quantity, add --task regress."
-            )
-        scores = np.zeros((len(table), self.outputs))
-        if len(self.columns) > 1:
-            scores[:, self.classes.encode(self._class_names()).astype(np.int64)] = given
-        elif self.outputs > 2:
-            raise InputError(
-                f"The label has {self.outputs} classes, so --score needs a column for each, "
-                "with names that end in the class: --score p_cat,p_dog,p_fish."
-            )
-        else:
-            positive = self.classes.positive
-            scores[:, positive], scores[:, 1 - positive] = given[:, 0], 1 - given[:, 0]
-        scores[np.isnan(given).any(axis=1)] = np.nan
+            return read_numbers(values)[:, None]
+        scores = np.zeros((len(values), self.outputs))
+        if scale.kind == "classes":  # one that no label has had is right for no row
+            chosen = _indexes(self.classes, values)
+            known = np.flatnonzero(chosen < self.outputs)
+            scores[known, chosen[known].astype(np.int64)] = 1
+            scores[np.isnan(chosen)] = np.nan
+            return scores
+        if self.outputs > 2:
+            raise _needs_columns(self.outputs)
+        chances = np.clip(scale.probabilities(read_numbers(values)), 0, 1)
+        index = self.stand_for[0] if self.stand_for else self.classes.positive
+        scores[:, index] = chances
+        scores[:, 1 - index] = 1 - chances
         return scores
 
-    def _class_names(self) -> list[str]:
-        alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*self.columns, strict=False))
-        shared = "".join(letters[0] for letters in alike)
-        cut = max(shared.rfind(mark) for mark in "_. -") + 1 or len(shared) * (shared == "p")
-        return [column[cut:] for column in self.columns]
+    def _read_several(self, given: Floats) -> Scores:
+        if self.scale.kind == "log odds":
+            given = np.exp(given - given.max(axis=1, keepdims=True))
+        given = np.maximum(given, 0)
+        sums = given.sum(axis=1, keepdims=True)
+        indexes = self.stand_for or self._classes_in_names()
+        scores = np.zeros((len(given), self.outputs))
+        scores[:, indexes] = given / np.where(sums > 0, sums, 1)
+        scores[np.isnan(sums[:, 0])] = np.nan
+        return scores
+
+    def _settle_rival(self, sample: pa.Table, labels: pa.Array | None) -> None:
+        first, second = self.columns
+        scales = [ScoreScale.of(column_or_nulls(sample, name)) for name in self.columns]
+        are_comparable = self.task == "regress" or all(s.gives_probabilities for s in scales)
+        if labels is None or not are_comparable:
+            raise InputError(
+                f'"{first}" and "{second}" look like two models\' scores. Comparing them takes a '
+                "--label, and scores that are probabilities or quantities. Or give --score one."
+            )
+        self.rival = scales[1]
+        log.info(f"Scores. {first} is judged, and compared with {second}.")
+
+    def _settle_one(self, values: pa.Array, targets: Floats, positive: str | None) -> None:
+        self.scale = ScoreScale.of(values)
+        has_labels = not np.isnan(targets).all()
+        named = _indexes(self.classes, values)
+        are_labels = has_labels and np.nanmean(np.append(named[~np.isnan(named)] < self.outputs, 1)) > 0.99
+        if self.scale.kind == "classes" or (are_labels and (self.outputs > 2 or self.scale.kind != "decisions")):
+            self.scale = ScoreScale("classes")
+            if has_labels and not (named < self.outputs).any():
+                raise InputError(f'--score "{self.columns[0]}" holds neither numbers nor the label\'s classes.')
+            if not has_labels:
+                self.classes.adopt(values.drop_null())
+            log.info(f"Scores. {self.columns[0]} holds classes.")
+            return
+        if self.outputs > 2:
+            raise _needs_columns(self.outputs)
+        index, why = self.classes.positive, ""
+        if positive is None and has_labels:
+            index, why = self._infer_positive(read_numbers(values), targets)
+        self.stand_for = (index,)
+        if has_labels:
+            name = self.classes.names()[index]
+            log.info(f"Scores. {self.columns[0]} holds {self.scale.kind}, higher for {name}{why}.")
+
+    def _infer_positive(self, scores: Floats, targets: Floats) -> tuple[int, str]:
+        """The class, and how that is known. Chances of a yes-or-no label are for yes, unless their
+        name says otherwise: ones that point the other way are a fault to report."""
+        met = self.classes.order
+        names = self.classes.names()
+        by_name = score_columns.named_class(self.columns[0], names)
+        by_data = score_columns.favoured_class(scores, targets)
+        is_yes_or_no = {name.lower() for name in map(names.__getitem__, met)} <= TRUTHS.keys() | {"-1"}
+        if by_name is not None and (by_data == by_name or (by_data is None and not is_yes_or_no)):
+            return by_name, ", as its name says"
+        if is_yes_or_no and self.scale.kind not in ("points", "percentages"):
+            return self.classes.positive, ""
+        if by_data is not None:
+            return by_data, ", as the data shows"
+        if is_yes_or_no:
+            return self.classes.positive, ""
+        rarer = int(np.argmin([(targets == index).sum() for index in (0, 1)]))
+        return rarer, ", the rarer class. If not, give --positive"
+
+    def _settle_several(self, given: Floats, targets: Floats) -> None:
+        self.scale = ScoreScale("log odds" if (given < -1e-3).any() else "probabilities")
+        met = [self.classes.names()[index] for index in range(len(self.classes.order))]
+        by_name = [score_columns.named_class(column, met) for column in self.columns]
+        parts = _indexes(self.classes, pa.array(score_columns.differing_parts(self.columns)))
+        is_named = set(self.classes.order) <= set(parts.tolist())
+        if np.isnan(targets).all() or is_named:
+            found = self._classes_in_names()
+        elif None not in by_name and sorted(by_name) == list(range(len(met))):
+            found = by_name
+        else:
+            found = score_columns.classes_by_data(given, targets, len(met))
+        if found is None:
+            raise InputError(
+                f"Can't tell which of the classes ({', '.join(met[:10])}) each --score column "
+                f"stands for. Give one for each, with a name that ends in its class: p_{met[0]}."
+            )
+        self.stand_for = tuple(found)
+        names = self.classes.names()
+        pairs = [f"{column} for {names[i]}" for column, i in zip(self.columns, found, strict=True)]
+        log.info(f"Scores. {', '.join(pairs[:5])}{', …' * (len(pairs) > 5)}.")
+
+    def _classes_in_names(self) -> list[int]:
+        names = score_columns.differing_parts(self.columns)
+        self.classes.adopt(names)
+        return self.classes.encode(names).astype(np.int64).tolist()
+
+    @staticmethod
+    def _numbers(table: pa.Table, columns: tuple[str, ...]) -> Floats:
+        return np.column_stack([read_numbers(column_or_nulls(table, name)) for name in columns])
 
     def _restore(self) -> None:
-        self._read = None
+        self._read: tuple[Rows, Scores] | None = None
+
+
+def _indexes(classes: Classes, values: pa.Array) -> Floats:
+    """Each value's class, without meeting any. A value that is none of them gets a higher index."""
+    distinct = values.dictionary_encode(null_encoding="encode")
+    if len(distinct.dictionary) > MAX_CLASSES - len(classes):
+        return np.full(len(values), float(len(classes)))
+    scratch = copy.deepcopy(classes)
+    indexes = scratch.encode(distinct.dictionary)
+    is_new = ~np.isnan(indexes) & ~np.isin(indexes, classes.order)
+    return np.where(is_new, len(classes), indexes)[distinct.indices.to_numpy()]
+
+
+def _needs_columns(classes: int) -> InputError:
+    return InputError(
+        f"The label has {classes} classes, so --score needs the predicted class, or a column for "
+        "each, with names that end in the class: --score p_cat,p_dog,p_fish."
+    )

@@ -8,7 +8,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.options.group import Options
 
 Metric = Literal[
-    "loss",
+    "loss_ratio",
     "log_loss",
     "auc",
     "average_precision",
@@ -37,13 +37,11 @@ class Watching(Options):
     rule: tuple[str, ...] = ()
     """A condition that every row should meet, such as "age >= 0" or "country in US, DE". May be
     repeated."""
-    metric: Metric = "loss"
-    """What decides harm. `loss` is the model's loss as a share of the base rate's."""
+    metric: Metric = "loss_ratio"
+    """What decides harm. `loss_ratio` is the model's loss as a share of the base rate's."""
     threshold: float | None = None
     """The score from which a row counts as positive, for error, precision and recall. Halfway, if
     not given."""
-    positive: str | None = None
-    """The class that a score stands for. Taken from the score's name or the data, if not given."""
     detector: Literal["none", "adwin", "ddm", "page-hinkley", "cusum"] = "none"
     """A detector that must also see the loss rise, row by row, for an incident to be confirmed."""
 

@@ -7,7 +7,7 @@ from eddyline.base.options import Watching
 from eddyline.drift.incidents.records import Incident, Signal
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance.delayed_losses import DelayedLosses, Period
-from eddyline.drift.performance.monitor import PerformanceMonitor, Rise
+from eddyline.drift.performance.loss_ratio import LossRatio, Rise
 
 #: The standard errors by which the loss must rise: with an incident to explain it, and without.
 _THRESHOLDS = {"low": (3.5, 4.6), "normal": (3.0, 4.0), "high": (2.5, 3.4)}
@@ -18,7 +18,7 @@ class Confirmation:
     #: The label's column, which names the signal when labels alone open an incident.
     label: str
     outcomes: DelayedLosses
-    harm: PerformanceMonitor
+    harm: LossRatio
     #: The loss ratio of the first reference. From 1 up, the model didn't beat the base rate.
     first_level: float | None
     #: The numbers of the incidents that labels may yet confirm, and how many have been met.
@@ -29,7 +29,7 @@ class Confirmation:
         self.watching, self.label, self.first_level = watching, label, None
         self.outcomes, self.harm = (
             DelayedLosses(watch.calendar),
-            PerformanceMonitor(watch.calendar, watch.reference_start),
+            LossRatio(watch.calendar, watch.reference_start),
         )
         self._undecided, self._met = [], 0
 

@@ -1,201 +1,587 @@
-"""Whether a model has got worse than it was.
+"""Whether a model is as good as it was, from its scores and from labels that come later."""
 
-Raw loss mistakes harder data for a worse model, so what is judged is the *loss ratio*: the model's
-loss over that of a running base rate on the same rows.
-"""
-
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from eddyline.base.arrays import Floats
-from eddyline.drift.calendar import Calendar
-from eddyline.drift.detectors.adwin import ADWIN
-from eddyline.drift.detectors.cusum import CUSUM
-from eddyline.drift.detectors.ddm import DDM
-from eddyline.drift.detectors.detector import Detector
-from eddyline.drift.detectors.page_hinkley import PageHinkley
-from eddyline.drift.performance.delayed_losses import Period
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.errors import InputError, log
+from eddyline.base.options import Watching
+from eddyline.drift.calendar import MOST_WINDOWS
+from eddyline.drift.incidents.records import Incident
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.performance import figures, row_sample, wording
+from eddyline.drift.performance.control_chart import ControlChart, Run
+from eddyline.drift.performance.figures import Yardstick
+from eddyline.drift.performance.health import Assessment, Health, Observations
+from eddyline.drift.performance.judge import SUSPECT, Judge
+from eddyline.drift.performance.label_scale import LabelScale
+from eddyline.drift.performance.ledger import Ledger, Matured, Period, Sum, Tally, Terms
+from eddyline.drift.performance.periods import LabelClock, PeriodCutter, Pooling
+from eddyline.drift.performance.reference import label_spread
+from eddyline.drift.performance.row_sample import RowSample
+from eddyline.drift.performance.standard import Standard
+from eddyline.drift.performance.window_figures import WindowFigures
+from eddyline.models.given_scores import GivenScores
+from eddyline.models.pipeline import Pipeline
 
-#: A smaller rise in the loss ratio isn't worth acting on.
-LEAST_RISE = 0.02
-#: The fewest periods that make a reference, and that give it a new level after a change.
-_FEWEST, _FEWEST_AFTER = 5, 3
-#: About how many rows are remembered from a whole reference period, for the detector.
-_ROWS = 32_768
-
-_FIRST, _LAST, _COUNT, _MODEL, _BASE = range(5)
-
-
-class Rise(NamedTuple):
-    """The loss ratio over the periods from window `first` on, against the reference's."""
-
-    first: int
-    ratio: float
-    level: float
-    #: In standard errors, which allow for routine variation from period to period.
-    surprise: float
-
-
-@dataclass(frozen=True)
-class Norm:
-    ratio: float
-    #: The variance of a period's ratio beyond sampling, and what one row's sampling adds.
-    routine: float
-    sampling: float
-    periods: int
-    #: Rows of the reference in random order, as their loss beyond the usual ratio.
-    rows: NDArray[np.float32]
+#: Short windows are pooled, so that a whole reference has no more periods than this.
+_MOST_PERIODS = 112
+#: A reference file is dealt into this many periods, of at least so many rows.
+_FILE_PERIODS = 28
+_FILE_PERIOD_ROWS = 100
+#: Windows leave the ledger so many at a time.
+_RETIRED_TOGETHER = 64
+#: A model that settles lower is sound if it keeps this share of its lead over the base rate.
+_SOUND = 0.25
 
 
 class PerformanceMonitor:
-    calendar: Calendar
-    #: The loss ratio to expect. None while there is no reference, or it is being rebuilt.
-    level: float | None
-    #: How many periods the level rests on.
-    _behind_level: int
-    _norm: Norm | None
-    #: The norm from before the last change.
-    _earlier: Norm | None
-    #: A row for each remembered period, oldest first, and a sample of its losses.
-    _sums: Floats
-    _samples: list[NDArray[np.float32]]
-    #: The first window of the reference being gathered, if one is, and the first to be tested.
-    _gathering_from: int | None
-    _tested_from: int
+    """Books each label against its event's window, judges the model, and keeps its health.
 
-    def __init__(self, calendar: Calendar, first: int) -> None:
-        self.calendar, self.level, self._norm, self._earlier = calendar, None, None, None
-        self._sums, self._samples, self._behind_level = np.empty((0, 5)), [], 0
-        self._gathering_from, self._tested_from = first, first
+    Parameters
+    ----------
+    watch
+        The monitor of the inputs. It keeps the incidents, those that labels open too.
+    pipeline
+        The model whose scores are judged.
+    watching
+        The metric, threshold and sensitivity.
+    wait
+        The least time between an event and its label.
+    learning
+        Whether the model learns as it goes, and so is held to any better level that it reaches.
+    """
+
+    watching: Watching
+    learning: bool
+    standard: Standard
+    _ledger: Ledger
+    _figures: WindowFigures
+    _sample: RowSample
+    _scale: LabelScale
+    _clock: LabelClock
+    #: Periods of scores, of labels, and of rows that should have labels by now.
+    _scored: PeriodCutter
+    _labelled: PeriodCutter
+    _due: PeriodCutter
+    #: The window after the last that closed.
+    _next: int
+    #: How many of the watch's incidents have been met.
+    _met: int
+
+    def __init__(
+        self,
+        watch: DriftMonitor,
+        pipeline: Pipeline,
+        watching: Watching,
+        *,
+        wait: int = 0,
+        learning: bool = False,
+    ) -> None:
+        self.attach(watch, pipeline)
+        calendar, first = watch.calendar, watch.reference_start
+        self.watching = watching
+        self.learning = learning
+        self.standard = Standard(watching.metric, calendar, first)
+        self._ledger = Ledger(classes=pipeline.learner.task == "classify")
+        self._figures = WindowFigures()
+        self._sample = RowSample()
+        self._scale = LabelScale()
+        self._clock = LabelClock(math.ceil(wait / calendar.window), calendar.first_window)
+        self._scored = PeriodCutter(first)
+        self._labelled = PeriodCutter(first)
+        self._due = PeriodCutter(first)
+        self._next = calendar.first_window
+        self._met = 0
+        self._require_suitable(watching)
+
+    def attach(self, watch: DriftMonitor, pipeline: Pipeline) -> None:
+        """Neither is saved with this monitor, so its owner hands them back after loading."""
+        self._watch = watch
+        self._pipeline = pipeline
+
+    def configure(self, watching: Watching) -> None:
+        """Go on with another metric, threshold, sensitivity or detector."""
+        self._require_suitable(watching)
+        earlier, self.watching = self.watching, watching
+        standard = self.standard
+        if watching.threshold != earlier.threshold and not self._is_quantity:
+            self._ledger.decide_again(self._threshold)
+            standard.decide_again(self._threshold)
+        elif watching.metric == earlier.metric:
+            return
+        standard.metric = watching.metric
+        if standard.periods:
+            self._fit(standard.periods)
+        judge = self._judge()
+        for chart in standard.charts:
+            for shift in chart.shifts:
+                judge.describe(chart, shift)
+
+    @property
+    def nbytes(self) -> int:
+        return self._ledger.sums.nbytes + self._ledger.counts.nbytes + self._sample.nbytes
 
     @property
     def wobble(self) -> float:
         """The routine variation of a period's loss, as a share of the usual loss."""
-        return self._norm.routine**0.5 / max(self._norm.ratio, 0.05) if self._norm else 0.0
+        chart = self.standard.harm
+        if chart.level is None or self.standard.metric != "loss_ratio":
+            return 0.0
+        return chart.deviation / max(chart.level, 0.05)
 
-    def rebuild(self, first: int) -> None:
-        """Take the periods from window `first` on as the new normal."""
-        self.level, self._gathering_from, self._earlier = None, first, self._norm
-        self._forget_before(first)
+    @property
+    def harmful(self) -> Incident | None:
+        """The latest incident whose harm goes on."""
+        shifts = self.standard.harm.shifts
+        return self._watch.incidents[shifts[-1].incident - 1] if shifts else None
 
-    def add(self, period: Period) -> None:
-        """Remember a period. It is tested by `rises`, and then joins the reference by `absorb`."""
-        if self._gathering_from is not None and period.first < self._gathering_from:
-            return
-        model, base = period.losses.sum(axis=0, dtype=np.float64)
-        row = [period.first, period.last, len(period.losses), model, max(base, 1e-30)]
-        self._sums = np.vstack([self._sums, row])
-        share = (period.last - period.first + 1) / self.calendar.full_windows
-        stride = int(len(period.losses) / max(_ROWS * share, 1)) + 1
-        self._samples.append(period.losses[::stride].copy())
+    def predicted(self, window: int, scores: Floats) -> None:
+        """Take the scores, as `[row, output]`, of some rows of the open window."""
+        self._ledger.open(window)
+        self._ledger.add_scores(np.ascontiguousarray(scores), self._positive)
 
-    def rises(self) -> list[Rise]:
-        """Each run of periods up to the latest whose ratio rose enough to matter, longest first."""
-        sums = self._sums[self._sums[:, _FIRST] >= self._tested_from]
-        if self.level is None or self._norm is None or not len(sums):
-            return []
-        norm, periods = self._norm, np.arange(len(sums), 0, -1)
-        count, model, base = np.cumsum(sums[::-1, _COUNT:], axis=0)[::-1].T
-        ratios = model / base
-        if ratios.max() - self.level < LEAST_RISE:
-            return []
-        variance = (norm.routine / periods + norm.sampling / count) * (
-            1 + periods / self._behind_level
+    def matured(
+        self,
+        windows: Integers,
+        scores: Floats,
+        baseline: Floats,
+        targets: Floats,
+        weights: Floats,
+        table: pa.Table,
+        rows: Integers,
+    ) -> None:
+        """Take rows whose labels have come, with the windows of their events.
+
+        `scores` and `baseline` are the model's and the base rate's, as they were when each row was
+        predicted. Each row counts once, unless its weight is 0. `rows` are their places in `table`.
+        """
+        arrays = (windows, scores, baseline, targets, weights)
+        if len(targets):
+            self._book(self._ledger, Matured(*map(np.ascontiguousarray, arrays)), table, rows)
+            if self._is_quantity:
+                self._scale.add(targets)
+
+    def pack(self) -> None:
+        """Call this at the end of each batch, so that the monitor can be saved."""
+        self._sample.pack()
+
+    def close(self, window: int, *, last: bool = False) -> Incident | None:
+        """Judge what is new, once the watch has closed `window`. Returns any newly harmful incident.
+
+        If the window is the `last`, whatever labels there are get judged, and nothing may follow.
+        """
+        ledger, standard, calendar = self._ledger, self.standard, self._watch.calendar
+        ledger.open(window)
+        self._next = window + 1
+        if not self._has_scores:
+            ledger.drop(len(ledger.windows))
+            return None
+        self._scale.refresh()
+        self._meet_incidents()
+        pooling = self._pooling(Sum.SCORED)
+        if not self._is_quantity:
+            for period in self._periods(self._scored, window, pooling, last):
+                self._take_scores(period)
+        confirmed = None
+        if self._pipeline.target:
+            usual_share = standard.coverage.level or 1.0
+            self._clock.advance(ledger, window, self._next - calendar.first_window, usual_share)
+            ripe = self._clock.waiting_from - 1
+            for period in self._due.cut(ledger, ripe, pooling):
+                self._take_coverage(period)
+            pooling = self._pooling(Sum.LABELLED)
+            for period in self._periods(self._labelled, window if last else ripe, pooling, last):
+                confirmed = self._take_labels(period) or confirmed
+        self._meet_incidents()
+        if last and not standard.labelled and not ledger.sums[:, Sum.LABELLED].any():
+            for incident in self._watch.incidents:
+                incident.status = "unlabelled" if incident.status == "pending" else incident.status
+        self._tidy()
+        return confirmed
+
+    def retrained(self, incident: Incident, now: int) -> None:
+        """A challenger has taken over. Any harm stays open until its labels show it gone."""
+        incident.retrained_at = now
+
+    def accept(self, incident: Incident) -> None:
+        """End an incident, and take the inputs, labels and loss that it brought as normal."""
+        standard, judge = self.standard, self._judge()
+        for chart in standard.charts:
+            shifts = chart.shifts
+            if not any(shift.incident == incident.number for shift in shifts):
+                continue
+            if chart is standard.harm:
+                self._start_again(shifts[-1].first + (shifts[-1].last > shifts[-1].first + 2))
+            else:
+                standard.take_as_normal(chart)
+            for shift in shifts:
+                judge.end(chart, shift, "accepted")
+        incident.accepted = True
+        if incident.end is None:
+            self._watch.accept(incident)
+
+    def take_reference(self, table: pa.Table, scores: Floats, targets: Floats) -> None:
+        """Hold the model to its level on other rows, such as those it was tested on."""
+        is_known = ~np.isnan(scores[:, 0])
+        labelled = is_known & ~np.isnan(targets)
+        count = min(_FILE_PERIODS, int(labelled.sum() or is_known.sum()) // _FILE_PERIOD_ROWS)
+        count = max(count, 5)
+        first = self._watch.calendar.first_window - count
+        # Dealt at random, since the file may be sorted.
+        windows = first + np.random.default_rng(0).permutation(len(targets)) % count
+        order = np.argsort(windows, kind="stable")
+        ledger = Ledger(classes=not self._is_quantity)
+        for window in range(first, first + count):
+            ledger.open(window)
+            ledger.add_scores(scores[windows == window], self._positive)
+        if labelled.any():
+            if self._is_quantity:
+                self._scale.add(np.random.default_rng(0).permutation(targets))
+                self._scale.refresh()
+            baseline = np.tile(_base_rate(targets[labelled], scores.shape[1]), (len(order), 1))
+            matured = Matured(windows[order], scores[order], baseline, targets[order], np.ones(len(order)))
+            self._book(ledger, matured, table, order)
+            self._sample.pack()
+            self.standard.gathering_from = None
+        for cutter in (self._scored, self._labelled, self._due):
+            cutter.next = self._watch.calendar.first_window
+        self._fit([ledger.period(window, window) for window in range(first, first + count)])
+
+    def health(self) -> Health:
+        watch, standard = self._watch, self.standard
+        seen = Observations(watch.calendar, watch.incidents, self._has_scores, self._no_evidence())
+        if seen.has_scores and not seen.no_evidence:
+            lately = self._lately(self._judge().patience)
+            value = float(self._yardstick.measure(standard.metric, lately.tally).value)
+            run = standard.harm.departure()
+            seen = replace(
+                seen,
+                standing=wording.standing(standard.metric, value),
+                windows=lately.last - lately.first + 1,
+                age=self._next - 1 - lately.last,
+                beats_baseline=self._beats_baseline(self._lately(standard.harm.horizon).tally),
+                is_suspect=run is not None and run.surprise >= SUSPECT,
+            )
+        return seen.health()
+
+    def assessment(self) -> Assessment:
+        standard, yardstick, classes = self.standard, self._yardstick, self._pipeline.learner.classes
+        found = Assessment(self.health(), standard.metric, standard.harm.level)
+        if not self._has_scores:
+            return found
+        found = replace(found, are_probabilities=yardstick.are_probabilities)
+        if not self._is_quantity and len(classes) == 2 and self._pipeline.target:
+            positive = classes.names()[classes.positive]
+            found = replace(found, positive=positive, threshold=self.watching.threshold)
+        periods = standard.periods
+        if found.level is not None and periods[0].first >= self._watch.calendar.first_window:
+            found = replace(found, reference=self._span(periods[0].first, periods[-1].last))
+        if standard.labelled:
+            tally = self._ledger.period(*standard.labelled[-1]).tally
+            latest = _known({m: yardstick.measure(m, tally).value for m in figures.METRICS})
+            found = replace(found, latest=latest, latest_period=self._span(*standard.labelled[-1]))
+        if standard.scored:
+            tally = self._ledger.period(*standard.scored[-1]).tally
+            estimated = _known({m: yardstick.estimate(m, tally).value for m in figures.ESTIMATED})
+            found = replace(found, estimated=estimated, estimated_period=self._span(*standard.scored[-1]))
+        return found
+
+    def annotate(self, windows: pa.Table) -> pa.Table:
+        """A table of windows, with their metrics and estimates."""
+        numbers = self._watch.calendar.window_of(windows["start"].to_numpy())
+        return self._figures.annotate(windows, numbers, self._ledger, self._yardstick)
+
+    def forget(self, until: int) -> None:
+        """Drop the figures of windows from before a time."""
+        self._figures.forget(int(self._watch.calendar.window_of(np.array([until]))[0]))
+
+    def _book(self, ledger: Ledger, matured: Matured, table: pa.Table, rows: Integers) -> None:
+        terms = Terms(
+            self._positive,
+            self._threshold,
+            self._scale.median,
+            self._scale.cap,
+            self._next,
+            row_sample.ROWS / self._watch.calendar.full_windows,
         )
-        surprises = (ratios - self.level) / np.sqrt(variance + 1e-12)
-        # Student's t to a normal deviate, since the variance comes from few periods.
-        degrees = norm.periods - 2
-        surprises = np.sqrt((degrees - 0.5) * np.log1p(surprises**2 / degrees))
-        return [
-            Rise(int(sums[run, _FIRST]), float(ratios[run]), self.level, float(surprises[run]))
-            for run in np.flatnonzero((ratios - self.level >= LEAST_RISE) & (surprises > 2))
-        ]
+        sampled = ledger.add_labels(matured, terms)
+        windows = matured.windows[sampled.rows]
+        sampled = sampled._replace(rows=rows[sampled.rows])
+        self._sample.add(table, self._watch.layout.roles, windows, sampled)
 
-    def seen_by(self, detector: str, rise: Rise) -> bool:
-        """Whether a detector that reads the reference's rows and then the rise's sees it happen."""
-        assert self._norm is not None
-        since = self._samples[np.searchsorted(self._sums[:, _FIRST], rise.first) :]
-        usual = self._norm.rows
-        rows = np.concatenate([usual, _beyond(np.concatenate(since), rise.level)])
-        if detector == "ddm":  # a mistake is a row among the reference's worst tenth
-            values = rows > np.quantile(usual, 0.9)
+    def _periods(self, cutter: PeriodCutter, until: int, pooling: Pooling, last: bool) -> Iterable[Period]:
+        yield from cutter.cut(self._ledger, until, pooling)
+        if last:
+            yield from cutter.rest(self._ledger, until, pooling.rows)
+
+    def _pooling(self, rows: Sum) -> Pooling:
+        calendar, usual = self._watch.calendar, self.standard.usual
+        # Periods start short, so that the first reference has a dozen, and lengthen as it grows.
+        age = self._next - self._watch.reference_start
+        early = max(calendar.reference_windows // 12, 2 * age // _MOST_PERIODS)
+        shortest = max(min(early, calendar.full_windows // _MOST_PERIODS), 1)
+        rare_share = None
+        if rows is Sum.LABELLED and self._pipeline.learner.outputs == 2:
+            rare_share = 0.0 if usual is None else label_spread(usual, is_quantity=False)
+        return Pooling(shortest, max(calendar.full_windows // 4, 1), rows, rare_share)
+
+    def _take_scores(self, period: Period) -> None:
+        standard, watch = self.standard, self._watch
+        standard.add_scores(period, self._yardstick)
+        end = max(watch.reference_end, watch.reference_start + watch.calendar.reference_windows)
+        if periods := standard.unlabelled_reference(self._ledger, watch.reference_start, end):
+            self._fit(periods)
+        elif not self.learning:  # a learner's doubt comes and goes, and it answers to its labels
+            self._follow(standard.estimates)
+
+    def _take_coverage(self, period: Period) -> None:
+        self.standard.add_coverage(period, self._watch.calendar)
+        self._follow(self.standard.coverage)
+        # Old delays count for less and less, so that a feed may speed up as well as slow down.
+        self._ledger.delays *= 0.5 ** ((period.last - period.first + 1) / self._judge().patience)
+
+    def _take_labels(self, period: Period) -> Incident | None:
+        standard, judge, chart = self.standard, self._judge(), self.standard.harm
+        standard.add_labels(period, self._yardstick)
+        confirmed = judge.follow(chart, self._detector_agrees)
+        self._follow(standard.label_level)
+        if chart.shifts:
+            self._find_segments()
+            self._settle(judge)
+        elif (run := chart.departure()) and run.surprise >= SUSPECT:
+            return None
+        elif periods := standard.gathered(self._ledger, self._watch.calendar):
+            self._fit(periods)
+        elif standard.periods and chart.level is None and standard.gathering_from is None:
+            self._fit(standard.periods)
+            if chart.level is None:  # this reference can't give the metric
+                self._start_again(period.first)
+        elif self.learning:
+            chart.hold_to_better()
+        if chart.level is not None:
+            judge.clear(self._watch.incidents, self._watch.calendar.bounds(period.last)[1])
+        return confirmed
+
+    def _follow(self, chart: ControlChart) -> None:
+        """A figure other than the model's own becomes normal once it has held for long enough."""
+        if chart.level is None:
+            return
+        judge = self._judge()
+        judge.follow(chart)
+        if (shifts := chart.shifts) and shifts[-1].last - shifts[-1].first >= chart.horizon:
+            is_dead = chart is self.standard.coverage and chart.points[-1].value < chart.least / 4
+            if not is_dead:
+                self.standard.take_as_normal(chart)
+                for shift in shifts:
+                    judge.end(chart, shift, "settled")
+
+    def _fit(self, periods: list[Period]) -> None:
+        standard = self.standard
+        is_first = standard.harm.level is None and standard.harm.tested_from is None
+        plain = replace(self._yardstick, calibration=None)
+        calibrates = self._given is not None and not self._is_quantity
+        standard.fit(periods, self._ledger, self._watch.calendar, plain, calibrates=calibrates)
+        assert standard.usual is not None
+        if is_first and standard.harm.level is not None and not self._beats_baseline(standard.usual):
+            is_inverse = self._given and self._yardstick.measure("auc", standard.usual).value < 0.4
+            hint = " If its scores stand for the other class, say so with --positive."
+            log.warning(
+                f"The model doesn't beat the base rate in the reference period.{hint if is_inverse else ''}"
+            )
+
+    def _start_again(self, first: int) -> None:
+        standard = self.standard
+        standard.start_again(max(first, self._labelled.next - standard.harm.horizon))
+        if periods := standard.gathered(self._ledger, self._watch.calendar):
+            self._fit(periods)
+
+    def _settle(self, judge: Judge) -> None:
+        """End the harm of a model that was retrained and is sound, though not what it was."""
+        standard, chart, incident = self.standard, self.standard.harm, self.harmful
+        assert incident is not None and standard.usual is not None
+        shifts = chart.shifts
+        if incident.retrained_at is not None:
+            since = self._watch.calendar.window_of(np.array([incident.retrained_at]))[0]
+            has_had_time = shifts[-1].last - since >= chart.horizon // 2
         else:
-            values = np.clip(rows / (usual.std() + 1e-12), -20, 20)
-        return bool((_detector(detector, len(usual)).update(values) >= len(usual)).any())
-
-    def absorb(self, *, suspect: bool) -> None:
-        """Let the reference take in the latest period. While a rise is `suspect`, that waits."""
-        if not len(self._sums):
+            has_had_time = self.learning and shifts[-1].last - shifts[-1].first >= chart.horizon
+        if not has_had_time:
             return
-        calendar, last = self.calendar, int(self._sums[-1, _LAST])
-        if self._gathering_from is not None:
-            windows = last + 1 - self._gathering_from
-            if not suspect or windows > 2 * calendar.full_windows:
-                self._gather(windows)
-        recent = self._sums[-max(_FEWEST, len(self._sums) // 4) :]
-        if self.level is not None and self._norm is not None and len(recent) >= _FEWEST:
-            # A model that improves is held to it, less what a lucky stretch could explain.
-            luck = np.sqrt(self._norm.routine + self._norm.sampling / recent[:, _COUNT].mean())
-            self.level = min(self.level, _ratio(recent) + float(luck))
-        if self._gathering_from is None:
-            self._forget_before(last + 1 - calendar.full_windows)
+        lately = self._lately(judge.patience).tally
+        now, then = (self._yardstick.measure("loss_ratio", t).value for t in (lately, standard.usual))
+        if 1 - now >= _SOUND * (1 - then) and self._beats_baseline(lately):
+            self._start_again(shifts[-1].last + 1 - chart.horizon // 2)
+            for shift in shifts:
+                judge.end(chart, shift, "settled")
 
-    def _gather(self, windows: int) -> None:
-        calendar, periods = self.calendar, len(self._sums)
-        whole = windows >= calendar.full_windows and periods >= _FEWEST
-        first = not self._norm and windows >= calendar.reference_windows and periods >= _FEWEST
-        grown = self._norm and periods >= 2 * self._norm.periods
-        if whole or first or grown:
-            self._norm = _norm(self._sums, np.concatenate(self._samples), self._earlier)
-        elif not (self._norm and self.level is None and periods >= _FEWEST_AFTER):
+    def _find_segments(self) -> None:
+        """Seek them again each time that the latest harm has lasted twice as long."""
+        chart, incident = self.standard.harm, self.harmful
+        assert incident is not None
+        shift = chart.shifts[-1]
+        periods = sum(point.first >= shift.first for point in chart.points)
+        is_new = incident.harm and incident.harm.confirmed_at == self._now
+        is_young = shift.last - shift.first < chart.horizon
+        if is_new or (is_young and periods.bit_count() == 1):
+            before = shift.first - chart.horizon
+            before = max([before, *(earlier.first for earlier in chart.shifts[:-1])])
+            span = range(shift.first, shift.last + 1)
+            roles = self._watch.layout.roles
+            incident.segments = self._sample.segments(roles, before, span, self._cell_losses)
+
+    def _detector_agrees(self, run: Run) -> bool:
+        detector, span = self.watching.detector, range(run.first, self._labelled.next)
+        return detector == "none" or self._sample.shows_rise(detector, span, self._cell_losses)
+
+    def _meet_incidents(self) -> None:
+        incidents = self._watch.incidents
+        for incident in incidents[self._met :]:
+            can_tell = self._pipeline.target and incident.signals[0].statistic != "missing_labels"
+            if can_tell and incident.status == "unlabelled":
+                incident.status = "pending"
+        self._met = len(incidents)
+
+    def _tidy(self) -> None:
+        """Let go of the windows and rows that will not be looked at again."""
+        ledger, standard = self._ledger, self.standard
+        horizon = standard.harm.horizon
+        judged = self._labelled.next if self._pipeline.target else self._scored.next
+        if self._next % max(horizon // 2, 1) == 0:
+            self._sample.forget(judged - 3 * horizon // 2)
+        if len(ledger.windows) % _RETIRED_TOGETHER:
             return
-        self.level, self._tested_from = _ratio(self._sums), int(self._sums[-1, _LAST]) + 1
-        self._behind_level = periods
-        if whole:
-            self._gathering_from = None
+        needed = min(judged, self._next) - horizon
+        if not self._pipeline.target and self._is_quantity:
+            needed = self._next
+        if self._pipeline.target and standard.gathering_from is not None:
+            needed = min(needed, standard.gathering_from)
+        count = max(int(ledger.windows.searchsorted(needed)), len(ledger.windows) - 2 * MOST_WINDOWS)
+        if count := count // _RETIRED_TOGETHER * _RETIRED_TOGETHER:
+            standard.forget(int(ledger.windows[count - 1]) + 1)
+            self._figures.retire(ledger, count, self._yardstick)
 
-    def _forget_before(self, window: int) -> None:
-        old = int(np.searchsorted(self._sums[:, _FIRST], window))
-        self._sums, self._samples = self._sums[old:], self._samples[old:]
+    def _no_evidence(self) -> str | None:
+        """Why labels can't say how the model is now, if they can't."""
+        standard, judge = self.standard, self._judge()
+        if not self._pipeline.target:
+            return "Without labels, nothing shows whether the scores are right."
+        run = standard.coverage.departure()
+        if standard.coverage.shifts or (run and run.surprise >= SUSPECT):
+            return "Labels have stopped coming, or are far fewer than usual."
+        if not standard.labelled:
+            return "Too few labels have come to judge the model."
+        if standard.harm.level is None:
+            return "The labels that will show the model's level are still being gathered."
+        first, last = standard.labelled[-1]
+        overdue = max(self._clock.waiting_from, self._next - self._clock.usual_wait) - 1 - last
+        if overdue >= max(judge.patience, 2 * (last - first + 1)):
+            return "No labels have come lately."
+        return None
+
+    def _lately(self, windows: int) -> Period:
+        """The latest labelled periods, over about so many windows, since any harm ended."""
+        standard = self.standard
+        last = standard.labelled[-1][1]
+        since = max(last - windows + 1, standard.harm.tested_from or last - windows)
+        firsts = [first for first, _ in standard.labelled if first >= since]
+        return self._ledger.period(min(firsts, default=standard.labelled[-1][0]), last)
+
+    def _beats_baseline(self, tally: Tally) -> bool:
+        sums, yardstick = tally.sums, self._yardstick
+        ratio = yardstick.measure("loss_ratio", tally).value
+        if self._is_quantity:
+            return bool(ratio < 1 or sums[Sum.LOSS] < sums[Sum.BASELINE_LOSS])
+        if sums[Sum.MANY_CLASSES]:
+            return bool(ratio < 1 or sums[Sum.ERROR] < sums[Sum.BASELINE_ERROR])
+        auc, rarer = yardstick.measure("auc", tally)
+        if np.isnan(auc):
+            return bool(ratio < 1)
+        # A calibration fitted to noise has a small lead, but no AUC three standard errors up.
+        return bool(ratio < 1.02 and auc - 0.5 > 3 / math.sqrt(12 * rarer)) or bool(ratio < 0.9)
+
+    def _require_suitable(self, watching: Watching) -> None:
+        outputs = self._pipeline.learner.outputs
+        kind, metrics = {1: ("a quantity", figures.QUANTITY), 2: ("two classes", figures.TWO_CLASSES)}.get(
+            outputs, ("many classes", figures.MANY_CLASSES)
+        )
+        if watching.metric not in metrics:
+            raise InputError(
+                f"--metric {watching.metric} doesn't suit {kind}. Choose from {', '.join(metrics)}."
+            )
+        threshold = watching.threshold
+        if threshold is not None and outputs != 2:
+            raise InputError(f"--threshold needs scores of two classes, and these are of {kind}.")
+        if threshold is not None and not 0 <= self._as_probability(threshold) <= 1:
+            raise InputError(f"--threshold {threshold:g} is outside the range of the scores.")
+
+    def _judge(self) -> Judge:
+        target, learner = self._pipeline.target, self._pipeline.learner
+        level = ("the mean", "mae")
+        if learner.outputs == 2:
+            level = (f"the share of {learner.classes.names()[learner.classes.positive]}", "share")
+        elif learner.outputs > 2:
+            level = ("the distance from the usual mix of classes", "share")
+        label = target.column if target else self._given.columns[0] if self._given and self._given.columns else ""
+        return Judge(self._watch, self.standard, self.watching.sensitivity, label, level, self._now)
+
+    def _span(self, first: int, last: int) -> tuple[int, int]:
+        calendar = self._watch.calendar
+        return calendar.bounds(first)[0], calendar.bounds(last)[1]
+
+    def _as_probability(self, threshold: float) -> float:
+        return self._given.as_probability(threshold) if self._given else threshold
+
+    @property
+    def _now(self) -> int:
+        return self._watch.calendar.bounds(self._next)[0]
+
+    @property
+    def _given(self) -> GivenScores | None:
+        learner = self._pipeline.learner
+        return learner if isinstance(learner, GivenScores) else None
+
+    @property
+    def _has_scores(self) -> bool:
+        return self._given is None or bool(self._given.columns)
+
+    @property
+    def _is_quantity(self) -> bool:
+        return self._pipeline.learner.task == "regress"
+
+    @property
+    def _positive(self) -> int:
+        return min(self._pipeline.learner.classes.positive, 1)
+
+    @property
+    def _threshold(self) -> float:
+        threshold = self.watching.threshold
+        return 0.5 if threshold is None else float(self._as_probability(threshold))
+
+    @property
+    def _yardstick(self) -> Yardstick:
+        are_probabilities = self._given is None or self._given.are_probabilities
+        return Yardstick(self._is_quantity, are_probabilities, self._threshold, self.standard.calibration)
+
+    @property
+    def _cell_losses(self) -> Floats | None:
+        """For each cell of the histograms, the log loss of a row in it once calibrated."""
+        chances = self.standard.calibration
+        if chances is None or self._pipeline.learner.outputs != 2:
+            return None
+        return -np.log(np.concatenate([1 - chances, chances]))
 
 
-def _ratio(sums: Floats) -> float:
-    return float(sums[:, _MODEL].sum() / sums[:, _BASE].sum())
+def _base_rate(targets: Floats, outputs: int) -> Floats:
+    if outputs == 1:
+        return np.array([targets.mean()])
+    counts = np.bincount(targets.astype(np.int64), minlength=outputs) + 0.5
+    return counts / counts.sum()
 
 
-def _beyond(losses: NDArray[np.float32], ratio: float) -> Floats:
-    """Each row's loss beyond the given ratio, in units of the base rate's mean loss."""
-    model, base = losses.astype(np.float64).T
-    return (model - ratio * base) / max(base.mean(), 1e-30)
-
-
-def _norm(sums: Floats, losses: NDArray[np.float32], last: Norm | None) -> Norm:
-    rows = np.random.default_rng(0).permutation(_beyond(losses, _ratio(sums)))
-    ratios, places = sums[:, _MODEL] / sums[:, _BASE], np.arange(len(sums))
-    # A model that is still learning trends, and that isn't variation.
-    wander = ratios - np.polyval(np.polyfit(places, ratios, 1), places)
-    variance = wander @ wander / (len(sums) - 2)
-    carried = np.clip(wander[1:] @ wander[:-1] / (wander @ wander + 1e-30), 0, 0.8)
-    sampling = float(rows.var())
-    noise = sampling * np.mean(1 / sums[:, _COUNT])
-    routine = variance * (1 + carried) / (1 - carried) - noise
-    if last is not None:
-        # Nor is recovery from an incident. It barely moves the median step between periods.
-        steady = (np.median(np.abs(np.diff(ratios))) / 0.6745) ** 2 / 2 - noise
-        routine = min(routine, max(last.routine, steady))
-    return Norm(_ratio(sums), max(float(routine), 0), sampling, len(sums), rows.astype(np.float32))
-
-
-def _detector(name: str, reference_rows: int) -> Detector:
-    """Each is set to find a lasting rise of a tenth of a standard deviation."""
-    match name:
-        case "ddm":
-            return DDM(warm_up=reference_rows // 2)
-        case "page-hinkley":
-            return PageHinkley(0.05, 80, warm_up=reference_rows, direction="up")
-        case "cusum":
-            return CUSUM(0.05, 80, warm_up=max(reference_rows, 2), direction="up")
-    return ADWIN(direction="up")
+def _known(values: dict[str, Floats]) -> dict[str, float]:
+    return {name: float(value) for name, value in values.items() if np.isfinite(value)}

@@ -1,0 +1,374 @@
+"""One figure, period by period: when it leaves its level, and when it is back.
+
+The figure's routine variation is measured from its own past, so it covers sampling, weather and
+rows that come in clusters alike, whatever the figure is.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple, Self
+
+import numpy as np
+
+#: A guess at a figure's variation counts as this many points. It keeps a short or lucky reference
+#: from making a hair trigger.
+_PRIOR_POINTS = 4
+#: The fewest points that make a level.
+FEWEST_POINTS = 3
+#: A point this many robust standard deviations from the median is a bad day, not part of the level.
+_OUTLIER = 3.5
+#: What later points show may widen the reference's spread, but only so far: or a slow decline would
+#: pass for routine variation.
+_MOST_WIDENING = 2.0
+_MOST_AUTOCORRELATION = 0.7
+#: A run that isn't this many standard errors out by a quick reckoning gets no closer look.
+_WORTH_A_LOOK = 2.0
+#: To be back, a figure must be this many standard errors nearer to its level than it was.
+_BACK = 3.5
+#: Points that are kept beside the reference's.
+_KEPT = 256
+
+
+class Point(NamedTuple):
+    first: int
+    last: int
+    value: float
+    #: How much evidence it rests on, such as its rows.
+    weight: float
+
+    @property
+    def is_known(self) -> bool:
+        return self.weight > 0 and math.isfinite(self.value)
+
+
+class Run(NamedTuple):
+    """The latest points, from window `first` on, which lie away from a level."""
+
+    first: int
+    level: float
+    mean: float
+    #: In standard errors, as a normal deviate.
+    surprise: float
+
+
+@dataclass
+class Shift:
+    """A run that was taken to be real, and has not ended."""
+
+    incident: int
+    first: int
+    last: int
+    before: float
+    #: 1 if the figure rose, and -1 if it fell.
+    sign: int
+    #: The sums of its points' weighted values, and of their weights.
+    total: float
+    weight: float
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight if self.weight > 0 else self.before
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How points vary round their mean while nothing changes."""
+
+    mean: float
+    deviation: float
+    autocorrelation: float
+    points: int
+    #: That of a typical point.
+    weight: float
+
+    @classmethod
+    def of(cls, points: list[Point], guess: float, improving: int = 0) -> Self:
+        """A trend in the direction `improving` is learning, and isn't counted as variation."""
+        *_, values, weights = np.array(points).T
+        mean = float(weights @ values / weights.sum())
+        typical = float(weights.mean())
+        wander = values - mean
+        places = np.arange(len(points)) - (len(points) - 1) / 2
+        slope = places @ wander / max(places @ places, 1)
+        if slope * improving > 0:
+            wander -= slope * places
+        wander *= np.sqrt(np.minimum(weights / typical, 1))
+        squares = float(wander @ wander)
+        carried = float(wander[1:] @ wander[:-1]) / squares if squares else 0.0
+        prior = _PRIOR_POINTS * guess**2
+        deviation = math.sqrt((squares + prior) / (len(points) - 1 + _PRIOR_POINTS))
+        # Less what chance alone gives to so few points.
+        carried = min(max(carried - 0.5 / math.sqrt(len(points)), 0), _MOST_AUTOCORRELATION)
+        return cls(mean, deviation, carried, len(points), typical)
+
+    def error(self, points: int, weight: float) -> float:
+        """The standard error of the mean of so many points in a row, with that weight in all."""
+        rho = self.autocorrelation
+        inflation = 1 + 2 * rho / (1 - rho) * (1 - (1 - rho**points) / (points * (1 - rho)))
+        # Light points vary more. Heavy ones vary less, but not as much less as sampling would say.
+        lightness = points * self.weight / weight
+        return self.deviation * math.sqrt(inflation * max(lightness, lightness**0.5) / points)
+
+    def deviate(self, t: float) -> float:
+        """Student's t as a normal deviate, since the variance comes from few points."""
+        degrees = self.points - 1 + _PRIOR_POINTS
+        return math.sqrt((degrees - 0.5) * math.log1p(max(t, 0) ** 2 / degrees))
+
+
+class ControlChart:
+    #: The directions in which the figure may not move: 1, -1 or both.
+    signs: tuple[int, ...]
+    #: A run is tested over at most this many windows.
+    horizon: int
+    #: None until there is a reference.
+    level: float | None
+    #: The smallest move that matters.
+    least: float
+    #: How much a point is expected to vary, before any is seen.
+    guess: float
+    reference: list[Point]
+    #: The points since the reference, less those of shifts that have ended.
+    points: list[Point]
+    #: Runs begin no earlier than this window.
+    tested_from: int | None
+    #: Oldest first. Each came on top of the one before.
+    shifts: list[Shift]
+
+    def __init__(self, signs: tuple[int, ...], horizon: int) -> None:
+        self.signs = signs
+        self.horizon = horizon
+        self.level = None
+        self.least = 0.0
+        self.guess = 0.0
+        self.reference = []
+        self.points = []
+        self.tested_from = None
+        self.shifts = []
+        self._restore()
+
+    @property
+    def deviation(self) -> float:
+        """How much a point of the reference routinely varies."""
+        return self._usual.deviation if self._usual else 0.0
+
+    def fit(self, reference: list[Point], later: list[Point], least: float, guess: float) -> None:
+        """Take a reference, and the points since. Open shifts go on, measured against it."""
+        self.reference = reference
+        self.points = later
+        self.least = least
+        self.guess = guess
+        self._restore()
+        level = self._usual.mean if self._usual else None
+        self.level = level
+        for shift in self.shifts if level is not None else ():
+            earlier = [p for p in later if self.shifts[0].first <= p.first < shift.first]
+            own = [point for point in later if point.first >= shift.first]
+            shift.before = _mean(earlier) if earlier else level or 0.0
+            shift.total, shift.weight = _sums(own)
+            shift.sign = self.signs[0] if len(self.signs) == 1 else _sign(shift.mean - shift.before)
+
+    def clear(self) -> None:
+        """Forget the level, and all that was measured against it."""
+        self.shifts = []
+        self.fit([], [], 0.0, 0.0)
+
+    def add(self, point: Point) -> None:
+        if point.is_known:
+            self.points.append(point)
+            del self.points[:-_KEPT]
+            for shift in self.shifts:
+                shift.last = point.last
+                shift.total += point.value * point.weight
+                shift.weight += point.weight
+
+    def departure(self) -> Run | None:
+        """The likeliest run away from the level or, within a shift, a further step."""
+        if self._usual is None or self.level is None or not self.points:
+            return None
+        if self.shifts:
+            return self._further_step(self._usual)
+        since = self.points[-1].last - self.horizon
+        since = since if self.tested_from is None else max(since, self.tested_from - 1)
+        usual = self._usual
+        best = _WORTH_A_LOOK * usual.deviation
+        length = sign = 0
+        total = weight = 0.0
+        for count, point in enumerate(reversed(self.points), 1):
+            if point.last <= since:
+                break
+            total += (point.value - self.level) * point.weight
+            weight += point.weight
+            strength = abs(total) / math.sqrt(weight * usual.weight)
+            if strength > best and abs(total) >= self.least * weight and _sign(total) in self.signs:
+                best = strength
+                length = count
+                sign = _sign(total)
+        if not length or sign * (self.points[-1].value - self.level) < self.least / 2:
+            return None
+        run = self.points[-length:]
+        return Run(run[0].first, self.level, _mean(run), self._surprise(length, sign, usual))
+
+    def begin(self, run: Run, incident: int) -> Shift:
+        points = [point for point in self.points if point.first >= run.first]
+        sign = _sign(run.mean - run.level)
+        shift = Shift(incident, run.first, points[-1].last, run.level, sign, *_sums(points))
+        self.shifts.append(shift)
+        return shift
+
+    def ended(self, proof: int) -> list[Shift]:
+        """Take out the shifts that are over, each cut back to its own last point.
+
+        The figure must have been back for `proof` windows, or for as long as it was away.
+        """
+        for depth, shift in enumerate(self.shifts):
+            own = [point for point in self.points if point.first >= shift.first]
+            if back := self._points_back(shift, own, proof):
+                over = self.shifts[depth:]
+                del self.shifts[depth:]
+                last = own[-back - 1].last
+                total, weight = _sums(own[-back:])
+                for each in over:
+                    each.last = max(last, each.first)
+                    if each.first <= last:
+                        each.total -= total
+                        each.weight -= weight
+                self.points = self.points[: -len(own)] + own[-back:]
+                self.tested_from = last + 1
+                return over
+        return []
+
+    def hold_to_better(self) -> None:
+        """A figure that has improved is held to that, less what a lucky stretch could explain."""
+        if self.level is None or self.shifts or len(self.signs) > 1 or not self.points:
+            return
+        since = self.points[-1].last - self.horizon // 2
+        if self.points[0].first <= since + 1:
+            recent = _mean([point for point in self.points if point.last > since])
+            sign = self.signs[0]
+            self.level = sign * min(sign * self.level, sign * recent + self.deviation)
+
+    def _surprise(self, length: int, sign: int, usual: Noise) -> float:
+        """The run against all earlier points or, if it outlasts their bad days, against the rest."""
+        assert self.level is not None
+        run = self.points[-length:]
+        history = self.reference + self.points[:-length]
+        total, weight = _sums(run)
+        whole = Noise.of(self.reference, self.guess, self._improving)
+        excess = sign * (total / weight - self.level - (whole.mean - usual.mean))
+        surprise = self._tested(excess, length, weight, history, whole)
+        ordinary, longest = _without_outliers(history, self.guess)
+        if longest and length >= longest + 2:
+            excess = sign * (median(point.value for point in run) - self.level)
+            efficiency = math.sqrt(2 / math.pi)  # of a median, beside a mean
+            robust = self._tested(efficiency * excess, length, weight, ordinary, usual)
+            surprise = max(surprise, robust if excess >= self.least else 0)
+        return surprise
+
+    def _tested(
+        self, excess: float, points: int, weight: float, history: list[Point], reference: Noise
+    ) -> float:
+        noise = Noise.of(history, self.guess, self._improving)
+        narrowing = min(_MOST_WIDENING * reference.deviation / noise.deviation, 1)
+        of_level = noise.error(reference.points, reference.points * reference.weight)
+        return noise.deviate(excess / narrowing / math.hypot(noise.error(points, weight), of_level))
+
+    def _further_step(self, usual: Noise) -> Run | None:
+        """A step must stand out from single points, so that a steady decline is one shift."""
+        shift = self.shifts[-1]
+        own = [point for point in self.points if point.first >= shift.first]
+        length = _best_split(own, shift.sign)
+        if len(own) - length < FEWEST_POINTS:
+            return None
+        earlier = Noise.of(own[:-length], self.guess)
+        run = own[-length:]
+        excess = shift.sign * (_mean(run) - earlier.mean)
+        if excess < max(self.least, abs(earlier.mean - shift.before) / 4):
+            return None
+        lightness = max(earlier.weight / _sums(run)[1], 1)
+        deviation = max(earlier.deviation, usual.deviation) * math.sqrt(lightness)
+        return Run(run[0].first, earlier.mean, _mean(run), earlier.deviate(excess / deviation))
+
+    def _points_back(self, shift: Shift, own: list[Point], proof: int) -> int:
+        """How many of the latest points are back at the level. 0 unless that is beyond doubt."""
+        if self._usual is None or len(own) < 2:
+            return 0
+        usual = self._usual
+        of_level = usual.error(usual.points, usual.points * usual.weight)
+        total = weight = 0.0
+        for length in range(1, len(own)):
+            point = own[-length]
+            total += point.value * point.weight
+            weight += point.weight
+            span = own[-1].last - point.first + 1
+            left = shift.sign * (total / weight - shift.before)
+            if span >= self.horizon:  # after so long, it is enough that too little is left
+                return length if left < self.least / 2 else 0
+            if span < min(proof, point.first - shift.first) or shift.weight <= weight:
+                continue
+            was = shift.sign * ((shift.total - total) / (shift.weight - weight) - shift.before)
+            error = usual.error(length, weight)
+            is_near = left <= min(max(self.least / 2, math.hypot(error, of_level)), was / 3)
+            if is_near and was - left >= _BACK * error:
+                return max(length, self._points_near(shift, own, was))
+        return 0
+
+    @staticmethod
+    def _points_near(shift: Shift, own: list[Point], was: float) -> int:
+        """How many of the latest points are nearer to the old level than to the shifted one."""
+        away = [shift.sign * (point.value - shift.before) > was / 2 for point in own[:0:-1]]
+        return away.index(True) if any(away) else len(away)
+
+    @property
+    def _improving(self) -> int:
+        return -self.signs[0] if len(self.signs) == 1 else 0
+
+    def _restore(self) -> None:
+        ordinary = ordinary_points(self.reference, self.guess)
+        self._usual = Noise.of(ordinary, self.guess, self._improving) if ordinary else None
+
+
+def ordinary_points(points: list[Point], guess: float) -> list[Point]:
+    """The points, less any few that lie far from the rest."""
+    return _without_outliers(points, guess)[0] if points else []
+
+
+def _without_outliers(points: list[Point], guess: float) -> tuple[list[Point], int]:
+    """The ordinary points, and the most outliers that came in a row."""
+    centre = median(point.value for point in points)
+    spread = 1.4826 * median(abs(point.value - centre) for point in points)  # as a normal's σ
+    # The spread of a few points is itself uncertain.
+    reach = _OUTLIER * max(spread, guess) * (1 + _PRIOR_POINTS / len(points))
+    ordinary: list[Point] = []
+    longest = streak = 0
+    for point in points:
+        if abs(point.value - centre) <= reach:
+            ordinary.append(point)
+            streak = 0
+        else:
+            streak += 1
+            longest = max(longest, streak)
+    return ordinary, longest
+
+
+def _best_split(points: list[Point], sign: int) -> int:
+    """How many of the latest points differ most, in one direction, from those before them."""
+    if len(points) < 2:
+        return len(points)
+    *_, values, weights = np.array(points[::-1]).T
+    excess = np.cumsum(weights * (values - _mean(points)))[:-1]
+    later = np.cumsum(weights)[:-1]
+    return int(np.argmax(sign * excess / np.sqrt(later * (weights.sum() - later) + 1e-300))) + 1
+
+
+def _sums(points: list[Point]) -> tuple[float, float]:
+    return sum(p.value * p.weight for p in points), sum(p.weight for p in points)
+
+
+def _mean(points: list[Point]) -> float:
+    total, weight = _sums(points)
+    return total / weight
+
+
+def _sign(number: float) -> int:
+    return 1 if number > 0 else -1

@@ -1,0 +1,145 @@
+"""A sample of recent labelled rows, for the questions that sums can't answer."""
+
+from collections.abc import Mapping
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import column_or_nulls, concat
+from eddyline.drift.detectors.adwin import ADWIN
+from eddyline.drift.detectors.cusum import CUSUM
+from eddyline.drift.detectors.ddm import DDM
+from eddyline.drift.detectors.detector import Detector
+from eddyline.drift.detectors.page_hinkley import PageHinkley
+from eddyline.drift.performance.ledger import Sampled
+from eddyline.features.roles import Role
+from eddyline.models.segments import Segment, worst_segments
+
+#: About this many rows are sampled from each stretch as long as the reference.
+ROWS = 16_384
+#: However the rate of events leaps, no more are kept.
+_MOST_ROWS = 4 * ROWS
+#: Of a wider table, only the first columns are kept, so that the sample stays within a few MB.
+_MOST_COLUMNS = 48
+_MOST_PARTS = 32
+
+# Names that no reader gives a column.
+_WINDOW = "\0window"
+_WEIGHT = "\0weight"
+_LOSS = "\0loss"
+_CELL = "\0cell"
+
+
+class RowSample:
+    """`add` only notes where its rows are. `pack` copies them, and must come before a save."""
+
+    _parts: list[pa.Table]
+
+    def __init__(self) -> None:
+        self._parts = []
+        self._restore()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self._parts)
+
+    def add(
+        self, table: pa.Table, roles: Mapping[str, Role], windows: Integers, sampled: Sampled
+    ) -> None:
+        """`sampled.rows` index `table`, and `windows` are those rows' own."""
+        if table is not self._table:
+            self.pack()
+            self._table = table
+            self._columns = list(_segmentable(roles))
+        self._noted.append((windows, *sampled))
+
+    def pack(self) -> None:
+        if self._table is not None:
+            windows, rows, weights, losses, cells = map(np.concatenate, zip(*self._noted, strict=True))
+            own = {_WINDOW: windows, _WEIGHT: weights, _LOSS: losses, _CELL: cells.astype(np.int16)}
+            columns = {name: column_or_nulls(self._table, name).take(rows) for name in self._columns}
+            self._parts.append(pa.table(columns | own))
+            self._restore()
+        if len(self._parts) > _MOST_PARTS:
+            self._parts = [concat(self._parts).combine_chunks()]
+
+    def forget(self, before: int) -> None:
+        """Drop the rows of earlier windows."""
+        if (table := self._whole()) is not None:
+            kept = np.flatnonzero(table[_WINDOW].to_numpy() >= before)[-_MOST_ROWS:]
+            self._parts = [table.take(kept)]
+
+    def segments(
+        self, roles: Mapping[str, Role], before: int, span: range, cell_losses: Floats | None
+    ) -> list[Segment]:
+        """Where the loss rose most, from the windows since `before` to those in `span`."""
+        if (table := self._between(before, span.stop)) is None:
+            return []
+        earlier = table[_WINDOW].to_numpy() < span.start
+        return worst_segments(
+            table,
+            _segmentable(roles),
+            _losses(table, cell_losses),
+            weights=table[_WEIGHT].to_numpy(),
+            before=earlier if earlier.any() else None,
+        )
+
+    def shows_rise(self, detector: str, span: range, cell_losses: Floats | None) -> bool:
+        """Whether a detector that reads earlier rows, and then those in `span`, sees a rise."""
+        if (table := self._whole()) is None:
+            return True
+        windows, losses = table[_WINDOW].to_numpy(), _losses(table, cell_losses)
+        weights = table[_WEIGHT].to_numpy()
+        sides = (windows < span.start, (windows >= span.start) & (windows < span.stop))
+        if not all(side.any() for side in sides):
+            return True
+        rng = np.random.default_rng(0)
+        usual, later = (
+            rng.choice(losses[side], min(round(total), 2 * ROWS), p=weights[side] / total)
+            for side in sides
+            for total in [weights[side].sum()]
+        )
+        rows = np.concatenate([usual, later])
+        if detector == "ddm":  # a mistake is a row among the worst tenth of the earlier ones
+            values = rows > np.quantile(usual, 0.9)
+        else:
+            values = np.clip((rows - usual.mean()) / (usual.std() + 1e-12), -20, 20)
+        return bool((_detector(detector, len(usual)).update(values) >= len(usual)).any())
+
+    def _between(self, first: int, stop: int) -> pa.Table | None:
+        if (table := self._whole()) is None:
+            return None
+        windows = table[_WINDOW].to_numpy()
+        return table.filter((windows >= first) & (windows < stop))
+
+    def _whole(self) -> pa.Table | None:
+        self.pack()
+        return concat(self._parts) if self._parts else None
+
+    def _restore(self) -> None:
+        self._table: pa.Table | None = None
+        self._columns: list[str] = []
+        self._noted: list[tuple[np.ndarray, ...]] = []
+
+
+def _segmentable(roles: Mapping[str, Role]) -> dict[str, Role]:
+    plain = (item for item in roles.items() if item[1] in (Role.CATEGORY, Role.NUMBER))
+    return dict(islice(plain, _MOST_COLUMNS))
+
+
+def _losses(table: pa.Table, cell_losses: Floats | None) -> Floats:
+    return table[_LOSS].to_numpy() if cell_losses is None else cell_losses[table[_CELL].to_numpy()]
+
+
+def _detector(name: str, usual_rows: int) -> Detector:
+    """Each is set to find a lasting rise of a tenth of a standard deviation."""
+    match name:
+        case "ddm":
+            return DDM(warm_up=usual_rows // 2)
+        case "page-hinkley":
+            return PageHinkley(0.05, 80, warm_up=usual_rows, direction="up")
+        case "cusum":
+            return CUSUM(0.05, 80, warm_up=max(usual_rows, 2), direction="up")
+    return ADWIN(direction="up")
