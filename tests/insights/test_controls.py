@@ -15,7 +15,7 @@ def rng():
 @pytest.fixture
 def stream(rng):
     times = np.sort(rng.integers(70 * DAY, size=14_000))
-    return controls.Stream(pa.table({"born": times, "invoice": times // (DAY // 10)}), times)
+    return controls.ControlStream(pa.table({"born": times, "invoice": times // (DAY // 10)}), times)
 
 
 def test_the_no_change_control_redraws_the_same_weekday_of_the_first_weeks(stream, rng):

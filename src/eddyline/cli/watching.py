@@ -19,10 +19,25 @@ from eddyline.base.options import (
 from eddyline.cli import parameters as p
 from eddyline.cli.models import print_features, print_scores, rows_read, size_of
 from eddyline.cli.summaries import print_summary
-from eddyline.cli.terminal import Facts, present, print_table, say
+from eddyline.cli.terminal import Facts, number, present, print_table, say
 
 #: The summary lists the latest incidents only. The run folder has them all.
 _LISTED = 25
+#: The signals that say what an incident cost, the surer first.
+_COSTS = ("excess_loss", "estimated_loss")
+_HEALTH_STYLES = {"healthy": "green", "degraded": "red", "changing": "yellow", "unknown": "yellow"}
+#: The metrics that are printed. The JSON has the rest.
+_TITLES = {
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "error": "error",
+    "precision": "precision",
+    "recall": "recall",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
+_SHARES = ("error", "precision", "recall")
 
 PolicyOption = Annotated[
     Policy,
@@ -43,7 +58,10 @@ RunOptions = Annotated[
 ]
 FailOn = Annotated[
     Literal["alarm", "confirmed"] | None,
-    p.out("Exit with status 3 if there is any incident, or any confirmed one."),
+    p.out(
+        "Exit with status 3 if the rows that this command added show an incident, or a confirmed "
+        "one, and 4 if nothing could be compared."
+    ),
 ]
 
 
@@ -94,7 +112,7 @@ def run(
         sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
     )
     present(result, json, print_watched)
-    return _status(result, fail_on)
+    return result.exit_status(fail_on)
 
 
 def monitor(
@@ -122,7 +140,7 @@ def monitor(
     options |= {"workers": workers, "scheduler": scheduler}
     result = eddyline.monitor(sources, score=score, out=out, seed=seed, **options)
     present(result, json, print_watched)
-    return _status(result, fail_on)
+    return result.exit_status(fail_on)
 
 
 def profile(
@@ -152,9 +170,11 @@ def profile(
 
 def print_watched(facts: Facts) -> None:
     say(facts["verdict"], "bold")
-    model, windows = facts.get("model"), facts["windows"]
+    say(f"Health: {facts['health']}. {facts['health_reason']}", _HEALTH_STYLES[facts["health"]])
+    model = facts.get("model")
+    windows = facts["windows"]
     say(rows_read(facts) + (f" Model: {model['kind']}, {size_of(model)}." if model else ""))
-    print_scores(facts)
+    _print_performance(facts)
     say(
         f"Windows: {windows['total']:,}, of which {windows['compared']:,} were compared, "
         f"{windows['warning']:,} drew a warning and {windows['alarm']:,} an alarm."
@@ -167,11 +187,7 @@ def print_watched(facts: Facts) -> None:
         )
     if incidents := facts["incidents"]:
         say()
-        print_table(
-            ["#", "start", "status", "what changed"], map(_incident_row, incidents[-_LISTED:])
-        )
-        if len(incidents) > _LISTED:
-            say(f"  These are the last {_LISTED} of {len(incidents):,}.", "dim")
+        print_incidents(incidents)
     print_features(facts.get("top_features", []))
     say()
     say(
@@ -180,24 +196,68 @@ def print_watched(facts: Facts) -> None:
     )
 
 
+def print_incidents(incidents: list[Facts]) -> None:
+    """The latest incidents, from their facts."""
+    header = ["#", "start", "end", "status", "what changed"]
+    print_table(header, map(_incident_row, incidents[-_LISTED:]))
+    if len(incidents) > _LISTED:
+        say(f"  These are the last {_LISTED} of {len(incidents):,}.", "dim")
+
+
+def _print_performance(facts: Facts) -> None:
+    performance = facts.get("performance", {})
+    if "model" in facts:
+        print_scores(facts)
+    elif scores := _figures(facts.get("progressive", {})):
+        say(f"Over all labelled rows: {scores}.")
+    for name, title in (
+        ("latest", "Latest labelled rows"),
+        ("estimated", "Estimated, without labels"),
+    ):
+        period = performance.get(f"{name}_period")
+        is_news = name == "latest" or period != performance.get("latest_period")
+        if is_news and (figures := _figures(performance.get(name, {}))):
+            say(f"{title} (from {_brief(period[0])}): {figures}.")
+    if compared := facts.get("comparison"):
+        mean, low, high = compared["difference"].values()
+        better = compared["score"] if high < 0 else compared["against"] if low > 0 else "Neither"
+        first, second = map(number, compared["values"])
+        say(
+            f"{better} is clearly better: {_TITLES[compared['metric']]} {first} for "
+            f"{compared['score']} and {second} for {compared['against']}, a difference of "
+            f"{number(mean)} (95% interval {number(low)} to {number(high)})."
+        )
+
+
+def _figures(metrics: Facts) -> str:
+    known = (name for name in _TITLES if metrics.get(name) is not None)
+    return ", ".join(
+        f"{_TITLES[name]} {f'{metrics[name]:.1%}' if name in _SHARES else number(metrics[name])}"
+        for name in known
+    )
+
+
 def _incident_row(incident: Facts) -> list[Any]:
-    status = incident["status"] + (", retrained" if incident["retrained_at"] is not None else "")
+    states = [incident["status"], incident.get("harm")]
+    states += ["retrained"] * (incident["retrained_at"] is not None)
+    states += [name for name in ("acknowledged", "accepted") if incident.get(name)]
+    status = ", ".join(dict.fromkeys(state for state in states if state and state != "new"))
     first, *rest = incident["signals"]
     others = dict.fromkeys(
         " & ".join(signal["columns"]) or "event rate"
         for signal in rest
-        if signal["statistic"] != "excess_loss" and signal["columns"] != first["columns"]
+        if signal["statistic"] not in _COSTS and signal["columns"] != first["columns"]
     )
     also = f" (also {', '.join(list(others)[:3])}{', …' * (len(others) > 3)})" if others else ""
-    return [incident["number"], _brief(incident["start"]), status, first["detail"] + also]
+    costs = {signal["statistic"]: signal["detail"] for signal in rest}
+    parts = [first["detail"] + also, *[costs[name] for name in _COSTS if name in costs][:1]]
+    worst = incident.get("segments", [])[:1]
+    parts += [f"mostly where {segment['name']}" for segment in worst if segment["is_main"]]
+    end = "open" if incident["end"] is None else _brief(incident["end"])
+    return [incident["number"], _brief(incident["start"]), end, status, "; ".join(parts)]
 
 
 def _brief(time: str | int) -> str:
     if isinstance(time, int):
         return f"row {time:,}"
     return time[:16].replace("T", " ").removesuffix(" 00:00")
-
-
-def _status(result: Any, fail_on: str | None) -> int:
-    failing = [i for i in result.incidents if fail_on == "alarm" or i.status == fail_on]
-    return 3 if failing else 0

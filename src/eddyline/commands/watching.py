@@ -46,6 +46,19 @@ class WatchResult(Result):
     def progressive(self) -> dict[str, float | None]:
         return self.record.progressive
 
+    @property
+    def health(self) -> str:
+        """`healthy`, `degraded`, `changing` or `unknown`."""
+        return self.record.health.state
+
+    @property
+    def health_reason(self) -> str:
+        return self.record.health.reason
+
+    def exit_status(self, fail_on: str | None) -> int:
+        """What `--fail-on` would exit with: 0, 3 for an incident, or 4 if nothing was compared."""
+        return self.record.exit_status(fail_on, self.new_rows)
+
     def html(self) -> str:
         """The report, as one page that needs no network."""
         from eddyline.report.run import render_run
@@ -61,6 +74,7 @@ class WatchResult(Result):
             "late_rows": record.late_rows,
             "stray_rows": record.stray_rows,
             "verdict": record.verdict(),
+            **record.assessment_facts(),
             "calendar": record.calendar.describe(),
             "windows": record.window_counts(),
             "incidents": [record.incident_facts(incident) for incident in record.incidents],

@@ -10,8 +10,8 @@ from eddyline.base.arrays import Floats
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log
 from eddyline.features.rows import Rows
-from eddyline.features.table_rows import TableRows
 from eddyline.features.rules import TRUTHS
+from eddyline.features.table_rows import TableRows
 from eddyline.models import score_columns
 from eddyline.models.classes import MAX_CLASSES, Classes
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
@@ -58,7 +58,9 @@ class GivenScores(Learner):
     def as_probability(self, score: float) -> float:
         return float(self.scale.probabilities(np.array([float(score)]))[0])
 
-    def settle(self, sample: pa.Table, labels: pa.Array | None, positive: str | None = None) -> None:
+    def settle(
+        self, sample: pa.Table, labels: pa.Array | None, positive: str | None = None
+    ) -> None:
         """Decide what the columns hold, from the first rows and their labels, and say so.
 
         `positive` is the class that the user says a score stands for.
@@ -148,11 +150,17 @@ class GivenScores(Learner):
         self.scale = ScoreScale.of(values)
         has_labels = not np.isnan(targets).all()
         named = _indexes(self.classes, values)
-        are_labels = has_labels and np.nanmean(np.append(named[~np.isnan(named)] < self.outputs, 1)) > 0.99
-        if self.scale.kind == "classes" or (are_labels and (self.outputs > 2 or self.scale.kind != "decisions")):
+        are_labels = (
+            has_labels and np.nanmean(np.append(named[~np.isnan(named)] < self.outputs, 1)) > 0.99
+        )
+        if self.scale.kind == "classes" or (
+            are_labels and (self.outputs > 2 or self.scale.kind != "decisions")
+        ):
             self.scale = ScoreScale("classes")
             if has_labels and not (named < self.outputs).any():
-                raise InputError(f'--score "{self.columns[0]}" holds neither numbers nor the label\'s classes.')
+                raise InputError(
+                    f'--score "{self.columns[0]}" holds neither numbers nor the label\'s classes.'
+                )
             if not has_labels:
                 self.classes.adopt(values.drop_null())
             log.info(f"Scores. {self.columns[0]} holds classes.")
@@ -174,7 +182,9 @@ class GivenScores(Learner):
         names = self.classes.names()
         by_name = score_columns.named_class(self.columns[0], names)
         by_data = score_columns.favoured_class(scores, targets)
-        is_yes_or_no = {name.lower() for name in map(names.__getitem__, met)} <= TRUTHS.keys() | {"-1"}
+        is_yes_or_no = {name.lower() for name in map(names.__getitem__, met)} <= TRUTHS.keys() | {
+            "-1"
+        }
         if by_name is not None and (by_data == by_name or (by_data is None and not is_yes_or_no)):
             return by_name, ", as its name says"
         if is_yes_or_no and self.scale.kind not in ("points", "percentages"):

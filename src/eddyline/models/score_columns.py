@@ -25,7 +25,9 @@ def named_class(column: str, classes: list[str]) -> int | None:
     longest = [index for index, length in held.items() if length == max(held.values())]
     if len(longest) != 1:
         return None
-    is_denied = any(f" {word}{_words(classes[longest[0]])}" in words for word in ("not", "non", "no"))
+    is_denied = any(
+        f" {word}{_words(classes[longest[0]])}" in words for word in ("not", "non", "no")
+    )
     return (1 - longest[0] if len(classes) == 2 else None) if is_denied else longest[0]
 
 
@@ -73,8 +75,13 @@ def are_two_models(scores: Floats) -> bool:
     if not len(first):
         return False
     sums = first + second
-    is_constant = np.quantile(np.abs(sums - np.median(sums)), 0.9) <= _SUM_TOLERANCE * np.median(sums)
-    return bool(not is_constant and np.cov(first, second, bias=True)[0, 1] > -0.5 * first.std() * second.std())
+    is_constant = np.quantile(np.abs(sums - np.median(sums)), 0.9) <= _SUM_TOLERANCE * np.median(
+        sums
+    )
+    return bool(
+        not is_constant
+        and np.cov(first, second, bias=True)[0, 1] > -0.5 * first.std() * second.std()
+    )
 
 
 def _words(name: str) -> str:

@@ -36,16 +36,25 @@ class Segment:
     #: The segment's share of all rows, and how many rows it was judged on.
     share: float
     rows: int
-    #: Mean losses: its own, that of all other rows, and its own earlier, if that was compared.
+    #: Mean losses: its own and that of all other rows; and the same earlier, if that was compared.
     loss: float
     loss_elsewhere: float
     loss_before: float | None
+    loss_elsewhere_before: float | None
     #: Corrected for the number of segments that were tried (Bonferroni).
     p_value: float
 
     @property
     def name(self) -> str:
         return f"{self.column} {self.condition}"
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it has most of the loss, or of the rise in it, on fewer than half of the rows."""
+        elsewhere = self.loss_elsewhere_before or 0.0
+        own = self.loss - (elsewhere if self.loss_before is None else self.loss_before)
+        others = self.loss_elsewhere - elsewhere
+        return self.share < 0.5 and self.share * own > 1.5 * (1 - self.share) * others
 
 
 class _Candidates(NamedTuple):
@@ -119,7 +128,7 @@ def worst_segments(
             break
         column = columns[best]
         inside, outside = search.means(column, periods[0])
-        past = None if periods[1] is None else search.means(column, periods[1])[0]
+        past, past_outside = search.means(column, left & earlier)
         segment = Segment(
             column=column.column,
             condition=column.conditions[index],
@@ -127,7 +136,8 @@ def worst_segments(
             rows=int(inside.rows[index]),
             loss=float(inside.loss[index]),
             loss_elsewhere=float(outside.loss[index]),
-            loss_before=float(past.loss[index]) if past and past.rows[index] else None,
+            loss_before=float(past.loss[index]) if past.rows[index] else None,
+            loss_elsewhere_before=None if before is None else float(past_outside.loss[index]),
             p_value=p_value,
         )
         found.append(segment)
@@ -209,13 +219,15 @@ def _ranges(name: str, numbers: Floats, now: NDArray[np.bool_]) -> _Candidates:
     """Each tail, each range between two neighbouring cuts, and the missing values."""
     known = numbers[now & ~np.isnan(numbers)]
     cuts = np.unique(np.quantile(known, _CUTS, method="lower")) if len(known) else known
+    if len(cuts) > 1:  # to no more digits than tell them well apart
+        cuts = np.unique(cuts.round(2 - math.floor(math.log10(np.diff(cuts).min() * 10))))
     missing = len(cuts) + 1
     groups = np.where(np.isnan(numbers), missing, cuts.searchsorted(numbers))
     group = np.arange(missing + 1)
     segments = {"is missing": group == missing}
     for index, cut in enumerate(cuts):
-        segments[f"<= {cut:.6g}"] = group <= index
-        segments[f"> {cut:.6g}"] = (group > index) & (group != missing)
+        segments[f"<= {cut:.10g}"] = group <= index
+        segments[f"> {cut:.10g}"] = (group > index) & (group != missing)
         if index:
-            segments[f"over {cuts[index - 1]:.6g}, up to {cut:.6g}"] = group == index
+            segments[f"over {cuts[index - 1]:.10g}, up to {cut:.10g}"] = group == index
     return _Candidates(name, groups, list(segments), np.array(list(segments.values())))

@@ -114,6 +114,11 @@ class Incident:
     accepted: bool = False
 
     @property
+    def main_segment(self) -> Segment | None:
+        """The worst segment, if the harm is mostly there and not spread over all rows."""
+        return self.segments[0] if self.segments and self.segments[0].is_main else None
+
+    @property
     def severity(self) -> float:
         """How far the model's metric has moved: 0 unless labels have confirmed harm."""
         return abs(self.harm.during - self.harm.before) if self.harm else 0.0

@@ -26,6 +26,8 @@ _MOST_AUTOCORRELATION = 0.7
 _WORTH_A_LOOK = 2.0
 #: To be back, a figure must be this many standard errors nearer to its level than it was.
 _BACK = 3.5
+#: That is from the shift's size less this many standard errors of its own.
+_DOUBT = 2.0
 #: Points that are kept beside the reference's.
 _KEPT = 256
 
@@ -238,6 +240,10 @@ class ControlChart:
                 return over
         return []
 
+    def is_away(self, shift: Shift) -> bool:
+        """Whether the latest point itself shows a shift."""
+        return any(shift.sign * (p.value - shift.before) >= self.least for p in self.points[-1:])
+
     def hold_to_better(self) -> None:
         """A figure that has improved is held to that, less what a lucky stretch could explain."""
         if self.level is None or self.shifts or len(self.signs) > 1 or not self.points:
@@ -249,7 +255,7 @@ class ControlChart:
             self.level = sign * min(sign * self.level, sign * recent + self.deviation)
 
     def _surprise(self, length: int, sign: int, usual: Noise) -> float:
-        """The run against all earlier points or, if it outlasts their bad days, against the rest."""
+        """A run against all earlier points or, if it outlasts their bad days, the rest."""
         assert self.level is not None
         run = self.points[-length:]
         history = self.reference + self.points[:-length]
@@ -309,7 +315,9 @@ class ControlChart:
             was = shift.sign * ((shift.total - total) / (shift.weight - weight) - shift.before)
             error = usual.error(length, weight)
             is_near = left <= min(max(self.least / 2, math.hypot(error, of_level)), was / 3)
-            if is_near and was - left >= _BACK * error:
+            # A shift is noticed when chance adds to it, and so is likely smaller than it looks.
+            doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)
+            if is_near and was - doubt - left >= _BACK * error:
                 return max(length, self._points_near(shift, own, was))
         return 0
 

@@ -105,7 +105,7 @@ class Yardstick:
         noes, yeses = negatives.sum(axis=-1), positives.sum(axis=-1)
         rows = noes + yeses
         stated = _BIN_PROBABILITIES if self.are_probabilities else self.chances
-        flagged = _BIN_PROBABILITIES >= self.threshold
+        flagged = self.threshold <= _BIN_PROBABILITIES
         match metric:
             case "loss_ratio":
                 rate = (yeses + 0.5) / (rows + 1)

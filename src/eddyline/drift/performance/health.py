@@ -77,6 +77,8 @@ class Observations:
         change = ""
         if changes:
             change = f" Incident {changes[-1].number} is open: {changes[-1].signals[0].detail}."
+        if any(incident.signals[0].statistic == "silence" for incident in changes):
+            return Health("unknown", f"No events are coming.{change}")
         if not self.has_scores and changes:
             return Health("changing", change.strip())
         if not self.has_scores:
@@ -113,5 +115,5 @@ def _harm_end(incident: Incident) -> int:
 def _harm_in_words(incident: Incident) -> str:
     assert incident.harm is not None
     kind = "is lasting harm" if incident.harm.course == "lasting" else "is harming the model"
-    where = f" Rows with {incident.segments[0].name} lost most." if incident.segments else ""
-    return f"Incident {incident.number} {kind}: {wording.cost(incident.harm)}.{where}"
+    where = f", mostly where {main.name}" if (main := incident.main_segment) else ""
+    return f"Incident {incident.number} {kind}: {wording.cost(incident.harm)}{where}."

@@ -86,7 +86,7 @@ class Judge:
             harm.during = shift.mean
             harm.until = span[1]
             harm.course = "lasting" if shift.last - shift.first + 1 >= self.patience else "new"
-        elif shift.sign * (chart.points[-1].value - shift.before) >= chart.least:
+        elif chart.is_away(shift):
             incident.seen_until = max(incident.seen_until or self.now, self.now)
 
     def _begin(
@@ -118,7 +118,7 @@ class Judge:
         return incident
 
     def _begun_with(self, chart: ControlChart, run: Run) -> Incident | None:
-        """The incident that began nearest to a run, if one began near it and is not over by then."""
+        """The incident that began nearest to a run, if any is near and was not over by then."""
         if chart is self.standard.coverage:
             return None
         calendar = self.watch.calendar

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Floats, Integers
+from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Watching
 from eddyline.drift.calendar import MOST_WINDOWS
@@ -22,6 +23,7 @@ from eddyline.drift.performance.label_scale import LabelScale
 from eddyline.drift.performance.ledger import Ledger, Matured, Period, Sum, Tally, Terms
 from eddyline.drift.performance.periods import LabelClock, PeriodCutter, Pooling
 from eddyline.drift.performance.reference import label_spread
+from eddyline.drift.performance.rivalry import Rivalry
 from eddyline.drift.performance.row_sample import RowSample
 from eddyline.drift.performance.standard import Standard
 from eddyline.drift.performance.window_figures import WindowFigures
@@ -64,6 +66,8 @@ class PerformanceMonitor:
     _sample: RowSample
     _scale: LabelScale
     _clock: LabelClock
+    #: None unless a second column of scores is compared.
+    _rivalry: Rivalry | None
     #: Periods of scores, of labels, and of rows that should have labels by now.
     _scored: PeriodCutter
     _labelled: PeriodCutter
@@ -92,6 +96,7 @@ class PerformanceMonitor:
         self._sample = RowSample()
         self._scale = LabelScale()
         self._clock = LabelClock(math.ceil(wait / calendar.window), calendar.first_window)
+        self._rivalry = Rivalry() if self._given and self._given.rival else None
         self._scored = PeriodCutter(first)
         self._labelled = PeriodCutter(first)
         self._due = PeriodCutter(first)
@@ -165,13 +170,16 @@ class PerformanceMonitor:
             self._book(self._ledger, Matured(*map(np.ascontiguousarray, arrays)), table, rows)
             if self._is_quantity:
                 self._scale.add(targets)
+            if self._rivalry and self._given:
+                second = column_or_nulls(table, self._given.columns[1]).take(rows)
+                self._rivalry.add(scores, self._given.read_rival(second), targets)
 
     def pack(self) -> None:
         """Call this at the end of each batch, so that the monitor can be saved."""
         self._sample.pack()
 
     def close(self, window: int, *, last: bool = False) -> Incident | None:
-        """Judge what is new, once the watch has closed `window`. Returns any newly harmful incident.
+        """Judge what is new, once the watch has closed `window`. Returns any new harm's incident.
 
         If the window is the `last`, whatever labels there are get judged, and nothing may follow.
         """
@@ -244,7 +252,9 @@ class PerformanceMonitor:
                 self._scale.add(np.random.default_rng(0).permutation(targets))
                 self._scale.refresh()
             baseline = np.tile(_base_rate(targets[labelled], scores.shape[1]), (len(order), 1))
-            matured = Matured(windows[order], scores[order], baseline, targets[order], np.ones(len(order)))
+            matured = Matured(
+                windows[order], scores[order], baseline, targets[order], np.ones(len(order))
+            )
             self._book(ledger, matured, table, order)
             self._sample.pack()
             self.standard.gathering_from = None
@@ -270,7 +280,11 @@ class PerformanceMonitor:
         return seen.health()
 
     def assessment(self) -> Assessment:
-        standard, yardstick, classes = self.standard, self._yardstick, self._pipeline.learner.classes
+        standard, yardstick, classes = (
+            self.standard,
+            self._yardstick,
+            self._pipeline.learner.classes,
+        )
         found = Assessment(self.health(), standard.metric, standard.harm.level)
         if not self._has_scores:
             return found
@@ -278,6 +292,9 @@ class PerformanceMonitor:
         if not self._is_quantity and len(classes) == 2 and self._pipeline.target:
             positive = classes.names()[classes.positive]
             found = replace(found, positive=positive, threshold=self.watching.threshold)
+        if self._rivalry and self._given:
+            compared = self._rivalry.result(self._given.columns, is_quantity=self._is_quantity)
+            found = replace(found, comparison=compared)
         periods = standard.periods
         if found.level is not None and periods[0].first >= self._watch.calendar.first_window:
             found = replace(found, reference=self._span(periods[0].first, periods[-1].last))
@@ -288,7 +305,9 @@ class PerformanceMonitor:
         if standard.scored:
             tally = self._ledger.period(*standard.scored[-1]).tally
             estimated = _known({m: yardstick.estimate(m, tally).value for m in figures.ESTIMATED})
-            found = replace(found, estimated=estimated, estimated_period=self._span(*standard.scored[-1]))
+            found = replace(
+                found, estimated=estimated, estimated_period=self._span(*standard.scored[-1])
+            )
         return found
 
     def annotate(self, windows: pa.Table) -> pa.Table:
@@ -314,7 +333,9 @@ class PerformanceMonitor:
         sampled = sampled._replace(rows=rows[sampled.rows])
         self._sample.add(table, self._watch.layout.roles, windows, sampled)
 
-    def _periods(self, cutter: PeriodCutter, until: int, pooling: Pooling, last: bool) -> Iterable[Period]:
+    def _periods(
+        self, cutter: PeriodCutter, until: int, pooling: Pooling, last: bool
+    ) -> Iterable[Period]:
         yield from cutter.cut(self._ledger, until, pooling)
         if last:
             yield from cutter.rest(self._ledger, until, pooling.rows)
@@ -387,12 +408,14 @@ class PerformanceMonitor:
         calibrates = self._given is not None and not self._is_quantity
         standard.fit(periods, self._ledger, self._watch.calendar, plain, calibrates=calibrates)
         assert standard.usual is not None
-        if is_first and standard.harm.level is not None and not self._beats_baseline(standard.usual):
+        if (
+            is_first
+            and standard.harm.level is not None
+            and not self._beats_baseline(standard.usual)
+        ):
             is_inverse = self._given and self._yardstick.measure("auc", standard.usual).value < 0.4
-            hint = " If its scores stand for the other class, say so with --positive."
-            log.warning(
-                f"The model doesn't beat the base rate in the reference period.{hint if is_inverse else ''}"
-            )
+            hint = " If its scores are for the other class, give --positive." if is_inverse else ""
+            log.warning(f"The model doesn't beat the base rate in the reference period.{hint}")
 
     def _start_again(self, first: int) -> None:
         standard = self.standard
@@ -413,7 +436,9 @@ class PerformanceMonitor:
         if not has_had_time:
             return
         lately = self._lately(judge.patience).tally
-        now, then = (self._yardstick.measure("loss_ratio", t).value for t in (lately, standard.usual))
+        now, then = (
+            self._yardstick.measure("loss_ratio", t).value for t in (lately, standard.usual)
+        )
         if 1 - now >= _SOUND * (1 - then) and self._beats_baseline(lately):
             self._start_again(shifts[-1].last + 1 - chart.horizon // 2)
             for shift in shifts:
@@ -460,7 +485,9 @@ class PerformanceMonitor:
             needed = self._next
         if self._pipeline.target and standard.gathering_from is not None:
             needed = min(needed, standard.gathering_from)
-        count = max(int(ledger.windows.searchsorted(needed)), len(ledger.windows) - 2 * MOST_WINDOWS)
+        count = max(
+            int(ledger.windows.searchsorted(needed)), len(ledger.windows) - 2 * MOST_WINDOWS
+        )
         if count := count // _RETIRED_TOGETHER * _RETIRED_TOGETHER:
             standard.forget(int(ledger.windows[count - 1]) + 1)
             self._figures.retire(ledger, count, self._yardstick)
@@ -506,9 +533,10 @@ class PerformanceMonitor:
 
     def _require_suitable(self, watching: Watching) -> None:
         outputs = self._pipeline.learner.outputs
-        kind, metrics = {1: ("a quantity", figures.QUANTITY), 2: ("two classes", figures.TWO_CLASSES)}.get(
-            outputs, ("many classes", figures.MANY_CLASSES)
-        )
+        kind, metrics = {
+            1: ("a quantity", figures.QUANTITY),
+            2: ("two classes", figures.TWO_CLASSES),
+        }.get(outputs, ("many classes", figures.MANY_CLASSES))
         if watching.metric not in metrics:
             raise InputError(
                 f"--metric {watching.metric} doesn't suit {kind}. Choose from {', '.join(metrics)}."
@@ -526,7 +554,13 @@ class PerformanceMonitor:
             level = (f"the share of {learner.classes.names()[learner.classes.positive]}", "share")
         elif learner.outputs > 2:
             level = ("the distance from the usual mix of classes", "share")
-        label = target.column if target else self._given.columns[0] if self._given and self._given.columns else ""
+        label = (
+            target.column
+            if target
+            else self._given.columns[0]
+            if self._given and self._given.columns
+            else ""
+        )
         return Judge(self._watch, self.standard, self.watching.sensitivity, label, level, self._now)
 
     def _span(self, first: int, last: int) -> tuple[int, int]:
@@ -565,7 +599,9 @@ class PerformanceMonitor:
     @property
     def _yardstick(self) -> Yardstick:
         are_probabilities = self._given is None or self._given.are_probabilities
-        return Yardstick(self._is_quantity, are_probabilities, self._threshold, self.standard.calibration)
+        return Yardstick(
+            self._is_quantity, are_probabilities, self._threshold, self.standard.calibration
+        )
 
     @property
     def _cell_losses(self) -> Floats | None:

@@ -1,5 +1,6 @@
 """When a window's labels are in, and which windows are pooled until they have enough."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,7 +61,9 @@ def _delays(ledger: Ledger) -> tuple[float, float]:
     arrived = ledger.delays.cumsum(axis=0)
     if not arrived[-1].any():
         return np.inf, np.inf
-    typical, late = ((arrived < share * arrived[-1]).any(axis=1).sum() for share in (0.5, _MOST_LABELS))
+    typical, late = (
+        (arrived < share * arrived[-1]).any(axis=1).sum() for share in (0.5, _MOST_LABELS)
+    )
     return int(typical), int(late)
 
 
@@ -72,7 +75,7 @@ class Pooling(NamedTuple):
     long: int
     #: The rows that count.
     rows: Sum
-    #: Of two classes, the usual share of the rarer, or 0 if that isn't known. None for other labels.
+    #: Of two classes, the usual share of the rarer, or 0 if that isn't known. Otherwise None.
     rare_share: float | None = None
 
 
@@ -120,4 +123,5 @@ def _is_enough(windows: int, rows: float, positives: float, pooling: Pooling) ->
         return False
     if pooling.rare_share is None:
         return True
-    return max(pooling.rare_share * rows, min(positives, rows - positives)) >= _ENOUGH_OF_A_CLASS
+    rarer = max(pooling.rare_share * rows, min(positives, rows - positives))
+    return math.isnan(positives) or rarer >= _ENOUGH_OF_A_CLASS  # version 1 didn't count them

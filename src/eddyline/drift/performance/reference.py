@@ -110,7 +110,13 @@ def fit_metric(
     caution: float,
 ) -> None:
     """`caution` multiplies the least effect, for a reference that has yet to see a whole week."""
-    _fit(chart, reference, later, lambda at: caution * least_effect(metric, at, spread), _METRIC_GUESS)
+    _fit(
+        chart,
+        reference,
+        later,
+        lambda at: caution * least_effect(metric, at, spread),
+        _METRIC_GUESS,
+    )
 
 
 def fit_label_level(

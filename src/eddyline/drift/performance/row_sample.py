@@ -57,9 +57,13 @@ class RowSample:
 
     def pack(self) -> None:
         if self._table is not None:
-            windows, rows, weights, losses, cells = map(np.concatenate, zip(*self._noted, strict=True))
+            windows, rows, weights, losses, cells = map(
+                np.concatenate, zip(*self._noted, strict=True)
+            )
             own = {_WINDOW: windows, _WEIGHT: weights, _LOSS: losses, _CELL: cells.astype(np.int16)}
-            columns = {name: column_or_nulls(self._table, name).take(rows) for name in self._columns}
+            columns = {
+                name: column_or_nulls(self._table, name).take(rows) for name in self._columns
+            }
             self._parts.append(pa.table(columns | own))
             self._restore()
         if len(self._parts) > _MOST_PARTS:

@@ -127,22 +127,35 @@ class Standard:
         caution = _CAUTION if is_short and self.gathering_from is not None else 1.0
 
         self.harm.signs = _signs(self.metric)
-        later = [reference.measured(self.metric, yardstick, p) for p in self._since(self.labelled, ledger)]
+        later = [
+            reference.measured(self.metric, yardstick, p)
+            for p in self._since(self.labelled, ledger)
+        ]
         reference.fit_metric(self.harm, self.metric, points, later, spread, caution)
 
         metric = self.estimated_metric
         self.estimates.signs = _signs(metric)
         points = [reference.estimated(metric, yardstick, period) for period in periods]
-        later = [reference.estimated(metric, yardstick, p) for p in self._since(self.scored, ledger)]
+        later = [
+            reference.estimated(metric, yardstick, p) for p in self._since(self.scored, ledger)
+        ]
         reference.fit_metric(self.estimates, metric, points, later, spread, caution)
 
         if is_new and not self.label_level.shifts:
             is_quantity = plain.is_quantity
-            points = [reference.label_level(p, self.usual, is_quantity=is_quantity) for p in periods]
-            reference.fit_label_level(self.label_level, points, caution * spread, is_quantity=is_quantity)
+            points = [
+                reference.label_level(p, self.usual, is_quantity=is_quantity) for p in periods
+            ]
+            reference.fit_label_level(
+                self.label_level, points, caution * spread, is_quantity=is_quantity
+            )
 
     def decide_again(self, threshold: float) -> None:
-        if self.usual is not None and self.usual.counts.size and not self.usual.sums[Sum.MANY_CLASSES]:
+        if (
+            self.usual is not None
+            and self.usual.counts.size
+            and not self.usual.sums[Sum.MANY_CLASSES]
+        ):
             self.periods[:] = [p._replace(tally=decided(p.tally, threshold)) for p in self.periods]
 
     def start_again(self, first: int) -> None:
@@ -169,12 +182,17 @@ class Standard:
         """A feed of labels that has yet to begin, or is dead, is nothing to be held to."""
         with_labels = [point for point in points if point.value > 0]
         if len(with_labels) >= FEWEST_POINTS:
-            reference.fit_coverage(self.coverage, [p for p in points if p.first >= with_labels[0].first])
+            reference.fit_coverage(
+                self.coverage, [p for p in points if p.first >= with_labels[0].first]
+            )
         else:
             self.coverage.fit([], points, 0.0, 0.0)
 
     def _since(self, spans: list[tuple[int, int]], ledger: Ledger) -> Iterator[Period]:
-        after = max(self.periods[-1].last, -math.inf if self.harm.tested_from is None else self.harm.tested_from - 1)
+        after = max(
+            self.periods[-1].last,
+            -math.inf if self.harm.tested_from is None else self.harm.tested_from - 1,
+        )
         return (ledger.period(first, last) for first, last in spans if first > after)
 
     def _restore(self) -> None:

@@ -1,6 +1,51 @@
 """Incidents, and the model's performance."""
 
-from eddyline.base.format.trees import Arrays, Tree, objects_with, summaries
+import numpy as np
+import pyarrow as pa
+
+from eddyline.base.format.trees import (
+    Arrays,
+    Tree,
+    add_array,
+    add_table,
+    objects_with,
+    read_table,
+    summaries,
+)
+
+# The shape of version 2's tallies, and the places of the sums that version 1 has or lacks.
+_SUMS = 17
+_PLANES = 4
+_BINS = 256
+_SCORED = 0
+_LABELLED = 2
+_BOUNDED = 5
+_UNKNOWN = slice(7, 14)
+
+_MOST_PERIODS = 28
+_NAN = {"float": "nan"}
+_ESTIMATED = (
+    "loss_ratio",
+    "log_loss",
+    "auc",
+    "average_precision",
+    "brier",
+    "error",
+    "precision",
+    "recall",
+)
+_FIGURES = (
+    *("loss", "baseline_loss", "expected_loss", "label_mean"),
+    *(*_ESTIMATED, "bias", "rmse", "mae"),
+    *(f"estimated_{metric}" for metric in _ESTIMATED),
+)
+_DEFAULT_WATCHING = {
+    **dict.fromkeys(("window", "reference", "segment", "threshold")),
+    "sensitivity": "normal",
+    "rule": [],
+    "metric": "loss_ratio",
+    "detector": "none",
+}
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
@@ -15,6 +60,8 @@ def update(tree: Tree, arrays: Arrays) -> None:
         scores.update(scale=scale, stand_for=[], rival=None)
     for incident in objects_with(tree, "alarm_at", "signals", "evidence"):
         _update_incident(incident)
+    for owner in objects_with(tree, "watch", "history", "confirmation"):
+        owner["performance"] = _performance(owner, arrays)
 
 
 def _update_incident(incident: Tree) -> None:
@@ -29,3 +76,141 @@ def _update_incident(incident: Tree) -> None:
         acknowledged_severity=None,
         accepted=False,
     )
+
+
+def _performance(owner: Tree, arrays: Arrays) -> Tree:
+    """The monitor that takes the place of `confirmation`, and of the losses in the window log.
+
+    Version 1 kept only each window's two losses. For classes, those of the first reference give
+    the level again. A quantity's squared errors can't be bounded, so it gathers a new reference.
+    """
+    watch, confirmation = owner["watch"], owner["confirmation"]
+    calendar = watch["calendar"]
+    horizon = max(calendar["full_windows"], 6)
+    is_of_classes = (owner.get("snapshot") or owner["course"]["metrics"])["task"] == "classify"
+    windows, sums, expected = _window_losses(owner, arrays)
+    if is_of_classes:
+        sums[:, _BOUNDED : _BOUNDED + 2] = sums[:, _LABELLED + 1 : _LABELLED + 3]
+    counts = np.zeros((len(windows), _PLANES, _BINS if is_of_classes else 0), np.int32)
+    retired = _retired(windows[:-1], sums[:-1], expected, is_of_classes)
+
+    judged = _first_unjudged(confirmation, watch["next"]) if is_of_classes else watch["next"]
+    judged = max(judged, watch["reference_start"])
+    is_usable = (
+        (windows >= watch["reference_start"]) & (windows < judged) & (sums[:, _LABELLED] > 0)
+    )
+    usable = np.flatnonzero(is_usable)
+    first = usable[windows[usable] < windows[usable[:1]].sum() + horizon]
+    periods = [
+        {
+            "first": int(windows[rows[0]]),
+            "last": int(windows[rows[-1]]),
+            "tally": {
+                "sums": add_array(sums[rows].sum(axis=0), arrays),
+                "counts": add_array(counts[0], arrays),
+            },
+        }
+        for rows in np.array_split(first, max(min(len(first), _MOST_PERIODS), 1))
+        if len(rows)
+    ]
+    is_whole = len(periods) >= 3 and judged - periods[0]["first"] >= horizon
+    start = int(windows[usable[0]]) if len(usable) else judged
+    judged = judged if is_whole else start
+    live = windows >= judged
+    clock = owner["course"]["clock"] if "course" in owner else {"delay": 0, "hold": 0}
+    wait = -(-max(clock["delay"], clock["hold"]) // calendar["window"])
+    retraining = owner.get("retraining", {"policy": "online"})
+    return {
+        "watching": confirmation["watching"] if confirmation else dict(_DEFAULT_WATCHING),
+        "learning": bool(retraining) and retraining["policy"] == "online",
+        "standard": {
+            "metric": "loss_ratio",
+            "harm": _chart([1], horizon),
+            "estimates": _chart([1], horizon),
+            "label_level": _chart([1, -1], horizon),
+            "coverage": _chart([-1], horizon),
+            "periods": periods if is_whole else [],
+            "calibration": None,
+            "gathering_from": None if is_whole else judged,
+            "labelled": [],
+            "scored": [],
+        },
+        "ledger": {
+            "windows": add_array(windows[live], arrays),
+            "sums": add_array(sums[live], arrays),
+            "counts": add_array(counts[live], arrays),
+            "delays": add_array(np.zeros((horizon + wait, 2)), arrays),
+        },
+        "figures": {"retired": [add_table(retired, arrays)] if len(retired) else []},
+        "sample": {"parts": []},
+        "scale": {"median": _NAN, "cap": _NAN, "recent": [], "seen": 0, "used": 0},
+        "clock": {"wait": wait, "waiting_from": judged, "usual_wait": wait},
+        "rivalry": None,
+        "scored": {"next": max(watch["next"] + 1, watch["reference_start"])},
+        "labelled": {"next": judged},
+        "due": {"next": max(watch["next"] + 1, watch["reference_start"])},
+        "next": watch["next"],
+        "met": confirmation["met"] if confirmation else 0,
+    }
+
+
+def _window_losses(owner: Tree, arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers and sums of the closed windows and the open one, and the former's estimates."""
+    watch, history = owner["watch"], owner["history"]
+    names = ("start", "rows", "labelled", "loss", "baseline_loss", "expected_loss")
+    tables = [read_table(batch, arrays) for batch in history["batches"]]
+    starts, rows, labelled, loss, baseline, expected = (
+        np.concatenate([[], *(table[name].to_numpy() for table in tables)]) for name in names
+    )
+    before_last = np.round((starts[-1:] - starts) / watch["calendar"]["window"]).astype(np.int64)
+    windows = np.append(watch["next"] - 1 - before_last, watch["next"])
+    closed = np.nan_to_num(np.column_stack([labelled, labelled * loss, labelled * baseline]))
+    if "scorecard" in owner:  # a service's labels came after the log was written
+        scorecard = arrays[owner["scorecard"]["sums"]["array"]]
+        shared = min(len(scorecard), len(closed))
+        closed[len(closed) - shared :] = scorecard[len(scorecard) - shared :]
+    unclosed = arrays[history["sums"]["array"]]
+    losses = np.vstack([closed, unclosed[:3]])
+    sums = np.zeros((len(windows), _SUMS))
+    sums[:, _UNKNOWN] = np.where(losses[:, :1] > 0, np.nan, 0)
+    sums[:, _SCORED] = np.maximum(np.append(rows, unclosed[3]), losses[:, 0])
+    sums[:, _LABELLED : _LABELLED + 3] = losses
+    return windows, sums, expected
+
+
+def _first_unjudged(confirmation: Tree, open_window: int) -> int:
+    if not confirmation:
+        return open_window
+    outcomes = confirmation["outcomes"]
+    waiting = [period for _, period in outcomes["maturing"]] + [outcomes["gathering"]]
+    return min([open_window, *(period["first"] for period in waiting if period)])
+
+
+def _retired(
+    windows: np.ndarray, sums: np.ndarray, expected: np.ndarray, is_of_classes: bool
+) -> pa.Table:
+    labelled = sums[:, _LABELLED]
+    loss, baseline = sums[:, _LABELLED + 1 : _LABELLED + 3].T / np.where(labelled, labelled, np.nan)
+    figures = dict.fromkeys(_FIGURES, np.full(len(windows), np.nan))
+    figures |= {"loss": loss, "baseline_loss": baseline, "expected_loss": expected}
+    if is_of_classes:
+        ratio = loss / np.where(baseline > 0, baseline, np.nan)
+        figures |= {"loss_ratio": ratio, "log_loss": loss, "estimated_log_loss": expected}
+    else:
+        figures["rmse"] = np.sqrt(loss)
+    columns = {name: pa.array(values, from_pandas=True) for name, values in figures.items()}
+    return pa.table({"window": windows, "labelled": labelled.astype(np.int64), **columns})
+
+
+def _chart(signs: list[int], horizon: int) -> Tree:
+    return {
+        "signs": signs,
+        "horizon": horizon,
+        "level": None,
+        "least": 0.0,
+        "guess": 0.0,
+        "reference": [],
+        "points": [],
+        "tested_from": None,
+        "shifts": [],
+    }

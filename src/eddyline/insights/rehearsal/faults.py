@@ -1,0 +1,85 @@
+"""The faults that a model meets, for the drills' simulated streams and for a user's own history."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from eddyline.base.columns import as_text
+from eddyline.insights.rehearsal import controls
+from eddyline.insights.rehearsal.controls import Random
+
+
+class Rows(NamedTuple):
+    """Some rows, and the parts of them that faults strike."""
+
+    table: pa.Table
+    label: str
+    #: A number that the label doesn't depend on.
+    bystander: str | None
+    #: A column, and the value of it that marks one segment.
+    segment: tuple[str, str] | None
+
+
+class Episode(NamedTuple):
+    """A fault from one step of a stream until another."""
+
+    first: int
+    stop: int
+    #: What is true of the model meanwhile. A `dent` is harm to a few of its rows.
+    truth: Literal["sound", "harmed", "dented", "unknowable"]
+    strike: Callable[[Rows, Random], pa.Table]
+
+
+def shift_bystander(rows: Rows, rng: Random) -> pa.Table:
+    assert rows.bystander is not None
+    return controls.shift(rows.table, 0, rows.bystander, 0.7)
+
+
+def shuffle_labels(rows: Rows, rng: Random) -> pa.Table:
+    """The model turns random, while every column stays as it was."""
+    return _shuffled(rows, np.arange(len(rows.table)), rng)
+
+
+def shuffle_segment(rows: Rows, rng: Random) -> pa.Table:
+    assert rows.segment is not None
+    column, value = rows.segment
+    inside = pc.equal(as_text(rows.table[column]), value).fill_null(False)
+    return _shuffled(rows, np.flatnonzero(inside), rng)
+
+
+def shuffle_some_labels(rows: Rows, rng: Random) -> pa.Table:
+    return _shuffled(rows, np.flatnonzero(rng.random(len(rows.table)) < 0.5), rng)
+
+
+def drop_labels(rows: Rows, rng: Random) -> pa.Table:
+    return _with_labels(rows, pa.nulls(len(rows.table), rows.table[rows.label].type))
+
+
+#: For a stream of so many steps, each fault's episodes.
+FAULTS: dict[str, Callable[[int], list[Episode]]] = {
+    "none": lambda steps: [],
+    "harmless shift": lambda steps: [Episode(steps // 2, steps, "sound", shift_bystander)],
+    "lasting harm": lambda steps: [Episode(steps // 2, steps, "harmed", shuffle_labels)],
+    "passing harm": lambda steps: [
+        Episode(steps // 2, steps // 2 + steps // 9, "harmed", shuffle_labels)
+    ],
+    "harm in one segment": lambda steps: [Episode(steps // 2, steps, "dented", shuffle_segment)],
+    "dead labels": lambda steps: [Episode(steps // 2, steps, "unknowable", drop_labels)],
+    "two in a row": lambda steps: [
+        Episode(steps // 2, steps // 2 + steps // 9, "harmed", shuffle_some_labels),
+        Episode(steps // 2 + steps // 4, steps, "harmed", shuffle_labels),
+    ],
+}
+
+
+def _shuffled(rows: Rows, chosen: np.ndarray, rng: Random) -> pa.Table:
+    order = np.arange(len(rows.table))
+    order[chosen] = rng.permutation(chosen)
+    return _with_labels(rows, rows.table[rows.label].take(order))
+
+
+def _with_labels(rows: Rows, labels: pa.Array) -> pa.Table:
+    return rows.table.set_column(rows.table.column_names.index(rows.label), rows.label, labels)
