@@ -70,7 +70,19 @@ def predict(
     threshold: Annotated[
         float | None, p.out("The probability from which the positive class is predicted.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        p.out("Add columns lower and upper, which hold this share of true values, such as 0.9."),
+    ] = None,
     explain: Annotated[int, p.out("Give this many reasons for each prediction.")] = 0,
+    verbatim: Annotated[
+        bool,
+        Parameter(
+            group=p.OUTPUT,
+            show_default=False,
+            help="Write text to CSV as it is, even if a spreadsheet would take it for a formula.",
+        ),
+    ] = False,
     workers: p.Workers = None,
     scheduler: p.Scheduler = None,
     json: p.Json = False,
@@ -85,7 +97,9 @@ def predict(
         out=out if out or json else "-",
         keep=keep,
         threshold=threshold,
+        interval=interval,
         explain=explain,
+        verbatim=verbatim,
         device=device,
         workers=workers,
         scheduler=scheduler,

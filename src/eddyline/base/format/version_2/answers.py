@@ -19,7 +19,8 @@ def _update_table(table: Tree) -> None:
     size = table["settings"]["max_categories"]
     table["cap"] = {"size": size, "fixed": [], "partial": [], "contenders": []}
     terms = table["ledger"]["terms"]
-    as_spelled = {"fold_case": False, "flag": False, "numeric": False, "widen": False}
+    as_spelled: Tree = {"fold_case": False, "flag": False, "numeric": False, "widen": False}
+    as_spelled["missing"] = []
     terms["rules"] = [[name, as_spelled] for name, is_category in table["columns"] if is_category]
     had_gaps = any(term["form"] == "missing" for term in terms["listed"])
     table["ledger"]["incomplete"] = None if had_gaps else {"sums": []}
