@@ -362,10 +362,13 @@ class Model(Summary):
             return CellRules(self._pipeline.encoder.cell_rules)
         return CellRules(dict(self._found_rules), self._found_rules)
 
-    def batches_to_predict(self, source: Source, keep: dict[str, str]) -> Iterator[pa.Table]:
+    def batches_to_predict(
+        self, source: Source, keep: dict[str, str], also: Iterable[str] = ()
+    ) -> Iterator[pa.Table]:
         """The rows of `source`, in its order. Says what they lack, or have that is unfamiliar.
 
-        `keep` maps columns to the names under which their own text is added.
+        `keep` maps columns to the names under which their own text is added. `also` names further
+        columns to read, such as the label.
         """
         time = self.reading.time
         encoder = self.pipeline.encoder
@@ -384,7 +387,7 @@ class Model(Summary):
         step = MOST_SCORES // self.learner.outputs
         surprises = Surprises(encoder.seen, encoder.seed)
         for table in source.batches(
-            wanted if absent != wanted else None,
+            [*wanted, *also] if absent != wanted else None,
             ordered=False,
             times=wanted[-1:] if time else (),
             verbatim=keep,
