@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from eddyline.commands.compare import compare as compare
     from eddyline.commands.compile import compile as compile
     from eddyline.commands.demo import demo as demo
+    from eddyline.commands.evaluate import evaluate as evaluate
     from eddyline.commands.explain import explain as explain
     from eddyline.commands.explore import explore as explore
     from eddyline.commands.export import export as export
@@ -35,6 +36,7 @@ __getattr__, __all__ = lazy_exports(
         "compare": "commands.compare",
         "compile": "commands.compile",
         "demo": "commands.demo",
+        "evaluate": "commands.evaluate",
         "explain": "commands.explain",
         "explore": "commands.explore",
         "export": "commands.export",

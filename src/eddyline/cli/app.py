@@ -18,7 +18,7 @@ COMMANDS = {
         "profile": "watching",
         "rehearse": "rehearsing",
     },
-    "Models": {"learn": "models", "predict": "models", "tune": "tuning"},
+    "Models": {"learn": "models", "predict": "models", "evaluate": "evaluation", "tune": "tuning"},
     "Questions": {
         "explore": "tables",
         "explain": "questions",
