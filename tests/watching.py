@@ -11,6 +11,7 @@ from eddyline.base.units import DAY, HOUR
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.incidents.records import Verdict
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.profiler import Profiler
 from eddyline.features.roles import infer_roles
 from eddyline.insights.rehearsal import controls
 from eddyline.insights.rehearsal.controls import ControlStream
@@ -76,9 +77,12 @@ def start(kind, table, times=None, *, timezone="UTC", saved=None, **options):
     """A `DriftMonitor` or `Profiles` for a stream, as a command would make it."""
     watching, sample, timed = Watching(**options), table[:4096], times is not None
     first = times[:4096] if timed else np.arange(len(sample))
-    calendar = Calendar.settle(first, watching, timed=timed, timezone=timezone)
-    extra = {"reference": saved} if saved else {}
-    return kind(infer_roles(sample, Columns()), calendar, watching, sample, times=first, **extra)
+    calendar = Calendar.infer(times if timed else first, watching, timed=timed, timezone=timezone)
+    roles = infer_roles(sample, Columns())
+    profiler = Profiler.infer(roles, calendar, sample, watching, times=first, reference=saved)
+    if kind is DriftMonitor:
+        return DriftMonitor(profiler, calendar, watching, reference=saved)
+    return kind(profiler, calendar)
 
 
 def follow(watcher, windows, table, times, scores=None):

@@ -7,6 +7,7 @@ from eddyline import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY, HOUR, MINUTE, MONTH, SECOND
 from eddyline.drift.calendar import Calendar
+from eddyline.drift.reference.peers import find_peers
 
 
 def at(text):
@@ -68,8 +69,9 @@ def test_a_period_includes_its_last_day():
     [(28, False, [5, 12, 19, 26]), (7, False, [5]), (3, False, [0, 1, 2]), (3, True, [])],
 )
 def test_a_short_reference_falls_back_to_a_shorter_cycle(days, growing, saturday):
-    peers = settled(window="1d").peers(np.arange(days) % 7, growing=growing)
-    assert peers[5].tolist() == saturday
+    peers = find_peers(settled(window="1d"), np.arange(days) % 7, np.ones(days), growing=growing)
+    pool = peers.of_columns[5]
+    assert (peers.pools[pool].tolist() if pool >= 0 else []) == saturday
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from eddyline.base.summary import from_bytes
 from eddyline.base.units import DAY
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.keys import numbers_of
-from eddyline.drift.profiles.profile import Total
 from eddyline.drift.profiles.series import Profiles
+from eddyline.drift.profiles.totals import TOTALS
 from eddyline.insights.rehearsal import controls
 from eddyline.loop.windows import Windows
 from tests.laws import MergeLaws
@@ -31,7 +31,8 @@ def days(count, rows):
 
 
 def contents(profiles):
-    return [(w, p.rows, p.totals[:, :5], p.keys, p.weights) for w, p in profiles.windows()]
+    exact = [name for name in TOTALS.names if name != "worth"]
+    return [(w, p.rows, [p.totals[name] for name in exact], p.items) for w, p in profiles.windows()]
 
 
 class TestProfiles(MergeLaws):
@@ -69,14 +70,15 @@ def test_a_profile_agrees_with_numpy_exactly_or_within_its_worth(rows):
     codes = rng.integers(rows // 2, size=rows)
     ((_, profile),) = profiled(pa.table({"x": prices, "item_id": codes}), days(1, rows)).windows()
     known, (number, category) = prices[~np.isnan(prices)], profile.totals
-    assert number[: Total.DISTINCT] == pytest.approx(
+    assert number[["rows", "present", "mean", "squares"]].item() == pytest.approx(
         [rows, len(known), known.mean(), len(known) * known.var()]
     )
-    assert category[Total.DISTINCT] == pytest.approx(len(set(codes)), rel=0.1 * (rows > 4096))
-    keys, weights = profile.items(0)
+    assert number[["least", "most", "least_rows"]].item() == (known.min(), known.max(), 1)
+    assert category["distinct"] == pytest.approx(len(set(codes)), rel=0.1 * (rows > 4096))
+    keys, weights = profile.items.of(0)
     ranks = np.searchsorted(np.sort(known), numbers_of(keys), "right") / len(known)
     error = np.abs(ranks - weights.cumsum() / weights.sum()).max()
-    assert error <= (0.5 / number[Total.WORTH] ** 0.5 if rows > 4096 else 1e-6)
+    assert error <= (0.5 / number["worth"] ** 0.5 if rows > 4096 else 1e-6)
 
 
 def test_workers_that_share_out_the_rows_find_what_one_watch_finds():
@@ -102,7 +104,7 @@ def test_distinct_counts_of_large_windows_merge():
     merged, other = (profiled(table, days(1, len(table))) for table in tables)
     merged.merge(other)
     ((_, profile),) = merged.windows()
-    assert profile.totals[0, Total.DISTINCT] == pytest.approx(45_000, rel=0.1)
+    assert profile.totals["distinct"][0] == pytest.approx(45_000, rel=0.1)
 
 
 def test_a_column_that_one_worker_lacks_was_missing_there():
@@ -110,7 +112,7 @@ def test_a_column_that_one_worker_lacks_was_missing_there():
     merged = profiled(table.drop(["price"]), days(1, 200))
     merged.merge(profiled(table, days(1, 200)))
     ((_, profile),) = merged.windows()
-    assert profile.totals[2, [Total.ROWS, Total.PRESENT]].tolist() == [400, 200]
+    assert profile.totals[["rows", "present"]][2].item() == (400, 200)
 
 
 def test_a_saved_reference_is_used_from_the_first_window():

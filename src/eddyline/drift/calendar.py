@@ -24,6 +24,8 @@ from eddyline.sources.zones import wall_clock
 
 #: The longest reference: four weeks of ten-minute windows.
 MOST_WINDOWS = 4032
+#: The rows in a window that takes a whole table, however long.
+WHOLE_TABLE = 10**12
 #: A window that was asked for must have at least this many rows on average.
 _FEWEST_ROWS = 0.01
 
@@ -73,6 +75,8 @@ class Calendar:
     full_windows: int = 0
     #: The first window of a reference given as START..END.
     reference_from: int | None = None
+    #: The rows of a reference that was given as a file.
+    saved_rows: int | None = None
 
     @staticmethod
     def needs_more(times: Integers, watching: Watching, *, timed: bool) -> bool:
@@ -162,7 +166,13 @@ class Calendar:
         """How many empty windows in a row are looked at: two days' worth, from 7 to 100."""
         return min(max(2 * DAY // self.window, 7), 100)
 
-    @property
+    @cached_property
+    def longest_closure(self) -> int:
+        """The longest run of empty windows that a reference keeps, since it may come each week."""
+        is_weekly = self.cycle_within(self.full_windows) == WEEK
+        return max(self.cycle if is_weekly else 0, self.longest_gap)
+
+    @cached_property
     def cycle(self) -> int:
         """The windows in the longest cycle that the full reference holds twice."""
         return max(1, self.cycle_within(self.full_windows) // self.window)
@@ -193,27 +203,6 @@ class Calendar:
             return 0
         return (start + utc_offset(start, self.timezone) - _MONDAY) % WEEK // self._slot
 
-    def peers(self, phases: Integers, *, growing: bool) -> list[Integers]:
-        """For each phase, those of the reference windows with these `phases` that are like it.
-
-        They share its weekday and hour; in a short reference, its hour and kind of day (workday,
-        Saturday or Sunday); failing that its hour, or nothing. A reference that is still `growing`
-        rather waits for a kind of day that it hasn't seen.
-        """
-        every, cycle = np.arange(self.phases), self.cycle_within(len(phases))
-        day, hour = np.divmod(every, max(1, self.phases // 7))
-        likenesses = [every] if cycle == WEEK else []
-        if cycle:
-            likenesses += [np.maximum(day, 4) * self.phases + hour] + ([] if growing else [hour])
-        if not (cycle and growing):
-            likenesses.append(0 * every)
-        found = [np.empty(0, np.int64)] * self.phases
-        for likeness in likenesses:
-            held = likeness[phases]
-            for phase in (phase for phase in range(self.phases) if not len(found[phase])):
-                found[phase] = (held == likeness[phase]).nonzero()[0]
-        return found
-
     @cached_property
     def stages(self) -> list[int]:
         """The lengths at which a growing reference is fitted."""
@@ -224,6 +213,17 @@ class Calendar:
             first = _FIRST_SHORT_WINDOWS if self._slot else 3 if self._is_slow else 4
             lengths = [first << doubling for doubling in range(6)]
         return [n for n in lengths if n < self.full_windows] + [self.full_windows]
+
+    @cached_property
+    def interim_windows(self) -> int:
+        """After so many windows, three days' or so, a change gets an interim reference."""
+        return min(self.stages[0], max(3 * self.near_windows, 3))
+
+    @cached_property
+    def rebuilding_stages(self) -> list[int]:
+        """A target that has had a reference knows its routine variation, so it can start sooner."""
+        early = {self.near_windows, self.interim_windows}
+        return sorted({*self.stages, *(length for length in early if length < self.stages[0])})
 
     @cached_property
     def spans(self) -> list[int]:
@@ -240,6 +240,9 @@ class Calendar:
         return spans
 
     def describe(self) -> str:
+        windows = f"{self._span(1)} windows" if self.timed else f"windows of {self._span(1)}"
+        if self.saved_rows is not None:
+            return f"{windows}, compared with a reference file of {self.saved_rows:,} rows"
         cycle = self.cycle_within(self.full_windows)
         like = ""
         if cycle == WEEK:
@@ -250,8 +253,8 @@ class Calendar:
         full = self._span(self.full_windows)
         growth = f" that grows to {full}" if first != full else ""
         if self.timed:
-            return f"{self._span(1)} windows, compared with {like}a {first} reference{growth}"
-        return f"windows of {self._span(1)}, compared with a reference of {first}{growth}"
+            return f"{windows}, compared with {like}a {first} reference{growth}"
+        return f"{windows}, compared with a reference of {first}{growth}"
 
     @cached_property
     def _months(self) -> int:

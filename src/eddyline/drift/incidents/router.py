@@ -1,73 +1,111 @@
 """What becomes of a window's warnings and alarms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Records
+from eddyline.drift.checks import Breach
 from eddyline.drift.incidents.markers import markers
-from eddyline.drift.incidents.tracker import IncidentTracker
+from eddyline.drift.incidents.tracker import Alarm, IncidentTracker
 from eddyline.drift.incidents.wording import Account
-from eddyline.drift.profiles.profile import Past
+from eddyline.drift.profiles.keys import Record
+from eddyline.drift.profiles.profile import ClosedWindow
 from eddyline.drift.reference.expectation import Reference
+from eddyline.drift.reference.interim import SecondChange
 from eddyline.drift.reference.targets import TestTargets
-from eddyline.drift.reference.thresholds import ALARM, EACH, LEVEL, QUIET, SPAN, STATISTIC, STRENGTH
+from eddyline.drift.reference.thresholds import ALARM, QUIET, UNTESTED
 
 #: An incident lists its strongest signals. On a wide table there may be hundreds.
-MOST_SIGNALS, MOST_EVIDENCE = 20, 8
+MOST_SIGNALS = 20
+MOST_EVIDENCE = 8
+
+#: A new change is looked for at least so many windows back, or two of the spans that showed it.
+_FEWEST_WINDOWS_BACK = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class AlarmRouter:
-    """Dates each new change, gives it to an incident and puts it in words."""
+    """Dates each new change in one window, gives it to an incident and puts it in words."""
 
-    episodes: IncidentTracker
+    tracker: IncidentTracker
     reference: Reference
-    subjects: TestTargets
-    #: The latest windows, up to the one just closed, and the first that may be part of a change.
-    windows: list[Past]
-    earliest: int
+    targets: TestTargets
+    #: The latest windows that may be part of a change, up to the one just closed.
+    windows: list[ClosedWindow]
+    #: Whether any target was newly flagged.
+    has_flagged: bool = False
+    #: The first signal of each incident that was opened, by its index.
+    _leads: dict[int, Account] = field(default_factory=dict)
 
-    def take(self, findings: Floats) -> bool:
-        """True if a subject was newly flagged. A finding that merely echoes another is cleared."""
-        episodes, window = self.episodes, self.windows[-1].window
+    def take(self, findings: Records, breaches: dict[int, Breach]) -> None:
+        """A finding that merely echoes another is cleared."""
+        window = self.windows[-1].window
+        strengths = findings["strength"]
         fresh = [
-            subject
-            for subject in findings[:, LEVEL].nonzero()[0].tolist()
-            if not episodes.continues(subject, window, findings[subject, EACH:].tolist())
+            target
+            for target in findings["level"].nonzero()[0].tolist()
+            if not self.tracker.continues(target, window, findings[target])
         ]
         # Whole columns come first, so that pairs, segments and scores can be put down to them.
-        fresh.sort(key=lambda s: (s not in self.subjects.inputs, -findings[s, STRENGTH]))
-        known, flagged = len(episodes.incidents), False
-        for subject in fresh:
-            if episodes.echoes(subject, self.subjects, findings[subject, STRENGTH]):
-                findings[subject, [LEVEL, STRENGTH]] = QUIET, -1
-            elif findings[subject, LEVEL] == ALARM:
-                self._report(subject, window, findings[subject])
-                flagged = True
-        for index in range(known, len(episodes.incidents)):
-            self._mark(index)
-        return flagged
+        fresh.sort(key=lambda target: (target not in self.targets.inputs, -strengths[target]))
+        for target in fresh:
+            finding = findings[target]
+            if self.tracker.echoes(target, self.targets, finding["strength"]):
+                finding["level"] = QUIET
+                finding["strength"] = UNTESTED
+            elif finding["level"] == ALARM:
+                self._report(target, finding, breaches.get(target))
 
-    def _report(self, subject: int, window: int, finding: Floats) -> None:
-        episodes, span = self.episodes, int(self.reference.lengths[int(finding[SPAN])])
-        reach = span if subject in episodes.flags else max(2 * span, episodes.near, 4)
-        recent = [past for past in self.windows[-reach:] if past.window >= self.earliest]
-        change = self.reference.locate(subject, int(finding[STATISTIC]), recent)
-        first = change.windows[0].window
-        index = episodes.place(subject, self.subjects, first, window, span, finding[STRENGTH])
-        incident = episodes.incidents[index]
-        channels = self.subjects.channels
-        told = any(channels[s] == channels[subject] for s in episodes.episodes[index].subjects)
-        episodes.flag(index, subject, first, window, finding[EACH:].tolist())
-        if not told and len(incident.signals) < MOST_SIGNALS:
-            account = Account(subject, change, self.reference.grid, self.subjects)
-            incident.signals.append(account.signal(finding))
-            if len(incident.evidence) < MOST_EVIDENCE and (evidence := account.evidence()):
-                incident.evidence.append(evidence)
+    def take_second(self, change: SecondChange, findings: Records) -> None:
+        target, reference, own, finding, earliest = change
+        span = reference.calendar.spans[finding["span"]]
+        windows = [held for held in self.windows[:-1] if held.window >= earliest]
+        if not (windows := windows[-self._reach(span) :]):
+            return
+        first = reference.locate(own, finding["statistic"], windows)
+        alarm = Alarm(target, first, self.windows[-1].window, span, finding["strength"])
+        if (index := self._flag(alarm, findings[target])) is not None:
+            during = [held for held in windows if held.window >= first]
+            self._tell(index, Account(target, self.targets, during, reference, own), finding, None)
 
-    def _mark(self, index: int) -> None:
-        episode = self.episodes.episodes[index]
-        after = [past for past in self.windows if past.window >= episode.first]
-        phases = {past.phase for past in after}
-        before = [p for p in self.windows if p.window < episode.first and p.phase in phases]
-        found = markers(before, after, episode.subjects, self.subjects)
-        self.episodes.incidents[index].markers = found
+    def add_markers(self) -> None:
+        """To the incidents that were opened, now that all their targets are known."""
+        for index, lead in self._leads.items():
+            changed = self.tracker.episodes[index].targets
+            self.tracker.incidents[index].markers = markers(lead, changed, self.targets)
+
+    def _reach(self, span: int) -> int:
+        return max(2 * span, self.reference.calendar.near_windows, _FEWEST_WINDOWS_BACK)
+
+    def _report(self, target: int, finding: Record, breach: Breach | None) -> None:
+        span = self.reference.calendar.spans[finding["span"]]
+        if breach:
+            first = max(breach.first, self.windows[0].window)
+        else:
+            reach = span if target in self.tracker.flags else self._reach(span)
+            first = self.reference.locate(target, finding["statistic"], self.windows[-reach:])
+        alarm = Alarm(target, first, self.windows[-1].window, span, finding["strength"])
+        if (index := self._flag(alarm, finding)) is None:
+            return
+        if index in self._leads and not breach:  # what is told together is told of one period
+            during = self._leads[index].windows
+        else:
+            during = [held for held in self.windows if held.window >= first]
+        self._tell(index, Account(target, self.targets, during, self.reference), finding, breach)
+
+    def _flag(self, alarm: Alarm, finding: Record) -> int | None:
+        """Make an alarm part of an incident. Returns its index, if the alarm needs telling."""
+        self.has_flagged = True
+        index = self.tracker.place(alarm, self.targets)
+        others = self.tracker.episodes[index].targets
+        is_full = len(self.tracker.incidents[index].signals) >= MOST_SIGNALS
+        is_told = is_full or any(self.targets.are_told_together(alarm.target, t) for t in others)
+        self.tracker.flag(index, alarm, finding)
+        return None if is_told else index
+
+    def _tell(self, index: int, account: Account, finding: Record, breach: Breach | None) -> None:
+        incident = self.tracker.incidents[index]
+        if not incident.signals:
+            self._leads[index] = account
+        incident.signals.append(account.signal_of(breach) if breach else account.signal(finding))
+        if len(incident.evidence) < MOST_EVIDENCE and (evidence := account.evidence()):
+            incident.evidence.append(evidence)

@@ -1,242 +1,317 @@
 """A change in plain words, and the shares that show it."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import compress
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
-from eddyline.drift.incidents.records import Effect, Evidence, Signal
-from eddyline.drift.profiles.keys import Keys, numbers_of
-from eddyline.drift.profiles.layout import PREDICTED
-from eddyline.drift.profiles.profile import Total, pooled
-from eddyline.drift.reference.binning import Binning
-from eddyline.drift.reference.effects import effect_sizes
-from eddyline.drift.reference.expectation import Change
-from eddyline.drift.reference.histogram import (
-    ABSENT,
-    CELLS,
-    CHANNEL,
-    EDGES,
-    FEW_VALUES,
-    GROUPS,
-    KIND,
-    NEW,
-    PRESENT,
-    ROWS,
-    SIZE,
-    SQUARES,
-    SUM,
-    VARIETY,
-    Kind,
-)
+from eddyline.drift.checks import Breach
+from eddyline.drift.incidents.records import Evidence, Signal
+from eddyline.drift.incidents.sides import Bins, Sides
+from eddyline.drift.phrases import figures, moved, percent
+from eddyline.drift.profiles.keys import PREDICTED, Record
+from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.reference.expectation import Change, Reference
+from eddyline.drift.reference.histogram import CELLS, FEW_VALUES, GROUPS, TargetKind
 from eddyline.drift.reference.statistics import Statistic, correlation, rake
 from eddyline.drift.reference.targets import TestTargets
-from eddyline.drift.reference.thresholds import STATISTIC, THRESHOLD, VALUE
 
-#: Bins by name, and each one's share before and after.
-Shares = tuple[list[str], Floats, Floats]
+__all__ = ["Account", "percent"]
 
+_PAIRS = (TargetKind.PAIR, TargetKind.NUMBER_PAIR)
+_OF_WORDS = (TargetKind.WORDS, TargetKind.BAND)
 _OF_NEW_VALUES = (Statistic.NEW_SHARE, Statistic.NEW_VALUES)
 
+#: What is worth a clause: a change in the share that is missing or in one range, a shift of the
+#: mean in standard deviations, and a change in a correlation.
+_MISSING_CHANGE = 0.05
+_RANGE_CHANGE = 0.1
+_MEAN_SHIFT = 0.08
+_CORRELATION_CHANGE = 0.1
+#: A dependence has weakened when it is under this share of what it was.
+_WEAKENED = 0.7
 
-def percent(share: float) -> str:
-    """
-    >>> [percent(share) for share in (0, 0.058, 0.25, 0.00031, 0.997)]
-    ['0', '5.8%', '25%', '0.031%', '99.7%']
-    """
-    digits = 3 if 0.95 < share < 1 else 2
-    return f"{float(f'{100 * share:.{digits}g}'):g}%" if share >= 1e-6 else "0"
-
-
-def moved(before: float, after: float) -> str:
-    return f"{'rose' if after > before else 'fell'} from {percent(before)} to {percent(after)}"
-
-
-def figures(*numbers: float) -> list[str]:
-    """Numbers with three digits, or as many more as it takes to tell them apart.
-
-    >>> figures(1039.91, 1143.9), figures(0.50001, 0.50004)
-    (['1,040', '1,144'], ['0.50001', '0.50004'])
-    """
-    for digits in range(3, 18):
-        texts = [
-            f"{n:,.0f}" if 10 ** (digits - 1) <= abs(n) < 1e15 else f"{n:,.{digits}g}"
-            for n in numbers
-        ]
-        if len(set(texts)) == len(set(numbers)):
-            break
-    return texts
+#: A value is named if it has this share of the rows, or of the words, and has moved this share as
+#: far as the one that moved most.
+_VALUE_MATTERS = 0.005
+_WORD_MATTERS = 0.0005
+_NEARLY_AS_FAR = 0.35
+#: The most values in a sentence, in a list of examples, and in evidence.
+_TOLD = 4
+_EXAMPLES = 3
+_SHOWN = 12
+#: The rest are left out of evidence if their bar would be so many times the longest.
+_DWARFS = 3
+#: A bin with less on both sides is left out.
+_EMPTY = 1e-6
 
 
 class Account:
-    """Tells how one subject changed."""
+    """Tells how one target changed in some windows, from what they and their peers held.
 
-    def __init__(self, subject: int, change: Change, grid: Binning, subjects: TestTargets) -> None:
-        self.subject, self.grid, self.subjects = subject, grid, subjects
-        self.seen, self.due = change.seen, change.due
-        self.profiles = [window.profile for window in change.windows]
-        self.kind, self.channel, self.used = grid.subjects[subject, [KIND, CHANNEL, EDGES]]
-        #: A band's words are kept by the first subject of its channel.
-        self.keeper = int(np.argmax(grid.subjects[:, CHANNEL] == self.channel))
-        self.comparable = self.kind < Kind.PAIR and self.seen[SIZE] > 0 and self.due[SIZE] > 0
+    `own_target` is its number in `reference`, if that is an interim one.
+    """
 
-    def signal(self, finding: Floats) -> Signal:
-        statistic = Statistic(int(finding[STATISTIC]))
-        scale = 0.5 if statistic == Statistic.KS else 1
-        value, threshold = (scale * math.sqrt(finding[part]) for part in (VALUE, THRESHOLD))
-        columns = self.subjects.columns(self.subject)
-        if any(channel.gate > PREDICTED for channel in self.subjects.channels[self.subject]):
-            columns.append(str(self.subjects.layout.segment))
-        detail = f"{self.subjects.title(self.subject)}: {'; '.join(self._clauses(statistic))}"
-        effect = self._effect() if self.comparable else ()
-        return Signal(tuple(columns), statistic.name.lower(), value, threshold, detail, *effect)
-
-    def evidence(self) -> Evidence | None:
-        if self.kind == Kind.RATE or self.kind >= Kind.PAIR:
-            return None
-        names, *sides = self._ranges() if self.kind == Kind.NUMBER else self._values()
-        absent = [tally[ABSENT] / tally[ROWS] for tally in (self.due, self.seen)]
-        before, after = (np.append(s * (1 - a), a) for s, a in zip(sides, absent, strict=True))
-        shown = before + after > 1e-6
-        bins = tuple(compress([*names, "(missing)"], shown))
-        title = self.subjects.title(self.subject)
-        return Evidence(title, bins, tuple(before[shown].tolist()), tuple(after[shown].tolist()))
-
-    def _effect(self) -> Effect:
-        grid, one, sizes = self.grid, slice(self.subject, self.subject + 1), np.empty((1, 3))
-        seen, due = (tally[None].astype(np.float32) for tally in (self.seen, self.due))
-        only = np.zeros(1, np.int64)
-        effect_sizes(grid.subjects[one], grid.edges[one], grid.frames[one], only, seen, due, sizes)
-        return Effect.of(sizes[0].tolist())
-
-    def _clauses(self, statistic: Statistic) -> Iterator[str]:
-        seen, due = self.seen, self.due
-        if self.kind == Kind.RATE:
-            now = {0: "no events", 1: "1 event"}.get(round(seen[0]), f"{seen[0]:,.0f} events")
-            yield f"{now} where about {due[0]:,.0f} are usual"
-            return
-        if self.kind >= Kind.PAIR:
-            yield self._dependence()
-            return
-        before, after = due[ABSENT] / due[ROWS], seen[ABSENT] / seen[ROWS]
-        missing = statistic == Statistic.MISSING_SHARE or not self.comparable
-        if missing or abs(after - before) > 0.05:
-            event = "appeared; " if not due[PRESENT] else "" if seen[PRESENT] else "vanished; "
-            yield f"{event}missing values {moved(before, after)}"
-        if not missing:
-            yield from self._numbers() if self.kind == Kind.NUMBER else self._categories(statistic)
-
-    def _dependence(self) -> str:
-        raked = np.empty(CELLS)
-        rake(self.seen, self.due, raked)
-        before: float = correlation(raked)
-        after: float = correlation(self.seen)
-        if self.kind == Kind.NUMBER_PAIR and abs(after - before) >= 0.1:
-            return f"rank correlation went from {before:.2f} to {after:.2f}"
-        before, after = _mutual_information(self.due), _mutual_information(self.seen)
-        verb = "weakened" if after < 0.7 * before else "grew" if before < 0.7 * after else "changed"
-        return f"their dependence {verb} (from {before:.2f} to {after:.2f} bits in common)"
-
-    def _numbers(self) -> Iterator[str]:
-        origin, scale = self.grid.frames[self.subject]
-        sums = np.array([[t[SUM], t[SQUARES]] / t[PRESENT] for t in (self.due, self.seen)])
-        means, spread = sums[:, 0], math.sqrt(max(*(sums[:, 1] - sums[:, 0] ** 2), 0))
-        if shifted := abs(means[1] - means[0]) > 0.08 * spread:
-            digits = 5 - math.floor(math.log10(scale))  # tallies have few more
-            before, after = figures(*(round(float(origin + scale * m), digits) + 0 for m in means))
-            yield f"mean {'rose' if means[1] > means[0] else 'fell'} from {before} to {after}"
-        names, was, now = self._ranges()
-        top = np.argmax(np.abs(np.sqrt(now) - np.sqrt(was)))
-        if not shifted or abs(now[top] - was[top]) > 0.1:
-            yield f"the share {names[top]} {moved(was[top], now[top])}"
-
-    def _categories(self, statistic: Statistic) -> Iterator[str]:
-        seen, due = self.seen, self.due
-        keys, before, after = self._shares
-        movement = np.abs(np.sqrt(after) - np.sqrt(before))
-        # Among many rare values, some will have moved by chance, and none matters on its own.
-        chance = math.sqrt((2 * math.log(len(keys)) + 4) / 4 / seen[SIZE])
-        matters = np.maximum(before, after) >= (0.005 if self.kind == Kind.CATEGORY else 0.0005)
-        clear = matters & (movement >= max(0.35 * movement[matters].max(initial=0), chance))
-        movers = sorted(np.flatnonzero(clear), key=lambda index: -movement[index])[:8]
-        movers = [index for index in movers if self._name(keys[index], "")][:4] or movers[:1]
-        told = [
-            f"{self._name(keys[i])} {moved(before[i], after[i])}"
-            if before[i]
-            else f"{self._name(keys[i])} is new at {percent(after[i])}"
-            for i in sorted(movers, key=lambda index: after[index] > before[index])
-        ]
-        fresh = np.where(before == 0, after, 0)
-        if statistic == Statistic.DISTINCT_COUNT:
-            growth = math.exp(seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT])
-            count = max(profile.totals[self.channel, Total.DISTINCT] for profile in self.profiles)
-            usual = max(1, (count + FEW_VALUES) / growth - FEW_VALUES)
-            verb = "rose" if growth > 1 else "fell"
-            yield f"distinct values {verb} from about {usual:,.0f} to {count:,.0f}"
-        elif statistic in _OF_NEW_VALUES and fresh.sum() > 2 * fresh[movers].sum():
-            names = [self._name(keys[i], "") for i in np.argsort(-fresh)[:3] if fresh[i]]
-            examples = f", such as {', '.join(filter(None, names))}," if any(names) else ""
-            yield f"new values{examples} {moved(due[NEW] / due[SIZE], seen[NEW] / seen[SIZE])}"
-        elif not told:
-            yield f"many values moved a little (PSI {self._effect().psi:.2f})"
-        if told:
-            yield ", ".join(told)
+    def __init__(
+        self,
+        target: int,
+        targets: TestTargets,
+        windows: list[ClosedWindow],
+        reference: Reference,
+        own_target: int | None = None,
+    ) -> None:
+        self.target = target
+        self.windows = windows
+        self._targets = targets
+        self._reference = reference
+        self._own = target if own_target is None else own_target
+        self._kind = TargetKind(reference.binning.targets["kind"][self._own])
+        self.period = reference.period(self._own)
+        self._during = self._dates(windows[0].window, windows[-1].window)
+        dated = self.period and self.period.windows
+        self._before = self._dates(*dated) if dated else None
 
     @cached_property
-    def _shares(self) -> tuple[Keys, Floats, Floats]:
-        """Each value of either side, and its share before and after."""
-        sides = self.grid.known.of(self.keeper), pooled(self.profiles, self.channel)[:2]
-        keys = np.sort(np.append(sides[0][0], sides[1][0]))
-        keys = keys[np.append(True, np.diff(keys) > 0)[: len(keys)]]
-        before, after = np.zeros((2, len(keys)))
-        for shares, (held, weights) in zip((before, after), sides, strict=True):
-            shares[np.searchsorted(keys, held)] = weights / (weights.sum() or 1)
-        if self.due[SIZE]:
-            # For popular values, the share at these phases is known.
-            popular = np.searchsorted(keys, self.grid.edges[self.subject, : self.used])
-            before[popular] = np.maximum(self.due[: self.used] / self.due[SIZE], 1e-9)
-        return keys, before * bool(self.due[SIZE]), after
+    def sides(self) -> Sides | None:
+        """None for the event rate, a pair or a rule."""
+        if self._kind in (TargetKind.RATE, TargetKind.RULE, *_PAIRS):
+            return None
+        return Sides(self._reference, self._own, self.windows, are_words=self._kind in _OF_WORDS)
 
-    def _values(self) -> Shares:
-        """The values that moved most and the most common ones."""
-        keys, before, after = self._shares
-        movers = np.argsort(-np.abs(np.sqrt(after) - np.sqrt(before)))[:6]
-        shown = list(dict.fromkeys([*movers, *np.argsort(-before - after)[:12]]))
-        shown = [index for index in shown if self._name(keys[index], "")][:12]
-        shown.sort(key=lambda index: (-before[index], -after[index]))
-        before, after = (
-            np.append(s[shown], max(s.any() - s[shown].sum(), 0)) for s in (before, after)
+    def signal(self, finding: Record) -> Signal:
+        statistic = Statistic(finding["statistic"])
+        scale = 0.5 if statistic == Statistic.KS else 1  # its distance is twice the gap, squared
+        value = scale * math.sqrt(finding["distance"])
+        threshold = scale * math.sqrt(finding["threshold"])
+        words = "; ".join(self._clauses(statistic))
+        return self._signal(statistic.name.lower(), value, threshold, words)
+
+    def signal_of(self, breach: Breach) -> Signal:
+        return self._signal(breach.statistic, breach.value, float(breach.threshold), breach.words)
+
+    def evidence(self) -> Evidence | None:
+        if self.sides is None:
+            return None
+        bins = self.sides.ranges if self._kind == TargetKind.NUMBER else self._telling_values()
+        before = np.append(bins.before, self.sides.before.missing)
+        during = np.append(bins.during, self.sides.during.missing)
+        shown = before + during > _EMPTY
+        return Evidence(
+            self._targets.title(self.target),
+            tuple(compress([*bins.names, "(missing)"], shown)),
+            tuple(before[shown].tolist()),
+            tuple(during[shown].tolist()),
+            before_period=self._before,
+            during_period=self._during,
         )
-        return [*(self._name(keys[index]) for index in shown), "(other)"], before, after
 
-    def _ranges(self) -> Shares:
-        """About ten ranges that share the reference evenly, and those beyond it."""
-        used = self.used
-        before, after = (tally[: used + 1] / (tally[SIZE] or 1) for tally in (self.due, self.seen))
-        if not used:
-            return ["any value"], before, after
-        edges = numbers_of(self.grid.edges[self.subject, :used])
-        tenths = np.floor(before.cumsum() * 10 + 0.15)
-        ends = np.array(sorted({0, *np.flatnonzero(np.diff(tenths, prepend=0)[:used]), used - 1}))
-        texts = figures(edges[1], *edges[ends[1:]])
-        names = [f"over {low} up to {high}" for low, high in pairwise(texts)]
-        names[0] = f"at {texts[0]}" if ends[1] == 1 else f"from {texts[0]} up to {texts[1]}"
-        before, after = (np.add.reduceat(side, np.append(0, ends + 1)) for side in (before, after))
-        return [f"below {texts[0]}", *names, f"above {texts[-1]}"], before, after
+    def _dates(self, first: int, last: int) -> tuple[int, int]:
+        calendar = self._reference.calendar
+        return calendar.bounds(first)[0], calendar.bounds(last)[1]
 
-    def _name(self, key: np.uint64, otherwise: str = "an unnamed value") -> str:
-        source = self.subjects.channels[self.subject][0].source
-        return self.subjects.layout.name(source, int(key)) or otherwise
+    def _signal(self, statistic: str, value: float, threshold: float, words: str) -> Signal:
+        columns = self._targets.columns(self.target)
+        if any(channel.gate > PREDICTED for channel in self._targets.channels[self.target]):
+            columns.append(str(self._targets.layout.segment))
+        effect = self.sides and self.sides.effect
+        return Signal(
+            tuple(columns),
+            statistic,
+            value,
+            threshold,
+            f"{self._targets.title(self.target)}: {words}",
+            **(effect._asdict() if effect else {}),
+            before=self._before,
+            during=self._during,
+        )
+
+    @cached_property
+    def _change(self) -> Change:
+        return self._reference.change(self._own, self.windows)
+
+    def _clauses(self, statistic: Statistic) -> Iterator[str]:
+        if self.sides is None:
+            yield self._event_rate() if self._kind == TargetKind.RATE else self._dependence()
+            return
+        before = self.sides.before.missing
+        during = self.sides.during.missing
+        only_missing = statistic == Statistic.MISSING_SHARE or not self.sides.have_values
+        if only_missing or abs(during - before) > _MISSING_CHANGE:
+            event = "appeared; " if before == 1 else "vanished; " if during == 1 else ""
+            yield f"{event}missing values {moved(before, during)}"
+        if only_missing:
+            return
+        if self._kind == TargetKind.NUMBER:
+            yield from _numbers(self.sides)
+        else:
+            yield from self._categories(self.sides, statistic)
+
+    def _event_rate(self) -> str:
+        seen = round(self._change.seen["size"])
+        events = {0: "no events", 1: "1 event"}.get(seen, f"{seen:,} events")
+        return f"{events} where about {self._change.due['size']:,.0f} are usual"
+
+    def _dependence(self) -> str:
+        _, seen, due = self._change
+        raked = np.empty(CELLS)
+        rake(seen, due, raked)
+        before: float = correlation(raked)
+        during: float = correlation(seen["cells"])
+        if self._kind == TargetKind.NUMBER_PAIR and abs(during - before) >= _CORRELATION_CHANGE:
+            return f"rank correlation went from {before:.2f} to {during:.2f}"
+        before = _mutual_information(due)
+        during = _mutual_information(seen)
+        verb = "changed"
+        if min(before, during) < _WEAKENED * max(before, during):
+            verb = "weakened" if during < before else "grew"
+        return f"their dependence {verb} (from {before:.2f} to {during:.2f} bits in common)"
+
+    def _categories(self, sides: Sides, statistic: Statistic) -> Iterator[str]:
+        values = sides.values
+        respellings = self._respellings(sides)
+        for old, new in list(respellings.items())[:_EXAMPLES]:
+            share = percent(values.during[new])
+            yield f'"{self._name(old)}" is respelled "{self._name(new)}" in {share} of rows'
+        if len(respellings) > _EXAMPLES:
+            yield f"so are {len(respellings) - _EXAMPLES:,} more"
+        explained = {*respellings, *respellings.values()}
+        movers = [index for index in self._movers if index not in explained]
+        fresh = values.during * values.is_new
+        if statistic == Statistic.DISTINCT_COUNT:
+            yield self._distinct_count()
+        elif statistic in _OF_NEW_VALUES and fresh.sum() > 2 * fresh[[*movers, *explained]].sum():
+            yield self._new_values(sides)
+        elif not movers and not respellings and sides.effect:
+            yield f"many values moved a little (PSI {sides.effect.psi:.2f})"
+        if movers:
+            movers.sort(key=lambda index: values.during[index] > values.before[index])
+            yield ", ".join(
+                f"{self._name(index)} is new at {percent(values.during[index])}"
+                if values.is_new[index]
+                else f"{self._name(index)} {moved(values.before[index], values.during[index])}"
+                for index in movers
+            )
+
+    @cached_property
+    def _movers(self) -> list[int]:
+        """The few values that clearly moved, furthest first."""
+        assert self.sides is not None
+        values = self.sides.values
+        movement = values.movement
+        # Among many rare values, some will have moved by chance, and none matters on its own. The
+        # root of a share has a variance of 1 / 4n, and the largest of k lies √(2 ln k) σ out.
+        size = max(self.sides.during.profile.totals["worth"][0], 1)
+        chance = math.sqrt((2 * math.log(max(len(movement), 1)) + 4) / (4 * size))
+        least = _WORD_MATTERS if self._kind in _OF_WORDS else _VALUE_MATTERS
+        matters = np.maximum(values.before, values.during) >= least
+        enough = max(_NEARLY_AS_FAR * movement[matters].max(initial=0), chance)
+        clear = np.flatnonzero(matters & (movement >= enough)).tolist()
+        clear.sort(key=lambda index: -movement[index])
+        return [index for index in clear if self._name(index, "")][:_TOLD] or clear[:1]
+
+    def _respellings(self, sides: Sides) -> dict[int, int]:
+        """Old values, each with a new one that differs only in letter case, spaces or dashes."""
+        values = sides.values
+        if self._kind != TargetKind.CATEGORY:
+            return {}
+        candidates = np.flatnonzero(values.is_new & (values.during > 0))
+        candidates = candidates[np.argsort(-values.during[candidates], kind="stable")].tolist()
+        old = np.flatnonzero(values.before > 0).tolist() if candidates else []
+        olds = {_plain_spelling(self._name(index, "")): index for index in old}
+        found: dict[int, int] = {}
+        for new in candidates:
+            if (spelling := _plain_spelling(self._name(new, ""))) and spelling in olds:
+                found.setdefault(olds[spelling], new)
+        # A stray one among many new values isn't what happened.
+        is_the_news = (
+            2 * values.during[list(found.values())].sum() >= values.during[candidates].sum()
+        )
+        return found if is_the_news else {}
+
+    def _distinct_count(self) -> str:
+        _, seen, due = self._change
+        growth = math.exp(seen["variety"] / seen["present"] - due["variety"] / due["present"])
+        channel = self._reference.binning.targets["channel"][self._own]
+        counts = (w.profile.totals["distinct"][channel : channel + 1].sum() for w in self.windows)
+        count = max(counts)
+        usual = max(1, (count + FEW_VALUES) / growth - FEW_VALUES)
+        verb = "rose" if growth > 1 else "fell"
+        return f"distinct values {verb} from about {usual:,.0f} to {count:,.0f}"
+
+    def _new_values(self, sides: Sides) -> str:
+        fresh = sides.values.during * sides.values.is_new
+        commonest = np.argsort(-fresh, kind="stable")[:_EXAMPLES].tolist()
+        names = [name for index in commonest if fresh[index] and (name := self._name(index, ""))]
+        examples = f", such as {', '.join(names)}," if names else ""
+        return f"new values{examples} {moved(self._usually_new(sides), fresh.sum())}"
+
+    def _usually_new(self, sides: Sides) -> float:
+        """The share of the reference's rows whose value none of its other windows had."""
+        due = self._change.due
+        return float(due["new"] / due["size"] * (1 - sides.before.missing)) if due["size"] else 0.0
+
+    def _telling_values(self) -> Bins:
+        """The values in the sentence, those that moved most besides, and all the new ones."""
+        assert self.sides is not None
+        values = self.sides.values
+        furthest = np.argsort(-values.movement, kind="stable")[: 4 * _SHOWN].tolist()
+        named = [index for index in furthest if self._name(index, "")]
+        shown = list(dict.fromkeys([*self._movers, *named]))[:_SHOWN]
+        shown.sort(key=lambda index: (-values.before[index], -values.during[index]))
+        names = [self._name(index) for index in shown]
+        before = values.before[shown].tolist()
+        during = values.during[shown].tolist()
+        other_new = values.is_new.copy()
+        other_new[shown] = False
+        if other_new.any():
+            names.append("(all new values)")
+            before.append(self._usually_new(self.sides))
+            during.append(float(values.during[values.is_new].sum()))
+        rest = np.delete([values.before, values.during * ~other_new], shown, axis=1).sum(axis=1)
+        if rest.max() < _DWARFS * max([0.0, *before, *during]):
+            names.append("(other)")
+            before.append(rest[0])
+            during.append(rest[1])
+        return Bins(names, np.array(before), np.array(during))
+
+    def _name(self, index: int, otherwise: str = "an unnamed value") -> str:
+        """Of one of `sides.values`."""
+        assert self.sides is not None
+        source = self._targets.channels[self.target][0].source
+        return self._targets.layout.name(source, int(self.sides.values.keys[index])) or otherwise
 
 
-def _mutual_information(tally: Floats) -> float:
+def _numbers(sides: Sides) -> Iterator[str]:
+    before = sides.before
+    during = sides.during
+    ranges = sides.ranges
+    is_flag = len(sides.values.keys) == 2 == len(before.keys)
+    spread = max(before.deviation, during.deviation)
+    has_shifted = abs(during.mean - before.mean) > _MEAN_SHIFT * spread and not is_flag
+    if has_shifted:
+        was, now = figures(before.mean, during.mean)
+        yield f"mean {'rose' if during.mean > before.mean else 'fell'} from {was} to {now}"
+    top = np.argmax(np.abs(np.sqrt(ranges.during) - np.sqrt(ranges.before)))
+    if not has_shifted or abs(ranges.during[top] - ranges.before[top]) > _RANGE_CHANGE:
+        yield f"the share {ranges.names[top]} {moved(ranges.before[top], ranges.during[top])}"
+
+
+def _plain_spelling(name: str) -> str:
+    return re.sub(r"(?<=.)[_-]|\s", "", name.casefold())
+
+
+def _mutual_information(histogram: Record) -> float:
     """In bits, less the bias of a sample (Miller, 1955)."""
-    table = tally[:CELLS].reshape(GROUPS, GROUPS) / tally[SIZE]
-    across, down = table.sum(axis=1), table.sum(axis=0)
+    size = histogram["size"]
+    if not size:
+        return 0.0
+    table = histogram["cells"].reshape(GROUPS, GROUPS) / size
+    across = table.sum(axis=1)
+    down = table.sum(axis=0)
     held = table > 0
     nats = table[held] @ np.log(table[held] / np.outer(across, down)[held])
-    bias = (held.sum() - np.count_nonzero(across) - np.count_nonzero(down) + 1) / (2 * tally[SIZE])
+    bias = (held.sum() - np.count_nonzero(across) - np.count_nonzero(down) + 1) / (2 * size)
     return max(0.0, float(nats - bias)) / math.log(2)

@@ -1,16 +1,17 @@
-"""Windows whose columns were profiled elsewhere, ahead of the watch."""
+"""Windows whose columns were profiled elsewhere, ahead of the monitor."""
 
 from collections import deque
 
 import numpy as np
 
 from eddyline.drift.profiles.layout import Layout
+from eddyline.drift.profiles.moving import Mover
 from eddyline.drift.profiles.profile import Profile
-from eddyline.drift.profiles.series import Profiles, moved
+from eddyline.drift.profiles.series import Profiles
 
 
 class PrecomputedProfiles:
-    """The watch still profiles the scores, which only its own model can give."""
+    """The monitor still profiles the scores, which only its own model can give."""
 
     #: The next supplied window, if any. A checkpoint may fall inside it, so it alone is saved.
     _next: list[tuple[int, Profile]]
@@ -21,12 +22,14 @@ class PrecomputedProfiles:
 
     def fill(self, profiles: Profiles, layout: Layout, after: int) -> None:
         """Take the windows after one, but not the last, which a later command may add rows to."""
-        for name in layout.wanted(n for n in profiles.layout.roles if n not in layout.roles):
-            layout.add(name, profiles.layout.roles[name])
+        theirs = profiles.layout.watched
+        for name in layout.wanted(name for name in theirs if name not in layout.watched):
+            layout.add(name, theirs[name])
         layout.learn_from(profiles.layout)
         after = max([after, *(window for window, _ in self._next)])
         windows = [(window, profile) for window, profile in profiles.windows() if window > after]
-        self._later = deque((w, moved(p, profiles.layout, layout)) for w, p in windows[:-1])
+        move = Mover(profiles.layout, layout)
+        self._later = deque((window, move(profile)) for window, profile in windows[:-1])
         self._span = range(after + 1, windows[-1][0] if windows else 0)
         self._advance()
 
@@ -39,8 +42,8 @@ class PrecomputedProfiles:
             supplied, profile = self._next.pop()
             self._advance()
             if supplied == window:
-                scored = np.array([channel.scored for channel in layout.channels])
-                return moved(profile, layout, layout).with_channels(scored, own)
+                scored = np.array([channel.scored for channel in layout.channels], bool)
+                return Mover(layout, layout)(profile).with_channels(scored, own)
         return own
 
     def _advance(self) -> None:

@@ -1,81 +1,88 @@
 """Making the profile of the open window."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import find_column
-from eddyline.base.hashing import MISSING
-from eddyline.base.jit import jit
+from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.options import Columns, Watching
 from eddyline.base.summary import require_sound
-from eddyline.drift.calendar import Calendar, wall_clock
-from eddyline.drift.profiles.keys import Keys, keys_of, number_of, numbers_of, write_scores
-from eddyline.drift.profiles.layout import KeyedRows, Layout, common_values
+from eddyline.drift.calendar import Calendar
+from eddyline.drift.profiles.counting import count_runs, gather, worth_of_values
+from eddyline.drift.profiles.inference import infer_layout
+from eddyline.drift.profiles.items import NOTHING, Items, Weighted
+from eddyline.drift.profiles.keys import Keys, Record, keys_of, numbers_of, write_scores
+from eddyline.drift.profiles.layout import KeyedRows, Layout
 from eddyline.drift.profiles.profile import (
     PRECISION,
     SAMPLE_ROWS,
     Profile,
-    Total,
-    Weights,
-    merged_samples,
+    pooled_sample,
     some_rows,
-    stacked,
 )
-from eddyline.drift.profiles.time_derived import clockwork_columns
+from eddyline.drift.profiles.totals import TOTALS, padded_totals, pooled_totals
 from eddyline.features.roles import Role
 from eddyline.sketches import KLL, HyperLogLog, Moments, SpaceSaving
+
+if TYPE_CHECKING:
+    from eddyline.drift.profiles.series import Profiles
 
 #: Windows up to this many rows are counted exactly. Longer ones are sketched a block at a time.
 BLOCK = 4096
 
+#: The size of a sketch: enough that its error is below the least effect that is reported.
+_SKETCHED_VALUES = 2048
+_SKETCHED_WORDS = 8192
+
 
 @dataclass
-class _Sketches:
+class ChannelSketches:
     """One channel of a large window."""
 
-    rows: int = 0
-    present: int = 0
     numbers: tuple[KLL, Moments] | None = None
     values: tuple[SpaceSaving, HyperLogLog] | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return sum(sketch.nbytes for sketch in self.numbers or self.values or ())
+
     def update(self, keys: Keys, role: Role, seed: int) -> None:
         if role == Role.NUMBER:
-            self.numbers = self.numbers or (KLL(2048, seed), Moments())
+            self.numbers = self.numbers or (KLL(_SKETCHED_VALUES, seed), Moments())
+            numbers = numbers_of(keys)
             for sketch in self.numbers:
-                sketch.update(numbers_of(keys))
-        else:
-            capacity = 8192 if role == Role.TEXT else 2048
-            self.values = self.values or (
-                SpaceSaving(capacity, unbiased=True),
-                HyperLogLog(PRECISION),
-            )
-            for counter in self.values:
-                counter.update_hashes(keys)
+                sketch.update(numbers)
+            return
+        if self.values is None:
+            capacity = _SKETCHED_WORDS if role == Role.TEXT else _SKETCHED_VALUES
+            self.values = SpaceSaving(capacity, unbiased=True), HyperLogLog(PRECISION)
+        for counter in self.values:
+            counter.update_hashes(keys)
 
-    def read(self, totals: Floats) -> tuple[Keys, Floats]:
-        totals[Total.ROWS], totals[Total.PRESENT] = self.rows, self.present
-        if self.numbers and self.present:
+    def read(self, totals: Record) -> Weighted:
+        """The channel's items. Completes its totals, which have their counts."""
+        present = float(totals["present"])
+        if self.numbers and present:
             quantiles, moments = self.numbers
-            totals[Total.MEAN] = moments.mean
-            totals[Total.SQUARES] = np.nan_to_num(moments.variance) * (self.present - 1)
-            totals[Total.WORTH] = 1 / (1 / self.present + 4 * quantiles.error**2)
+            totals["mean"] = moments.mean
+            totals["squares"] = np.nan_to_num(moments.variance) * (present - 1)
+            # A rank's variance in a sample of n is at most 1 / 4n.
+            totals["worth"] = 1 / (1 / present + 4 * quantiles.error**2)
             values, weights = quantiles.items()
             keys, places = np.unique(keys_of(values), return_inverse=True)
-            return keys, np.bincount(places, weights).astype(np.float64)
-        if self.values and self.present:
+            return Weighted(keys, np.bincount(places, weights).astype(np.float32))
+        if self.values and present:
             frequent, distinct = self.values
             keys, counts = frequent.items()
-            totals[Total.DISTINCT] = distinct.estimate() if frequent.error else len(keys)
-            worth = _worth_of_values(self.present, frequent.count)
-            totals[Total.WORTH] = 1 / (1 / worth + frequent.error / frequent.count)
-            return np.sort(keys), counts[np.argsort(keys)].astype(np.float64)
-        return np.empty(0, np.uint64), np.empty(0)
+            totals["distinct"] = distinct.estimate() if frequent.error else len(keys)
+            worth = worth_of_values(present, float(frequent.count))
+            totals["worth"] = 1 / (1 / worth + frequent.error / frequent.count)
+            order = np.argsort(keys)
+            return Weighted(keys[order], counts[order].astype(np.float32))
+        return NOTHING
 
 
 class Profiler:
@@ -89,16 +96,19 @@ class Profiler:
     _block: Keys
     _filled: int
     _words: dict[int, list[Keys]]
-    #: What has left the block: its rows, a sample of them, and each channel's sketches.
+    #: What has left the block: its rows, a sample of them, and each channel's totals and sketches.
     _spilled: int
     _sample: Keys
-    _sketches: list[_Sketches]
+    _totals: Records
+    _sketches: list[ChannelSketches]
 
     def __init__(self, layout: Layout, seed: int = 0) -> None:
-        self.layout, self.seed = layout, seed
+        self.layout = layout
+        self.seed = seed
         self._block = np.zeros((len(layout.sources), BLOCK), np.uint64)
-        self._sample, self._sketches, self._words = self._block[:, :0].copy(), [], {}
-        self._filled = self._spilled = 0
+        self._filled = 0
+        self._words = {}
+        self._forget_spilled()
 
     @classmethod
     def infer(
@@ -108,54 +118,45 @@ class Profiler:
         sample: pa.Table,
         watching: Watching,
         *,
-        score: str | None = "score",
-        reference: Any = None,
-        **options: Any,
-    ) -> Self:
-        """A profiler for the stream that begins with `sample`."""
-        like = reference.layout if reference else None
-        options |= {"segment": watching.segment, "score": score or "score", "like": like}
-        profiler = cls.settle(roles, calendar, sample, **options)
-        if like and score:
-            profiler.layout.add_outputs(like.outputs)
-        return profiler
-
-    @classmethod
-    def settle(
-        cls,
-        roles: dict[str, Role],
-        calendar: Calendar,
-        sample: pa.Table,
-        *,
         times: Integers | None = None,
-        segment: str | None = None,
         columns: Columns = Columns(),
         reserved: Iterable[str] = (),
-        score: str = "score",
-        like: Layout | None = None,
+        score: str | None = "score",
         seed: int = 0,
+        reference: "Profiles | None" = None,
     ) -> Self:
-        """A profiler for the stream that begins with `sample`, or one that agrees with `like`."""
-        wall = (
-            wall_clock(times, calendar.timezone) if calendar.timed and times is not None else None
-        )
-        plain = [name for name, role in roles.items() if role in (Role.NUMBER, Role.CATEGORY)]
-        if segment is not None:
-            segment = find_column(segment, sample.schema.names)
-            roles, plain = roles | {segment: Role.CATEGORY}, [n for n in plain if n != segment]
-        clockwork = like.clockwork if like else clockwork_columns(sample, plain, wall)
-        layout = Layout(columns, clockwork, score)
-        layout.ignore(*reserved)
-        layout.ignore(
-            *(n for n in sample.schema.names if n not in roles and _has_values(sample[n]))
-        )
-        if like:
-            roles = roles | {name: like.roles[name] for name in layout.wanted(like.roles)}
-        for name, role in roles.items():
-            layout.add(name, role)
-        if segment is not None:
-            shared = like and like.segment == segment and like.segments
-            layout.add_segments(segment, shared or common_values(sample, segment))
+        """A profiler for the stream that begins with `sample`.
+
+        Parameters
+        ----------
+        roles
+            What each column is.
+        calendar
+            The stream's windows.
+        sample
+            Its first rows.
+        watching
+            The segment and the rules to watch.
+        times
+            The times of `sample`, to find the columns that they determine.
+        columns
+            Which of the columns that appear later are wanted.
+        reserved
+            The columns that have another job, such as the label and the time.
+        score
+            What scores are called, or None if there will be none.
+        seed
+            For the sketches of large windows.
+        reference
+            Saved profiles, whose reading of each column is then followed.
+        """
+        layout = Layout(columns, score or "score")
+        layout.reserve(reserved)
+        like = reference.layout if reference else None
+        infer_layout(layout, roles, calendar, sample, times, watching.segment, like)
+        layout.set_rules(watching.rule, sample)
+        if like and score:
+            layout.add_outputs(like.outputs)
         return cls(layout, seed)
 
     @property
@@ -165,80 +166,95 @@ class Profiler:
 
     @property
     def nbytes(self) -> int:
-        sketches = (
-            sketch for held in self._sketches for sketch in held.numbers or held.values or ()
-        )
         words = (part for parts in self._words.values() for part in parts)
-        return sum(x.nbytes for x in (self.layout, self._block, self._sample, *sketches, *words))
+        held = (self.layout, self._block, self._sample, *self._sketches, *words)
+        return sum(part.nbytes for part in held)
 
     def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:
-        if len(rows.keys) > len(self._block):
-            widening = ((0, len(rows.keys) - len(self._block)), (0, 0))
-            self._block, self._sample = (
-                np.pad(self._block, widening),
-                np.pad(self._sample, widening),
-            )
-        scores = (
-            np.array(scores, np.float64, order="C") if scores is not None and scores.size else None
-        )
-        if scores is not None:
+        """Add rows to the open window. `scores` has a row for each of them."""
+        self._widen()
+        if scores is not None and scores.size:
+            scores = np.require(scores, np.float64, ["C", "W"])
             self.layout.add_outputs(scores.shape[1])
         first = start
         while start < stop:
             if self._filled == BLOCK:
                 self._spill()
             end = min(stop, start + BLOCK - self._filled)
-            self._block[:, self._filled : self._filled + end - start] = rows.keys[:, start:end]
-            if scores is not None:
+            filled = self._filled + end - start
+            self._block[: len(rows.keys), self._filled : filled] = rows.keys[:, start:end]
+            if scores is not None and scores.size:
                 write_scores(scores[start - first : end - first], self._block, self._filled)
-            for source, (offsets, hashes) in rows.words.items():
-                words = hashes[offsets[start] : offsets[end]].copy()
-                self._words.setdefault(source, []).append(words)
-            self._filled += end - start
+            for source, words in rows.words.items():
+                held = words.keys[words.offsets[start] : words.offsets[end]]
+                self._words.setdefault(source, []).append(held.copy())
+            self._filled = filled
             start = end
 
     def close(self) -> Profile:
         """The profile of the rows since the last one."""
-        if len(self._block) < len(self.layout.roles) + 2:
-            self.update(KeyedRows(np.empty((len(self.layout.sources), 0), np.uint64), {}), 0, 0)
+        self._widen()
         profile = self._sketched() if self._spilled else self._counted()
-        self._filled = self._spilled = 0
-        self._words, self._sketches = {}, []
+        self._filled = 0
+        self._words = {}
         return profile
 
+    def _widen(self) -> None:
+        """Make room for the sources that the layout has gained."""
+        if more := len(self.layout.sources) - len(self._block):
+            self._block = np.pad(self._block, ((0, more), (0, 0)))
+            self._sample = np.pad(self._sample, ((0, more), (0, 0)))
+
+    def _gathered(self) -> tuple[Keys, Records]:
+        plan = self.layout.plan
+        keys = np.empty((len(plan), self._filled), np.uint64)
+        totals = np.zeros(len(plan), TOTALS)
+        gather(self._block, plan, keys, totals)
+        return keys, totals
+
     def _counted(self) -> Profile:
-        plan, rows = self.layout.plan, self._filled
-        keys, totals = _gather(self._block, rows, plan)
+        rows = self._filled
+        keys, totals = self._gathered()
         keys.sort()
-        ends = np.arange(1, len(plan) + 1) * rows
+        ends = np.arange(1, len(keys) + 1) * rows
         if self._words:
             parts = [self._words_of(channel, row) for channel, row in enumerate(keys)]
             keys = np.concatenate([np.sort(part) for part in parts])
             ends = np.cumsum([len(part) for part in parts])
-        items = _count_runs(keys.ravel(), ends, plan, totals)
+        items = count_runs(keys.ravel(), ends, self.layout.plan, totals)
         return Profile(rows, totals, items, some_rows(self._block[:, :rows], SAMPLE_ROWS).copy())
 
     def _sketched(self) -> Profile:
         self._spill()
-        totals = np.zeros((len(self._sketches), 6))
-        parts = [sketches.read(row) for sketches, row in zip(self._sketches, totals, strict=True)]
-        held = enumerate(sketches.values for sketches in self._sketches)
-        distinct = {channel: pair[1] for channel, pair in held if pair and pair[0].error}
-        sample, self._sample = self._sample, self._sample[:, :0].copy()
-        return Profile(self._spilled, totals, stacked(parts), sample, distinct)
+        totals = self._totals
+        items = Items.stacked(map(ChannelSketches.read, self._sketches, totals))
+        counters = enumerate(sketches.values for sketches in self._sketches)
+        distinct = {channel: pair[1] for channel, pair in counters if pair and pair[0].error}
+        profile = Profile(self._spilled, totals, items, self._sample, distinct)
+        self._forget_spilled()
+        return profile
 
     def _spill(self) -> None:
-        keys, totals = _gather(self._block, self._filled, self.layout.plan)
+        keys, totals = self._gathered()
+        earlier = padded_totals(self._totals, len(totals), self._spilled)
         for index, channel in enumerate(self.layout.channels):
             if index == len(self._sketches):
-                self._sketches.append(_Sketches(rows=self._spilled if channel.gate < 0 else 0))
-            sketches = self._sketches[index]
-            sketches.rows += int(totals[index, Total.ROWS])
-            sketches.present += int(totals[index, Total.PRESENT])
-            sketches.update(self._words_of(index, keys[index]), channel.role, self.seed)
+                self._sketches.append(ChannelSketches())
+                earlier["rows"][index] *= channel.gate < 0
+            words_or_keys = self._words_of(index, keys[index])
+            self._sketches[index].update(words_or_keys, channel.role, self.seed)
+        self._totals = pooled_totals([earlier, totals])
         block = self._block[:, : self._filled]
-        self._sample = merged_samples(self._sample, self._spilled, block, self._filled)
-        self._spilled, self._filled, self._words = self.rows, 0, {}
+        self._sample = pooled_sample([(self._sample, self._spilled), (block, self._filled)])
+        self._spilled += self._filled
+        self._filled = 0
+        self._words = {}
+
+    def _forget_spilled(self) -> None:
+        self._spilled = 0
+        self._sample = self._block[:, :0].copy()
+        self._totals = np.zeros(0, TOTALS)
+        self._sketches = []
 
     def _words_of(self, index: int, otherwise: Keys) -> Keys:
         channel = self.layout.channels[index]
@@ -248,62 +264,5 @@ class Profiler:
 
     def _restore(self) -> None:
         require_sound(self._block.shape[1:] == (BLOCK,) and 0 <= self._filled <= BLOCK)
-
-
-def _has_values(column: pa.ChunkedArray) -> bool:
-    return column.null_count < len(column)
-
-
-@jit
-def _worth_of_values(rows: float, values: float) -> float:
-    """The words of one text go together, so many of them tell less than as many from many texts."""
-    return min(values, 8 * math.sqrt(rows * values))
-
-
-@jit
-def _gather(block: Keys, rows: int, plan: Keys) -> tuple[Keys, Floats]:
-    """Each channel's keys, missing outside its gate, and its counts of rows and of values."""
-    keys, totals = np.empty((len(plan), rows), np.uint64), np.zeros((len(plan), 6))
-    for channel in range(len(plan)):
-        source, gate, wanted = plan[channel, 0], np.int64(plan[channel, 1]) - 1, plan[channel, 2]
-        inside = present = 0
-        for row in range(rows):
-            passes = gate < 0 or block[gate, row] == wanted
-            keys[channel, row] = block[source, row] if passes else MISSING
-            inside += int(passes)
-            present += int(keys[channel, row] != MISSING)
-        totals[channel, Total.ROWS], totals[channel, Total.PRESENT] = inside, present
-    return keys, totals
-
-
-@jit
-def _count_runs(
-    keys: Keys, ends: Integers, plan: Keys, totals: Floats
-) -> tuple[Integers, Keys, Weights]:
-    """Items from each channel's sorted keys, which are overwritten. Completes `totals`."""
-    offsets, weights = np.zeros(len(plan) + 1, np.int64), np.empty(len(keys), np.float32)
-    count = start = 0
-    for channel in range(len(plan)):
-        previous, values, run = MISSING, 0, 0
-        for position in range(start, ends[channel]):
-            key = keys[position]
-            if key != MISSING:
-                count += int(key != previous)
-                run = run * (key == previous) + 1
-                keys[count - 1], weights[count - 1], previous = key, run, key
-                values += 1
-        start, first, offsets[channel + 1] = ends[channel], offsets[channel], count
-        totals[channel, Total.WORTH] = _worth_of_values(
-            totals[channel, Total.PRESENT], float(values)
-        )
-        if plan[channel, 3] != 1:
-            totals[channel, Total.DISTINCT] = count - first
-        elif values:
-            origin, total, squares = number_of(keys[(first + count) // 2]), 0.0, 0.0
-            for item in range(first, count):
-                deviation = number_of(keys[item]) - origin
-                total += weights[item] * deviation
-                squares += weights[item] * deviation**2
-            totals[channel, Total.MEAN] = origin + total / values
-            totals[channel, Total.SQUARES] = max(squares - total**2 / values, 0)
-    return offsets, keys[:count].copy(), weights[:count].copy()
+        require_sound(len(self._block) <= len(self.layout.sources))
+        require_sound(self._totals.dtype == TOTALS and len(self._totals) == len(self._sketches))

@@ -1,6 +1,5 @@
 """A stream's windows, profiled and stored."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -15,8 +14,20 @@ from eddyline.base.summary import Summary
 from eddyline.base.units import Span
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.layout import KeyedRows, Layout
+from eddyline.drift.profiles.moving import Mover
 from eddyline.drift.profiles.profile import Profile
 from eddyline.drift.profiles.profiler import Profiler
+from eddyline.features.view import ColumnView
+
+#: A stored window keeps so many items for each channel and in all, which is under a megabyte.
+_ITEMS_A_CHANNEL = 2048
+_MOST_ITEMS = 65_536
+#: And so many sampled keys, in no fewer rows than this.
+_SAMPLED_KEYS = 32_768
+_FEWEST_SAMPLED_ROWS = 8
+
+#: A first or last window with under this share of the usual rows was cut short.
+_CUT_SHORT = 0.6
 
 
 class Profiles(Summary):
@@ -24,11 +35,21 @@ class Profiles(Summary):
 
     Profiles made apart merge window by window, if their windows and columns are of the same kind.
 
+    Parameters
+    ----------
+    profiler
+        What to profile.
+    calendar
+        The stream's windows.
+
+    Examples
+    --------
     >>> from eddyline.base.options import Watching
     >>> from eddyline.features.roles import Role
-    >>> table, watching = pa.table({"page": ["home", "cart", "home"]}), Watching(window="2")
-    >>> calendar = Calendar.settle(np.arange(3), watching, timed=False)
-    >>> profiles = Profiles({"page": Role.CATEGORY}, calendar, watching, table)
+    >>> table = pa.table({"page": ["home", "cart", "home"]})
+    >>> calendar = Calendar.infer(np.arange(3), Watching(window="2"), timed=False)
+    >>> profiler = Profiler.infer({"page": Role.CATEGORY}, calendar, table, Watching())
+    >>> profiles = Profiles(profiler, calendar)
     >>> profiles.update(profiles.prepare(table), 0, 2)
     >>> profiles.close(0)
     >>> [(window, profile.rows) for window, profile in profiles.windows()]
@@ -43,18 +64,12 @@ class Profiles(Summary):
     _windows: dict[int, Profile]
 
     def __init__(self, profiler: Any, calendar: Calendar, *older: Any, **options: Any) -> None:
-        self.calendar, self.redaction, self._windows = calendar, NO_REDACTION, {}
         if older:
             profiler = Profiler.infer(profiler, calendar, older[1], older[0], **options)
+        self.calendar = calendar
+        self.redaction = NO_REDACTION
         self._profiler = profiler
-
-    @classmethod
-    def like(cls, calendar: Calendar, profiler: Profiler) -> Self:
-        """No windows yet, of the kind that a watch makes."""
-        blank = cls.__new__(cls)
-        blank.calendar, blank.redaction, blank._windows = calendar, NO_REDACTION, {}
-        blank._profiler = Profiler(copy.deepcopy(profiler.layout), profiler.seed)
-        return blank
+        self._windows = {}
 
     @property
     def layout(self) -> Layout:
@@ -65,11 +80,16 @@ class Profiles(Summary):
         return sum(profile.rows for profile in self._windows.values())
 
     @property
+    def is_one_table(self) -> bool:
+        """Whether it holds rows without times, all together. Any window can be compared with it."""
+        return not self.calendar.timed and len(self._windows) == 1
+
+    @property
     def nbytes(self) -> int:
         return self._profiler.nbytes + sum(profile.nbytes for profile in self._windows.values())
 
-    def prepare(self, table: pa.Table) -> KeyedRows:
-        return self.layout.prepare(table)
+    def prepare(self, batch: pa.Table | ColumnView) -> KeyedRows:
+        return self.layout.prepare(batch)
 
     def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:
         self._profiler.update(rows, start, stop, scores)
@@ -82,27 +102,34 @@ class Profiles(Summary):
     def drop(self, window: int) -> None:
         del self._windows[window]
 
-    def windows(self) -> Iterator[tuple[int, Profile]]:
-        """The windows in order, with the empty ones that a watch of the rows would have seen."""
-        empty, previous = Profiler(self.layout).close(), None
+    def windows(self, longest_gap: int | None = None) -> Iterator[tuple[int, Profile]]:
+        """The windows in order, with the empty ones that a monitor of the rows would have seen."""
+        empty = Profiler(self.layout).close()
+        gap = longest_gap or self.calendar.longest_gap
+        previous = None
         for window in sorted(self._windows):
             if previous is not None:
-                silence = range(previous + 1, min(window, previous + 1 + self.calendar.longest_gap))
+                silence = range(previous + 1, min(window, previous + 1 + gap))
                 yield from ((quiet, empty) for quiet in silence)
             previous = window
             yield window, self._windows[window]
 
     def as_reference(self, layout: Layout) -> list[tuple[int, Profile]]:
         """The windows under another layout, less a first or last one that looks cut short."""
-        windows = [(window, moved(p, self.layout, layout)) for window, p in self.windows()]
+        move = Mover(self.layout, layout)
+        windows = [(w, move(p)) for w, p in self.windows(self.calendar.longest_closure)]
         if not windows:
-            raise InputError("The reference profile holds no events. Profile a longer period.")
-        usual = np.median([profile.rows for _, profile in windows])
-        first, last = (len(windows) > 2 and windows[i][1].rows < 0.6 * usual for i in (0, -1))
-        return windows[int(first) : len(windows) - int(last)]
+            raise InputError("The reference holds no events. Give a longer period.")
+        if len(windows) <= 2:
+            return windows
+        enough = _CUT_SHORT * np.median([profile.rows for _, profile in windows])
+        start = int(windows[0][1].rows < enough)
+        stop = len(windows) - int(windows[-1][1].rows < enough)
+        return windows[start:stop]
 
     def require_windows_of(self, calendar: Calendar) -> None:
-        ours, theirs = (Span(c.window, c.timed) for c in (self.calendar, calendar))
+        ours = Span(self.calendar.window, self.calendar.timed)
+        theirs = Span(calendar.window, calendar.timed)
         if ours != theirs:
             raise InputError(
                 f"The profile differs in window ({ours}, not {theirs}). Use one --window for both."
@@ -117,13 +144,15 @@ class Profiles(Summary):
         self._require_same(other)
         other.require_windows_of(self.calendar)
         self.redaction.require_same(other.redaction, "Can't merge: the profiles")
-        layout, earlier = self.layout.joined(other.layout), self._windows
-        earlier = {window: moved(p, self.layout, layout) for window, p in earlier.items()}
-        if other._windows and (not earlier or other.calendar.origin < self.calendar.origin):
+        layout = self.layout.joined(other.layout)
+        if other._windows and (not self._windows or other.calendar.origin < self.calendar.origin):
             self.calendar = replace(self.calendar, origin=other.calendar.origin)
-        self._profiler, self._windows = Profiler(layout, self._profiler.seed), earlier
+        move_ours = Mover(self.layout, layout)
+        move_theirs = Mover(other.layout, layout)
+        self._windows = {window: move_ours(profile) for window, profile in self._windows.items()}
+        self._profiler = Profiler(layout, self._profiler.seed)
         for window, profile in other._windows.items():
-            self._store(window, moved(profile, other.layout, layout))
+            self._store(window, move_theirs(profile))
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         return super().describe() | {
@@ -136,20 +165,9 @@ class Profiles(Summary):
 
     def _store(self, window: int, profile: Profile) -> None:
         if window in self._windows:
-            held = moved(self._windows[window], self.layout, self.layout)
+            held = Mover(self.layout, self.layout)(self._windows[window])
             held.merge(profile)
             profile = held
-        items = min(2048 * len(profile.totals), 65_536)
-        rows = 32_768 // len(profile.sample)
-        self._windows[window] = profile.thinned(items, max(rows, 8), mergeable=True)
-
-
-def moved(profile: Profile, old: Layout, new: Layout) -> Profile:
-    """A copy of a profile under another layout. Early profiles lack the channels added later."""
-    channels = {c.identity: i for i, c in enumerate(old.channels[: len(profile.totals)])}
-    sources = {name: index for index, name in enumerate(old.sources[: len(profile.sample)])}
-    return profile.taken(
-        np.array([channels.get(channel.identity, -1) for channel in new.channels], np.int64),
-        np.array([sources.get(name, -1) for name in new.sources]),
-        np.array([channel.gate >= 0 for channel in new.channels], bool),
-    )
+        items = min(_ITEMS_A_CHANNEL * len(profile.totals), _MOST_ITEMS)
+        rows = max(_SAMPLED_KEYS // len(profile.sample), _FEWEST_SAMPLED_ROWS)
+        self._windows[window] = profile.thinned(items, rows, mergeable=True)

@@ -4,17 +4,28 @@ from collections.abc import Callable
 from itertools import filterfalse, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eddyline.base.arrays import Integers
+from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.keys import Keys
 
-_SLOTS, _FIRST, _MOST, _LENGTH = 1024, 256, 4096, 80
+#: So many of a column's first values are named, whether or not they recur.
+_FIRST = 256
+#: The most names of each of the two sorts, and the most characters in one.
+_MOST = 4096
+_LENGTH = 80
 
+#: A slot holds the key that last fell in it, and how often in a row it has done so.
+_SLOT = np.dtype([("key", np.uint64), ("run", np.uint64)])
+_SLOTS = 1024
 #: A value recurs, and is common, when it is met so often with no other in its slot between.
-_RECURS, _COMMON = 3, 16
+_RECURS = 3
+_COMMON = 16
+#: Runs start again at this length, so that a name that made way is given again.
+_LONGEST_RUN = 256
 
 
 class ValueNames:
@@ -26,24 +37,31 @@ class ValueNames:
 
     _common: dict[int, str]
     _recurring: dict[int, str]
-    #: For each slot, the key that last fell in it and how often in a row.
-    _runs: Keys
+    _slots: Records
 
     def __init__(self) -> None:
-        self._common, self._recurring, self._runs = {}, {}, np.zeros((_SLOTS, 2), np.uint64)
+        self._common = {}
+        self._recurring = {}
+        self._slots = np.zeros(_SLOTS, _SLOT)
 
     @property
     def nbytes(self) -> int:
         names = (*self._common.values(), *self._recurring.values())
-        return self._runs.nbytes + sum(8 + len(name) for name in names)
+        return self._slots.nbytes + sum(np.uint64().nbytes + len(name) for name in names)
+
+    @property
+    def common(self) -> dict[int, str]:
+        """The names of the first values and of the common ones, by key."""
+        return self._common
 
     def get(self, key: int) -> str | None:
         return self._common.get(key) or self._recurring.get(key)
 
     def update(self, keys: Keys, spell: Callable[[Integers], list[str]]) -> None:
         """`spell` gives the text of the keys at some positions."""
-        runs, room = np.empty(len(keys), np.uint8), _FIRST - len(self._common)
-        _count_runs(self._runs, keys, runs)
+        runs = np.empty(len(keys), np.uint8)
+        _count_runs(self._slots, keys, runs)
+        room = _FIRST - len(self._common)
         firsts = _unnamed(keys, runs == 1, self._common)[:room] if room > 0 else []
         common = sorted(firsts + _unnamed(keys, runs == _COMMON, self._common))
         recurring = _unnamed(keys, runs == _RECURS, self._recurring)
@@ -64,10 +82,10 @@ class ValueNames:
                 del names[key]
 
     def _restore(self) -> None:
-        require_sound(self._runs.shape == (_SLOTS, 2))
+        require_sound(self._slots.dtype == _SLOT and self._slots.shape == (_SLOTS,))
 
 
-def _unnamed(keys: Keys, among: np.ndarray, names: dict[int, str]) -> list[int]:
+def _unnamed(keys: Keys, among: NDArray[np.bool_], names: dict[int, str]) -> list[int]:
     """The first position of each key that has no name yet."""
     backwards = np.flatnonzero(among)[::-1]
     firsts = dict(zip(keys[backwards].tolist(), backwards.tolist(), strict=True))
@@ -75,10 +93,11 @@ def _unnamed(keys: Keys, among: np.ndarray, names: dict[int, str]) -> list[int]:
 
 
 @jit(_nrt=False)
-def _count_runs(slots: Keys, keys: Keys, runs: np.ndarray) -> None:
-    """Each key's run in its slot so far, modulo 256; 0 for a missing one."""
+def _count_runs(slots: Records, keys: Keys, runs: NDArray[np.uint8]) -> None:
+    """Each key's run in its slot so far; 0 for a missing one."""
     for position, key in enumerate(keys):
-        slot = key % np.uint64(_SLOTS)
-        run = (np.int64(slots[slot, 1]) * (slots[slot, 0] == key) + 1) % 256
-        slots[slot, 0], slots[slot, 1] = key, run
+        slot = slots[key % np.uint64(_SLOTS)]
+        run = (np.int64(slot.run) * (slot.key == key) + 1) % _LONGEST_RUN
+        slot.key = key
+        slot.run = run
         runs[position] = run if key != MISSING else 0

@@ -5,172 +5,213 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.summary import require_sound
-from eddyline.drift.profiles.keys import Keys, numbers_of
-from eddyline.drift.profiles.profile import (
-    SAMPLE_ROWS,
-    Past,
-    Profile,
-    Total,
-    Weights,
-    pooled,
-    stacked,
-)
+from eddyline.drift.profiles.items import Items, Weighted
+from eddyline.drift.profiles.keys import LAST_KEY, Keys, Record, keys_of, numbers_of, tolerance
+from eddyline.drift.profiles.profile import SAMPLE_ROWS, ClosedWindow, Profile
+from eddyline.drift.profiles.totals import TOTALS
 from eddyline.drift.reference.histogram import (
     CELLS,
-    CHANNEL,
-    EDGES,
     FEW_VALUES,
-    FIRST,
-    GROUPED,
     GROUPS,
-    KIND,
-    SOURCE,
-    WIDTH,
-    Kind,
-    Tallies,
+    HISTOGRAM,
+    TARGET,
+    Cells,
+    TargetKind,
     count_window,
 )
 
-_LAST_KEY = np.uint64(2**64 - 1)
+#: A number's cells end at these shares of its reference, and its groups at every eighth.
+_QUANTILES = np.arange(1, 32) / 32
+_EIGHTHS = slice(3, None, 4)
+#: A category's value gets a cell if it has this share of the rows, while so many stay for the rest.
+_POPULAR = 0.004
+_HASHED_CELLS = 16
+#: How much a prior on the slope of Heaps' law weighs, as a variance of log rows.
+_PRIOR_FIRMNESS = 1e-3
 
 
-class Known(NamedTuple):
-    """The sorted values of each subject's reference, end to end."""
+class NewTarget(NamedTuple):
+    kind: TargetKind
+    channel: int = -1
+    source: int = -1
+    first: int = -1
+    second: int = -1
 
-    offsets: Integers
-    keys: Keys
-    weights: Weights
 
-    def of(self, subject: int) -> tuple[Keys, Weights]:
-        start, stop = self.offsets[subject], self.offsets[subject + 1]
-        return self.keys[start:stop], self.weights[start:stop]
+class _Seen(NamedTuple):
+    """A channel's values in a reference, and in how many of its windows each was."""
+
+    values: Weighted
+    windows: Integers
 
 
 class Binning:
-    """A row for each subject: the event rate, each channel, and some pairs of columns."""
+    """The targets of the tests, each with its cells: the event rate, channels, and some pairs."""
 
-    subjects: Integers
-    #: A number's cells end at these quantiles. A category's popular values get a cell each, and the
-    #: rest are hashed to the cells left over, as in one row of a count-min sketch.
-    edges: Keys
-    #: The same, coarser, for tables of pairs.
-    groups: Keys
-    #: A number's origin and scale; the slope of a category's log distinct count on log rows.
-    frames: Floats
-    known: Known
+    #: See `TARGET`.
+    targets: Records
+    #: By target: the values that a category's reference has seen.
+    known: Items
 
     def __init__(self) -> None:
-        self.subjects, self.frames = np.zeros((0, 7), np.int64), np.zeros((0, 2))
-        self.edges, self.groups = (np.zeros((0, n), np.uint64) for n in (CELLS, GROUPS))
-        self.known = Known(*stacked([]))
+        self.targets = np.zeros(0, TARGET)
+        self.known = Items.stacked([])
 
     def __len__(self) -> int:
-        return len(self.subjects)
+        return len(self.targets)
 
     @property
     def nbytes(self) -> int:
-        arrays = (self.subjects, self.edges, self.groups, self.frames, *self.known)
-        return sum(array.nbytes for array in arrays)
+        return self.targets.nbytes + self.known.nbytes
 
-    def extend(self, subjects: list[tuple[int, int, int, int, int]]) -> None:
-        """Each is given as its kind, its channel and source, and the two subjects of a pair."""
-        more = ((0, len(subjects)), (0, 0))
-        rows = np.array([(*subject, 0, 0) for subject in subjects], np.int64).reshape(-1, 7)
-        self.subjects, self.frames = np.vstack([self.subjects, rows]), np.pad(self.frames, more)
-        self.edges, self.groups = np.pad(self.edges, more), np.pad(self.groups, more)
-        self.known = self.known._replace(offsets=np.pad(self.known.offsets, more[0], "edge"))
+    def extend(self, targets: list[NewTarget]) -> None:
+        added = np.zeros(len(targets), TARGET)
+        for field, values in zip(NewTarget._fields, zip(*targets, strict=True), strict=False):
+            added[field] = values
+        self.targets = np.concatenate([self.targets, added])
+        offsets = np.pad(self.known.offsets, (0, len(targets)), "edge")
+        self.known = self.known._replace(offsets=offsets)
         self._restore()
 
-    def lay(self, subjects: list[int], profiles: list[Profile]) -> Known:
-        """Fit the cells of these subjects to their reference windows.
+    def lay(self, targets: list[int], profiles: list[Profile]) -> Items:
+        """Fit the cells of these targets to their reference windows.
 
         Returns the values that no window has to itself: to each, those are the known ones.
         """
-        values = [self.known.of(subject) for subject in range(len(self))]
-        shared, pool = list(values), lru_cache(1)(partial(pooled, profiles))
-        for subject in subjects:
-            kind, channel = self.subjects[subject, [KIND, CHANNEL]]
+        known = [self.known.of(target) for target in range(len(self))]
+        recurring = list(known)
+        seen_in = lru_cache(1)(partial(_seen, profiles))  # a text's targets share a channel
+        for index in targets:
+            target = self.targets[index]
+            channel = int(target["channel"])
             if channel < 0:
                 continue
-            keys, weights, windows = pool(channel)
-            edges = groups = keys[:0]
-            if kind == Kind.BAND:
-                band = np.count_nonzero(self.subjects[:subject, CHANNEL] == channel) - 1
-                ranked = np.argsort(-weights, kind="stable")[band * (CELLS - 1) :][: CELLS - 1]
-                # A word that only a few windows hold owes its rank to chance.
-                edges = np.sort(keys[ranked[2 * windows[ranked] >= windows.max(initial=0)]])
-            elif kind != Kind.NUMBER:
-                edges, groups = _popular(keys, weights)
-                self.frames[subject, 0] = _slope_of_variety(profiles, channel)
-                recurs = (
-                    windows > 1 if len(profiles) > 1 else weights > _grain(profiles[0], channel)
-                )
-                values[subject], shared[subject] = (keys, weights), (keys[recurs], weights[recurs])
-            elif len(keys):
-                edges, groups, self.frames[subject] = _quantiles(keys, weights)
+            seen = seen_in(channel)
+            if target["kind"] == TargetKind.NUMBER:
+                _lay_number(target, seen.values, _totals_of(profiles, channel))
+            elif target["kind"] == TargetKind.BAND:
+                band = np.count_nonzero(self.targets["channel"][:index] == channel) - 1
+                _lay_band(target, seen, band)
             else:
-                self.frames[subject] = 0, 1
-            for table, used, marks in ((self.edges, EDGES, edges), (self.groups, GROUPED, groups)):
-                table[subject] = _LAST_KEY
-                table[subject, : len(marks)], self.subjects[subject, used] = marks, len(marks)
-        self.known = Known(*stacked(values))
-        return Known(*stacked(shared))
+                _lay_category(target, seen.values, _totals_of(profiles, channel))
+                known[index] = seen.values
+                recurring[index] = _recurring(seen, profiles, channel)
+        self.known = Items.stacked(known)
+        self._restore()
+        return Items.stacked(recurring)
 
-    def tally(self, windows: list[Past], chosen: Integers, known: Known | None = None) -> Tallies:
-        """By window and chosen subject."""
-        tallies = np.empty((len(windows), len(chosen), WIDTH), np.float32)
-        offsets, keys, _ = known or self.known
-        cells = self.subjects, self.edges, self.groups, self.frames, offsets, keys
-        for index, (_, _, exposure, p) in enumerate(windows):
-            items = p.totals, p.offsets, p.keys, p.weights, p.sample
-            count_window(p.rows, exposure, *items, *cells, chosen, self._codes, tallies[index])
-        return tallies
+    def count(self, window: ClosedWindow, chosen: Integers, histograms: Records) -> None:
+        """Fill a window's histogram for each chosen target."""
+        count_window(window.profile.contents, window.exposure, self._cells, chosen, histograms)
+
+    def histograms(
+        self, windows: list[ClosedWindow], chosen: Integers, known: Items | None = None
+    ) -> Records:
+        """By window and chosen target. `known` stands in for the values that were seen."""
+        histograms = np.empty((len(windows), len(chosen)), HISTOGRAM)
+        known = known or self.known
+        cells = self._cells._replace(known_offsets=known.offsets, known=known.keys)
+        for window, row in zip(windows, histograms, strict=True):
+            count_window(window.profile.contents, window.exposure, cells, chosen, row)
+        return histograms
 
     def _restore(self) -> None:
-        count, arrays = len(self), (self.subjects, self.edges, self.groups, self.frames)
-        require_sound([a.shape for a in arrays] == [(count, n) for n in (7, CELLS, GROUPS, 2)])
-        require_sound(len(self.known.offsets) == count + 1 and self.subjects.min() >= -1)
-        require_sound((self.subjects[:, FIRST:].max(axis=0) < (count, count, CELLS, GROUPS)).all())
-        self._codes = np.empty((self.subjects[:, SOURCE].max() + 1, SAMPLE_ROWS + 2), np.uint8)
+        targets = self.targets
+        require_sound(targets.dtype == TARGET and targets.ndim == 1)
+        self.known.require_sound(len(self))
+        limits = {"first": len(self), "second": len(self), "edge_count": CELLS}
+        for field, limit in (limits | {"group_count": GROUPS, "kind": len(TargetKind)}).items():
+            require_sound(((targets[field] >= -1) & (targets[field] < limit)).all())
+        sources = targets["source"].max() + 1
+        codes = np.empty((sources, SAMPLE_ROWS), np.uint8)
+        is_grouped = np.zeros(sources, bool)
+        self._cells = Cells(targets, self.known.offsets, self.known.keys, codes, is_grouped)
 
 
-def _quantiles(keys: Keys, weights: Weights) -> tuple[Keys, Keys, tuple[float, float]]:
-    shares = weights.cumsum(dtype=np.float64)
-    quantiles = keys[np.searchsorted(shares, np.arange(1, 32) / 32 * shares[-1])]
-    # Values beyond the reference's range get a cell on either side.
-    edges = np.unique(np.append(quantiles, [keys[0] - np.uint64(1), keys[0], keys[-1]]))
-    low, middle, high, least, most = numbers_of(np.append(quantiles[3::12], keys[[0, -1]]))
-    return (
-        edges,
-        np.unique(quantiles[3::4]),
-        (middle, high - low or most - least or abs(middle) or 1),
-    )
+def _seen(profiles: list[Profile], channel: int) -> _Seen:
+    every = Items.stacked(profile.items.of(channel) for profile in profiles if profile.rows)
+    keys, places, windows = np.unique(every.keys, return_inverse=True, return_counts=True)
+    return _Seen(Weighted(keys, np.bincount(places, every.weights).astype(np.float32)), windows)
 
 
-def _popular(keys: Keys, weights: Weights) -> tuple[Keys, Keys]:
-    common = np.flatnonzero(weights >= 0.004 * weights.sum())
-    ranked = keys[common[np.argsort(-weights[common], kind="stable")][: CELLS - 16]]
-    return np.sort(ranked), ranked[: GROUPS - 1 - (len(keys) > GROUPS)]
+def _totals_of(profiles: list[Profile], channel: int) -> Records:
+    """A channel's totals in each window that has values."""
+    held = b"".join(profile.totals[channel : channel + 1].tobytes() for profile in profiles)
+    totals = np.frombuffer(held, TOTALS)
+    return totals[totals["present"] > 0]
 
 
-def _grain(profile: Profile, channel: int) -> float:
-    """The most weight that a value seen just once can have: in a lone window, those are the new."""
-    if channel >= len(profile.totals):
-        return 1.0
-    return 1.5 * profile.items(channel)[1].sum() / max(profile.totals[channel, Total.WORTH], 1)
+def _mark(target: Record, edges: Keys, groups: Keys) -> None:
+    target["edges"] = np.pad(edges, (0, CELLS - len(edges)), constant_values=LAST_KEY)
+    target["groups"] = np.pad(groups, (0, GROUPS - len(groups)), constant_values=LAST_KEY)
+    target["edge_count"] = len(edges)
+    target["group_count"] = len(groups)
 
 
-def _slope_of_variety(profiles: list[Profile], channel: int) -> float:
+def _lay_number(target: Record, values: Weighted, totals: Records) -> None:
+    if not len(values.keys):
+        _mark(target, values.keys, values.keys)
+        target["origin"] = 0
+        target["scale"] = 1
+        return
+    running = values.weights.cumsum(dtype=np.float64)
+    quantiles = numbers_of(values.keys[np.searchsorted(running, _QUANTILES * running[-1])])
+    low, middle, high = quantiles[_EIGHTHS][::3]
+    least = totals["least"].min()
+    most = totals["most"].max()
+    spread = high - low or most - least
+    # An edge lies just past its value, which may then move by a hair and keep its cell. Values
+    # beyond the reference's range get a cell on either side.
+    below = keys_of(np.array([least - tolerance(least, spread)])) - np.uint64(1)
+    edges = _just_past(np.array([least, *quantiles, most]), spread)
+    _mark(target, np.union1d(below, edges), _just_past(quantiles[_EIGHTHS], spread))
+    target["origin"] = middle
+    target["scale"] = spread or abs(middle) or 1
+    target["least"] = least
+    target["most"] = most
+
+
+def _just_past(numbers: Floats, spread: float) -> Keys:
+    return np.unique(keys_of(np.array([x + tolerance(x, spread) for x in numbers.tolist()])))
+
+
+def _lay_band(target: Record, seen: _Seen, band: int) -> None:
+    ranked = np.argsort(-seen.values.weights, kind="stable")[band * (CELLS - 1) :][: CELLS - 1]
+    # A word that only a few windows hold owes its rank to chance.
+    steady = ranked[2 * seen.windows[ranked] >= seen.windows.max(initial=0)]
+    words = np.sort(seen.values.keys[steady])
+    _mark(target, words, words[:0])
+
+
+def _lay_category(target: Record, values: Weighted, totals: Records) -> None:
+    keys, weights = values
+    common = np.flatnonzero(weights >= _POPULAR * weights.sum())
+    ranked = keys[common[np.argsort(-weights[common], kind="stable")][: CELLS - _HASHED_CELLS]]
+    hashed_groups = 2 if len(keys) > GROUPS else 1
+    _mark(target, np.sort(ranked), ranked[: GROUPS - hashed_groups])
+    target["heaps_slope"] = _heaps_slope(totals)
+
+
+def _recurring(seen: _Seen, profiles: list[Profile], channel: int) -> Weighted:
+    """The values of several windows or, if there is only one, those of several rows."""
+    keys, weights = seen.values
+    recurs = seen.windows > 1
+    if len(profiles) == 1 and len(keys):
+        one_row = weights.sum() / max(profiles[0].totals["worth"][channel], 1)
+        recurs = weights > 1.5 * one_row  # midway between one row and two
+    return Weighted(keys[recurs], weights[recurs])
+
+
+def _heaps_slope(totals: Records) -> float:
     """Heaps' law: distinct values grow as a power of the rows."""
-    totals = np.array([p.totals[channel] for p in profiles if channel < len(p.totals)]).reshape(
-        -1, 6
-    )
-    rows, distinct = totals[totals[:, Total.PRESENT] > 0].T[[Total.PRESENT, Total.DISTINCT]]
-    if not len(rows):
+    if not len(totals):
         return 0.0
-    spread = np.cov(np.log([rows, distinct + FEW_VALUES]), aweights=rows, ddof=0)
+    rows = totals["present"]
+    distinct = totals["distinct"]
+    (variance, covariance), _ = np.cov(np.log([rows, distinct + FEW_VALUES]), aweights=rows, ddof=0)
     # Where windows hardly differ in size, fall back on how rarely values repeat.
-    prior, firmness = distinct.sum() / rows.sum(), 1e-3
-    return float(np.clip((spread[0, 1] + firmness * prior) / (spread[0, 0] + firmness), 0, 1))
+    prior = distinct.sum() / rows.sum()
+    slope = (covariance + _PRIOR_FIRMNESS * prior) / (variance + _PRIOR_FIRMNESS)
+    return float(np.clip(slope, 0, 1))

@@ -1,196 +1,312 @@
-"""What each subject is expected to look like at each phase of the week."""
+"""What each target is expected to look like at each phase of the week."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.summary import require_sound
 from eddyline.drift.calendar import Calendar
+from eddyline.drift.profiles.keys import Record
 from eddyline.drift.profiles.layout import Channel
-from eddyline.drift.profiles.pairs import choose_pairs
-from eddyline.drift.profiles.profile import Past
-from eddyline.drift.reference.binning import Binning
-from eddyline.drift.reference.effects import effect_sizes
-from eddyline.drift.reference.histogram import FIRST, KIND, ROWS, SECOND, WIDTH, Kind, Tallies
-from eddyline.drift.reference.statistics import STATISTICS, TESTS
+from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.reference.binning import Binning, NewTarget
+from eddyline.drift.reference.histogram import (
+    HISTOGRAM,
+    SUM_OF_HISTOGRAMS,
+    TargetKind,
+    as_histograms,
+    as_matrix,
+)
+from eddyline.drift.reference.pairs import choose_pairs
+from eddyline.drift.reference.peers import Peers, find_peers
+from eddyline.drift.reference.period import ReferencePeriod
+from eddyline.drift.reference.routine import routine_variation
+from eddyline.drift.reference.spans import NORM, Spans, Workspace, likeliest_start
+from eddyline.drift.reference.statistics import STATISTICS, TESTS, Statistic
 from eddyline.drift.reference.thresholds import (
-    ALARM_TAIL,
-    EACH,
-    FACTOR,
-    RUN,
-    TOTAL,
-    TYPICAL,
-    WARNING_TAIL,
+    FINDING,
+    Comparands,
+    Tests,
     judge,
     levels_of,
-    likeliest_start,
-    routine_variation,
     squared_student,
-    workspace,
 )
 from eddyline.features.roles import Role
 
-#: The subjects of a channel. The bands hold a text's 500 or so most common words.
+#: The event rate is always the first target.
+RATE_TARGET = 0
+
+#: The targets of a channel. The bands hold a text's 500 or so most common words.
 _KINDS = {
-    Role.NUMBER: [Kind.NUMBER],
-    Role.CATEGORY: [Kind.CATEGORY],
-    Role.TEXT: [Kind.WORDS] + [Kind.BAND] * 8,
+    Role.NUMBER: [TargetKind.NUMBER],
+    Role.CATEGORY: [TargetKind.CATEGORY],
+    Role.TEXT: [TargetKind.WORDS] + [TargetKind.BAND] * 8,
 }
+
+#: So many targets are calibrated at a time, to bound memory.
+_TARGETS_AT_A_TIME = 64
+#: The degrees of freedom of routine variation. Fewer would blind a short reference, and more
+#: would trust a long one's tails too far.
+_FEWEST_DEGREES = 6
+_MOST_DEGREES = 30
+
+
+class Fitting(NamedTuple):
+    """Some targets, and the windows that are to be their reference."""
+
+    targets: list[int]
+    windows: list[ClosedWindow]
+    #: There will be another, from more windows.
+    growing: bool = False
+    #: The windows are on this stream's clock.
+    dated: bool = True
 
 
 class Change(NamedTuple):
-    """The latest windows of one subject, as far back as they differ from the reference."""
+    """The latest windows of one target, and the sums of their histograms and their reference's."""
 
-    windows: list[Past]
-    seen: Floats
-    due: Floats
+    windows: list[ClosedWindow]
+    seen: Record
+    due: Record
 
 
 class Reference:
-    """The expected tallies and the norms of the subjects in a `Binning`.
+    """The expected histograms and the norms of the targets in a `Binning`.
 
     Each is fitted on its own, so one can get a new reference while the rest keep theirs.
     """
 
     calendar: Calendar
     sensitivity: str
-    grid: Binning
-    #: By phase and subject: the sum of the tallies of the reference windows that are like it.
-    expected: Tallies
-    #: By subject. See `thresholds`.
-    norms: Floats
-    _routine: Floats
-    _spans: Floats
+    binning: Binning
+    #: By phase and target: the sum of the histograms of the reference windows that are like it.
+    expected: Records
+    tests: Tests
+    #: By target: the degrees of freedom of its routine variation.
+    _degrees: Floats
+    periods: list[ReferencePeriod]
+    #: By target: the index of its period, or -1.
+    period_of: Integers
     _paired: bool
 
     def __init__(self, calendar: Calendar, sensitivity: str) -> None:
-        self.calendar, self.sensitivity, self.grid = calendar, sensitivity, Binning()
-        self.expected = np.zeros((calendar.phases, 0, WIDTH), np.float32)
-        spans = len(calendar.spans)
-        self.norms, self._routine = np.zeros((0, 6)), np.zeros((0, spans, STATISTICS))
-        self._spans, self._paired = np.zeros((0, spans, 2, WIDTH)), False
-        self._extend([(Kind.RATE, -1, -1, -1, -1)])
+        self.calendar = calendar
+        self.sensitivity = sensitivity
+        self.binning = Binning()
+        self.expected = np.zeros((calendar.phases, 0), HISTOGRAM)
+        self.tests = self._untested(0)
+        self._degrees = np.zeros(0)
+        self.periods = []
+        self.period_of = np.zeros(0, np.int64)
+        self._paired = False
+        self._extend([NewTarget(TargetKind.RATE)])
 
     def __len__(self) -> int:
-        return len(self.grid)
+        return len(self.binning)
 
     @property
     def nbytes(self) -> int:
-        arrays = (self.expected, self.norms, self._routine, self._spans)
-        return self.grid.nbytes + sum(array.nbytes for array in arrays)
+        return sum(p.nbytes for p in (self.binning, self.expected, *self.tests, *self.periods))
 
     @property
-    def tested(self) -> np.ndarray:
-        return self.norms[:, FACTOR] > 0
+    def tested(self) -> NDArray[np.bool_]:
+        return self.tests.norms["factor"] > 0
+
+    def period(self, target: int) -> ReferencePeriod | None:
+        return self.periods[self.period_of[target]] if self.period_of[target] >= 0 else None
 
     def add(self, channels: dict[int, Channel]) -> list[int]:
-        """New subjects, untested until they are fitted."""
-        kinds = ((i, c, kind) for i, c in channels.items() for kind in _KINDS[c.role])
-        return self._extend([(kind, i, channel.source, -1, -1) for i, channel, kind in kinds])
+        """New targets, untested until they are fitted."""
+        return self._extend(
+            [
+                NewTarget(kind, index, channel.source)
+                for index, channel in channels.items()
+                for kind in _KINDS[channel.role]
+            ]
+        )
 
-    def fit(
-        self, subjects: list[int], past: list[Past], pairable: list[int], growing: bool
-    ) -> list[int]:
-        """Take these windows as the reference of these subjects. Returns all that were fitted.
+    def add_rule(self, index: int, channel: Channel) -> None:
+        self._extend([NewTarget(TargetKind.RULE, index, channel.source)])
+
+    def fit(self, fitting: Fitting, pairable: list[int]) -> list[int]:
+        """Give some targets a reference. Returns all that were fitted.
 
         A pair's groups are those of its columns, so it is fitted with either. The pairs are chosen
         from `pairable` the first time.
         """
-        profiles = [window.profile for window in past]
-        known_to_peers = self.grid.lay(subjects, profiles)
+        targets, windows, growing, dated = fitting
+        known_to_peers = self.binning.lay(targets, [window.profile for window in windows])
         if not self._paired and pairable:
-            self._paired, numeric = True, self.grid.subjects[:, KIND] == Kind.NUMBER
-            new = choose_pairs(pairable, self.grid, profiles)
-            self._extend([(Kind.PAIR + (numeric[a] & numeric[b]), -1, -1, a, b) for a, b in new])
-        self.norms[subjects, FACTOR] = 1
-        pairs = self._pairs_of(subjects)
-        sides = self.grid.subjects[pairs][:, [FIRST, SECOND]]
-        fitted = np.union1d(subjects, pairs[self.tested[sides].all(axis=1)])
-        phases = np.array([window.phase for window in past])
-        peers = self.calendar.peers(phases, growing=growing)
-        for chosen in (fitted[n : n + 64] for n in range(0, len(fitted), 64)):  # to bound memory
-            self._calibrate(chosen, self.grid.tally(past, chosen, known_to_peers), phases, peers)
+            self._add_pairs(pairable, windows)
+        self.tests.norms["factor"][targets] = 1
+        pairs = self._pairs_of(targets)
+        fitted = np.union1d(targets, pairs[self.tested[self._sides[pairs]].all(axis=1)])
+        fitted = fitted.astype(np.int64)
+
+        phases = np.array([window.phase for window in windows])
+        events = np.array([window.profile.rows for window in windows], float)
+        peers = find_peers(self.calendar, phases, events, growing=growing)
+        earlier = self.tests.routine[fitted]
+        columns = fitted[fitted != RATE_TARGET]
+        groups = np.split(columns, range(_TARGETS_AT_A_TIME, len(columns), _TARGETS_AT_A_TIME))
+        for chosen in filter(len, [fitted[fitted == RATE_TARGET], *groups]):
+            histograms = self.binning.histograms(windows, chosen, known_to_peers)
+            self._calibrate(chosen, histograms, phases, peers)
+        if len(windows) < self.calendar.stages[0]:  # too few to show how much windows vary
+            self.allow_for(fitted, earlier)
+        self._set_tails(fitted)
+
+        channels = self.binning.targets["channel"][fitted]
+        channels = np.unique(channels[channels >= 0]).tolist()
+        self._keep_period(fitted, ReferencePeriod.of(windows, peers, channels, dated=dated))
         return fitted.tolist()
 
-    def suspend(self, subjects: list[int]) -> list[int]:
-        """Stop testing these subjects and their pairs, which are returned with them."""
-        suspended = [*subjects, *self._pairs_of(subjects).tolist()]
-        self.norms[suspended, FACTOR] = 0
+    def allow_for(self, targets: Integers, routine: Floats) -> None:
+        """Take the routine variation of these targets to be at least so much."""
+        self.tests.routine[targets] = np.maximum(self.tests.routine[targets], routine)
+
+    def suspend(self, targets: list[int]) -> list[int]:
+        """Stop testing these targets and their pairs, which are returned with them."""
+        suspended = [*targets, *self._pairs_of(targets).tolist()]
+        self.tests.norms["factor"][suspended] = 0
         return suspended
 
-    def neighbours(self, subjects: list[int]) -> list[int]:
-        """The pairs under test that share a column with a pair among these subjects."""
-        sides = self.grid.subjects[subjects][:, [FIRST, SECOND]]
+    def neighbours(self, targets: list[int]) -> list[int]:
+        """The pairs under test that share a column with a pair among these targets."""
+        sides = self._sides[targets]
         pairs = self._pairs_of(sides[sides >= 0].tolist())
         return pairs[self.tested[pairs]].tolist()
 
     def raise_thresholds(self, factors: dict[int, float]) -> None:
-        """Multiply the squared thresholds of these subjects, and leave all others as fitted."""
-        self.norms[:, FACTOR] = self.tested
-        self.norms[list(factors), FACTOR] *= list(factors.values())
+        """Multiply the squared thresholds of these targets, and leave all others as fitted."""
+        factor = self.tests.norms["factor"]
+        factor[:] = self.tested
+        factor[list(factors)] *= list(factors.values())
 
-    def compare(self, now: Past, sized: Integers) -> tuple[int, Floats, Floats]:
-        """A window's highest level, each subject's finding, and the effect sizes of `sized`."""
-        grid, sizes = self.grid, np.empty((len(sized), 3))
-        tallies = grid.tally([now], self._every)[0], self.expected[now.phase]
-        effect_sizes(grid.subjects, grid.edges, grid.frames, sized, *tallies, sizes)
-        findings = np.zeros((len(self._every), EACH + STATISTICS))
-        state = self.lengths, self._levels, self.norms, self._routine, self._spans
-        level: int = judge(now.window, grid.subjects, *tallies, *state, *self._room, findings)
-        return level, findings, sizes
+    def set_sensitivity(self, sensitivity: str) -> None:
+        if sensitivity != self.sensitivity:
+            self.sensitivity = sensitivity
+            self._restore()
+            self._set_tails(np.flatnonzero(self._degrees))
 
-    def locate(self, subject: int, statistic: int, past: list[Past]) -> Change:
-        """Estimate when, among these latest windows, a subject changed."""
-        observed = self.grid.tally(past, np.array([subject])).reshape(len(past), WIDTH)
-        expected = self.expected[[window.phase for window in past], subject]
-        kind, total = self.grid.subjects[subject, KIND], self.norms[subject, TOTAL]
-        span = np.zeros((2, WIDTH))
-        first: int = likeliest_start(kind, statistic, observed, expected, total, span, *self._room)
-        return Change(past[first:], span[0], span[1])
+    def compare(self, now: ClosedWindow, allowance: float = 0.0) -> tuple[int, Records]:
+        """A window's highest level, and each target's `FINDING`."""
+        self.binning.count(now, self._every, self._observed)
+        sides = Comparands(self.binning.targets, self._observed, self.expected[now.phase])
+        levels = self._levels._replace(allowance=allowance) if allowance else self._levels
+        findings = np.zeros(len(self._every), FINDING)
+        level: int = judge(now.window, sides, self.tests, levels, self._room, findings)
+        return level, findings
 
-    def _pairs_of(self, subjects: list[int]) -> Integers:
-        return np.flatnonzero(np.isin(self.grid.subjects[:, [FIRST, SECOND]], subjects).any(axis=1))
+    def usual_events(self, phase: int) -> float:
+        """In a window at this phase; 0 if that isn't known."""
+        expected = self.expected[phase, RATE_TARGET]
+        return float(expected["size"] / expected["rows"]) if expected["rows"] else 0.0
+
+    def locate(self, target: int, statistic: int, windows: list[ClosedWindow]) -> int:
+        """Estimate in which of these latest windows a target changed."""
+        return windows[self._scan(target, statistic, windows)[0]].window
+
+    def change(self, target: int, windows: list[ClosedWindow]) -> Change:
+        _, run = self._scan(target, Statistic.CHECK, windows)
+        return Change(windows, run.seen[0], run.due[0])
+
+    def _scan(self, target: int, statistic: int, windows: list[ClosedWindow]) -> tuple[int, Spans]:
+        observed = self.binning.histograms(windows, np.array([target])).ravel()
+        expected = self.expected[[window.phase for window in windows], target]
+        kind = self.binning.targets["kind"][target]
+        total = self.tests.norms["total"][target]
+        run = Spans.empty(1)
+        first = likeliest_start(kind, int(statistic), observed, expected, total, run, self._room)
+        return first, run
+
+    def _add_pairs(self, columns: list[int], windows: list[ClosedWindow]) -> None:
+        self._paired = True
+        targets = self.binning.targets
+        pairs = []
+        for first, second in choose_pairs(columns, targets, [w.profile for w in windows]):
+            are_numbers = (targets["kind"][[first, second]] == TargetKind.NUMBER).all()
+            kind = TargetKind.NUMBER_PAIR if are_numbers else TargetKind.PAIR
+            pairs.append(NewTarget(kind, first=first, second=second))
+        self._extend(pairs)
+
+    def _pairs_of(self, targets: list[int]) -> Integers:
+        return np.flatnonzero(np.isin(self._sides, targets).any(axis=1))
 
     def _calibrate(
-        self, chosen: Integers, tallies: Tallies, phases: Integers, peers: list[Integers]
+        self, chosen: Integers, histograms: Records, phases: Integers, peers: Peers
     ) -> None:
-        sums = np.array([tallies[like].sum(axis=0) for like in peers])
-        self.expected[:, chosen], self._spans[chosen] = sums, 0
-        pools = np.array([like[0] if len(like) else -1 for like in peers])[phases]
+        """`chosen` is the event rate alone, or other targets. `histograms` are by window."""
+        is_rate = chosen[0] == RATE_TARGET
+        pool_of = peers.of_rate if is_rate else peers.of_columns
+        observed = as_matrix(histograms)
+        no_pool = np.zeros_like(observed[0])
+        expected = np.array([*(observed[pool].sum(axis=0) for pool in peers.pools), no_pool])
+        expected = expected[pool_of]
+        self.expected[:, chosen] = as_histograms(expected)
+
+        norms = np.zeros(len(chosen), NORM)
+        norms["total"] = histograms["rows"].sum(axis=0, dtype=np.float64)
+        norms["typical"] = histograms["size" if is_rate else "rows"].mean(axis=0)
+        norms["factor"] = 1
+        self.tests.norms[chosen] = norms
+        self.tests.seen[chosen] = self.tests.due[chosen] = np.zeros((), SUM_OF_HISTOGRAMS)
+
+        kinds = self.binning.targets["kind"][chosen]
+        others = as_histograms(expected[phases] - observed)
+        self.tests.routine[chosen] = routine_variation(kinds, histograms, others, norms, self._room)
         # Routine variation is estimated from few days, and the windows of a day vary together.
         together = max(1, self.calendar.cycle / 7) ** 0.5
-        for index, subject in enumerate(chosen):
-            kind, observed = self.grid.subjects[subject, KIND], tallies[:, index].copy()
-            norms, filled = self.norms[subject], observed[:, ROWS] > 0
-            norms[TOTAL] = observed[:, ROWS].sum(dtype=np.float64)
-            norms[TYPICAL] = observed[:, 0 if kind == Kind.RATE else ROWS].mean()
-            norms[FACTOR], norms[RUN] = 1, 0
-            degrees = (filled.sum() - len(set(pools[filled].tolist()))) / together
-            degrees = min(max(degrees, 6), 30)
-            norms[WARNING_TAIL] = squared_student(self._levels[0], degrees)
-            norms[ALARM_TAIL] = squared_student(self._levels[1], degrees)
-            others = sums[phases, index] - observed
-            self._routine[subject] = routine_variation(kind, observed, others, norms, self.lengths)
+        for target, filled in zip(chosen, (histograms["rows"] > 0).T, strict=True):
+            degrees = (filled.sum() - len(np.unique(pool_of[phases[filled]]))) / together
+            self._degrees[target] = min(max(degrees, _FEWEST_DEGREES), _MOST_DEGREES)
 
-    def _extend(self, subjects: list[tuple[int, int, int, int, int]]) -> list[int]:
-        first, count = len(self), len(subjects)
-        self.grid.extend(subjects)
-        self.norms, self._routine, self._spans = (
-            np.concatenate([array, np.zeros((count, *array.shape[1:]))])
-            for array in (self.norms, self._routine, self._spans)
+    def _set_tails(self, targets: Integers) -> None:
+        degrees = self._degrees[targets].tolist()
+        for tail, z in (("warning_tail", self._levels.warning), ("alarm_tail", self._levels.alarm)):
+            self.tests.norms[tail][targets] = [squared_student(z, each) for each in degrees]
+
+    def _keep_period(self, targets: Integers, period: ReferencePeriod) -> None:
+        """Make it the period of these targets, and drop any that no target has now."""
+        self.period_of[targets] = len(self.periods)
+        periods = [*self.periods, period]
+        has_one = self.period_of >= 0
+        used, self.period_of[has_one] = np.unique(self.period_of[has_one], return_inverse=True)
+        self.periods = [periods[index] for index in used]
+
+    def _untested(self, count: int) -> Tests:
+        spans = len(self.calendar.spans)
+        routine = np.zeros((count, spans, STATISTICS))
+        return Tests(np.zeros(count, NORM), routine, *Spans.empty(count, spans))
+
+    def _extend(self, targets: list[NewTarget]) -> list[int]:
+        first = len(self)
+        count = len(targets)
+        self.binning.extend(targets)
+        self.tests = Tests(
+            *map(np.concatenate, zip(self.tests, self._untested(count), strict=True))
         )
-        self.expected = np.pad(self.expected, ((0, 0), (0, count), (0, 0)))
+        self.expected = np.hstack([self.expected, np.zeros((len(self.expected), count), HISTOGRAM)])
+        self._degrees = np.pad(self._degrees, (0, count))
+        self.period_of = np.pad(self.period_of, (0, count), constant_values=-1)
         self._restore()
         return list(range(first, first + count))
 
     def _restore(self) -> None:
-        count, spans = len(self), len(self.calendar.spans)
-        require_sound(self.expected.shape == (self.calendar.phases, count, WIDTH))
-        require_sound(self._routine.shape == (count, spans, STATISTICS))
-        require_sound(
-            self._spans.shape == (count, spans, 2, WIDTH) and self.norms.shape == (count, 6)
-        )
-        self.lengths, self._every = np.array(self.calendar.spans), np.arange(count)
-        tests = TESTS[self.grid.subjects[:, KIND]].sum() * (1 / self.lengths).sum()
-        self._levels, self._room = levels_of(self.sensitivity, tests), workspace(0)[1:]
+        count = len(self)
+        for held, blank in zip(self.tests, self._untested(0), strict=True):
+            require_sound(held.dtype == blank.dtype and held.shape == (count, *blank.shape[1:]))
+        require_sound(self.expected.dtype == HISTOGRAM)
+        require_sound(self.expected.shape == (self.calendar.phases, count))
+        require_sound(self._degrees.shape == self.period_of.shape == (count,))
+        require_sound(self.period_of.max() < len(self.periods))
+        targets = self.binning.targets
+        self._sides = np.column_stack([targets["first"], targets["second"]])
+        self._every = np.arange(count)
+        self._observed = np.empty(count, HISTOGRAM)
+        self._room = Workspace.of(self.calendar.spans)
+        # A span of several windows is tested so much less often.
+        tests = sum(TESTS[kind] for kind in targets["kind"].tolist())
+        self._levels = levels_of(self.sensitivity, tests * (1 / self._room.lengths).sum())

@@ -1,26 +1,38 @@
 """A profile's counts in the cells that a reference has laid.
 
-A tally is a row of sums. So windows add up to spans, and a window can be taken out of its own
-reference, with no sketch in sight.
+A histogram is a record of sums. So windows add up to spans, and a window can be taken out of its
+own reference, with no sketch in sight.
 """
 
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING, cell_of
 from eddyline.base.jit import inline, jit
-from eddyline.drift.profiles.keys import Keys
-from eddyline.drift.profiles.profile import Total, Weights
+from eddyline.drift.profiles.items import Weights
+from eddyline.drift.profiles.keys import Keys, Record
+from eddyline.drift.profiles.profile import Contents
 
-Tallies = NDArray[np.float32]
 Codes = NDArray[np.uint8]
 
+#: A column has up to so many cells. A pair's are the table of its two columns' groups.
+CELLS = 64
+GROUPS = 8
+#: Values that are new to the reference are hashed into so many buckets.
+BUCKETS = 31
 
-class Kind(IntEnum):
-    """What a subject of the tests is."""
+#: Added to a distinct count before its log. Among few values, one more or less is for the cells.
+FEW_VALUES = 20
+#: Numbers are scaled to under this, so that the squares of wild values fit in 32 bits.
+_LARGEST_SCALED = 1e13
+
+
+class TargetKind(IntEnum):
+    """What is tested."""
 
     RATE = 0
     NUMBER = 1
@@ -30,143 +42,237 @@ class Kind(IntEnum):
     BAND = 4
     PAIR = 5
     NUMBER_PAIR = 6
+    #: It needs no reference, and so has no histogram.
+    RULE = 7
 
 
-#: A subject's row of integers. FIRST and SECOND are the subjects that make a pair. EDGES and
-#: GROUPED count the keys that mark its cells and its groups.
-KIND, CHANNEL, SOURCE, FIRST, SECOND, EDGES, GROUPED = range(7)
+#: A target of the tests, and its cells. What doesn't apply to its kind is -1 or 0.
+TARGET = np.dtype(
+    [
+        ("kind", np.int64),
+        ("channel", np.int64),
+        ("source", np.int64),
+        ("first", np.int64),  # the two targets that make a pair
+        ("second", np.int64),
+        # A number's cells end at these keys. A category's popular values get a cell each, and the
+        # rest are hashed to the cells left over, as in one row of a count-min sketch.
+        ("edges", np.uint64, (CELLS,)),
+        ("edge_count", np.int64),
+        ("groups", np.uint64, (GROUPS,)),  # the same, coarser, for tables of pairs
+        ("group_count", np.int64),
+        ("origin", np.float64),  # a number is summed as (x - origin) / scale
+        ("scale", np.float64),
+        ("least", np.float64),  # a number's range in the reference
+        ("most", np.float64),
+        ("heaps_slope", np.float64),  # of a category's log distinct count on log rows
+    ]
+)
 
-#: A column has up to so many cells. A pair's are the table of its two columns' groups.
-CELLS, GROUPS = 64, 8
 
-#: What follows the cells, which add up to SIZE. SUM and SQUARES are in the subject's own frame.
-#: VARIETY is the log distinct count, less what the rows explain, times PRESENT. SPREAD is for
-#: spans: Σ n² / m over their windows, from which the effective size of their references follows.
-ROWS, SIZE, SPREAD, ABSENT, PRESENT, SUM, SQUARES, VARIETY = range(CELLS, CELLS + 8)
+def _histogram_of(number: DTypeLike) -> np.dtype[np.void]:
+    return np.dtype(
+        [
+            ("cells", number, (CELLS,)),
+            ("rows", number),  # for the event rate, the windows' exposure
+            ("size", number),  # what the cells add up to; for the event rate, the events
+            # For spans, Σ n² / m over their windows: it gives the effective size of a reference.
+            ("spread", number),
+            ("absent", number),
+            ("present", number),
+            ("total", number),
+            ("squares", number),
+            # The log distinct count, less what the rows explain, times `present`.
+            ("variety", number),
+            ("new", number),  # the part of `size` that is new to the reference
+            ("buckets", number, (BUCKETS,)),  # that part again, hashed
+        ]
+    )
 
-#: Last, the part of SIZE that is new to the reference, and that part again hashed into buckets.
-NEW, BUCKETS = VARIETY + 1, 31
-WIDTH = NEW + 1 + BUCKETS
 
-#: Added to a distinct count before its log. Among few values, one more or less is for the cells.
-FEW_VALUES = 20
+#: That of a window or of a phase, of which there are many; and that of a span under way.
+HISTOGRAM = _histogram_of(np.float32)
+SUM_OF_HISTOGRAMS = _histogram_of(np.float64)
+
+
+class Cells(NamedTuple):
+    """What a reference has laid, as kernels take it."""
+
+    targets: Records
+    #: The sorted values that each target's reference has seen, end to end.
+    known_offsets: Integers
+    known: Keys
+    #: Room for the group of each sampled row, by source; and whether it has been found yet.
+    codes: Codes
+    is_grouped: NDArray[np.bool_]
+
+
+def as_matrix(histograms: Records) -> NDArray[Any]:
+    """A view with the fields along a last axis, for adding and subtracting."""
+    return histograms[..., None].view(histograms.dtype["rows"])
+
+
+def as_histograms(matrix: NDArray[np.float32]) -> Records:
+    return np.ascontiguousarray(matrix).view(HISTOGRAM).reshape(matrix.shape[:-1])
 
 
 @inline
-def width_of(kind: int) -> int:
-    """How much of a tally is in use."""
-    return WIDTH if Kind.CATEGORY <= kind <= Kind.WORDS else NEW
+def is_pair(kind: int) -> bool:
+    return kind == TargetKind.PAIR or kind == TargetKind.NUMBER_PAIR
+
+
+@inline
+def has_new_values(kind: int) -> bool:
+    return kind == TargetKind.CATEGORY or kind == TargetKind.WORDS
+
+
+@inline
+def clear(histogram: Record) -> None:
+    for cell in range(CELLS):
+        histogram.cells[cell] = 0
+    for bucket in range(BUCKETS):
+        histogram.buckets[bucket] = 0
+    histogram.rows = histogram.size = histogram.spread = 0
+    histogram.absent = histogram.present = histogram.new = 0
+    histogram.total = histogram.squares = histogram.variety = 0
+
+
+@inline
+def add(into: Record, histogram: Record, scale: float) -> None:
+    for cell in range(CELLS):
+        into.cells[cell] += scale * histogram.cells[cell]
+    for bucket in range(BUCKETS if histogram.new else 0):
+        into.buckets[bucket] += scale * histogram.buckets[bucket]
+    into.rows += scale * histogram.rows
+    into.size += scale * histogram.size
+    into.spread += scale * histogram.spread
+    into.absent += scale * histogram.absent
+    into.present += scale * histogram.present
+    into.total += scale * histogram.total
+    into.squares += scale * histogram.squares
+    into.variety += scale * histogram.variety
+    into.new += scale * histogram.new
 
 
 @jit(_nrt=False)
 def count_window(
-    rows: int,
-    exposure: float,
-    totals: Floats,
-    offsets: Integers,
-    keys: Keys,
-    weights: Weights,
-    sample: Keys,
-    subjects: Integers,
-    edges: Keys,
-    groups: Keys,
-    frames: Floats,
-    known_offsets: Integers,
-    known: Keys,
-    chosen: Integers,
-    codes: Codes,
-    out: Tallies,
+    window: Contents, exposure: float, cells: Cells, chosen: Integers, histograms: Records
 ) -> None:
-    """Fill a row of `out` for each chosen subject. `codes` is room for each source's groups."""
-    sampled = sample.shape[1]
-    for source in range(len(codes)):
-        codes[source, sampled] = 0  # not grouped yet
-    for index, subject in enumerate(chosen):
-        kind, channel, sums = subjects[subject, KIND], subjects[subject, CHANNEL], out[index]
-        for field in range(WIDTH):
-            sums[field] = 0
-        if kind == Kind.RATE:
-            sums[0], sums[ROWS] = rows, exposure
-        elif kind >= Kind.PAIR:
-            first, second = subjects[subject, FIRST], subjects[subject, SECOND]
-            if max(subjects[first, SOURCE], subjects[second, SOURCE]) >= len(sample):
-                continue  # one of them hadn't appeared yet
-            for side in (first, second):
-                source = subjects[side, SOURCE]
-                if not codes[source, sampled]:
-                    group_rows(sample[source], subjects[side], groups[side], codes[source])
-                    codes[source, sampled] = 1
-            _cross(codes[subjects[first, SOURCE]], codes[subjects[second, SOURCE]], sampled, sums)
-        elif channel >= len(totals):  # a column that hadn't appeared yet
-            sums[ROWS] = sums[ABSENT] = rows
+    """Fill a histogram for each chosen target."""
+    for source in range(len(cells.is_grouped)):
+        cells.is_grouped[source] = False
+    for index, number in enumerate(chosen):
+        target = cells.targets[number]
+        histogram = histograms[index]
+        clear(histogram)
+        if target.kind == TargetKind.RATE:
+            histogram.rows = exposure
+            histogram.size = window.rows if exposure else 0
+        elif is_pair(target.kind):
+            _count_pair(window.sample, cells, target, histogram)
+        elif target.channel >= len(window.totals):  # a column that hadn't appeared yet
+            histogram.rows = histogram.absent = window.rows
         else:
-            start, stop, used = offsets[channel], offsets[channel + 1], subjects[subject, EDGES]
-            values, counts = keys[start:stop], weights[start:stop]
-            if kind == Kind.NUMBER:
-                _count_numbers(values, counts, edges[subject], used, sums)
-            elif kind == Kind.BAND:
-                _count_band(values, counts, edges[subject], used, sums)
-            else:
-                familiar = known[known_offsets[subject] : known_offsets[subject + 1]]
-                _count_values(values, counts, edges[subject], used, familiar, sums)
-            _finish(kind, totals[channel], frames[subject], sums)
+            start = window.offsets[target.channel]
+            stop = window.offsets[target.channel + 1]
+            keys = window.keys[start:stop]
+            weights = window.weights[start:stop]
+            if target.kind == TargetKind.NUMBER:
+                _count_numbers(keys, weights, target, histogram)
+            elif target.kind == TargetKind.BAND:
+                _count_band(keys, weights, target, histogram)
+            elif has_new_values(target.kind):
+                known = cells.known[cells.known_offsets[number] : cells.known_offsets[number + 1]]
+                _count_values(keys, weights, target, known, histogram)
+            _add_totals(window.totals[target.channel], target, histogram)
 
 
 @jit(_nrt=False)
-def group_rows(keys: Keys, subject: Integers, groups: Keys, codes: Codes) -> None:
+def group_rows(keys: Keys, target: Record, codes: Codes) -> None:
     """The group of each key of one column, or CELLS where it is missing."""
-    used, numeric = subject[GROUPED], subject[KIND] == Kind.NUMBER
+    used = target.group_count
+    is_number = target.kind == TargetKind.NUMBER
+    groups = target.groups
     for row in range(len(keys)):
-        key, below, own = keys[row], 0, used + cell_of(keys[row], 0, GROUPS - used)
+        key = keys[row]
+        below = 0
+        own = used + cell_of(key, 0, GROUPS - used)
         for group in range(GROUPS):
             below += key > groups[group]
             own = group if key == groups[group] else own
-        codes[row] = CELLS if key == MISSING else min(below if numeric else own, GROUPS - 1)
+        codes[row] = CELLS if key == MISSING else min(below if is_number else own, GROUPS - 1)
 
 
 @inline
-def _count_numbers(keys: Keys, weights: Weights, edges: Keys, used: int, sums: Tallies) -> None:
+def _count_pair(sample: Keys, cells: Cells, pair: Record, histogram: Record) -> None:
+    first = cells.targets[pair.first].source
+    second = cells.targets[pair.second].source
+    if max(first, second) >= len(sample):
+        return  # one of them hadn't appeared yet
+    for side in (pair.first, pair.second):
+        source = cells.targets[side].source
+        if not cells.is_grouped[source]:
+            group_rows(sample[source], cells.targets[side], cells.codes[source])
+            cells.is_grouped[source] = True
+    down = cells.codes[first]
+    across = cells.codes[second]
+    counts = histogram.cells
+    size = 0
+    for row in range(sample.shape[1]):
+        cell = np.uint64(down[row]) * np.uint64(GROUPS) + across[row]
+        if cell < CELLS:
+            counts[cell] += np.float32(1)
+            size += 1
+    histogram.rows = histogram.size = size
+
+
+@inline
+def _count_numbers(keys: Keys, weights: Weights, target: Record, histogram: Record) -> None:
     cell = 0
     for item in range(len(keys)):
-        while cell < used and keys[item] > edges[cell]:
+        while cell < target.edge_count and keys[item] > target.edges[cell]:
             cell += 1
-        sums[cell] += weights[item]
+        histogram.cells[cell] += weights[item]
 
 
 @inline
 def _count_values(
-    keys: Keys, weights: Weights, popular: Keys, used: int, known: Keys, sums: Tallies
+    keys: Keys, weights: Weights, target: Record, known: Keys, histogram: Record
 ) -> None:
     """Keys, popular values and known values are all sorted, so one walk meets them all."""
-    cell = place = 0
+    popular = target.edges
+    used = target.edge_count
+    cell = 0
+    place = 0
     for item in range(len(keys)):
         key = keys[item]
         while cell < used and key > popular[cell]:
             cell += 1
-        own = cell < used and key == popular[cell]
-        sums[cell if own else used + cell_of(key, 0, CELLS - used)] += weights[item]
+        is_popular = cell < used and key == popular[cell]
+        own = cell if is_popular else used + cell_of(key, 0, CELLS - used)
+        histogram.cells[own] += weights[item]
         place = _seek(known, key, place)
         if place == len(known) or known[place] != key:
-            sums[NEW] += weights[item]
-            sums[NEW + 1 + cell_of(key, 1, BUCKETS)] += weights[item]
+            histogram.new += weights[item]
+            histogram.buckets[cell_of(key, 1, BUCKETS)] += weights[item]
 
 
 @inline
-def _count_band(keys: Keys, weights: Weights, words: Keys, used: int, sums: Tallies) -> None:
-    place, rest = 0, 0.0
+def _count_band(keys: Keys, weights: Weights, target: Record, histogram: Record) -> None:
+    rest = 0.0
     for weight in weights:
         rest += weight
-    for cell in range(used):
-        place = _seek(keys, words[cell], place)
-        if place < len(keys) and keys[place] == words[cell]:
-            sums[cell] = weights[place]
+    place = 0
+    for cell in range(target.edge_count):
+        place = _seek(keys, target.edges[cell], place)
+        if place < len(keys) and keys[place] == target.edges[cell]:
+            histogram.cells[cell] = weights[place]
             rest -= weights[place]
-    sums[used] = max(rest, 0.0)
+    histogram.cells[target.edge_count] = max(rest, 0.0)
 
 
 @inline
 def _seek(ordered: Keys, key: np.uint64, place: int) -> int:
-    """The first place from this one on that holds `key` or more."""
+    """The first place from this one on that holds `key` or more: by long strides, then short."""
     while place + 128 < len(ordered) and ordered[place + 128] < key:
         place += 128
     while place + 8 < len(ordered) and ordered[place + 8] < key:
@@ -178,34 +284,30 @@ def _seek(ordered: Keys, key: np.uint64, place: int) -> int:
 
 
 @inline
-def _finish(kind: int, totals: Floats, frame: Floats, sums: Tallies) -> None:
-    """Shrink the counts to what they are worth, and add the totals."""
-    rows, present, weight = totals[Total.ROWS], totals[Total.PRESENT], 0.0
+def _add_totals(totals: Record, target: Record, histogram: Record) -> None:
+    """Add the exact figures, and shrink the counts to what they are worth."""
+    histogram.rows = totals.rows
+    histogram.present = totals.present
+    histogram.absent = totals.rows - totals.present
+    weight = 0.0
     for cell in range(CELLS):
-        weight += sums[cell]
-    if weight and weight != totals[Total.WORTH]:
-        for field in range(WIDTH):
-            sums[field] *= totals[Total.WORTH] / weight
-    sums[ROWS], sums[PRESENT], sums[ABSENT] = rows, present, rows - present
+        weight += histogram.cells[cell]
     if not weight:
         return
-    sums[SIZE] = totals[Total.WORTH]
-    if kind == Kind.NUMBER:
-        shift = totals[Total.MEAN] - frame[0]
-        square = totals[Total.SQUARES] / present + shift * shift
-        scale = max(frame[1], np.sqrt(square) / 1e13)  # so that wild values fit in 32 bits
-        sums[SUM], sums[SQUARES] = present * shift / scale, present * square / scale / scale
+    histogram.size = totals.worth
+    if weight != totals.worth:
+        shrink = totals.worth / weight
+        for cell in range(CELLS):
+            histogram.cells[cell] *= shrink
+        for bucket in range(BUCKETS):
+            histogram.buckets[bucket] *= shrink
+        histogram.new *= shrink
+    if target.kind == TargetKind.NUMBER:
+        shift = totals.mean - target.origin
+        mean_square = totals.squares / totals.present + shift * shift
+        scale = max(target.scale, np.sqrt(mean_square) / _LARGEST_SCALED)
+        histogram.total = totals.present * shift / scale
+        histogram.squares = totals.present * mean_square / scale / scale
     else:
-        variety = np.log(totals[Total.DISTINCT] + FEW_VALUES)
-        sums[VARIETY] = present * (variety - frame[0] * np.log(present))
-
-
-@inline
-def _cross(first: Codes, second: Codes, rows: int, sums: Tallies) -> None:
-    size = 0
-    for row in range(rows):
-        cell = np.uint64(first[row]) * np.uint64(GROUPS) + second[row]
-        if cell < CELLS:
-            sums[cell] += np.float32(1)
-            size += 1
-    sums[ROWS] = sums[SIZE] = size
+        explained = target.heaps_slope * np.log(totals.present)
+        histogram.variety = totals.present * (np.log(totals.distinct + FEW_VALUES) - explained)

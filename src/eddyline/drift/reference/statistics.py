@@ -1,30 +1,21 @@
-"""The distances between a tally and its reference, and what chance alone makes of each.
+"""The distances between a histogram and its reference, and what chance alone makes of each.
 
 Every distance is squared and on one scale: that of a shift in a mean, in standard deviations,
 squared. PSI is on that scale too. Between samples of n and m rows, each is a chi-square times the
 unit 1/n + 1/m, give or take an offset.
+
+`seen` is what some windows held. `due` is their reference, scaled to as many rows; the reference
+itself has `ratio` times as many.
 """
 
 from enum import IntEnum
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Records
 from eddyline.base.jit import inline, jit
-from eddyline.drift.reference.histogram import (
-    ABSENT,
-    BUCKETS,
-    CELLS,
-    GROUPS,
-    NEW,
-    PRESENT,
-    ROWS,
-    SIZE,
-    SQUARES,
-    SUM,
-    VARIETY,
-    Kind,
-)
+from eddyline.drift.profiles.keys import Record
+from eddyline.drift.reference.histogram import BUCKETS, CELLS, GROUPS, TargetKind, is_pair
 
 
 class Statistic(IntEnum):
@@ -42,57 +33,101 @@ class Statistic(IntEnum):
     DISTINCT_COUNT = 8
     DEPENDENCE = 9
     CORRELATION = 10
+    #: Not measured here: it stands for any of `drift.checks`.
+    CHECK = 11
 
 
 STATISTICS = len(Statistic)
 
-#: How many statistics each `Kind` has.
-TESTS = np.array([1, 5, 6, 3, 2, 1, 2])
+#: How many statistics each kind of target has.
+TESTS = {
+    TargetKind.RATE: 1,
+    TargetKind.NUMBER: 5,
+    TargetKind.CATEGORY: 6,
+    TargetKind.WORDS: 3,
+    TargetKind.BAND: 2,
+    TargetKind.PAIR: 1,
+    TargetKind.NUMBER_PAIR: 2,
+    TargetKind.RULE: 0,
+}
 
-#: What is measured of each statistic. NOISE is the distance expected of sampling alone, and a UNIT
-#: of 0 means that there was too little to test.
-DISTANCE, NOISE, UNIT, DEGREES = range(4)
+#: What is measured of one statistic.
+MEASURE = np.dtype(
+    [
+        ("distance", np.float64),
+        ("noise", np.float64),  # the distance expected of sampling alone
+        ("unit", np.float64),  # 0 if there was too little to test
+        ("degrees", np.float64),
+        ("least", np.float64),  # the least distance worth reporting, in multiples of the usual
+    ]
+)
 
-#: Means, distinct counts and tables of pairs are near enough to normal from so many rows on.
-_FEW, _FEW_PAIRS = 20, 100
+#: Counts must move by about a quarter, and new values creep in as any reference ages.
+_LEAST_OF_COUNTS = 3.0
+#: In a column of two values, the rare one matters when it multiplies by this, however rare it is.
+_MULTIPLIED = 2.5
+_LEAST_OF_RARE = 0.1
+
+#: Means and distinct counts, and tables of pairs, are near enough to normal from so many rows on.
+_FEW_ROWS = 20
+_FEW_PAIRS = 100
+#: A rank correlation needs so many groups on each side.
+_FEW_GROUPS = 5
+#: A cell with less than this is empty but for rounding.
+_EMPTY = 1e-3
+#: The relative precision of sums in 32 bits, with a digit to spare.
+_PRECISION = 1e-6
+
+#: The largest of k chi-squares lies about this times ln k beyond any one of them.
+_LARGEST_OF_MANY = 1.6
+#: And the three largest buckets lie about so many units beyond any three.
+_LARGEST_BUCKETS = 8.0
+#: P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: a chi-square of two degrees, offset.
+_KS_OFFSET = 0.7
+
+#: Raking converges within so many sweeps. A group is unknown to the reference if that has under
+#: this share of the window's rows in it.
+_SWEEPS = 10
+_HARDLY_SEEN = 0.1
 
 
 @jit(_nrt=False)
-def measure(kind: int, seen: Floats, due: Floats, ratio: float, out: Floats, table: Floats) -> None:
-    """Compare a tally with what was due. The reference has `ratio` times as many rows."""
-    for test in range(STATISTICS):
-        out[test, UNIT] = 0
-    if kind == Kind.RATE:
-        _event_rate(seen[0], due[0] * ratio, ratio, out[Statistic.EVENT_RATE])
+def measure(
+    kind: int, seen: Record, due: Record, ratio: float, measures: Records, table: Floats
+) -> None:
+    """Fill a measure for each statistic. `table` is room for the cells of a pair."""
+    for statistic in range(STATISTICS):
+        measures[statistic].unit = 0
+    n = seen.size
+    m = due.size * ratio
+    if kind == TargetKind.RATE:
+        _event_rate(n, m, ratio, measures[Statistic.EVENT_RATE])
         return
-    n, m = seen[SIZE], due[SIZE] * ratio
-    if kind >= Kind.PAIR:
+    if is_pair(kind):
         if min(n, m) >= _FEW_PAIRS:
             rake(seen, due, table)
-            _dependence(seen, table, n, m, kind == Kind.NUMBER_PAIR, out)
+            _dependence(seen.cells, table, n, m, kind == TargetKind.NUMBER_PAIR, measures)
         return
-    if kind < Kind.WORDS:
-        absent, rows = due[ABSENT] * ratio, due[ROWS] * ratio
-        _share(seen[ABSENT], absent, seen[ROWS], rows, out[Statistic.MISSING_SHARE])
+    if kind == TargetKind.NUMBER or kind == TargetKind.CATEGORY:
+        missing = measures[Statistic.MISSING_SHARE]
+        _share(seen.absent, due.absent * ratio, seen.rows, due.rows * ratio, missing)
     if not (n and m):
         return
-    _cells(seen, due, ratio, n, m, out)
-    if kind == Kind.BAND:
+    _cells(seen, due, ratio, measures)
+    if kind == TargetKind.BAND:
         return
-    enough = min(seen[PRESENT], due[PRESENT] * ratio) >= _FEW
-    if kind == Kind.NUMBER:
-        _kolmogorov_smirnov(seen, due, n, m, out[Statistic.KS])
-        if enough:
-            _mean_difference(seen, due, ratio, out[Statistic.MEAN_DIFFERENCE])
+    has_enough = min(seen.present, due.present * ratio) >= _FEW_ROWS
+    if kind == TargetKind.NUMBER:
+        _kolmogorov_smirnov(seen, due, 1 / n + 1 / m, measures[Statistic.KS])
+        if has_enough:
+            _mean_difference(seen, due, ratio, measures[Statistic.MEAN_DIFFERENCE])
         return
-    _rise(seen[NEW], due[NEW] * ratio, n, m, out[Statistic.NEW_SHARE])
-    if kind == Kind.CATEGORY:
-        _newcomers(seen, due[NEW] * ratio, n, m, out[Statistic.NEW_VALUES])
-        if enough:
-            # The variance of a log distinct count is about 1 / rows, unless few values are rare.
-            change = seen[VARIETY] / seen[PRESENT] - due[VARIETY] / due[PRESENT]
-            unit = (1 / n + 1 / m) * 2
-            _record(out[Statistic.DISTINCT_COUNT], change**2, unit, 1.0, 0.0)
+    _rise(seen.new, due.new * ratio, n, m, measures[Statistic.NEW_SHARE])
+    measures[Statistic.NEW_SHARE].least = _LEAST_OF_COUNTS
+    if kind == TargetKind.CATEGORY:
+        _new_values(seen, due.new * ratio, m, measures[Statistic.NEW_VALUES])
+        if has_enough:
+            _distinct_count(seen, due, 1 / n + 1 / m, measures[Statistic.DISTINCT_COUNT])
 
 
 @inline
@@ -101,9 +136,12 @@ def x_log_ratio(x: float, expected: float) -> float:
 
 
 @inline
-def _record(out: Floats, distance: float, unit: float, degrees: float, offset: float) -> None:
-    out[DISTANCE], out[NOISE], out[UNIT] = max(distance, 0.0), unit * (degrees + offset), unit
-    out[DEGREES] = degrees
+def _record(out: Record, distance: float, unit: float, degrees: float, offset: float) -> None:
+    out.distance = max(distance, 0.0)
+    out.noise = unit * (degrees + offset)
+    out.unit = unit
+    out.degrees = degrees
+    out.least = 1.0
 
 
 @inline
@@ -120,112 +158,150 @@ def _sparseness(x: float, y: float, n: float, m: float) -> float:
 
 
 @inline
-def _event_rate(x: float, y: float, ratio: float, out: Floats) -> None:
+def _event_rate(x: float, y: float, ratio: float, out: Record) -> None:
     if x + y > 0:
         unit = (1 + 1 / ratio) * (1 + ratio) / (x + y)
         _record(out, _deviance(x, y, 1.0, ratio) * unit, unit, 1.0, 0.0)
+        out.least = _LEAST_OF_COUNTS
 
 
 @jit(_nrt=False)
-def _share(x: float, y: float, n: float, m: float, out: Floats) -> None:
+def _share(x: float, y: float, n: float, m: float, out: Record) -> None:
     unit = 1 / n + 1 / m
     deviance = _deviance(x, y, n, m) + _deviance(max(n - x, 0.0), max(m - y, 0.0), n, m)
     _record(out, deviance * unit, unit, 1.0, 0.0)
 
 
 @inline
-def _rise(x: float, y: float, n: float, m: float, out: Floats) -> None:
+def _rise(x: float, y: float, n: float, m: float, out: Record) -> None:
     _share(x, y, n, m, out)
-    out[DISTANCE] *= x / n > y / m
+    out.distance *= x / n > y / m
 
 
 @inline
-def _newcomers(seen: Floats, usual: float, n: float, m: float, out: Floats) -> None:
+def _new_values(seen: Record, usual: float, m: float, out: Record) -> None:
     first = second = third = 0.0
-    for count in seen[NEW + 1 :]:
-        first, count = max(first, count), min(first, count)
-        second, third = max(second, count), max(third, min(second, count))
+    for count in seen.buckets:
+        third = max(third, min(second, count))
+        second = max(second, min(first, count))
+        first = max(first, count)
+    largest = first + second + third
     # Against their share of the new values: now or in the reference, whichever has more.
-    others = (seen[NEW] - first - second - third) * m / n / (BUCKETS - 3)
-    fair = 3 * max(usual / BUCKETS, others)
-    _rise(first + second + third, fair, n, m, out)
-    out[NOISE] += out[UNIT] * min(seen[NEW], 8.0)  # for being the largest of many
+    others = (seen.new - largest) * m / seen.size / (BUCKETS - 3)
+    _rise(largest, 3 * max(usual / BUCKETS, others), seen.size, m, out)
+    out.noise += out.unit * min(seen.new, _LARGEST_BUCKETS)
 
 
 @inline
-def _cells(seen: Floats, due: Floats, ratio: float, n: float, m: float, out: Floats) -> None:
-    total, offset, used, largest, top = 0.0, 0.0, 0, -1.0, 0
+def _distinct_count(seen: Record, due: Record, unit: float, out: Record) -> None:
+    """The variance of a log distinct count is about 1 / rows, unless few values are rare."""
+    change = seen.variety / seen.present - due.variety / due.present
+    _record(out, change**2, 2 * unit, 1.0, 0.0)
+    out.least = _LEAST_OF_COUNTS
+
+
+@inline
+def _cells(seen: Record, due: Record, ratio: float, measures: Records) -> None:
+    n = seen.size
+    m = due.size * ratio
+    total = 0.0
+    offset = 0.0
+    used = 0
+    used_by_reference = 0
+    largest = -1.0
+    top = 0
     for cell in range(CELLS):
-        x, y = seen[cell], due[cell] * ratio
-        if x + y > 1e-3:
+        x = seen.cells[cell]
+        y = due.cells[cell] * ratio
+        if x + y > _EMPTY:
             term = _deviance(x, y, n, m)
-            total, offset, used = total + term, offset + _sparseness(x, y, n, m), used + 1
+            total += term
+            offset += _sparseness(x, y, n, m)
+            used += 1
+            used_by_reference += int(y > _EMPTY)
             if term > largest:
-                largest, top = term, cell
+                largest = term
+                top = cell
     unit = 1 / n + 1 / m
-    _record(out[Statistic.DIVERGENCE], total * unit, unit, max(used - 1.0, 1.0), offset)
-    _share(seen[top], due[top] * ratio, n, m, out[Statistic.VALUE_SHARE])
-    # The largest of k chi-squares lies a little less than 2 ln k beyond any one of them.
-    out[Statistic.VALUE_SHARE, NOISE] += unit * 1.6 * np.log(max(used - 1.0, 1.0))
+    degrees = max(used - 1.0, 1.0)
+    _record(measures[Statistic.DIVERGENCE], total * unit, unit, degrees, offset)
+    value = measures[Statistic.VALUE_SHARE]
+    _share(seen.cells[top], due.cells[top] * ratio, n, m, value)
+    value.noise += unit * _LARGEST_OF_MANY * np.log(degrees)
+    now = seen.cells[top] / n
+    before = due.cells[top] / due.size
+    if used == used_by_reference == 2 and max(now, before) >= _MULTIPLIED * min(now, before):
+        value.least = _LEAST_OF_RARE
 
 
 @inline
-def _kolmogorov_smirnov(seen: Floats, due: Floats, n: float, m: float, out: Floats) -> None:
-    gap = largest = 0.0
+def _kolmogorov_smirnov(seen: Record, due: Record, unit: float, out: Record) -> None:
+    gap = 0.0
+    largest = 0.0
     for cell in range(CELLS):
-        gap += seen[cell] / n - due[cell] / due[SIZE]
+        gap += seen.cells[cell] / seen.size - due.cells[cell] / due.size
         largest = max(largest, abs(gap))
-    # P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: a chi-square of two degrees, offset.
-    _record(out, 4 * largest**2, 1 / n + 1 / m, 2.0, 0.7)
+    _record(out, 4 * largest**2, unit, 2.0, _KS_OFFSET)
 
 
 @inline
-def _mean_difference(seen: Floats, due: Floats, ratio: float, out: Floats) -> None:
+def _mean_difference(seen: Record, due: Record, ratio: float, out: Record) -> None:
     """In the larger of the two standard deviations, so that one wild value is no change."""
-    now, before = seen[SUM] / seen[PRESENT], due[SUM] / due[PRESENT]
-    variance = max(seen[SQUARES] / seen[PRESENT] - now**2, due[SQUARES] / due[PRESENT] - before**2)
-    variance = max(variance, 1e-6 * (now**2 + before**2), 1e-12)  # tallies have seven digits
-    unit = 1 / seen[PRESENT] + 1 / (due[PRESENT] * ratio)
+    now = seen.total / seen.present
+    before = due.total / due.present
+    variance = max(seen.squares / seen.present - now**2, due.squares / due.present - before**2)
+    variance = max(variance, _PRECISION * (now**2 + before**2), _PRECISION**2)
+    unit = 1 / seen.present + 1 / (due.present * ratio)
     _record(out, (now - before) ** 2 / variance, unit, 1.0, 0.0)
 
 
 @inline
 def _dependence(
-    seen: Floats, raked: Floats, n: float, m: float, numeric: bool, out: Floats
+    seen: Floats, raked: Floats, n: float, m: float, are_numbers: bool, measures: Records
 ) -> None:
     """The G test against the reference's table, once that has been given the window's margins."""
-    total, offset, used = 0.0, 0.0, 0
+    total = 0.0
+    offset = 0.0
+    used = 0
     for cell in range(CELLS):
-        x, y = seen[cell], raked[cell] * m / n
-        if x + y >= 0.5:
+        x = seen[cell]
+        y = raked[cell] * m / n
+        if x + y >= 0.5:  # rounds to a row
             total += _deviance(x, y, n, m)
-            offset, used = offset + _sparseness(x, y, n, m), used + 1
-    across = down = 0
+            offset += _sparseness(x, y, n, m)
+            used += 1
+    across = 0
+    down = 0
     for group in range(GROUPS):
         across += _margin(seen, group * GROUPS, 1) > 0
         down += _margin(seen, group, GROUPS) > 0
-    unit, degrees = 1 / n + 1 / m, max(used - across - down + 1.0, min(across, down) - 1.0, 1.0)
-    _record(out[Statistic.DEPENDENCE], total * unit, unit, degrees, offset)
-    if numeric and min(across, down) >= 5:
-        change: float = correlation(seen) - correlation(raked)
-        _record(out[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
+    unit = 1 / n + 1 / m
+    degrees = max(used - across - down + 1.0, min(across, down) - 1.0, 1.0)
+    _record(measures[Statistic.DEPENDENCE], total * unit, unit, degrees, offset)
+    if are_numbers and min(across, down) >= _FEW_GROUPS:
+        change: float = correlation(seen[:]) - correlation(raked)
+        _record(measures[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
 
 
 @jit(_nrt=False)
-def rake(seen: Floats, due: Floats, raked: Floats) -> None:
+def rake(seen: Record, due: Record, raked: Floats) -> None:
     """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio."""
+    trace = _PRECISION * due.size
     for cell in range(CELLS):
-        raked[cell] = due[cell] + 1e-6 * due[SIZE]
+        raked[cell] = due.cells[cell] + trace
     for line in range(2 * GROUPS):
-        first, step = (line * GROUPS, 1) if line < GROUPS else (line - GROUPS, GROUPS)
+        first = line * GROUPS if line < GROUPS else line - GROUPS
+        step = 1 if line < GROUPS else GROUPS
         # Of a group that the reference hardly has, it can't say how it depends on the other column.
-        if _margin(due, first, step) < 0.1 * _margin(seen, first, step):
+        if _margin(due.cells, first, step) < _HARDLY_SEEN * _margin(seen.cells, first, step):
             for group in range(GROUPS):
-                raked[first + group * step] = seen[first + group * step] + 1e-6 * due[SIZE]
-    for sweep in range(10):
-        between, within = (GROUPS, 1) if sweep % 2 else (1, GROUPS)
+                raked[first + group * step] = seen.cells[first + group * step] + trace
+    for sweep in range(_SWEEPS):
+        between = GROUPS if sweep % 2 else 1
+        within = 1 if sweep % 2 else GROUPS
         for first in range(0, GROUPS * between, between):
-            factor = _margin(seen, first, within) / max(_margin(raked, first, within), 1e-300)
+            has = _margin(raked, first, within)
+            factor = _margin(seen.cells, first, within) / has if has > 0 else 0.0
             for group in range(GROUPS):
                 raked[first + group * within] *= factor
 
@@ -243,7 +319,13 @@ def correlation(table: Floats) -> float:
     """From the co-moments of the two columns' groups: Spearman's, to within their coarseness."""
     n = x = y = xx = yy = xy = 0.0
     for cell in range(CELLS):
-        count, i, j = table[cell], cell // GROUPS, cell % GROUPS
-        n, x, y = n + count, x + count * i, y + count * j
-        xx, yy, xy = xx + count * i * i, yy + count * j * j, xy + count * i * j
-    return (n * xy - x * y) / np.sqrt(max((n * xx - x * x) * (n * yy - y * y), 1e-12))
+        count = table[cell]
+        i, j = divmod(cell, GROUPS)
+        n += count
+        x += count * i
+        y += count * j
+        xx += count * i * i
+        yy += count * j * j
+        xy += count * i * j
+    variances = (n * xx - x * x) * (n * yy - y * y)
+    return (n * xy - x * y) / np.sqrt(max(variances, _PRECISION**2))

@@ -1,60 +1,89 @@
-"""What each subject of the tests stands for, in the user's terms."""
+"""What each target of the tests stands for, in the user's terms."""
 
 import numpy as np
 
 from eddyline.base.arrays import Floats
-from eddyline.drift.profiles.layout import PREDICTED, Channel, Layout
+from eddyline.drift.profiles.keys import PREDICTED
+from eddyline.drift.profiles.layout import MOST_COMPONENTS, Channel, Layout
 from eddyline.drift.reference.binning import Binning
-from eddyline.drift.reference.histogram import CHANNEL, FIRST, SECOND
+from eddyline.drift.reference.expectation import RATE_TARGET
 from eddyline.features.roles import Role
 
-EVENT_RATE, DEPENDENCE = "event rate", "dependence"
+EVENT_RATE = "event rate"
+DEPENDENCE = "dependence"
 
 
 class TestTargets:
-    """A view of a grid through a layout. It is made anew when either grows."""
+    """A view of a binning through a layout. It is made anew when either grows."""
 
-    def __init__(self, grid: Binning, layout: Layout) -> None:
-        self.layout, indexes = layout, grid.subjects[:, CHANNEL].tolist()
-        #: Each subject's channels: none for the event rate, two for a pair.
-        self.channels: list[list[Channel]] = [
-            [layout.channels[indexes[side]] for side in sides if side >= 0 and indexes[side] >= 0]
-            for sides in ([s, *pair] for s, pair in enumerate(grid.subjects[:, [FIRST, SECOND]]))
-        ]
+    __test__ = False  # whatever pytest makes of the name
+
+    def __init__(self, binning: Binning, layout: Layout) -> None:
+        self.layout = layout
         self.layout_size = len(layout.channels)
-        #: Channels that are no subject yet.
+        indexes = binning.targets["channel"].tolist()
+        sides = binning.targets[["first", "second"]].tolist()
+        #: Each target's channels: none for the event rate, two for a pair.
+        self.channels: list[list[Channel]] = [
+            [layout.channels[indexes[t]] for t in (target, *pair) if t >= 0 and indexes[t] >= 0]
+            for target, pair in enumerate(sides)
+        ]
+        #: Channels that are no target yet.
         self.unseen = sorted(set(range(len(layout.channels))) - set(indexes))
-        single = {s: held[0] for s, held in enumerate(self.channels) if len(held) == 1}
-        self.scores = [s for s, channel in single.items() if channel.scored]
-        #: Whole input columns, as against scores, segments and pairs.
-        self.inputs = {s: c for s, c in single.items() if c.gate < 0 and not c.scored}
-        self.pairable = [s for s, channel in self.inputs.items() if channel.role != Role.TEXT]
 
-        first_of = {c.column: s for s, c in reversed(single.items()) if c.gate < 0}
-        self.sized = np.array(sorted(first_of.values()), np.int64)
-        self.sized_names = tuple(single[subject].column for subject in self.sized)
+        single = {target: held[0] for target, held in enumerate(self.channels) if len(held) == 1}
+        self.scores = [target for target, channel in single.items() if channel.scored]
+        self.rules = {t: channel for t, channel in single.items() if layout.is_rule(channel)}
+        #: The targets of whole columns and of the scores, as against segments, pairs and rules.
+        self.whole = {t: c for t, c in single.items() if c.gate < 0 and t not in self.rules}
+        self.inputs = {target: c for target, c in self.whole.items() if not c.scored}
+        self.pairable = [
+            target
+            for target, channel in self.inputs.items()
+            if channel.role != Role.TEXT and layout.sources[channel.source].what == "column"
+        ]
 
-        self.rows = [single[s].column if s in single else DEPENDENCE for s in range(len(grid))]
-        self.rows[0] = EVENT_RATE
-        places = {name: place for place, name in enumerate(dict.fromkeys(self.rows))}
-        codes = np.array([places[name] for name in self.rows])
-        self._names, self._order = list(places), np.argsort(codes, kind="stable")
+        #: Each target's column in a verdict.
+        self.names = [single[t].column if t in single else DEPENDENCE for t in range(len(binning))]
+        self.names[RATE_TARGET] = EVENT_RATE
+        places = {name: place for place, name in enumerate(dict.fromkeys(self.names))}
+        codes = np.array([places[name] for name in self.names])
+        self._distinct_names = list(places)
+        self._order = np.argsort(codes, kind="stable")
         self._starts = np.searchsorted(codes[self._order], np.arange(len(places)))
 
     def strongest(self, strengths: Floats) -> dict[str, float]:
-        """By column, the greatest strength among its subjects that were tested."""
+        """By column, the greatest strength among its targets that were tested."""
         peaks = np.maximum.reduceat(strengths[self._order], self._starts).tolist()
-        return {name: peak for name, peak in zip(self._names, peaks, strict=True) if peak >= 0}
+        named = zip(self._distinct_names, peaks, strict=True)
+        return {name: peak for name, peak in named if peak >= 0}
 
-    def columns(self, subject: int) -> list[str]:
-        return [channel.column for channel in self.channels[subject]]
+    def columns(self, target: int) -> list[str]:
+        """The columns that a target tests. Those of a rule are the ones that it names."""
+        if target in self.rules:
+            text = self.names[target]
+            return [name for r in self.layout.rules if r.text == text for name in r.columns]
+        return [channel.column for channel in self.channels[target]]
 
-    def title(self, subject: int) -> str:
-        return " and ".join(map(self._title, self.channels[subject])) or EVENT_RATE
+    def are_told_together(self, one: int, other: int) -> bool:
+        """Whether one sentence does for both: for the bands of a text, or a vector's components."""
+        ours, theirs = (
+            [(c.column, c.role, c.gate, c.key) for c in self.channels[t]] for t in (one, other)
+        )
+        return ours == theirs
+
+    def title(self, target: int) -> str:
+        return " and ".join(map(self._title, self.channels[target])) or EVENT_RATE
 
     def _title(self, channel: Channel) -> str:
-        name, layout = channel.column, self.layout
-        if channel.role == Role.NUMBER and not channel.scored and name in layout.glossaries:
+        layout = self.layout
+        source = layout.sources[channel.source]
+        name = channel.column
+        if source.what == "component":
+            is_folded = source.component + MOST_COMPONENTS < layout.watched[name].width
+            others = f" + {name}[{source.component + MOST_COMPONENTS}] + …" if is_folded else ""
+            name = f"{name}[{source.component}]{others}"
+        elif source.what == "column" and channel.role == Role.NUMBER and name in layout.value_names:
             name = f"length of {name}"
         if channel.gate < 0:
             return name

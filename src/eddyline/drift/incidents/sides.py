@@ -1,0 +1,133 @@
+"""One column before and during a change: the source of its sentence, effect sizes and evidence."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Floats
+from eddyline.drift.incidents.records import Effect
+from eddyline.drift.phrases import figures
+from eddyline.drift.profiles.keys import Keys, numbers_of, tolerance
+from eddyline.drift.profiles.profile import ClosedWindow, Profile, pooled
+from eddyline.drift.reference.effects import effect_sizes
+from eddyline.drift.reference.expectation import Reference
+
+_DECILES = np.arange(1, 10) / 10
+
+
+class Side(NamedTuple):
+    """A column's values in one period. Shares are of all rows; for words, of all words."""
+
+    keys: Keys
+    shares: Floats
+    missing: float
+    profile: Profile
+
+    @classmethod
+    def of(cls, profile: Profile, *, are_words: bool) -> "Side":
+        totals = profile.totals[0]
+        missing = 1 - totals["present"] / totals["rows"] if totals["rows"] else 0.0
+        missing = 0.0 if are_words else float(missing)
+        weights = profile.items.weights.astype(np.float64)
+        shares = weights / (weights.sum() or 1) * (1 - missing)
+        return cls(profile.items.keys, shares, missing, profile)
+
+    @property
+    def mean(self) -> float:
+        return float(self.profile.totals["mean"][0])
+
+    @property
+    def deviation(self) -> float:
+        totals = self.profile.totals[0]
+        return float(np.sqrt(totals["squares"] / totals["present"])) if totals["present"] else 0.0
+
+
+class Bins(NamedTuple):
+    """Values or ranges by name, and the share of each on either side."""
+
+    names: list[str]
+    before: Floats
+    during: Floats
+
+
+class Values(NamedTuple):
+    """Each value of either side of a category, and its share on each."""
+
+    keys: Keys
+    before: Floats
+    during: Floats
+    #: Whether no window of the reference had it.
+    is_new: NDArray[np.bool_]
+
+    @property
+    def movement(self) -> Floats:
+        """Hellinger's, which makes more of a rare value's change than its difference would."""
+        return np.abs(np.sqrt(self.during) - np.sqrt(self.before))
+
+
+class Sides:
+    """A target's channel in some windows, and in their peers in its reference."""
+
+    def __init__(
+        self, reference: Reference, target: int, windows: list[ClosedWindow], *, are_words: bool
+    ) -> None:
+        channels = reference.binning.targets["channel"]
+        channel = int(channels[target])
+        during = pooled([window.profile.only(channel) for window in windows])
+        period = reference.period(target)
+        peers = period.matching(windows) if period else []
+        parts = [profile.only(channel, rows / profile.rows) for profile, rows in peers]
+        self.before = Side.of(pooled(parts or [during.only(0, 0)]), are_words=are_words)
+        self.during = Side.of(during, are_words=are_words)
+        # A text's words are kept by the first target of its channel.
+        self._known = reference.binning.known.of(int(np.argmax(channels == channel))).keys
+
+    @property
+    def have_values(self) -> bool:
+        return bool(self.before.shares.any() and self.during.shares.any())
+
+    @cached_property
+    def effect(self) -> Effect | None:
+        if not self.have_values:
+            return None
+        sizes = effect_sizes(self.during.profile, self.before.profile, np.zeros(1, np.int64))
+        return Effect.of(list(sizes[0].item()))
+
+    @cached_property
+    def values(self) -> Values:
+        keys = np.union1d(self.before.keys, self.during.keys)
+        before, during = np.zeros((2, len(keys)))
+        before[np.searchsorted(keys, self.before.keys)] = self.before.shares
+        during[np.searchsorted(keys, self.during.keys)] = self.during.shares
+        return Values(keys, before, during, (before == 0) & ~np.isin(keys, self._known))
+
+    @cached_property
+    def ranges(self) -> Bins:
+        """About ten ranges that share a number's reference evenly, and those beyond it."""
+        ruler = self.before if self.before.shares.any() else self.during
+        if not ruler.shares.any():
+            return Bins([], np.empty(0), np.empty(0))
+        numbers = numbers_of(ruler.keys)
+        running = ruler.shares.cumsum()
+        deciles = numbers[np.searchsorted(running, _DECILES * running[-1])]
+        least, most = ruler.profile.totals[["least", "most"]][0].item()
+        ends = np.unique([*deciles, most])
+        slack = [tolerance(end, ruler.deviation) for end in (least, *ends.tolist())]
+        edges = np.maximum.accumulate(
+            [np.nextafter(least - slack[0], -np.inf), *(ends + slack[1:])]
+        )
+        before, during = (
+            np.bincount(np.searchsorted(edges, numbers_of(side.keys)), side.shares, len(edges) + 1)
+            for side in (self.before, self.during)
+        )
+        lowest, *texts = figures(least, *ends)
+        seen = numbers_of(self.values.keys)
+        distinct = np.bincount(np.searchsorted(edges, seen), minlength=len(edges) + 1)
+        names = [f"below {lowest}"]
+        for place, text in enumerate(texts):
+            start = f"over {texts[place - 1]}" if place else f"from {lowest}"
+            is_one_value = distinct[place + 1] == 1 or (not place and text == lowest)
+            names.append(f"at {text}" if is_one_value else f"{start} up to {text}")
+        return Bins([*names, f"above {texts[-1]}"], before, during)

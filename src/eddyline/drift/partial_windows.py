@@ -1,0 +1,31 @@
+"""Judging a window that has only some of its rows: a stream's first, or the one still open."""
+
+from eddyline.base.units import HOUR
+from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.reference.expectation import Reference
+
+#: A window whose last event lies this far into it is as good as over.
+_AS_GOOD_AS_OVER = 0.95
+#: In longer windows than this, the morning's rows may differ from the evening's by design.
+_NO_TIME_OF_DAY = HOUR
+
+
+def on_its_rows(
+    now: ClosedWindow, until: int | None, reference: Reference
+) -> tuple[ClosedWindow, float]:
+    """The window as it is to be tested, and an allowance to add to its thresholds.
+
+    `until` is the time of its last event, if more may come. A partial window's count of events
+    isn't tested. If it lacks a share s of its usual rows, it is allowed a PSI of s² more, since
+    they are those of other hours.
+    """
+    calendar = reference.calendar
+    start, end = calendar.bounds(now.window)
+    ends_early = until is not None and until - start < _AS_GOOD_AS_OVER * (end - start)
+    if not calendar.timed or not (ends_early or now.window < calendar.first_whole_window):
+        return now, 0.0
+    usual = reference.usual_events(now.phase)
+    has_times = until is None or until > max(start, calendar.origin)  # and not only dates
+    lacking = max(0.0, 1 - now.profile.rows / usual) if usual else 0.0
+    allowance = lacking**2 if has_times and calendar.window > _NO_TIME_OF_DAY else 0.0
+    return now._replace(exposure=0.0), allowance

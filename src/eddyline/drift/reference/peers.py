@@ -1,0 +1,70 @@
+"""Which of a reference's windows each phase of the week is compared with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.units import DAY, WEEK
+from eddyline.drift.calendar import Calendar
+
+#: Days are numbered from Monday. Those up to this one are alike, unless their events say otherwise.
+_FRIDAY = 4
+#: A workday with under this share of the busiest one's events is closed, and like no other.
+_CLOSED = 0.5
+
+
+class Peers(NamedTuple):
+    #: Sets of windows that are alike, by their places in the reference.
+    pools: list[Integers]
+    #: By phase: the pool for its columns, and that for its event rate; -1 if there is none.
+    of_columns: Integers
+    of_rate: Integers
+
+
+def find_peers(calendar: Calendar, phases: Integers, events: Floats, *, growing: bool) -> Peers:
+    """The peers among reference windows with these `phases` and counts of `events`.
+
+    They share a phase's weekday and hour; in a short reference, its hour and kind of day (workday,
+    Saturday, Sunday or a closed day); failing that its hour, or nothing. A reference that is still
+    `growing` rather waits for a kind of day that it hasn't seen.
+    """
+    every = np.arange(calendar.phases)
+    day, hour = np.divmod(every, max(1, calendar.phases // 7))
+    will_be_weekly = growing and calendar.cycle_within(calendar.full_windows) == WEEK
+    cycle = calendar.cycle_within(len(phases)) or DAY * will_be_weekly
+    likenesses = [every] if cycle == WEEK else []
+    if cycle:
+        kinds = _kinds_of_day(day[phases], hour[phases], events)
+        likenesses.append(kinds[day] * calendar.phases + hour)
+    if cycle and not growing:
+        likenesses.append(hour)
+    if not (cycle and growing):
+        likenesses.append(np.zeros_like(every))
+
+    pools = []
+    of_rate = np.full(calendar.phases, -1)
+    for likeness in likenesses:
+        held = likeness[phases]
+        for kind in np.intersect1d(likeness[of_rate < 0], held).tolist():
+            of_rate[(likeness == kind) & (of_rate < 0)] = len(pools)
+            pools.append(np.flatnonzero(held == kind))
+
+    of_columns = of_rate.copy()
+    empty = [index for index, pool in enumerate(pools) if not events[pool].any()]
+    if empty and events.any() and calendar.window >= DAY:  # rows on a day that usually has none
+        of_columns[np.isin(of_rate, empty)] = len(pools)
+        pools.append(np.flatnonzero(events))
+    if will_be_weekly:  # a business may be closed on any weekday that hasn't been seen
+        of_rate[~np.isin(day, day[phases])] = -1
+    return Peers(pools, of_columns, of_rate)
+
+
+def _kinds_of_day(days: Integers, hours: Integers, events: Floats) -> Integers:
+    """For each weekday, one that stands for all like it. The arguments are by window."""
+    usual_by_hour = np.bincount(hours, events) / np.maximum(np.bincount(hours), 1)
+    usual = np.bincount(days, usual_by_hour[hours], minlength=7)
+    activity = np.bincount(days, events, minlength=7) / np.where(usual, usual, 1)
+    kinds = np.maximum(np.arange(7), _FRIDAY)
+    is_closed = (usual > 0) & (activity < _CLOSED * activity[: _FRIDAY + 1].max())
+    return np.where(is_closed, 7 + np.arange(7), kinds)
