@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 
 from eddyline.base.columns import concat
@@ -32,3 +35,12 @@ def read():
 def small_blocks(monkeypatch):
     """Make a file of a few kilobytes span many batches."""
     monkeypatch.setattr(streams, "BLOCK_BYTES", 256)
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """The writing end of standard input."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", 0) as pipe:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        yield pipe

@@ -11,7 +11,7 @@ import pytest
 
 from eddyline import InputError
 from eddyline.base.columns import concat
-from eddyline.sources import open_source
+from eddyline.sources import open_source, streams
 from eddyline.sources.inputs import MAX_COLUMNS, MAX_LINE_BYTES
 
 CLEAN = 'city,price,count\n"Köln, Süd",1234.5,1200\nOslo,-2.75,3\nNice,,45000\n'
@@ -49,6 +49,7 @@ SAVED_AS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "bzip2 at level 1": bz2.compress(CLEAN.encode(), 1),
 }
 
 
@@ -116,9 +117,87 @@ def test_ragged_rows_are_counted_and_placed(write, caplog, small_blocks):
     ]
 
 
-def test_a_row_of_totals_is_skipped_and_reported(write, read, caplog):
-    assert read(write(CLEAN + "Total,1231.75,46203\n")).to_pydict() == ROWS
-    assert "line 5 of events.csv is a row of totals" in caplog.text
+def test_valid_utf8_is_read_as_utf8_however_odd_it_looks(write, read):
+    rows = [f"R${n}.00,{'São Paulo' if n == 200 else 'Rio'}\n" for n in range(400)]
+    assert read(write("price,city\n" + "".join(rows)))["city"][200].as_py() == "São Paulo"
+    draw = random.Random(0)
+    for _ in range(30):
+        line = "".join(draw.choices([*"$#\x01~éÃ£Ω日€", "charset=latin1"], k=20)) + "é"
+        assert read(write(line, "lines.txt"))["text"].to_pylist() == [line]
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "city,price,count",
+        "\ufeffcity,price,count",
+        '\ufeff"city","price","count"',
+        "CITY, Price,Count",
+    ],
+)
+@pytest.mark.parametrize("columns", [None, ["count"]])
+def test_a_header_where_files_were_joined_is_skipped_and_reported(again, columns, write, caplog):
+    source = open_source(write(CLEAN.replace("Nice", f"{again}\r\nNice")))
+    assert concat(source.batches(columns))["count"].to_pylist() == ROWS["count"]
+    assert caplog.messages == ["Skipped 1 row: line 4 of events.csv repeats the header."]
+
+
+def test_a_row_that_only_partly_resembles_the_header_is_data(write):
+    source = open_source(write("city,note\ncity,x\n,y\n"))
+    assert concat(source.batches(["city"]))["city"].to_pylist() == ["city", None]
+
+
+def test_joined_files_whose_columns_differ_in_order_are_refused(write, read):
+    with pytest.raises(InputError, match=r"Line 5 of events\.csv is its header again"):
+        read(write(CLEAN + "price,city,count\n2.5,Rome,1\n"))
+
+
+def sales(rows):
+    lines = (
+        f"2024-01-{1 + n % 28:02},shop {n % 7},{n % 3},{450 + n % 100},{n % 2}\n"
+        for n in range(rows)
+    )
+    return "day,shop,items,amount,y\n" + "".join(lines)
+
+
+@pytest.mark.parametrize("rows", [20, 1000])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,,,9190,",
+        ",,,3999999,",
+        ",,,3999999,\n,,,,\n",
+        "Sum,,,9190,",
+        "Sum,0,19,9190,10",
+        ",Gesamt,,9190,",
+        ",,1000000,3999999,5000",
+        "Grand Total,,,9190,\nAverage,,,459.5,\n\nExported by the shop,,,,",
+    ],
+)
+def test_rows_of_totals_are_skipped_and_reported(footer, rows, write, read, caplog, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", len(sales(rows)))  # the footer is a block alone
+    assert read(write(sales(rows) + footer)) == read(write(sales(rows), "clean.csv"))
+    assert f"line {rows + 2:,} of events.csv is a row of totals" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        ",,,505,",
+        "2024-02-01,shop 1,1,3999999,",
+        "2024-02-01,Total,1,500,0",
+        ",,,3999999,\n2024-02-01,shop 1,1,500,0",
+    ],
+)
+def test_a_last_row_that_is_only_unusual_is_data(last, write, read, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", len(sales(50)) + 12)
+    assert len(read(write(sales(50) + last))) == 50 + len(last.splitlines())
+
+
+def test_a_name_that_starts_like_a_total_is_data(write, read):
+    films = "title,year,score\nAlien,1979,8.5\nHeat,1995,8.3\nUp,2009,8.3\nTotal Recall,1990,7.5\n"
+    assert len(read(write(films))) == 4
+    assert len(read(write("sex,n\nMale,1\nTotal,1\nMale,2\nTotal,2\n"))) == 4
 
 
 @pytest.mark.parametrize("later", ["3,c\n", '3,"c"\n4,"d"\n'])

@@ -35,6 +35,22 @@ def test_a_dotted_key_and_a_nested_one_are_one_column(write, read):
     assert read(write('{"a": {"b": 1}}\n{"a.b": 2}', "events.jsonl")).to_pydict() == {"a.b": [1, 2]}
 
 
+@pytest.mark.parametrize("rows", [4, 400])
+def test_keys_that_alternate_in_case_are_one_column(rows, write, small_blocks):
+    events = [{"city": "Oslo", "n": 1}, {"City": "Nice", "N": "two"}] * (rows // 2)
+    for what in (write(lines(events), "a.jsonl"), write(json.dumps(events), "a.json"), events):
+        source = open_source(what)
+        table = concat(source.batches(["CITY", "n"]))
+        assert source.columns == table.schema.names == ["city", "n"]
+        assert table["city"].to_pylist() == ["Oslo", "Nice"] * (rows // 2)
+        assert as_text(table["n"]).to_pylist() == ["1", "two"] * (rows // 2)
+
+
+def test_keys_that_differ_in_case_within_a_line_stay_apart(write, read):
+    path = write(lines([{"x": 1, "X": 2}, {"X": 3}]), "events.jsonl")
+    assert read(path).to_pydict() == {"x": [1, None], "X": [2, 3]}
+
+
 def test_bad_lines_are_counted_and_placed(write, caplog):
     source = open_source(write('{"a": 1}\n{"a": \n\n[1]\n{"a": "\\ud83d"}\n', "events.jsonl"))
     assert concat(source.batches())["a"].to_pylist() == ["1", "\ufffd"]

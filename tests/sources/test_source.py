@@ -1,5 +1,3 @@
-import os
-import sys
 import threading
 
 import pytest
@@ -10,15 +8,6 @@ from eddyline.base.columns import concat
 from eddyline.base.options import Reading
 from eddyline.sources import open_source
 from eddyline.sources.sizes import BATCH_ROWS
-
-
-@pytest.fixture
-def pipe(monkeypatch):
-    """The writing end of standard input."""
-    reading, writing = os.pipe()
-    with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", 0) as pipe:
-        monkeypatch.setattr(sys, "stdin", stdin)
-        yield pipe
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,8 @@ def _place(typed: str, stores: dict[object, Volume]) -> tuple[Volume, PurePath]:
     path = PurePosixPath(address.path)
     if path.is_absolute() or not path.parts:
         raise InputError(f"{address} names no bucket. Give one, as in s3://bucket/events.csv.")
+    if glob.has_magic(path.parts[0]):
+        raise InputError(f"Name the bucket of {address} in full.")
     bucket = address._replace(path=path.parts[0])
     return stores.setdefault(bucket, Store(bucket)), path
 

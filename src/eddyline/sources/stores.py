@@ -58,8 +58,6 @@ class Store(Volume):
 
     def matching(self, pattern: PurePath) -> tuple[list[File], list[PurePath]]:
         folder = fixed_folder(pattern)
-        if not folder.parts:
-            raise InputError(f"Name the bucket of {self.address(pattern)} in full.")
         deep = folder != pattern.parent or pattern.name == "**"
         listed = self._list(folder, deep)
         matches = [found for found in listed if _matches(found.path.split("/"), pattern.parts)]
