@@ -105,6 +105,13 @@ def test_unusual_tables_lose_nothing(text, columns, write, read):
     assert read(write(text)).to_pydict() == columns
 
 
+@pytest.mark.parametrize(
+    ("second", "rows"), [("UTC,,-,$,", 20), (",,pcs,EUR,-", 20), ("soon,shop 1,many,,", 21)]
+)
+def test_a_row_of_units_belongs_to_the_header(second, rows, write, read):
+    assert len(read(write(sales(20).replace("\n", f"\n{second}\n", 1)))) == rows
+
+
 def test_ragged_rows_are_counted_and_placed(write, caplog, small_blocks):
     lines = ["a,b", *(f"{row},x" for row in range(400))]
     lines[2], lines[300] = "1,x,extra", "299"

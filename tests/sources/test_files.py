@@ -112,6 +112,17 @@ def test_a_hidden_sheet_is_passed_over(tmp_path, read):
     assert read(tmp_path / "sales.xlsx").to_pydict() == {"title": ["Sales"]}
 
 
+def test_a_sheet_of_notes_before_the_table_is_passed_over(tmp_path, read):
+    book = openpyxl.Workbook()
+    for line in ("Exported on Monday", "Amounts are in euros"):
+        book.active.append([line])
+    sheet = book.create_sheet("Sales")
+    for row in (["a", "b"], [1, 2]):
+        sheet.append(row)
+    book.save(tmp_path / "sales.xlsx")
+    assert read(tmp_path / "sales.xlsx").to_pydict() == {"a": [1], "b": [2]}
+
+
 def test_a_far_stray_cell_is_refused_and_far_formatting_is_not(tmp_path, read):
     book = openpyxl.Workbook()
     book.active.append(["a", "b"])

@@ -51,6 +51,14 @@ def test_keys_that_differ_in_case_within_a_line_stay_apart(write, read):
     assert read(path).to_pydict() == {"x": [1, None], "X": [2, 3]}
 
 
+def test_keys_that_are_ids_are_refused_unless_they_are_not_read(write):
+    events = [{"x": n, "seen": {f"user{n}": 1}} for n in range(2100)]
+    source = open_source(write(lines(events), "events.jsonl"))
+    with pytest.raises(InputError, match=r'2,101 keys that few lines share, such as "seen\.user0"'):
+        next(source.batches())
+    assert len(concat(source.batches(["x"]))) == 2100
+
+
 def test_bad_lines_are_counted_and_placed(write, caplog):
     source = open_source(write('{"a": 1}\n{"a": \n\n[1]\n{"a": "\\ud83d"}\n', "events.jsonl"))
     assert concat(source.batches())["a"].to_pylist() == ["1", "\ufffd"]

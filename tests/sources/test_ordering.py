@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from eddyline.base.columns import as_text, concat
-from eddyline.sources import ordering, source, streams
+from eddyline.base.options import Reading
+from eddyline.sources import open_source, ordering, source, streams
 
 
 @pytest.mark.parametrize("run_bytes", [1 << 30, 10_000], ids=["one run", "many runs"])
@@ -53,3 +54,14 @@ def test_a_shuffle_on_disk_is_the_one_in_memory_whatever_the_batches(monkeypatch
     assert abs(np.corrcoef(in_memory["n"], np.arange(5000))[0, 1]) < 0.05
     assert concat(ordering.shuffle([rows], seed=4)) != in_memory
     assert list(ordering.shuffle([], seed=3)) == []
+
+
+def test_the_first_stored_rows_can_be_passed_over_before_the_sort(write, small_blocks):
+    rows = [f"{1_700_000_000 + n},{n}\n" for n in [*range(100), 102, 50, 101]]
+    events = open_source(write("at,n\n,7\n" + "".join(rows)), Reading(time="at"))
+    assert not events.in_time_order
+    assert concat(events.stored_batches(["n"]))["n"].to_pylist()[-4:] == [99, 102, 50, 101]
+    events.pass_over(100)
+    assert concat(events.batches())["n"].to_pylist() == [50, 101, 102]
+    events.pass_over(103)
+    assert list(events.batches()) == []

@@ -37,6 +37,10 @@ class EmptyInput(InputError):
         super().__init__(f"{name} is empty. Check the export or the command that made it.")
 
 
+class NoRows(InputError):
+    """A source that has columns, but no row that can be read."""
+
+
 @dataclass
 class Skips:
     """The rows of one pass that can't be read: how many, and where the first few are."""

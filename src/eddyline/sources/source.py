@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +19,7 @@ from eddyline.sources.files import find_files
 from eddyline.sources.formats.choice import open_file
 from eddyline.sources.frames import open_frame
 from eddyline.sources.headers import check_header
-from eddyline.sources.inputs import EmptyInput, Input, Skips, check_width
+from eddyline.sources.inputs import EmptyInput, Input, NoRows, Skips, check_width
 from eddyline.sources.kafka.stored import StoredTopic, as_stored
 from eddyline.sources.names import ColumnNames
 from eddyline.sources.ordering import is_sorted, sort_by_time
@@ -71,10 +71,11 @@ class Source:
         self.skipped_rows = 0
         #: For a part of a source, how many rows come before it, once they have been counted.
         self.first_row = 0
-        self._warned: set[str] = set()
+        self._said: set[str] = set()
         self._share: float | None = None
         self._sorted: bool | None = None
         self._needed: set[str] = set()
+        self._passed_over = 0
         self._every_row = False
         self._started = False
         self._is_part = False
@@ -152,7 +153,12 @@ class Source:
         request = self._request(columns, times, verbatim, ordered)
         skips = self._skips(request)
         tables = self._tables(request, skips)
-        if ordered and self.time and self.repeatable and not self._is_sorted(self.time):
+        if ordered and self._passed_over:
+            tables = _after_first(self._passed_over, tables)
+        if ordered and self.time and not self.in_time_order:
+            self._say(
+                log.info, f"The rows of {self.name} aren't in time order, so they are sorted first."
+            )
             tables = sort_by_time(tables, self.time)
         if self.files and self.repeatable and not self._is_part:  # a worker has one core
             tables = _read_ahead(tables)
@@ -169,9 +175,34 @@ class Source:
             if self.skipped_rows and self.rows and not self.repeatable:  # it may never end
                 self._warn(str(skips))
         read = self.rows - skips.count if self._every_row else self.rows
-        if read <= 0 and not self._is_part:
+        if read <= 0 and not self._is_part and not self._passed_over:
             cure = skips if skips.count else "Check the export or the command that made it."
-            raise InputError(f"There are no rows to read in {self.name}. {cure}")
+            raise NoRows(f"There are no rows to read in {self.name}. {cure}")
+
+    @property
+    def in_time_order(self) -> bool:
+        """Whether `batches` gives the rows as they are stored. Finding out takes a pass, once."""
+        if not (self.time and self.repeatable):
+            return True
+        if self._sorted is None:
+            times = self.stored_batches([], activity="Checking the time order")
+            self._sorted = is_sorted(times, self.time)
+        return self._sorted
+
+    def stored_batches(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        times: Iterable[str] = (),
+        activity: str = "Reading",
+    ) -> Iterator[pa.Table]:
+        """The rows that `batches` would sort, as they are stored. This counts as no pass."""
+        request = self._request(columns, times, (), ordered=True)
+        return self._reported(self._tables(request, Skips()), activity)
+
+    def pass_over(self, rows: int) -> None:
+        """Leave the first so many of `stored_batches` out of later passes in time order."""
+        self._passed_over = rows
 
     def leave_out(self, addresses: Container[str]) -> bool:
         """Pass over the files at these addresses from now on. Returns whether others remain."""
@@ -245,19 +276,12 @@ class Source:
 
         return TimeReader(f'Column "{column}" of {self.name}', self.reading, whole_column)
 
-    def _is_sorted(self, time: str) -> bool:
-        def watched(tables: Iterable[pa.Table], rows: int = 0) -> Iterator[pa.Table]:
-            for table in tables:
-                rows += len(table)
-                report_progress("Checking the time order", rows, self._share)
-                yield table
-
-        if self._sorted is None:
-            request = self._request([], (), (), ordered=True)
-            self._sorted = is_sorted(watched(self._tables(request, Skips())), time)
-            if not self._sorted:
-                log.info(f"The rows of {self.name} aren't in time order, so they are sorted first.")
-        return self._sorted
+    def _reported(self, tables: Iterable[pa.Table], activity: str) -> Iterator[pa.Table]:
+        rows = 0
+        for table in tables:
+            rows += len(table)
+            report_progress(activity, rows, self._share)
+            yield table
 
     def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
         needed = {*self._needed, *request.times}
@@ -295,10 +319,13 @@ class Source:
             return None
 
     def _warn(self, message: str) -> None:
-        """Warn, but not again in a later pass."""
-        if message not in self._warned:
-            self._warned.add(message)
-            log.warning(message)
+        self._say(log.warning, message)
+
+    def _say(self, logger: Callable[[str], None], message: str) -> None:
+        """Log it, but not again in a later pass."""
+        if message not in self._said:
+            self._said.add(message)
+            logger(message)
 
 
 def open_source(
@@ -335,6 +362,13 @@ def _items_of(what: Any) -> list[Any]:
     if all(isinstance(item, str | os.PathLike) for item in listed):
         return find_files(listed)
     return list(listed) if all(hasattr(item, "__arrow_c_stream__") for item in listed) else [what]
+
+
+def _after_first(rows: int, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    for table in tables:
+        if len(table) > rows:
+            yield table[rows:]
+        rows = max(rows - len(table), 0)
 
 
 def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import re
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _SAMPLE_CHARACTERS = 1 << 16
 _MAX_TITLE_ROWS = 30
 #: However long its rows are, the sample has more than this many.
 _FEWEST_ROWS = 5
+_DATE = re.compile(r"\d+[-/.:]\d+")
 
 
 class _Header(NamedTuple):
@@ -91,6 +93,9 @@ def _find_header(rows: list[Row], name: str) -> _Header:
     if width < used or any(_extent(row) > used for row in below if len(row) == width):
         width = len(cells)
     names = [*distinct_names(cells[:used], name), *[None] * (width - used)]
+    if below and rows[at + 1] is below[0] and _gives_units(below[0], below[1:]):
+        log.info(f"Row {at + 2} of {name} gives units, so the table starts below it.")
+        at += 1
     return _Header(names, at + 1, cells[:used])
 
 
@@ -148,6 +153,19 @@ def _names_numbers(row: Row, below: list[Row]) -> bool:
     columns = zip(*(other for other in below if len(other) == len(row)), strict=True)
     present = ([cell for cell in cells if cell.lower() not in MISSING_WORDS] for cells in columns)
     return any(cells and all(map(is_number, cells)) for cells in present)
+
+
+def _gives_units(row: Row, below: list[Row]) -> bool:
+    """Whether `row` has words above columns of numbers or dates, and nothing above the others."""
+    full = [other for other in below if len(other) == len(row)]
+    words = [place for place, cell in enumerate(row) if cell.lower() not in MISSING_WORDS]
+    if len(row) == 1 or len(full) < _FEWEST_ROWS or not words:
+        return False
+    if any(is_number(row[place]) or _DATE.match(row[place]) for place in words):
+        return False
+    columns = ([other[place] for other in full] for place in words)
+    present = ([cell for cell in cells if cell.lower() not in MISSING_WORDS] for cells in columns)
+    return all(cells and all(is_number(c) or _DATE.match(c) for c in cells) for cells in present)
 
 
 def _is_data(row: Row) -> bool:

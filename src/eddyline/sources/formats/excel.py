@@ -20,6 +20,7 @@ from eddyline.sources.volumes import File
 MAX_EMPTY_CELLS = 8_000_000
 _SPARSEST = 10
 
+_LINES_OF_NOTES = 20
 _CELLS_A_CHUNK = 1 << 17
 _XML_BYTES_A_CHUNK = 1 << 20
 #: Above this, a float is written with an exponent.
@@ -28,7 +29,7 @@ _FILLED_CELL = re.compile(rb'[<:]c [^<>]*?r="([A-Z]+)(\d+)"[^<>]*+(?<!/)>\s*<(?!
 
 
 class SheetBytes:
-    """The first visible sheet that holds anything, as comma-separated UTF-8."""
+    """The first visible sheet that holds a table, as comma-separated UTF-8."""
 
     repeatable = True
 
@@ -55,17 +56,20 @@ class SheetBytes:
             book = calamine.CalamineWorkbook.from_filelike(content)
             shown = calamine.SheetVisibleEnum.Visible
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
-            for name in names:
-                self._check_extent(content, name)
-                if (sheet := book.get_sheet_by_name(name)).height:
-                    if name != book.sheet_names[-1] or len(names) < len(book.sheet_names):
-                        log.info(f'{self.name} has several sheets. Only "{name}" is read.')
-                    return sheet
+            sheet = _first_table(self._load(book, content, name) for name in names)
         except calamine.CalamineError as error:
             raise InputError(
                 f"{self.name} is damaged, locked or not a workbook ({error}). Save it again."
             ) from error
-        raise EmptyInput(self.name)
+        if sheet is None:
+            raise EmptyInput(self.name)
+        if len(book.sheet_names) > 1:
+            log.info(f'{self.name} has several sheets. Only "{sheet.name}" is read.')
+        return sheet
+
+    def _load(self, book: Any, content: IO[bytes], sheet: str) -> Any:
+        self._check_extent(content, sheet)
+        return book.get_sheet_by_name(sheet)
 
     def _check_extent(self, content: IO[bytes], sheet: str) -> None:
         """Refuse a stray cell far from the table before the loader makes room for it."""
@@ -85,6 +89,17 @@ class SheetBytes:
                 f"{last_row:,}, but only {filled:,} of its cells are filled. The limit is "
                 f"{MAX_EMPTY_CELLS:,} empty ones. Delete the stray cells, which Ctrl+End finds."
             )
+
+
+def _first_table(sheets: Iterator[Any]) -> Any:
+    """The first sheet that is more than a few lines of notes; failing that, the first with any."""
+    notes = None
+    for sheet in sheets:
+        if sheet.height > (_LINES_OF_NOTES if sheet.width == 1 else 1):
+            return sheet
+        if notes is None and sheet.height:
+            notes = sheet
+    return notes
 
 
 def _filled_cells(book: zipfile.ZipFile, sheet: str) -> Iterator[list[tuple[bytes, bytes]]]:

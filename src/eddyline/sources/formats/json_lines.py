@@ -14,6 +14,7 @@ import pyarrow.json
 from eddyline.base.columns import as_array
 from eddyline.base.errors import InputError
 from eddyline.base.units import format_bytes
+from eddyline.sources.formats.json_keys import KeyCensus
 from eddyline.sources.inputs import (
     MAX_COLUMNS,
     MAX_LINE_BYTES,
@@ -21,7 +22,6 @@ from eddyline.sources.inputs import (
     Input,
     Skips,
     Wanted,
-    check_width,
     too_deep,
 )
 from eddyline.sources.lines import LineInput, Lines, count_lines
@@ -61,15 +61,14 @@ class JsonLines(LineInput):
             raise InputError(f"{self.name} has no JSON objects. Give one a line. {skips}")
         self.columns = columns_of_records(records, self.name)
         self._schema = schema_of(records)
-        self._keys: set[str] = set()
+        self._keys = KeyCensus(self.name)
 
     def parse(self, block: Block, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         if (table := read_quickly(block, self._schema)) is not None:
             yield table
             return
         found = self._records(block.data.split(b"\n"), block.first_line, skips)
-        self._keys.update(*filter(None, found))
-        check_width(len(self._keys), self.name)  # now, since each stride of new keys is slow
+        self._keys.check(list(filter(None, found)), wanted)
         learned = None
         for start in range(0, len(found), _STRIDE):
             stride = found[start : start + _STRIDE]
@@ -128,6 +127,7 @@ class JsonDocument(Input):
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         records = self._records()
+        KeyCensus(self.name).check(records, wanted)
         for start in range(0, len(records), _STRIDE):
             yield table_of_records(records[start : start + _STRIDE], self.name)
 
