@@ -8,7 +8,6 @@ from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike
 from eddyline.commands.results import Result
 from eddyline.runtime import operating
-from eddyline.runtime.decisions import Decision
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,8 @@ def incidents(
     decisions = [
         *(operating.about_incident(found, "ack", number) for number in _listed(ack)),
         *(operating.about_incident(found, "accept", number) for number in _listed(accept)),
-        *(Decision("mute", column) for column in muted),
-        *(Decision("unmute", column) for column in unmuted),
+        *(operating.about_column(found, "mute", column) for column in muted),
+        *(operating.about_column(found, "unmute", column) for column in unmuted),
     ]
     operating.decide(found, decisions)
     return IncidentsResult(**operating.incident_listing(found))

@@ -72,8 +72,8 @@ class Decisions:
 
     #: For the id of each decision that is dealt with, why it was refused, or None.
     outcomes: dict[str, str | None]
-    #: The ids of those whose incident isn't there yet. It was found by judging an open window, or
-    #: labels that weren't due, which a checkpoint knows nothing of.
+    #: The ids of those that wait: for the loop to settle, or for an incident that was found by
+    #: judging an open window or labels that weren't due, which a checkpoint knows nothing of.
     deferred: list[str]
 
     def __init__(self) -> None:
@@ -84,6 +84,7 @@ class Decisions:
     def _restore(self) -> None:
         self._log_stamp: tuple[int, int] | None = None
         self._undone: list[Decision] = []
+        self._previewed: set[str] = set()
 
     def knows(self, decision: Decision) -> bool:
         return decision.id in self.outcomes or decision.id in self.deferred
@@ -103,11 +104,27 @@ class Decisions:
                 self.outcomes[decision.id] = str(error)
         return before != (len(self.outcomes), self.deferred)
 
-    def preview(self, folder: RunFolder, loop: "Loop") -> None:
-        """Carry out what is still undone on a loop that gives results, but will never be saved."""
+    def prepare(self, folder: RunFolder, loop: "Loop") -> None:
+        """For a loop that was just made from the stream's first rows, before it takes them."""
+        self._previewed = set()
         for decision in self._read(folder.path):
-            with suppress(InputError):
-                carry_out(decision, folder.path, loop)
+            if decision.action in ("mute", "unmute"):
+                self._preview(decision, folder, loop)
+
+    def preview(self, folder: RunFolder, loop: "Loop") -> bool:
+        """As `apply`, on a draft or a finished loop. It isn't saved, so nothing counts as done."""
+        before = len(self._previewed), self.deferred
+        undone = self._read(folder.path)
+        self.deferred = [decision.id for decision in undone]
+        for decision in undone:
+            self._preview(decision, folder, loop)
+        return before != (len(self._previewed), self.deferred)
+
+    def _preview(self, decision: Decision, folder: RunFolder, loop: "Loop") -> None:
+        with suppress(InputError):
+            if decision.id in self._previewed or not carry_out(decision, folder.path, loop):
+                return
+        self._previewed.add(decision.id)
 
     def _read(self, folder: Path) -> list[Decision]:
         """The decisions that aren't dealt with. The log is read again only once it has changed."""

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import PathLike
 from eddyline.base.summary import load
 from eddyline.models.versions import version_path
 from eddyline.runtime.checkpoint import Checkpoint
-from eddyline.runtime.decisions import Action, Decision, carry_out, record
+from eddyline.runtime.decisions import Action, Decision, carry_out, record, recorded
 from eddyline.runtime.ownership import CHECKPOINT, INCIDENTS, VERSION_INDEX, VERSIONS
 from eddyline.runtime.run_folder import FolderInUse, RunFolder, occupying
 from eddyline.runtime.sinks.alerts import Facts, columns_of
@@ -20,7 +21,11 @@ from eddyline.runtime.sinks.publishing import newest
 #: How long to wait for the folder's process to carry a decision out, and then to show it.
 PATIENCE_SECONDS = 30.0
 _SHOWING_SECONDS = 3.0
+#: How often to see whether that process has ended, and whether it has written.
+_RETRY_SECONDS = 1.0
 _LOOK_EVERY = 0.05
+#: What an incident that was listed in format version 1 lacks.
+_UNDECIDED = {"severity": 0.0, "acknowledged": False, "accepted": False}
 
 
 def opened(path: PathLike) -> RunFolder:
@@ -31,19 +36,29 @@ def opened(path: PathLike) -> RunFolder:
     if folder.command is None:
         raise InputError(f"{path} holds no run or service. Give the --out of one.")
     if not (folder.path / INCIDENTS).exists():  # it was killed, or is a service of format version 1
-        with suppress(FolderInUse), occupying(path) as held:
-            if held.command == "serve" or held.checkpoint():
-                _refresh(held)
+        _refresh_if_idle(folder)
+    if folder.command == "serve" and not newest(folder.path / CHECKPOINT).exists():
+        raise InputError(
+            f"Start the service on {path} once, so that it brings the folder up to date."
+        )
     return folder
 
 
 def incident_listing(folder: RunFolder) -> Facts:
+    """The folder's incidents and muted columns, with the decisions that wait for a next command."""
     state = _checkpoint(folder)
-    return {
-        "incidents": folder.read_incidents(),
-        "muted": sorted(state.loop.watch.muted) if state and state.loop else [],
-        "alerts_waiting": len(Outbox(folder)),
-    }
+    incidents = [facts | (_UNDECIDED | facts) for facts in folder.read_incidents()]
+    muted = set(state.loop.watch.muted) if state and state.loop else set()
+    for decision in recorded(folder.path) if state and state.loop is None else ():
+        if decision.action == "mute":
+            muted.add(decision.subject)
+        elif decision.action == "unmute":
+            muted.discard(decision.subject)
+        for incident in (i for i in incidents if i["number"] == decision.subject):
+            incident["accepted"] |= decision.action == "accept"
+            no_worse = incident["severity"] <= decision.severity
+            incident["acknowledged"] |= decision.action == "ack" and no_worse
+    return {"incidents": incidents, "muted": sorted(muted), "alerts_waiting": len(Outbox(folder))}
 
 
 def version_listing(folder: RunFolder) -> Facts:
@@ -67,8 +82,17 @@ def about_incident(folder: RunFolder, action: Action, number: int) -> Decision:
     return Decision(action, number, severity, sorted(columns_of(incident)))
 
 
+def about_column(folder: RunFolder, action: Action, column: str) -> Decision:
+    """Muting or unmuting. A loop that has settled checks the name itself."""
+    state = _checkpoint(folder)
+    if state and state.warm_up:
+        column = find_column(column, state.warm_up.events.schema.names, str(folder.path))
+    return Decision(action, column)
+
+
 def restoration(folder: RunFolder, number: int) -> Decision:
     _numbered("version", number, version_listing(folder)["versions"], folder)
+    load(version_path(folder.path / VERSIONS, number))
     return Decision("restore", number)
 
 
@@ -77,28 +101,32 @@ def decide(folder: RunFolder, decisions: list[Decision]) -> bool:
     if not decisions:
         return True
     _try_out(folder, decisions)
+    saved = _written_at(folder, CHECKPOINT)
     record(folder.path, decisions)
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while (outcomes := _outcomes(folder, decisions)) is None:
+    while True:
+        idle = _refresh_if_idle(folder)
+        if not idle:
+            _wait_until_written(folder, [CHECKPOINT], saved + 1, _RETRY_SECONDS)
         saved = _written_at(folder, CHECKPOINT)
-        with suppress(FolderInUse), occupying(folder.path) as held:
-            _refresh(held)
-        if time.monotonic() > deadline:
-            log.warning("That is recorded. The folder's process is busy, and will carry it out.")
+        if (outcomes := _outcomes(folder, decisions)) is not None:
+            break
+        if idle or time.monotonic() > deadline:
+            who = "The next command on this folder" if idle else "The folder's process is busy, and"
+            log.warning(f"That is recorded. {who} will carry it out.")
             return False
-        _wait_until_written(folder, [CHECKPOINT], saved + 1, 1.0)
     for refusal in filter(None, outcomes):
         raise InputError(refusal)
     shown = [INCIDENTS, *([] if folder.command == "monitor" else [VERSION_INDEX])]
-    _wait_until_written(folder, shown, _written_at(folder, CHECKPOINT), _SHOWING_SECONDS)
+    _wait_until_written(folder, shown, saved, _SHOWING_SECONDS)
     return True
 
 
 def _try_out(folder: RunFolder, decisions: list[Decision]) -> None:
     """On a copy, so that bad input changes nothing."""
     state = _checkpoint(folder)
-    if state is None:
-        raise InputError(f"{folder.path} has no checkpoint, so there is no run to decide about.")
+    if state is None or not state.rows:
+        raise InputError(f"{folder.path} holds no events yet, so there is nothing to decide.")
     for decision in decisions if state.loop else ():
         carry_out(decision, folder.path, state.loop)
 
@@ -115,10 +143,13 @@ def _checkpoint(folder: RunFolder) -> Checkpoint | None:
     return load(path) if path.exists() else None
 
 
-def _refresh(folder: RunFolder) -> None:
-    from eddyline.runtime.runner import refresh
+def _refresh_if_idle(folder: RunFolder) -> bool:
+    from eddyline.runtime.results import refresh
 
-    refresh(folder)
+    with suppress(FolderInUse), occupying(folder.path) as held:
+        refresh(held)
+        return True
+    return False
 
 
 def _wait_until_written(

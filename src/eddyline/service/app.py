@@ -19,6 +19,7 @@ from eddyline.report.run import render_run
 from eddyline.service import schemas
 from eddyline.service.exposition import Exposition
 from eddyline.service.guard import Guard, refuse
+from eddyline.service.operating import operating_routes
 from eddyline.service.service import Service
 from eddyline.service.storage import StorageCheck
 
@@ -51,6 +52,7 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
         app.add_exception_handler(error, _refusing(status, message))
     exposition = Exposition(service)
     storage = StorageCheck(getattr(service.folder, "path", service.folder))
+    app.include_router(operating_routes(service.folder))
     key = service.settings.id
 
     @app.exception_handler(sqlite3.OperationalError)

@@ -1,6 +1,6 @@
 """The service's figures, for Prometheus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from eddyline.service.service import Service
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+_HEALTH = ("healthy", "changing", "degraded", "unknown")
 _EVENTS = {
     "served": "Events predicted, retries aside.",
     "repeated": "Events whose id had been served already.",
@@ -42,16 +43,32 @@ class Exposition(Collector):
             "events_waiting": ("Events that wait for a label.", status["events"]["waiting"]),
             "open_incidents": ("Incidents that haven't ended.", status["open_incidents"]),
             "healthy": ("1 while the service learns and watches.", status["trouble"] is None),
+            "model_version": ("The version that answers now.", status.get("model_version", 1)),
+            "alerts_waiting": ("Alerts that aren't delivered.", status.get("alerts_waiting", 0)),
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"eddyline_{name}", meaning, value)
-        for name, kind, meaning, by in (
-            ("labels", CounterMetricFamily, "Labels, by what became of them.", "outcome"),
-            ("incidents", GaugeMetricFamily, "Incidents, by what labels say of them.", "status"),
-            ("progressive", GaugeMetricFamily, "How good the served scores were.", "metric"),
+        labels = CounterMetricFamily(
+            "eddyline_labels", "Labels, by what became of them.", labels=["outcome"]
+        )
+        outcomes = {name: count for name, count in status["labels"].items() if name != "held"}
+        yield _filled(labels, outcomes)
+        performance = status.get("performance", {})
+        health = {state: state == status.get("health", "unknown") for state in _HEALTH}
+        for name, meaning, by, values in (
+            ("incidents", "Incidents, by what labels say of them.", "status", status["incidents"]),
+            ("health", "1 for the model's present health, and 0 for the rest.", "state", health),
+            ("progressive", "How good the served scores were.", "metric", status["progressive"]),
+            ("latest", "Over the latest labelled period.", "metric", performance.get("latest")),
+            ("estimated", "Estimated without labels.", "metric", performance.get("estimated")),
         ):
-            family = kind(f"eddyline_{name}", meaning, labels=[by])
-            for key, value in status[name].items():
-                if value is not None:
-                    family.add_metric([key], value)
-            yield family
+            yield _filled(GaugeMetricFamily(f"eddyline_{name}", meaning, labels=[by]), values or {})
+
+
+def _filled(
+    family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[str, float | None]
+) -> Metric:
+    for key, value in values.items():
+        if value is not None:
+            family.add_metric([key], value)
+    return family

@@ -25,7 +25,7 @@ def operating_routes(folder: RunFolder) -> APIRouter:
         return next((i for i in folder.read_incidents() if i["number"] == number), {})
 
     def decide_column(action: Action, column: str, response: Response) -> Facts:
-        decide(Decision(action, column), response)
+        decide(operating.about_column(folder, action, column), response)
         return {"muted": operating.incident_listing(folder)["muted"]}
 
     @routes.post("/incidents/{number}/ack")

@@ -6,7 +6,7 @@ import numpy as np
 
 from eddyline.features.roles import Role
 from eddyline.models.pipeline import Pipeline
-from eddyline.models.predictions import prediction_columns
+from eddyline.models.predictions import MODEL_VERSION, prediction_columns
 
 Schema = dict[str, Any]
 
@@ -16,6 +16,7 @@ _TYPES = {
     Role.NUMBER: ["number", "null"],
     Role.CATEGORY: ["string", "number", "boolean", "null"],
     Role.TEXT: ["string", "array", "null"],
+    Role.VECTOR: ["array", "null"],
 }
 
 
@@ -27,11 +28,13 @@ def predicting(pipeline: Pipeline, key: str) -> Schema:
         event[pipeline.encoder.time] = {**_ID, "description": about}
     made = prediction_columns(pipeline.learner, np.zeros((1, pipeline.learner.outputs)))
     told = {**{name: {"type": "number"} for name in made}, "prediction": _SCALAR, key: _ID}
+    told[MODEL_VERSION] = {"type": "integer"}
     return _operation(_one_or_many(event, []), _one_or_many(told, list(told)))
 
 
 def labelling(key: str) -> Schema:
-    counts = {name: {"type": "integer"} for name in ("matched", "repeated", "late", "unknown")}
+    outcomes = ("matched", "repeated", "corrected", "late", "unknown")
+    counts = {name: {"type": "integer"} for name in outcomes}
     given = _one_or_many({key: _ID, "label": _SCALAR}, [key])
     return _operation(given, {"type": "object", "properties": counts})
 
