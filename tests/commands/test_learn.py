@@ -72,7 +72,7 @@ def test_in_order_keeps_the_order_and_a_shuffle_is_announced(tmp_path, capsys):
     assert execute(["learn", str(path), "--label", "target"]) == 0
     assert "Shuffled the rows" in capsys.readouterr().out
     kept = ed.learn(path, label="target", in_order=True, model="awm")
-    streamed = ed.Model("target", "awm").partial_fit(path)
+    streamed = ed.learn(iter([IRIS]), label="target", model="awm").model
     assert not kept.shuffled and kept.held_out is None
     assert_allclose(kept.model.predict_proba(IRIS), streamed.predict_proba(IRIS), atol=1e-6)
 
@@ -117,3 +117,40 @@ def test_rows_that_models_inherited_count_once_in_a_merge(family, merged):
     found = ed.merge([models[name] for name in merged]).summary
     assert_allclose(found.predict_proba(points(20, 9)), whole.predict_proba(points(20, 9)))
     assert found.rows == whole.rows
+
+
+@pytest.mark.parametrize("options", [{"model": "lda"}, {"model": "knn"}, {"model": "mlp"}])
+def test_a_column_that_first_has_values_late_is_used(options):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=7000), "late": rng.normal(size=7000)})
+    rows["y"] = rows.late > 0
+    rows.loc[:4500, "late"] = np.nan
+    dense = {"set": ["input=dense", "hidden=8"]} if options["model"] == "mlp" else {}
+    model = ed.learn(rows[:6800], label="y", in_order=True, **options, **dense).model
+    assert error(model, rows[6800:]) < 0.15
+
+
+@pytest.mark.parametrize("kind", ["lda", "knn"])
+def test_a_column_of_vectors_is_used(kind):
+    vectors = np.random.default_rng(0).normal(size=(900, 4))
+    rows = pd.DataFrame({"embedding": vectors.tolist(), "y": vectors.sum(axis=1) > 0})
+    assert error(ed.learn(rows[:700], label="y", model=kind).model, rows[700:]) < 0.1
+
+
+@pytest.mark.parametrize("kind", ["ridge", "lasso", "svr", "knn"])
+def test_a_label_that_is_never_negative_gets_no_prediction_below_zero(kind):
+    rows = pd.DataFrame({"x": np.arange(200) / 7, "y": np.maximum(np.arange(200) / 7 - 14, 0)})
+    model = ed.learn(rows, label="y", model=kind, in_order=True).model
+    assert model.predict(rows).min() == 0
+    assert model.partial_fit(rows.assign(y=rows.y - 9)).predict(rows).min() < 0
+
+
+@pytest.mark.parametrize("kind", ["ols", "qda", "knn"])
+def test_forgetting_a_persons_only_row_takes_their_values_out_of_the_model(kind):
+    rows = points(60).assign(y=np.arange(60) / 2 if kind == "ols" else ["p", "q"] * 30)
+    person = {"x": 0.5, "shop": "Zebulon", "y": 7.5 if kind == "ols" else "Quixote"}
+    model = ed.learn(pd.concat([pd.DataFrame([person]), rows]), label="y", model=kind).model
+    assert b"Zebulon" in model.to_bytes()
+    rest = ed.forget(model, [person]).summary
+    assert b"zebulon" not in rest.to_bytes().lower() and b"quixote" not in rest.to_bytes().lower()
+    assert len(rest.predict(rows)) == 60

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import stats
 
 from eddyline import InputError, compare, explain, pmi
 from eddyline.insights.pmi import associations
-from eddyline.sources import ordering
 
 
 def requests(rows=40_000, seed=0):
@@ -39,7 +39,34 @@ class TestExplain:
         first = result.top_features[0]
         assert (first.support, first.marked) == (old.sum(), (old & slow).sum())
         assert first.relative_risk == pytest.approx(slow[old].mean() / slow[~old].mean())
-        assert first.weight > 1
+        counts = (first.marked, first.support, int((slow & ~old).sum()), int((~old).sum()))
+        interval = stats.contingency.relative_risk(*counts).confidence_interval()
+        assert (first.lower, first.upper) == pytest.approx(interval)
+        assert result.protective[0].name == "os=new" and result.protective[0].upper < 1
+
+    def test_a_sorted_file_gives_the_findings_of_the_shuffled_one(self):
+        table = requests(9000).append_column("size", [np.random.default_rng(1).random(9000) * 3e6])
+        table = table.append_column(
+            "bad", [table["size"].to_numpy() / 1e7 > table["latency"].to_numpy()]
+        )
+        for by in ("bad", "size"):
+            result = explain(table.sort_by([(by, "descending")]), label="bad", features="size,os")
+            assert result.top_features and result.protective
+            for marker in result.top_features + result.protective:
+                assert (marker.weight > 0) == (marker.relative_risk > 1)
+            ranged = next(
+                m for m in result.top_features if m.name.count("size") == 1 and "≤" in m.name
+            )
+            low, high = map(float, ranged.name.split(" ≤ size < "))
+            size = table["size"].to_numpy()
+            assert ranged.support == np.count_nonzero((low <= size) & (size < high))
+
+    def test_a_value_with_every_marked_row_has_an_infinite_risk(self):
+        rows = [{"os": "old", "slow": n % 2} for n in range(60)] + [{"os": "new", "slow": 0}] * 120
+        result = explain(rows, label="slow")
+        (risky,), (safe,) = result.top_features, result.protective
+        assert (risky.relative_risk, risky.upper, safe.relative_risk) == (math.inf, math.inf, 0)
+        assert risky.lower > 5 and safe.upper < 0.2
 
     def test_accidents_and_pairs_that_add_nothing_are_not_called_causes(self):
         found = explain(requests(), label="latency > 1", top=100).top_features
@@ -118,6 +145,19 @@ class TestCompare:
         assert found["port=22"].ratio == pytest.approx(10 * counts[1] / counts[0])
         assert found["port=23"].weight < 0 < found["port=445"].weight
 
+    @pytest.mark.parametrize(("shift", "spread"), [(0.2, 1), (0, 1.4)])
+    def test_a_number_is_tested_as_a_number(self, shift, spread):
+        rng = np.random.default_rng(0)
+        a, b = ({name: rng.normal(size=2000) for name in "xyz"} for _ in "ab")
+        b["x"] = np.sort(b["x"] * spread + shift)
+        result = compare(a, b)
+        (found,) = result.numbers
+        assert (found.name, found.mean_b) == ("x", pytest.approx(b["x"].mean()))
+        assert found.ks == pytest.approx(stats.ks_2samp(a["x"], b["x"]).statistic)
+        (item,) = (item for item in result.top_features if item.name.startswith("x > "))
+        assert item.count_b == np.count_nonzero(b["x"] > float(item.name[4:]))
+        assert not compare(a, b, ignore="x").numbers
+
     def test_swapping_the_streams_inverts_the_ratios(self):
         there, back = (compare(*pair, top=3).top_features for pair in ((A, B), (B, A)))
         assert [d.ratio for d in there] == pytest.approx([1 / d.ratio for d in back])
@@ -189,7 +229,7 @@ class TestPmi:
         assert np.mean([pair.weight - pair.pmi for pair in found]) == pytest.approx(0, abs=0.5)
 
     def test_baskets_may_be_interleaved_and_repeat_an_item(self, monkeypatch):
-        monkeypatch.setattr(ordering, "rows_a_batch", lambda table: 500)
+        monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 500)
         rng = np.random.default_rng(0)
         baskets = [[*rng.choice(list("abcdefghij"), 4)] for _ in range(2000)]
         for basket in baskets[::10]:

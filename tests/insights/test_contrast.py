@@ -6,7 +6,7 @@ from scipy.stats import binomtest, norm
 
 from eddyline.insights.compare.comparison import _interleaved, _Stretch
 from eddyline.insights.compare.paired_count_min import PairedCountMin
-from eddyline.insights.contrast import LogOddsSketch, Tally, least_share
+from eddyline.insights.contrast import ItemCounts, LogOddsSketch, least_share
 
 SKETCHES = [lambda: LogOddsSketch(8192, -1.0, 0.05), lambda: PairedCountMin(8192, -1.0)]
 
@@ -33,7 +33,7 @@ def test_weights_estimate_log_ratios_within_the_budget_whatever_the_batches(new)
 def test_a_tally_is_exact_and_names_each_item():
     items, marks = stream(np.random.default_rng(0), 3000)
     chosen = np.array([2, 77_777, 1, items[-1]], np.uint64)
-    tally, truth = Tally(chosen), Counter(zip(items.tolist(), marks.tolist(), strict=True))
+    tally, truth = ItemCounts(chosen), Counter(zip(items.tolist(), marks.tolist(), strict=True))
     for part in np.split(np.arange(3000), [10]):
         tally.add(items[part], marks[part], lambda at, p=part: list(map(str, items[p][at])))
     expected = [[truth[item, mark] for item in chosen.tolist()] for mark in (False, True)]

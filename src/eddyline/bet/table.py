@@ -24,6 +24,7 @@ from eddyline.bet.settings import TableSettings, mismatch
 from eddyline.bet.sums import LEAST_SHARE, Sums
 from eddyline.bet.terms import Term
 from eddyline.features.rules import ValueRule
+from eddyline.sources.parsing.spellings import CellRule
 
 MAX_COLUMNS = 2_000
 MAX_CATEGORIES = 128
@@ -90,6 +91,8 @@ class ElementsTable(Summary):
     ids: tuple[str, ...]
     #: What `explore` did to the rows before they came here.
     redaction: Redaction
+    #: The decimal commas and the units in which `explore` found the numbers.
+    cell_rules: dict[str, CellRule]
     _takes_new_columns: bool
     _categorical: tuple[str, ...]
     _recent: pa.Table | None
@@ -116,6 +119,7 @@ class ElementsTable(Summary):
         self.rows = 0
         self.ids = ()
         self.redaction = NO_REDACTION
+        self.cell_rules = {}
         self._takes_new_columns = columns is None
         self._categorical = _names(categorical)
         self._recent = None
@@ -226,6 +230,7 @@ class ElementsTable(Summary):
             )
         self.ledger.drop_columns(dropped)
         self.columns = {name: kind for name, kind in self.columns.items() if name not in dropped}
+        self.cell_rules = {n: rule for n, rule in self.cell_rules.items() if n in self.columns}
         self.cap.keep_only(self.ledger, self.columns)
         self._takes_new_columns = False
         if self._recent is not None:

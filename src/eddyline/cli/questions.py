@@ -1,5 +1,6 @@
 """`explain`, `compare` and `pmi`."""
 
+import math
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -7,8 +8,8 @@ from cyclopts import Group, Parameter
 import eddyline
 from eddyline.base.options import Columns, Reading, changed_options
 from eddyline.cli import parameters as p
-from eddyline.cli.models import rows_read
-from eddyline.cli.terminal import Facts, present, print_table, say
+from eddyline.cli.models import p_value, rows_read
+from eddyline.cli.terminal import Facts, number, present, print_table, say
 
 QUESTION = Group("Question", sort_key=1)
 
@@ -61,7 +62,7 @@ def compare(
     top: p.Top = 10,
     json: p.Json = False,
 ) -> None:
-    """Find the items whose share differs most between two streams.
+    """Find the numbers and the items that differ most between two sources.
 
     Example: eddyline compare clicks.csv --by bought --features country,source,page
     """
@@ -109,36 +110,65 @@ def pmi(
 
 
 def _print_markers(facts: Facts) -> None:
-    share, found = facts["marked_rows"] / facts["labelled_rows"], facts["top_features"]
+    share = facts["marked_rows"] / facts["labelled_rows"]
     say(f"{rows_read(facts)} {facts['label']} in {facts['marked_rows']:,} ({share:.2%}).", "bold")
-    if not any(marker["beyond_chance"] for marker in found):
+    if not any(marker["beyond_chance"] for marker in facts["top_features"]):
         say(f"Nothing with {facts['min_count']:,} rows or more marks them beyond chance.")
-    if found:
-        say()
-        keys = ("name", "relative_risk", "support", "marked", "weight")
-        print_table(
-            ["value", "relative risk", "rows", "marked", "weight", ""],
-            (
-                [*map(row.get, keys), "" if row["beyond_chance"] else "may be chance"]
-                for row in found
-            ),
-        )
+    for title, key in (("raises the risk", "top_features"), ("lowers the risk", "protective")):
+        if facts[key]:
+            say()
+            print_table(
+                [title, "relative risk", "95% interval", "rows", "marked", "weight", ""],
+                map(_marker_line, facts[key]),
+            )
+
+
+def _marker_line(marker: Facts) -> list[object]:
+    """JSON has null for what is infinite."""
+    risk, upper = (
+        math.inf if marker[key] is None else marker[key] for key in ("relative_risk", "upper")
+    )
+    interval = f"{number(marker['lower'])} to {number(upper)}"
+    caveat = "" if marker["beyond_chance"] else "may be chance"
+    return [
+        marker["name"],
+        risk,
+        interval,
+        *map(marker.get, ("support", "marked", "weight")),
+        caveat,
+    ]
 
 
 def _print_differences(facts: Facts) -> None:
     sides = (f"{key.upper()} is {facts[key]['name']} ({facts[key]['rows']:,} rows)" for key in "ab")
     say(f"{rows_read(facts)} {'; '.join(sides)}.", "bold")
-    if not facts["top_features"]:
-        say("No item's share differs beyond chance.")
-        return
-    say()
-    print_table(
-        ["item", "in B", "rows in A", "rows in B", "weight"],
-        (
-            [row["name"], _change(row), row["count_a"], row["count_b"], row["weight"]]
-            for row in facts["top_features"]
-        ),
-    )
+    if not facts["top_features"] and not facts["numbers"]:
+        say("No item's share, and no number, differs beyond chance.")
+    if facts["numbers"]:
+        keys = ("name", "ks", "mean_a", "mean_b", "median_a", "median_b", "standardised_difference")
+        say()
+        print_table(
+            [
+                "number",
+                "largest gap",
+                "mean in A",
+                "in B",
+                "median in A",
+                "in B",
+                "shift in σ",
+                "p",
+            ],
+            ([*map(row.get, keys), p_value(row["p_value"])] for row in facts["numbers"]),
+        )
+    if facts["top_features"]:
+        say()
+        print_table(
+            ["item, by size of weight", "in B", "rows in A", "rows in B", "weight"],
+            (
+                [row["name"], _change(row), row["count_a"], row["count_b"], row["weight"]]
+                for row in facts["top_features"]
+            ),
+        )
 
 
 def _change(row: Facts) -> str:

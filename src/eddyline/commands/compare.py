@@ -14,11 +14,12 @@ from eddyline.base.options import Columns, Reading, group_options
 from eddyline.base.units import parse_bytes
 from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
-from eddyline.features.encoder import Encoder, split_cross
 from eddyline.features.roles import SETTLE_ROWS
+from eddyline.features.terms import split_cross
 from eddyline.insights.compare.comparison import ComparedStream, Comparison, Difference, Method
-from eddyline.insights.items import announce
-from eddyline.insights.passes import first_rows, rereading, spooled
+from eddyline.insights.compare.numbers import Shift
+from eddyline.insights.items import item_encoder
+from eddyline.insights.passes import even_sample, rereading, spooled
 from eddyline.models.classes import Classes
 from eddyline.models.target import FEW_CLASSES, Target
 from eddyline.sources import Source
@@ -37,6 +38,8 @@ class CompareResult(Result):
     a: Side
     b: Side
     top_features: list[Difference]
+    #: The numbers whose distribution differs.
+    numbers: list[Shift]
 
     def _facts(self) -> dict[str, Any]:
         return asdict(self)
@@ -53,12 +56,27 @@ def compare(
     method: Method = "awm",
     **options: Any,
 ) -> CompareResult:
-    """The items whose share of the rows differs most between `a` and `b`, in either direction.
+    """What differs between `a` and `b`: the items whose share changed most, and the numbers.
 
-    One source can be split `by` a column with two values, or by a comparison, which holds for B.
-    `options` are the fields of `Reading` and `Columns`. With `cross` and no `features`, only the
-    crosses are compared.
+    With `cross` and no `features`, only the crosses are compared.
 
+    Parameters
+    ----------
+    a, b
+        Paths, frames or rows.
+    by
+        Split `a` instead: by a column with two values, or by a comparison, which holds for B.
+    top
+        The most items, and the most numbers, to give.
+    min_count
+        The fewest rows behind an item.
+    budget
+        Memory for the sketch that finds items. A small one may miss some.
+    method
+        That sketch: "awm", or "count-min" as a baseline.
+
+    Examples
+    --------
     >>> before = [{"port": 80}] * 450 + [{"port": 22}] * 50
     >>> after = [{"port": 80}] * 100 + [{"port": 22}] * 100
     >>> [(found.name, found.ratio) for found in compare(before, after, top=1).top_features]
@@ -68,11 +86,12 @@ def compare(
     require_choice("method", method, get_args(Method))
     if (b is None) == (by is None):
         raise InputError("Give two sources to compare, or one source and --by COLUMN.")
-    size, (reading, columns) = parse_bytes(budget), group_options(options, Reading, Columns)
-    only_crosses = bool(columns.cross and not columns.features)
+    size = parse_bytes(budget)
+    reading, columns = group_options(options, Reading, Columns)
+    only_crosses = bool(columns.pairs and not columns.features)
     sources = [open_checked(what, reading, columns) for what in ([a] if by else [a, b])]
     if only_crosses:
-        sides = (side.strip() for cross in columns.cross for side in split_cross(cross))
+        sides = (side.strip() for cross in columns.pairs for side in split_cross(cross))
         named = [side for side in sides if match_column(side, sources[0].columns)]
         columns = replace(columns, features=tuple(named))
     wanted = list(columns.features) or None
@@ -85,22 +104,22 @@ def compare(
             left_out = [target.column]
         else:
             streams = [_whole(source, wanted, stack) for source in sources]
-            names, left_out = [source.name for source in sources], _unshared(*sources)
-        sample = concat(
-            first_rows(stream.passes("Reading"), SETTLE_ROWS // 2) for stream in streams
+            names = [source.name for source in sources]
+            left_out = _unshared(*sources)
+        samples = (
+            even_sample(s.passes("Reading"), s.rows, SETTLE_ROWS // 2, columns) for s in streams
         )
-        encoder = Encoder(
-            sample, columns, reserved=left_out, time=sources[0].time, timezone=reading.timezone
-        )
-        announce(encoder)
+        sample = concat(samples)
+        encoder = item_encoder(sample, columns, left_out, sources[0].time, reading.timezone)
         comparison = Comparison(streams[0], streams[1], encoder, only_crosses)
-        differences = comparison.differences(size, method, top, min_count)
+        differences, shifted = comparison.differences(size, method, top, min_count)
     return CompareResult(
         sum(source.rows for source in sources),
         sum(source.skipped_rows for source in sources),
         Side(names[0], streams[0].rows),
         Side(names[1], streams[1].rows),
         differences,
+        shifted,
     )
 
 
@@ -125,7 +144,8 @@ def _split(
 ) -> tuple[list[ComparedStream], list[str]]:
     """The two sides of one source, and their names. It is spooled, as both are read at once."""
     tables = source.batches(columns and [*columns, target.column], ordered=False)
-    passes, classes = stack.enter_context(spooled(tables)), Classes()
+    passes = stack.enter_context(spooled(tables))
+    classes = Classes()
     counts = np.zeros(2, np.int64)
     for table in passes("Counting"):
         values = target.values(table)

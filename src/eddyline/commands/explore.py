@@ -23,11 +23,13 @@ from eddyline.commands.results import Result
 from eddyline.features import roles
 from eddyline.insights.exploration import Exploration
 from eddyline.loop.validator import with_sample_first
+from eddyline.models.first_rows import sample_of
 from eddyline.models.tabular.inputs import label_name
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 from eddyline.sources.inputs import lone
 from eddyline.sources.kafka.stored import as_stored
+from eddyline.sources.parsing.cells import CellRules
 
 #: A table of a quantity keeps this many folds, so that `learn` can validate from it.
 FOLDS = 5
@@ -102,7 +104,7 @@ def explore(
     """
     require_choice("task", task, ("auto", "classify", "regress"))
     reading, columns = group_options(options, Reading, Columns)
-    if columns.cross:
+    if columns.pairs:
         raise InputError("explore takes no --cross: its table holds every pair of columns already.")
     cluster = Cluster(workers, scheduler)
     if saved := _saved_table(source):
@@ -177,10 +179,12 @@ def _read(
     names = roles.wanted_columns(source.columns, columns, reserved)
     ElementsTable([], **limits).require_width(len(names))
     wanted = [*columns.features, *reserved] if columns.features else None
+    source.cell_rules = CellRules()
+    source.has_unused_columns |= bool(columns.ignore)
     shared = cluster.can_share(source)
     batches = with_sample_first(_batches(source, wanted))
     first = next(batches)
-    table = _new_table(first.slice(0, roles.SETTLE_ROWS), columns, target, task, limits)
+    table = _new_table(sample_of(first), columns, target, task, limits)
     table.redaction = source.redaction
     found = Exploration(table, columns, reserved, names).take([first])
     with ExitStack() as stack:
@@ -203,6 +207,8 @@ def _read(
             found.table.expect({})
     if not found.table.columns:
         raise InputError(f"{source.name} has no numbers or categories to explore.")
+    units = source.cell_rules.found.items()
+    found.table.cell_rules = {name: rule for name, rule in units if name in found.table.columns}
     return found
 
 

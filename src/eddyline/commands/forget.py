@@ -13,6 +13,7 @@ from eddyline.commands.results import Result
 from eddyline.models.model import Model
 from eddyline.models.tabular.inputs import with_label
 from eddyline.sources import Source, open_source
+from eddyline.sources.parsing.cells import CellRules
 
 
 @dataclass(frozen=True)
@@ -78,5 +79,6 @@ def _forget_in_table(table: ElementsTable, source: Source) -> None:
     features = [name for name in table.columns if name != table.settings.label]
     if absent := [name for name in features if not match_column(name, source.columns)]:
         log.warning(f"Taken as missing, since {source.name} lacks it: {', '.join(absent[:20])}.")
+    source.cell_rules = CellRules(dict(table.cell_rules))
     for batch in source.batches(ordered=False, activity="Forgetting"):
         table.forget(with_label(table, batch))

@@ -47,10 +47,27 @@ def pmi(
 ) -> PmiResult:
     """The pairs that occur together most, beyond what their own frequencies would give.
 
-    A pair is a word and one of the next `span` in its line, or two items in the same `basket`. It
-    needs `min_count` occurrences: by default 50, or fewer in a small source. `options` are the
-    fields of `Reading` and `Columns`; `features` or `text` names the column to read.
+    A pair is two words of a line, or two items of a basket. `features` or `text` names the column.
 
+    Parameters
+    ----------
+    source
+        Paths, a frame or rows.
+    span
+        Pair each word with this many that follow it.
+    basket
+        Pair the items of rows that share this column instead, such as an order.
+    top
+        The most pairs to give.
+    min_count
+        How often a pair must occur: by default 50 times, or fewer in a small source.
+    budget
+        Memory for the sketch that finds pairs. A small one may miss some.
+    seed
+        Seeds the sampling of unrelated pairs.
+
+    Examples
+    --------
     >>> posts = [{"post": f"{a} new york {b}"} for a in "abcd" for b in "abcd"] * 3
     >>> [(pair.left, pair.right, pair.count) for pair in pmi(posts, top=1).pairs]
     [('new', 'york', 48)]

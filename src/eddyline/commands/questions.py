@@ -4,9 +4,10 @@ from typing import Any
 
 from eddyline.base.errors import InputError
 from eddyline.base.options import Columns, Reading
-from eddyline.features.encoder import require_crosses
 from eddyline.features.roles import require_columns
+from eddyline.features.terms import require_crosses
 from eddyline.sources import Source, open_source
+from eddyline.sources.parsing.cells import CellRules
 
 
 def open_checked(what: Any, reading: Reading, columns: Columns) -> Source:
@@ -14,6 +15,8 @@ def open_checked(what: Any, reading: Reading, columns: Columns) -> Source:
     require_columns(source.columns, columns, source.name)
     require_crosses(source.columns, columns, reading.time, source.name)
     source.redaction.require_clear("--numeric", *columns.numeric)
+    source.has_unused_columns |= bool(columns.ignore)
+    source.cell_rules = CellRules()
     return source
 
 

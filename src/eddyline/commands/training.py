@@ -17,11 +17,12 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import log, quietly
 from eddyline.cluster.team import Cluster
 from eddyline.commands.training_data import TrainingData
-from eddyline.features.roles import SETTLE_ROWS, infer_roles
+from eddyline.features.roles import infer_roles
 from eddyline.insights.row_sets.held_out import Examples, HeldOut, Tail, cross_validate, new_metrics
 from eddyline.insights.row_sets.order import OrderMatters, shuffled, while_unordered
 from eddyline.loop.validator import ProgressiveValidator, with_sample_first
 from eddyline.models.ancestry import AdditiveLearner
+from eddyline.models.first_rows import sample_of
 from eddyline.models.learner import NO_SUPERVISION, Schedule
 from eddyline.models.model import Model
 from eddyline.models.neighbors.model import KNeighbors
@@ -92,17 +93,17 @@ class Training:
     def as_set(self) -> Trained:
         """A large file is shuffled only if it turns out to need it, since that takes a disk."""
         without_history(self.model)
-        if (rows := self._small_set()) is not None:
-            return self._learn_small(rows)
-        try:
-            return self._learn_large(self.model.copy(), self._unordered)
-        except OrderMatters as found:
-            log.info(
-                f'Rows that lie together are alike in "{found}", so they are shuffled. '
-                "If their order is the order of events, add --in-order."
-            )
         places: list[Integers] = []
-        trained = self._learn_large(self.model, partial(self._shuffled, places))
+        if (rows := self._small_set()) is not None:
+            trained = self._learn_small(concat(self._shuffled([rows], places)).combine_chunks())
+        else:
+            try:
+                return self._learn_large(self.model.copy(), self._unordered)
+            except OrderMatters as found:
+                log.info(f'Rows that lie together are alike in "{found}", so they are shuffled.')
+            trained = self._learn_large(
+                self.model, lambda: self._shuffled(self.data.batches("Reading"), places)
+            )
         if isinstance(trained.model.learner, KNeighbors):
             trained.model.learner.renumber(np.concatenate(places))
         return trained._replace(shuffled=True)
@@ -140,18 +141,14 @@ class Training:
                     return None
         return concat(held)
 
-    def _learn_small(self, given: pa.Table) -> Trained:
+    def _learn_small(self, table: pa.Table) -> Trained:
         model = self.model
         seed = model.learning.seed
         rows_before = model.rows
-        sample, mixed = shuffled([given], model.columns, seed)
-        table = concat(mixed).combine_chunks()
-        model.settle(sample)
         validator = ProgressiveValidator(model, table)
         self._prepare(model, [table])
         start = model.learner.copy()
-        exact = start.abilities.exact_in_one_pass
-        _take(validator, [given if exact else table])
+        _take(validator, [table])
         if not rows_before:
             validator.require_something_learned()
 
@@ -167,7 +164,7 @@ class Training:
             passes, held_out = cross_validate(start, examples, fixed, seed)
         examples.teach_again(model.learner, examples.labelled, range(1, passes), seed)
         self._end(model)
-        return Trained(model, validator, passes, not exact, held_out)
+        return Trained(model, validator, passes, held_out=held_out)
 
     def _learn_large(self, model: Model, read: Tables) -> Trained:
         """Every pass stops short of the last rows, which are scored and then learned once."""
@@ -226,7 +223,7 @@ class Training:
     def _while_unordered(self, sample: pa.Table, rest: Iterable[pa.Table]) -> Iterator[pa.Table]:
         target = self._target(sample)
         with quietly():
-            roles = infer_roles(sample[:SETTLE_ROWS], self.model.columns, [target.column])
+            roles = infer_roles(sample_of(sample), self.model.columns, [target.column])
         return while_unordered(chain([sample], rest), target, roles)
 
     def _warn_if_ordered(self, sample: pa.Table) -> None:
@@ -238,10 +235,9 @@ class Training:
                 "To have them shuffled, leave out --workers."
             )
 
-    def _shuffled(self, places: list[Integers]) -> Iterator[pa.Table]:
+    def _shuffled(self, tables: Iterable[pa.Table], places: list[Integers]) -> Iterator[pa.Table]:
         """Settles the model. For neighbours, `places` gets where each labelled row was."""
         model = self.model
-        tables = self.data.batches("Reading")
         numbered = model.learning.model == KNeighbors.kind
         sample, mixed = shuffled(
             _with_places(tables) if numbered else tables, model.columns, model.learning.seed

@@ -11,7 +11,6 @@ from eddyline.commands.learn import require_epochs
 from eddyline.commands.results import Result
 from eddyline.commands.training import SMALL_ROWS, Training, is_set, without_history
 from eddyline.commands.training_data import TrainingData, starting_model
-from eddyline.features.roles import SETTLE_ROWS
 from eddyline.insights.row_sets.order import shuffled
 from eddyline.insights.tuning.grid import candidates, default_grid, parse_grid
 from eddyline.insights.tuning.ranking import RANKINGS
@@ -20,6 +19,7 @@ from eddyline.insights.tuning.scoring import SCORINGS
 from eddyline.insights.tuning.search import Search, SearchOutcome
 from eddyline.loop.validator import with_sample_first
 from eddyline.models.catalog import abilities_of
+from eddyline.models.first_rows import sample_of
 from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
 
@@ -119,7 +119,7 @@ def tune(
     else:
         tables = with_sample_first(data.batches("Reading"))
         first = next(tables)
-        settling = first.slice(0, SETTLE_ROWS)
+        settling = sample_of(first)
         tables = chain([first], tables)
     pipeline = Pipeline.settle(settling, model.reading, model.columns, model.labels, learning)
     search = Search(pipeline, learning, epochs or 1, rank_by, reshuffles=as_set)

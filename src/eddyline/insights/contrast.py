@@ -1,7 +1,7 @@
 """Which items lean towards the marked rows of a stream, found in a fixed number of bytes.
 
 `explain`, `compare` and `pmi` all ask this. A sketch nominates items in one reading of the data,
-and a `Tally` counts the nominees exactly in another. So a small budget can miss an item, but it
+and `ItemCounts` counts the nominees exactly in another. So a small budget can miss an item, but it
 can't misreport one.
 """
 
@@ -69,7 +69,7 @@ class LogOddsSketch:
         return self._items[slots], self._table.entries[slots, 0].astype(np.float64)
 
 
-class Tally:
+class ItemCounts:
     """The exact counts of chosen items, and their names."""
 
     def __init__(self, *chosen: Items) -> None:

@@ -8,10 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError, log
-from eddyline.features.encoder import Encoder, Term
-from eddyline.features.roles import describe_roles
+from eddyline.base.options import Columns
+from eddyline.features.encoder import Encoder
+from eddyline.features.roles import Role, describe_roles
 from eddyline.features.table_rows import TableRows
+from eddyline.features.terms import Term
 from eddyline.insights.contrast import Items
+
+_ITEMS_AT_ONCE = 1 << 20
 
 
 class ItemRows(TableRows):
@@ -58,7 +62,19 @@ def is_level(term: Term) -> bool:
     return all(facet.view != "scaled" for facet in term)
 
 
-def announce(encoder: Encoder) -> None:
+def item_encoder(
+    sample: pa.Table, columns: Columns, reserved: list[str], time: str | None, timezone: str
+) -> Encoder:
+    """An encoder of the columns that give items, as vectors don't. Says what it made of each."""
+    encoder = Encoder(sample, columns, reserved=reserved, time=time, timezone=timezone)
+    if vectors := [field.name for field in encoder.used(Role.VECTOR)]:
+        log.info(f"Left out as vectors: {', '.join(vectors)}.")
+        return item_encoder(sample, columns, [*reserved, *vectors], time, timezone)
+    _announce(encoder)
+    return encoder
+
+
+def _announce(encoder: Encoder) -> None:
     if not encoder.used() and not encoder.time:
         left_out = f" ({describe_roles(encoder.roles)})" if encoder.roles else ""
         raise InputError(f"No column gives values to look at{left_out}. Name some with --features.")
@@ -66,7 +82,7 @@ def announce(encoder: Encoder) -> None:
 
 
 def in_slices(tables: Iterator[pa.Table], items_a_row: int) -> Iterator[pa.Table]:
-    """Few enough rows at a time for about a million items."""
-    step = (1 << 20) // max(items_a_row, 1) + 1
+    """Few enough rows at a time to bound their items."""
+    step = _ITEMS_AT_ONCE // max(items_a_row, 1) + 1
     for table in tables:
         yield from (table.slice(start, step) for start in range(0, len(table), step))

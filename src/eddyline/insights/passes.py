@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import concat
-from eddyline.features.roles import SETTLE_ROWS
+from eddyline.base.options import Columns
+from eddyline.insights.row_sets.order import with_counters_of
+from eddyline.loop.validator import with_sample_first
+from eddyline.models.first_rows import sample_of
 from eddyline.sources import Source
 
 
@@ -48,10 +53,20 @@ def spooled(tables: Iterable[pa.Table]) -> Iterator[Passes]:
         yield read
 
 
-def first_rows(tables: Iterable[pa.Table], count: int = SETTLE_ROWS) -> pa.Table:
-    kept: list[pa.Table] = []
-    for table in tables:
-        kept.append(table)
-        if sum(map(len, kept)) >= count:
-            break
-    return concat(kept).slice(0, count)
+def first_rows(tables: Iterable[pa.Table]) -> pa.Table:
+    return sample_of(next(with_sample_first(tables)))
+
+
+def even_sample(tables: Iterable[pa.Table], rows: int, size: int, columns: Columns) -> pa.Table:
+    """Of so many `rows`, `size` drawn at random, so that a sorted file's bins cover all of it."""
+    given = with_sample_first(tables)
+    first = next(given)
+    size = min(size, len(sample_of(first)))
+    chosen = np.sort(np.random.default_rng(0).choice(rows, min(size, rows), replace=False))
+    parts = []
+    seen = 0
+    for table in chain([first], given):
+        here = chosen[chosen.searchsorted(seen) : chosen.searchsorted(seen + len(table))]
+        parts.append(table.take(here - seen))
+        seen += len(table)
+    return with_counters_of(first, concat(parts), columns)

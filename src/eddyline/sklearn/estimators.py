@@ -69,7 +69,7 @@ class _Table(Adapter):
     intercept: bool | None = None
 
     def _new(self, X: Any, targets: np.ndarray) -> Learner:
-        return TableLearner(**self.get_params(), task=self._task)
+        return TableLearner(**self.get_params(), floor=False, task=self._task)
 
 
 @parameters

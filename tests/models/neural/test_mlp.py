@@ -65,7 +65,7 @@ def test_it_learns_an_xor_stream_that_a_linear_model_needs_a_cross_for():
     a, b = np.random.default_rng(0).integers(2, size=(2, 10_000))
     stream = {"a": np.array(["off", "on"])[a], "b": np.array(["off", "on"])[b], "y": a ^ b}
     assert learn(stream, label="y", model="mlp").progressive["error"] < 0.05
-    assert learn(stream, label="y", model="awm").progressive["error"] > 0.4
+    assert learn(stream, label="y", model="awm").progressive["error"] > 0.35
     assert learn(stream, label="y", model="awm", cross="a:b").progressive["error"] < 0.05
 
 

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.features.encoder import Encoder
+from eddyline.features.roles import Role
+from eddyline.insights.compare.numbers import NumberSummary, Shift, shifts
 from eddyline.insights.compare.paired_count_min import PairedCountMin
-from eddyline.insights.contrast import BEYOND_CHANCE, Items, LogOddsSketch, Marks, Tally, surprise
+from eddyline.insights.contrast import (
+    BEYOND_CHANCE,
+    ItemCounts,
+    Items,
+    LogOddsSketch,
+    Marks,
+    surprise,
+)
 from eddyline.insights.items import ItemRows, in_slices
 from eddyline.insights.passes import Passes
 
@@ -29,7 +38,7 @@ class ComparedStream(NamedTuple):
 @dataclass(frozen=True)
 class Difference:
     name: str
-    #: The sketch's estimate of the log of the ratio.
+    #: The log of the ratio, drawn towards 0 where the rows are few. Items are ranked by its size.
     weight: float
     #: The share of B's rows that hold the item, over that of A's. Half a row stands in for none.
     ratio: float
@@ -44,7 +53,10 @@ class Comparison:
     encoder: Encoder
     only_crosses: bool
 
-    def differences(self, budget: int, method: Method, top: int, least: int) -> list[Difference]:
+    def differences(
+        self, budget: int, method: Method, top: int, least: int
+    ) -> tuple[list[Difference], list[Shift]]:
+        """The items that differ, and the numbers. A number's widest gap is an item too."""
         # With the bias fixed here, the weights speak of shares, whatever the streams' lengths.
         odds = self.b.rows / self.a.rows
         sketch = (
@@ -52,30 +64,47 @@ class Comparison:
             if method == "awm"
             else PairedCountMin(budget, np.log(odds))
         )
-        for items, marks in _interleaved(self._spread(self.a), self._spread(self.b)):
+        fields = [] if self.only_crosses else self.encoder.used(Role.NUMBER)
+        of_a, of_b = ({field.name: NumberSummary() for field in fields} for _ in "ab")
+        for items, marks in _interleaved(self._spread(self.a, of_a), self._spread(self.b, of_b)):
             sketch.update(items, marks)
-        items, weights = sketch.nominees()
-        tally = Tally(items)
-        for stream, mark in ((self.a, False), (self.b, True)):
+        items, _ = sketch.nominees()
+        shifted = shifts(of_a, of_b)
+        tally = ItemCounts(items)
+        above = np.zeros((2, len(shifted)), np.int64)
+        for side, stream in enumerate((self.a, self.b)):
             for rows in self._rows(stream, "Counting"):
-                tally.add(rows.items, mark, rows.item_names)
+                tally.add(rows.items, bool(side), rows.item_names)
+                for place, shift in enumerate(shifted):
+                    above[side, place] += np.count_nonzero(
+                        rows.number_values(shift.name) > shift.at
+                    )
 
-        in_a, in_b = tally.counts(items)
+        names = tally.names(items) + [f"{s.name} > {s.at!r}".removesuffix(".0") for s in shifted]
+        in_a, in_b = np.hstack([tally.counts(items), above])
         real = surprise(in_b, in_a + in_b, odds / (1 + odds)) > BEYOND_CHANCE
+        real[len(items) :] = True
         prior = _PRIOR_ROWS / (1 + odds)
-        order = np.argsort(-np.abs(np.log((in_b / odds + prior) / (in_a + prior))), kind="stable")
+        weights = np.log((in_b / odds + prior) / (in_a + prior))
+        order = np.argsort(-np.abs(weights), kind="stable")
         order = order[(real & (in_a + in_b >= least))[order]][:top]
         ratios = np.maximum(in_b, 0.5) / np.maximum(in_a, 0.5) / odds
         figures = (column[order].tolist() for column in (weights, ratios, in_a, in_b))
-        return [Difference(*row) for row in zip(tally.names(items[order]), *figures, strict=True)]
+        lines = zip((names[place] for place in order), *figures, strict=True)
+        return [Difference(*line) for line in lines], shifted[:top]
 
     def _rows(self, stream: ComparedStream, activity: str) -> Iterator[ItemRows]:
         for table in in_slices(stream.passes(activity), len(self.encoder.terms)):
             yield ItemRows(self.encoder, table, only_crosses=self.only_crosses)
 
-    def _spread(self, stream: ComparedStream) -> Iterator["_Stretch"]:
+    def _spread(
+        self, stream: ComparedStream, numbers: dict[str, NumberSummary]
+    ) -> Iterator["_Stretch"]:
+        """The stream's items. On the way, its numbers are summarised."""
         done = 0
         for rows in self._rows(stream, "Learning"):
+            for name, summary in numbers.items():
+                summary.update(rows.number_values(name))
             if len(rows.items):
                 yield _Stretch(rows.items, (done + rows.owners) / stream.rows)
             done += len(rows)
@@ -84,7 +113,7 @@ class Comparison:
 class _Stretch(NamedTuple):
     items: Items
     #: How far through its stream each item is, from 0 to 1.
-    places: NDArray[np.float64]
+    places: Floats
 
 
 def _interleaved(a: Iterator[_Stretch], b: Iterator[_Stretch]) -> Iterator[tuple[Items, Marks]]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
-from eddyline.insights.contrast import Items, LogOddsSketch, Tally, paired, parts
+from eddyline.insights.contrast import ItemCounts, Items, LogOddsSketch, paired, parts
 
 NEGATIVES = 1
 #: The reservoir gets one part in this many of the budget.
@@ -55,7 +55,7 @@ class Associations:
             group = "line has two words" if self._span else "basket has two items"
             raise InputError(f"No {group}, so there are no pairs. Check the columns chosen.")
         self.least = least or min(max(self.words // 10_000, 3), 50)
-        together, alone = Tally(pairs), Tally(*parts(pairs))
+        together, alone = ItemCounts(pairs), ItemCounts(*parts(pairs))
         for groups in self._read("Counting"):
             alone.add(groups.words.astype(np.uint64), name=groups.name)
             for real in self._pairs(groups):

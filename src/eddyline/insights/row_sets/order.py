@@ -13,6 +13,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.base.options import Columns
 from eddyline.features.roles import SETTLE_ROWS, Role, are_numbers, infer_roles
 from eddyline.loop.validator import with_sample_first
+from eddyline.models.first_rows import sample_of
 from eddyline.models.target import Target
 from eddyline.sources.ordering import shuffle
 
@@ -68,23 +69,27 @@ def while_unordered(
 def shuffled(
     tables: Iterable[pa.Table], columns: Columns, seed: int
 ) -> tuple[pa.Table, Iterator[pa.Table]]:
-    """A sample for a model to settle on, and all of the rows in random order.
-
-    A row number is known by its counting up, and in a sorted file it gives the label away. So in
-    the sample, such a column keeps the order that it had.
-    """
+    """A sample for a model to settle on, and all of the rows in random order."""
     given = with_sample_first(tables)
     first = next(given)
     mixed = with_sample_first(shuffle(chain([first], given), seed))
     start = next(mixed)
-    sample = start.slice(0, min(len(first), SETTLE_ROWS))
+    sample = sample_of(start).slice(0, len(first))
+    return with_counters_of(first, sample, columns), chain([start], mixed)
+
+
+def with_counters_of(first: pa.Table, sample: pa.Table, columns: Columns) -> pa.Table:
+    """The sample, with each row number as it is in the `first` rows of the file.
+
+    A row number is known only by its counting up, and in a sorted file it gives the label away.
+    """
+    first = first.slice(0, len(sample))
     with quietly():
-        roles = infer_roles(first.slice(0, len(sample)), columns)
+        roles = infer_roles(first, columns)
     for name in (name for name, role in roles.items() if role is Role.ID):
-        counter = first[name].slice(0, len(sample))
-        if are_numbers(as_array(counter).drop_null()):
-            sample = sample.set_column(sample.schema.get_field_index(name), name, counter)
-    return sample, chain([start], mixed)
+        if are_numbers(as_array(first[name]).drop_null()):
+            sample = sample.set_column(sample.schema.get_field_index(name), name, first[name])
+    return sample
 
 
 class _RunVariance:

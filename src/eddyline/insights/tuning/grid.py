@@ -18,6 +18,7 @@ Candidate = dict[str, Any]
 
 _DESCENT = ("learning_rate=0.01,0.03,0.1,0.3,1", "l2=1e-7,1e-5,1e-3")
 _ALPHAS = "alpha=none,0.001,0.01,0.1,1"
+_COSTS = "C=none,1e-4,0.01,1,100"
 _DEFAULTS = {
     "knn": (
         "features=all,0.5,0.25",
@@ -29,10 +30,11 @@ _DEFAULTS = {
     "auto": ("budget=32KB,128KB,512KB,2MB",),
     "awm": (*_DESCENT, "adaptive=false,true"),
     # `none` is a table model's own choice, which doesn't depend on the data's units.
-    "ridge": ("alpha=none,0.01,1,100,1e4",),
-    **dict.fromkeys(("svm", "svr"), ("C=none,1e-4,0.01,1,100",)),
-    "lasso": (_ALPHAS,),
-    "elastic-net": (_ALPHAS, "l1_ratio=0.2,0.5,0.8"),
+    "ridge": ("alpha=none,0.01,1,100,1e4", "floor=true"),
+    "svm": (_COSTS,),
+    "svr": (_COSTS, "floor=true"),
+    "lasso": (_ALPHAS, "floor=true"),
+    "elastic-net": (_ALPHAS, "l1_ratio=0.2,0.5,0.8", "floor=true"),
     "qda": ("shrinkage=none,0.1,0.3,0.6,0.9",),
     "multinomial-nb": ("alpha=0.01,0.1,1,10",),
 }

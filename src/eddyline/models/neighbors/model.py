@@ -172,15 +172,22 @@ class KNeighbors(AdditiveLearner):
     def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         labelled = np.flatnonzero(~np.isnan(supervision.targets))
         values = self._values(rows)[labelled]
+        held = self._store.points.targets
         removed = self._store.remove(values, supervision.targets[labelled]) if len(self) else 0
         self._finder.reset()
+        if self.task == "classify" and removed:
+            gone = np.setdiff1d(held, self._store.points.targets)
+            self.classes.drop(gone.astype(np.int64).tolist())
         self._end_branch()  # a relative may still hold these rows
         if removed < len(labelled):
             log.warning(f"{len(labelled) - removed:,} of the rows to forget weren't in the model.")
 
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         # Rows are stored ahead of the predictions, each of which sees only as far as its horizon.
-        values, store = self._values(rows), self._store
+        if len(schedule.learn):
+            self._widen(rows)
+        values = self._values(rows)
+        store = self._store
         scores = [np.empty((0, self.outputs))]
         while len(schedule.learn) or len(schedule.learned):
             admitted = store.admissible(min(len(schedule.learn), _STRETCH), values.shape[1])
@@ -197,8 +204,8 @@ class KNeighbors(AdditiveLearner):
                 if self.smooth is None:
                     self.smooth = not isinstance(rows, ArrayRows)
             for batch in self._batches(predictions):
-                queries, seen = values[part.start : part.stop][batch], horizons[part.learned[batch]]
-                nearest = self._finder.exact(store, queries, self.k, seen)
+                queries = values[part.start : part.stop][batch]
+                nearest = self._finder.exact(store, queries, self.k, horizons[part.learned[batch]])
                 scores.append(self._vote(nearest, self.k, self.weights))
             if len(schedule.learn) and not len(admitted):
                 store.make_room()
@@ -233,8 +240,9 @@ class KNeighbors(AdditiveLearner):
         ]
 
     def renumber(self, places: Indices) -> None:
-        """The latest rows came shuffled. Know each by the rank of its place before that."""
+        """The latest rows came shuffled. Put them back in the order of their `places`."""
         self._store.renumber(np.argsort(np.argsort(places)))
+        self._finder.reset()
 
     def fingerprint(self) -> str:
         return self._recoded_from or super().fingerprint()
@@ -283,8 +291,8 @@ class KNeighbors(AdditiveLearner):
         twin = self.copy()
         twin._recoded_from = self.fingerprint()
         if len(self):
-            whole = np.zeros((len(self), self._width), np.float32)
-            whole[:, self.columns or slice(None)] = self._store.points.values
+            whole = np.zeros((len(self), len(dense.names(old))), np.float32)
+            whole[:, self.columns or slice(self._width)] = self._store.points.values
             whole = recode(whole, old, new)
             twin._store.rewrite(whole[:, self.columns or slice(None)])
             twin._width = whole.shape[1]
@@ -334,8 +342,19 @@ class KNeighbors(AdditiveLearner):
         size = _LISTED // self.k
         return [slice(at, at + size) for at in range(0, count, size)]
 
+    def _widen(self, rows: Rows) -> None:
+        """Columns that the encoder has taken up since are 0 for the points stored."""
+        extra = rows.dense.shape[1] - self._width
+        if self._width and extra > 0 and not isinstance(rows, ArrayRows):
+            self._width += extra
+            if not self.columns:
+                self._store.widen(extra)
+                self._finder.reset()
+
     def _values(self, rows: Rows) -> Matrix:
-        values, width = rows.dense, rows.dense.shape[1]
+        values = rows.dense if isinstance(rows, ArrayRows) else rows.dense[:, : self._width or None]
+        values = np.ascontiguousarray(values)
+        width = values.shape[1]
         if width != (self._width or width):
             raise InputError(f"X has {width} columns, and the model learned {self._width}.")
         if not all(0 <= column < width for column in self.columns):

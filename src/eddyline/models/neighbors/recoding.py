@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder
-from eddyline.features.fields import CLIP
+from eddyline.features.scales import CLIP
 from eddyline.models.neighbors.distance import Matrix
 
 
@@ -20,7 +20,7 @@ def recode(values: Matrix, old: Encoder, new: Encoder) -> Matrix:
     recoded = np.zeros((len(values), len(places)), np.float32)
     for name in sources.keys() & places.keys():
         recoded[:, places[name]] = values[:, sources[name]]
-    for field in (field for field in old.used() if not field.since):
+    for field in old.used():
         if field.scale and (scale := new.field(field.name).scale):
             shift = field.scale.center - scale.center
             numbers = values[:, sources[field.name]].astype(np.float64) * field.scale.spread + shift
@@ -29,7 +29,7 @@ def recode(values: Matrix, old: Encoder, new: Encoder) -> Matrix:
             hashed = [name for name in places if name.rpartition("#")[0] == field.name]
             ours = [places[name] for name in hashed]
             encoded = dense.matrix(new, pa.table({field.name: list(field.common)}))
-            for value, row in zip(field.common, encoded, strict=True):
+            for value, row in zip(field.common_names(), encoded, strict=True):
                 if (name := f"{field.name}={value}") not in places:
                     recoded[:, ours[row[ours].argmax()]] += values[:, sources[name]]
             for name in sources.keys() - places.keys():  # the new encoder hashes to fewer columns

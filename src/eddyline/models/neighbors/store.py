@@ -120,11 +120,17 @@ class Store:
         return len(stored) - len(kept)
 
     def renumber(self, ranks: Indices) -> None:
-        """Permute the ids of the latest rows."""
-        ids = self.points.ids
+        """Give the latest rows these ranks among themselves, and store them in that order."""
+        ids = self.points.ids.copy()
         first = self.seen - len(ranks)
         latest = ids >= max(first, 0)
         ids[latest] = first + ranks[ids[latest] - first]
+        ordered = self.points._replace(ids=ids).take(np.argsort(ids, kind="stable"))
+        self._room = self.points = ordered._replace(priorities=self.points.priorities)
+
+    def widen(self, extra: int) -> None:
+        self.rewrite(np.pad(self.points.values, ((0, 0), (0, extra))))
+        self._shrink(self.capacity(self.width))
 
     def drop_first(self, count: int) -> None:
         """Be as if the first so many rows had never been offered."""

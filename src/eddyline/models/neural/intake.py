@@ -10,7 +10,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import format_bytes
 from eddyline.features.roles import Role
-from eddyline.features.rows import Rows, SparseRows
+from eddyline.features.rows import ArrayRows, Rows, SparseRows
 from eddyline.models.neural import sparse
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.layers import Inputs
@@ -19,7 +19,10 @@ from eddyline.models.neural.settings import NetworkSettings
 
 #: Without a budget: the largest network, and the rows of weights for sparse input.
 MOST_BYTES = 4 << 30
-BUCKETS, BUCKETS_FOR_NUMBERS = 16_384, 4_096
+BUCKETS = 16_384
+BUCKETS_FOR_NUMBERS = 4_096
+#: However small the budget, sparse input gets this many.
+_FEWEST_BUCKETS = 16
 #: A table with more numbers than this, and no text, is taken dense.
 _MANY_NUMBERS = 100
 #: Sparse weights start small, so that a feature never met adds little noise.
@@ -42,9 +45,12 @@ class NetworkInputs:
     _weights: list[Floats]
 
     def __init__(self, form: str, budget: int | None) -> None:
-        self.form, self.budget, self._width, self._scale = form, budget, 0, 0.0
+        self.form = form
+        self.budget = budget
+        self._width = 0
+        self._scale = 0.0
         self._buckets = BUCKETS
-        self._dense, self._sparse, self._targets, self._weights = [], [], [], []
+        self._empty()
 
     def keep(self, rows: Rows, chosen: NDArray[np.int64], targets: Floats, weights: Floats) -> None:
         if self.form == "auto":
@@ -54,8 +60,9 @@ class NetworkInputs:
             if all(role is Role.NUMBER for role in roles):
                 self._buckets = BUCKETS_FOR_NUMBERS
         if self.form == "dense":
+            if not self._width or not isinstance(rows, ArrayRows):
+                self._widen(rows.dense.shape[1])
             self._dense.append(self._matrix(rows)[chosen])
-            self._width = rows.dense.shape[1]
         else:
             self._sparse.append(sparse.take(rows.sparse, chosen))
         self._targets.append(targets)
@@ -69,8 +76,9 @@ class NetworkInputs:
     def release(self) -> tuple[Inputs, Floats, Floats]:
         """The inputs, targets and weights of the rows kept."""
         inputs = np.concatenate(self._dense) if self._dense else sparse.stack(self._sparse)
-        targets, weights = np.concatenate(self._targets), np.concatenate(self._weights)
-        self._dense, self._sparse, self._targets, self._weights = [], [], [], []
+        targets = np.concatenate(self._targets)
+        weights = np.concatenate(self._weights)
+        self._empty()
         if not self._scale:
             sizes = np.abs(inputs.values if isinstance(inputs, SparseRows) else inputs)
             self._scale = 1 / max(float(np.median(sizes[sizes > 0])) if sizes.any() else 1, 1)
@@ -85,10 +93,13 @@ class NetworkInputs:
     def network(self, settings: NetworkSettings, outputs: int) -> Network:
         """A new network for this input, within the budget."""
         cell = 12 if settings.optimizer == "adam" else 8  # a weight, and its running means
-        sizes, budget = [*settings.hidden, outputs], self.budget or MOST_BYTES
+        sizes = [*settings.hidden, outputs]
+        budget = self.budget or MOST_BYTES
         cells = sizes[0] + sum((inputs + 1) * units for inputs, units in pairwise(sizes))
-        rest, row = cell * (cells + 3 * sum(settings.hidden) * settings.batch_norm), cell * sizes[0]
-        inputs = self._width or (max((budget - rest) // row, 16) if self.budget else self._buckets)
+        rest = cell * (cells + 3 * sum(settings.hidden) * settings.batch_norm)
+        row = cell * sizes[0]
+        affordable = max((budget - rest) // row, _FEWEST_BUCKETS)
+        inputs = self._width or (affordable if self.budget else self._buckets)
         if rest + row * inputs > budget:
             raise InputError(
                 f"This network needs {format_bytes(rest + row * inputs)}, which is over the budget "
@@ -96,7 +107,21 @@ class NetworkInputs:
             )
         return Network(settings, inputs, outputs, fan_in=self._width or _SPARSE_FAN_IN)
 
+    def _empty(self) -> None:
+        self._dense = []
+        self._sparse = []
+        self._targets = []
+        self._weights = []
+
+    def _widen(self, width: int) -> None:
+        """Columns that the encoder has taken up since are 0 for the rows kept."""
+        if (extra := width - self._width) > 0:
+            self._dense = [np.pad(rows, ((0, 0), (0, extra))) for rows in self._dense]
+            self._width = width
+
     def _matrix(self, rows: Rows) -> Array:
+        if not isinstance(rows, ArrayRows):
+            return rows.dense[:, : self._width or None]
         width = rows.dense.shape[1]
         if width != (self._width or width):
             raise InputError(f"X has {width} columns, and the model learned {self._width}.")

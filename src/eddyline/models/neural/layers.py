@@ -17,6 +17,11 @@ Inputs = Array | SparseRows
 #: the list, and returns the slope in the part's input.
 Back = Callable[[Array, list[Gradient]], Array]
 
+#: Added to a unit's variance, so that a constant one doesn't divide by 0.
+_LEAST_VARIANCE = 1e-5
+#: The running moments follow about the last 20 minibatches.
+_LEAST_SHARE = 0.05
+
 
 class Linear:
     """`inputs @ weights + biases`."""
@@ -34,9 +39,10 @@ class Linear:
 
     def __call__(self, inputs: Inputs) -> Array:
         weights = self.weights.values
-        sums = (
-            sparse.product(inputs, weights) if isinstance(inputs, SparseRows) else inputs @ weights
-        )
+        if isinstance(inputs, SparseRows):
+            sums = sparse.product(inputs, weights)
+        else:  # columns that came after the last step have no weights yet
+            sums = inputs[:, : len(weights)] @ weights
         sums += self.biases.values
         return sums
 
@@ -48,9 +54,8 @@ class Linear:
             else:
                 gradients.append(Gradient.whole(self.weights, inputs.T @ errors, penalised=True))
             gradients.append(Gradient.whole(self.biases, errors.sum(axis=0)))
-            return (
-                errors if first else errors @ self.weights.values.T
-            )  # the data has no use for one
+            # The data has no use for a slope.
+            return errors if first else errors @ self.weights.values.T
 
         return self(inputs), back
 
@@ -59,6 +64,13 @@ class Linear:
         added = Linear(weights, settings)
         self.weights = Parameter(*map(np.hstack, zip(self.weights, added.weights, strict=True)))
         self.biases = Parameter(*map(np.hstack, zip(self.biases, added.biases, strict=True)))
+
+    def take_inputs(self, count: int, settings: NetworkSettings) -> None:
+        """Have at least this many inputs. New ones start with no weight."""
+        present, units = self.shape
+        if count > present:
+            added = Parameter.of(np.zeros((count - present, units)), settings)
+            self.weights = Parameter(*map(np.vstack, zip(self.weights, added, strict=True)))
 
     def arrays(self) -> list[Array]:
         return [*self.weights, *self.biases]
@@ -84,20 +96,21 @@ class BatchNorm:
     def __init__(self, units: int, settings: NetworkSettings) -> None:
         self.scales = Parameter.of(np.ones(units), settings)
         self.shifts = Parameter.of(np.zeros(units), settings)
-        self.mean, self.variance = np.zeros(units, np.float32), np.ones(units, np.float32)
+        self.mean = np.zeros(units, np.float32)
+        self.variance = np.ones(units, np.float32)
         self._batches = 0
 
     def __call__(self, sums: Array) -> Array:
-        standard = (sums - self.mean) / np.sqrt(self.variance + 1e-5)
+        standard = (sums - self.mean) / np.sqrt(self.variance + _LEAST_VARIANCE)
         return standard * self.scales.values + self.shifts.values
 
     def train(self, sums: Array) -> tuple[Array, Back]:
         mean, variance = sums.mean(axis=0), sums.var(axis=0)
         self._batches += 1
-        share = max(1 / self._batches, 0.05)
+        share = max(1 / self._batches, _LEAST_SHARE)
         self.mean += share * (mean - self.mean)
         self.variance += share * (variance - self.variance)
-        spread = np.sqrt(variance + 1e-5)
+        spread = np.sqrt(variance + _LEAST_VARIANCE)
         standard = (sums - mean) / spread
 
         def back(errors: Array, gradients: list[Gradient]) -> Array:

@@ -13,7 +13,7 @@ from eddyline.base.columns import Values
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
-from eddyline.models.learner import BlockLearner, Schedule, Scores, Supervision, Task
+from eddyline.models.learner import HEAVIEST, BlockLearner, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.intake import NetworkInputs
@@ -30,11 +30,47 @@ _libraries = functools.cache(ThreadpoolController)
 class MLP(BlockLearner):
     """A multilayer perceptron that takes a step for every `batch_size` rows.
 
-    Its `input` is "dense" or "sparse": hashed into as many rows of weights as the `budget` allows,
-    of which each example touches only its own. `clip` caps the norm of a step's whole gradient.
-    With `anneal`, the rate falls to a tenth of `learning_rate` over the first 4,500 steps.
-    `class_weight` is "balanced", or a weight for each label. `describe()` reports on its health.
+    `describe()` reports on the health of its training.
 
+    Parameters
+    ----------
+    hidden
+        The number of units in each hidden layer.
+    activation
+        "relu", "leaky-relu", "tanh" or "sigmoid".
+    optimizer
+        "adam", or "sgd" with momentum.
+    learning_rate
+        The size of the first steps: by default 0.005 for Adam and 0.05 for SGD.
+    anneal
+        Let the rate fall to a tenth over the first 4,500 steps.
+    batch_size
+        The rows in each step.
+    l1
+        The penalty on the size of each weight.
+    l2
+        The penalty on half of its square.
+    dropout
+        The share of hidden units that are silenced at random in each step.
+    batch_norm
+        Standardise each hidden unit over the minibatch.
+    clip
+        The largest norm of a step's whole gradient, or None for any.
+    class_weight
+        "balanced", or a weight for each label.
+    input
+        "dense"; "sparse", where features are hashed to rows of weights and an example touches only
+        its own; or "auto" to choose by the first rows.
+    budget
+        The most memory for the network, in bytes or as "8MB". Sparse input gets as many rows of
+        weights as fit.
+    task
+        "classify" or "regress".
+    seed
+        Seeds the first weights and the dropout.
+
+    Examples
+    --------
     >>> X = np.random.default_rng(0).normal(size=(20_000, 2))
     >>> net = MLP(hidden=(32,)).partial_fit(X, X[:, 0] * X[:, 1] > 0)
     >>> net.predict([[1, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -92,8 +128,10 @@ class MLP(BlockLearner):
             seed=int(seed),
         )
         self._intake = NetworkInputs(input, None if budget is None else parse_bytes(budget))
-        self._class_weights, self._target_scale = ClassWeights(class_weight), TargetScale()
-        self._network, self._ancestor = None, 0
+        self._class_weights = ClassWeights(class_weight)
+        self._target_scale = TargetScale()
+        self._network = None
+        self._ancestor = 0
 
     @property
     def nbytes(self) -> int:
@@ -110,7 +148,8 @@ class MLP(BlockLearner):
             return super().step(rows, supervision, schedule)
 
     def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
-        self._intake.keep(rows, chosen, supervision.targets[chosen], supervision.weights[chosen])
+        weights = np.minimum(supervision.weights[chosen], HEAVIEST)
+        self._intake.keep(rows, chosen, supervision.targets[chosen], weights)
 
     def fit_block(self) -> None:
         inputs, targets, weights = self._intake.release()
@@ -119,6 +158,8 @@ class MLP(BlockLearner):
             self._network = self._intake.network(self.settings, outputs)
             self._ancestor = zlib.crc32(self._network(inputs).tobytes() + targets.tobytes())
         network = self._network
+        if isinstance(inputs, np.ndarray):
+            network.layers[0].take_inputs(inputs.shape[1], self.settings)
         if self.task == "regress":
             standard = self._target_scale.standardise(targets, network.layers[-1])
             forward = network.forward(inputs)

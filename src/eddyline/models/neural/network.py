@@ -105,6 +105,8 @@ class Network:
         """Move towards a network of the same ancestry, by its share of the steps."""
         self.widen(other.layers[-1].shape[1])
         other.widen(self.layers[-1].shape[1])
+        self.layers[0].take_inputs(other.layers[0].shape[0], self.settings)
+        other.layers[0].take_inputs(self.layers[0].shape[0], self.settings)
         self.steps += other.steps
         for ours, theirs in zip(self.arrays(), other.arrays(), strict=True):
             ours += other.steps / self.steps * (theirs - ours)

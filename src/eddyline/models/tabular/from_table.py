@@ -47,21 +47,25 @@ def model_from_table(
     if learner.table.ledger.incomplete is None:  # this method has no use for them
         narrowed.ledger.incomplete = None
     learner.adopt(narrowed, label)
+    learner.floor = False  # sums can't show that no label was below 0
     if learner.task == "regress" and table.settings.folds > 1 and table.settings.label == label:
         _report_validation(table, learner, features)
 
+    columns = replace(columns, features=tuple(features))  # or later rows would add those left out
     # The encoder only passes columns through, so one made-up row with the right roles settles it.
     sample = pa.table({name: ["a" if table.columns[name] else 0.5] for name in features})
     target = Target.parse(label, _label_columns(label))
     learner.classes.adopt(_typed(levels_of(table, label)))
     learner.top_features()  # fit now, so that a refusal comes before anything is saved
     options = asdict(replace(labels, label=label)) | asdict(columns) | asdict(learning)
-    model = Model(kind=options.pop("model"), **options)
+    model = Model.for_stream(**options)
     model.settle(
         sample, Pipeline.around(learner, target, sample, model.reading, columns, labels, 0)
     )
+    model.pipeline.encoder.adopt(table.cell_rules)
     model.reading = replace(model.reading, redact=table.redaction.columns)
-    model.rows, model.redaction = table.rows, table.redaction
+    model.rows = table.rows
+    model.redaction = table.redaction
     return model
 
 
@@ -95,7 +99,7 @@ def _require_fitting_options(
         ),
         "--numeric": any(table.columns[table.find(name)] for name in columns.numeric),
         "--text": columns.text,
-        "--cross": columns.cross,
+        "--cross": columns.pairs,
         "--weight": labels.weight,
         "--set window": fresh.settings.window,
         "--set half_life": fresh.settings.half_life,

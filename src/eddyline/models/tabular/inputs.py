@@ -6,11 +6,11 @@ import pyarrow.compute as pc
 from eddyline.base.columns import as_numbers, as_text, find_column
 from eddyline.base.errors import InputError
 from eddyline.bet import ElementsTable
-from eddyline.features.encoder import split_cross
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows
-from eddyline.features.rules import AS_SPELLED, ValueRule
+from eddyline.features.rules import ValueRule
 from eddyline.features.table_rows import TableRows
+from eddyline.features.terms import split_cross
 from eddyline.models.classes import Classes
 from eddyline.models.target import Target
 
@@ -22,7 +22,9 @@ def feature_roles(rows: Rows) -> dict[str, Role]:
 def reading_rules(rows: Rows) -> dict[str, ValueRule]:
     if not isinstance(rows, TableRows):
         return {}
-    rules = {name: getattr(rows.encoder.field(name), "rule", AS_SPELLED) for name in rows.roles}
+    categories = [field for field in rows.encoder.fields if field.role is Role.CATEGORY]
+    titles = ("{0.name}", "{0.name} as {0.role}")  # the second, once it has changed its role
+    rules = {title.format(field): field.rule for field in categories for title in titles}
     return rules | {name: ValueRule(fold_case=True) for name in _crosses(rows)}
 
 
@@ -61,7 +63,7 @@ def label_name(target: Target) -> str:
 
 def _crosses(rows: Rows) -> dict[str, list[str]]:
     found = {}
-    for cross in rows.encoder.columns.cross if isinstance(rows, TableRows) else ():
+    for cross in rows.encoder.columns.pairs if isinstance(rows, TableRows) else ():
         pair = [find_column(side, rows.roles, "the features") for side in split_cross(cross)]
         if rows.roles[pair[0]] is not rows.roles[pair[1]]:
             raise InputError(f"This model crosses two numbers or two categories, unlike {cross}.")

@@ -61,6 +61,9 @@ class TableLearner(AdditiveLearner, BlockLearner):
         How far qda moves each class's covariance towards the pooled one, from 0 to 1.
     intercept
         False fits ols through the origin.
+    floor
+        Predict no quantity below 0 while no label is. That is the default, except for ols and where
+        `alpha` or `C` is given, which ask for the textbook's model.
     window
         Use only this many of the latest rows.
     half_life
@@ -86,6 +89,9 @@ class TableLearner(AdditiveLearner, BlockLearner):
     table: ElementsTable
     #: The table's column for the label.
     target: str
+    floor: bool
+    #: How many of the table's rows have a label below 0.
+    _negative_rows: int
     _remainder: pa.Table | None
     #: The table of just the rows since `branch`.
     _added_table: ElementsTable | None
@@ -100,6 +106,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
         C: float | None = None,
         shrinkage: float | None = None,
         intercept: bool | None = None,
+        floor: bool | None = None,
         window: int | None = None,
         half_life: float | None = None,
         max_categories: int = MAX_CATEGORIES,
@@ -112,6 +119,11 @@ class TableLearner(AdditiveLearner, BlockLearner):
         self.method.require_task(task or self.method.task)
         super().__init__(self.method.task, LEAST_BLOCK)
         self.target = "(label)"
+        if floor not in (None, True, False):
+            raise InputError(f"floor is true or false, not {floor}.")
+        textbook = method == "ols" or alpha is not None or C is not None
+        self.floor = not textbook if floor is None else bool(floor)
+        self._negative_rows = 0
         self._remainder = None
         self._forget_ancestors()
         self.table = ElementsTable(
@@ -145,15 +157,18 @@ class TableLearner(AdditiveLearner, BlockLearner):
         if self._remainder is not None:
             for table in self._tables:
                 table.learn(self._remainder, _weights(self._remainder))
+            self._negative_rows += self._count_negative(self._remainder)
         self._remainder = None
         self.block = _rows_until_refit(self.table)
         self._stale("fitted", "_digested")
 
     def score(self, rows: Rows, start: int, stop: int) -> Scores:
-        return self._scores(self._digested, rows, start, stop, cautious=True)
+        scores = self._scores(self._digested, rows, start, stop, cautious=True)
+        return self._floored(scores, self._negative_rows)
 
     def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
-        return self._scores(self.fitted, rows, start, len(rows) if stop is None else stop)
+        scores = self._scores(self.fitted, rows, start, len(rows) if stop is None else stop)
+        return self._floored(scores, self._negative_rows + self._count_negative(self._remainder))
 
     def unlearn(self, rows: Rows, supervision: Supervision) -> None:
         """Take away rows that were learned. If they plainly weren't, nothing changes."""
@@ -161,7 +176,12 @@ class TableLearner(AdditiveLearner, BlockLearner):
         examples = twin._examples(rows, supervision, np.flatnonzero(~np.isnan(supervision.targets)))
         twin.table.forget(examples, _weights(examples))
         self._end_branch()  # nothing tells whether the rows were among those added
+        self._negative_rows = max(twin._negative_rows - self._count_negative(examples), 0)
         self._take_table(twin.table)
+        if self.task == "classify":
+            held = self.classes.encode(levels_of(self.table, self.target))
+            gone = np.setdiff1d(supervision.targets[~np.isnan(supervision.targets)], held)
+            self.classes.drop(gone.astype(np.int64).tolist())
 
     def can_expect(self, roles: dict[str, Role]) -> bool:
         """Whether it would gain by counting the values of these columns ahead."""
@@ -172,8 +192,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
         """Give indicators to the commonest values of the rows to come. End with `expect(())`."""
         rest = iter(batches)
         values = {}
-        self.fit_block()
-        self._kept = 0
+        self._catch_up()
         if (first := next(rest, None)) is not None:
             self._take_columns(first)
             rule = self.table.ledger.terms.rule
@@ -191,6 +210,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
     def warm_clone(self) -> Self:
         twin = self.copy()
         twin.adopt(self.table.emptied(), self.target)
+        twin._negative_rows = 0
         return twin
 
     def top_features(self, count: int = 10) -> list[Feature]:
@@ -228,7 +248,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
         return self.table.rows + self._kept
 
     def _start_branch(self) -> None:
-        self._take_table(self._flushed().table)
+        self._catch_up()
         self._added_table = self.table.emptied()
 
     def _added(self) -> Self:
@@ -242,9 +262,11 @@ class TableLearner(AdditiveLearner, BlockLearner):
 
     def _absorb(self, other: Self) -> None:
         ours = self._flushed()
-        theirs = other._flushed().table
+        theirs = other._flushed()
         for table in ours._tables:
-            table.merge(theirs)
+            table.merge(theirs.table)
+        self.floor &= theirs.floor
+        self._negative_rows = ours._negative_rows + theirs._negative_rows
         self.classes.encode([label for label in other.classes.labels if label is not None])
         self._added_table = ours._added_table
         self._take_table(ours.table)
@@ -342,8 +364,20 @@ class TableLearner(AdditiveLearner, BlockLearner):
 
     def _flushed(self) -> Self:
         twin = self.copy()
-        twin.fit_block()
+        twin._catch_up()
         return twin
+
+    def _catch_up(self) -> None:
+        self.fit_block()
+        self._kept = 0
+
+    def _count_negative(self, examples: pa.Table | None) -> int:
+        if examples is None or self.task == "classify":
+            return 0
+        return int(np.count_nonzero(as_numbers(examples[self.target]) < 0))
+
+    def _floored(self, scores: Scores, negative_rows: int) -> Scores:
+        return np.maximum(scores, 0) if self.floor and not negative_rows else scores
 
     def _take_table(self, table: ElementsTable) -> None:
         self.table = table

@@ -9,7 +9,7 @@ def update(tree: Tree, arrays: Arrays) -> None:
     for learner in summaries(tree, "table-model", "knn"):
         learner.update(ancestors=[], branched=False)
     for learner in summaries(tree, "table-model"):
-        learner["added_table"] = None
+        learner.update(added_table=None, floor=False, negative_rows=0)
     for learner in summaries(tree, "knn"):
         learner["inherited"] = 0
 
@@ -18,6 +18,7 @@ def _update_table(table: Tree) -> None:
     """Version 1 kept a category's first values, and didn't set incomplete rows apart."""
     size = table["settings"]["max_categories"]
     table["cap"] = {"size": size, "fixed": [], "partial": [], "contenders": []}
+    table["cell_rules"] = []
     terms = table["ledger"]["terms"]
     as_spelled: Tree = {"fold_case": False, "flag": False, "numeric": False, "widen": False}
     as_spelled["missing"] = []
