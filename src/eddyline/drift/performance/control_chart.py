@@ -28,6 +28,14 @@ _WORTH_A_LOOK = 2.0
 _BACK = 3.5
 #: That is from the shift's size less this many standard errors of its own.
 _DOUBT = 2.0
+#: The median step between two independent normal values, in standard deviations.
+_MEDIAN_STEP = 0.954
+#: A second shift makes at least this share of its move at once.
+_ABRUPT = 0.7
+#: A shift of fewer standard deviations may seem to end by luck.
+_FAINT = 6.0
+#: A figure is skewed as if it lay at least this many standard deviations above its floor.
+_SKEW_SCALE = 4.0
 #: Points that are kept beside the reference's.
 _KEPT = 256
 
@@ -136,6 +144,8 @@ class ControlChart:
     tested_from: int | None
     #: Oldest first. Each came on top of the one before.
     shifts: list[Shift]
+    #: The latest faint shift to have ended. If the figure soon leaves again, it wasn't over.
+    lapsed: Shift | None
 
     def __init__(self, signs: tuple[int, ...], horizon: int) -> None:
         self.signs = signs
@@ -147,6 +157,7 @@ class ControlChart:
         self.points = []
         self.tested_from = None
         self.shifts = []
+        self.lapsed = None
         self._restore()
 
     @property
@@ -160,6 +171,7 @@ class ControlChart:
         self.points = later
         self.least = least
         self.guess = guess
+        self.lapsed = None
         self._restore()
         level = self._usual.mean if self._usual else None
         self.level = level
@@ -218,6 +230,21 @@ class ControlChart:
         self.shifts.append(shift)
         return shift
 
+    def resume(self, run: Run, within: int) -> Shift | None:
+        """Take up the lapsed shift again, if the run began within so many windows of its end."""
+        shift = self.lapsed
+        if shift is None or self.shifts or run.first - shift.last > within:
+            return None
+        if _sign(run.mean - run.level) != shift.sign:
+            return None
+        total, weight = _sums([point for point in self.points if point.first > shift.last])
+        shift.total += total
+        shift.weight += weight
+        shift.last = self.points[-1].last
+        self.shifts = [shift]
+        self.lapsed = None
+        return shift
+
     def ended(self, proof: int) -> list[Shift]:
         """Take out the shifts that are over, each cut back to its own last point.
 
@@ -237,6 +264,8 @@ class ControlChart:
                         each.weight -= weight
                 self.points = self.points[: -len(own)] + own[-back:]
                 self.tested_from = last + 1
+                is_faint = abs(shift.mean - shift.before) < _FAINT * self.deviation
+                self.lapsed = shift if is_faint and not self.shifts else None
                 return over
         return []
 
@@ -262,6 +291,8 @@ class ControlChart:
         total, weight = _sums(run)
         whole = Noise.of(self.reference, self.guess, self._improving)
         excess = sign * (total / weight - self.level - (whole.mean - usual.mean))
+        if sign > 0:  # losses and rates vary more the higher they are, so their upper tail is long
+            excess /= math.sqrt(1 + max(excess, 0) / max(self.level, _SKEW_SCALE * usual.deviation))
         surprise = self._tested(excess, length, weight, history, whole)
         ordinary, longest = _without_outliers(history, self.guess)
         if longest and length >= longest + 2:
@@ -280,24 +311,26 @@ class ControlChart:
         return noise.deviate(excess / narrowing / math.hypot(noise.error(points, weight), of_level))
 
     def _further_step(self, usual: Noise) -> Run | None:
-        """A step must stand out from single points, so that a steady decline is one shift."""
+        """A step must be abrupt, and stand out from single points: a steady decline is one shift."""
         shift = self.shifts[-1]
         own = [point for point in self.points if point.first >= shift.first]
         length = _best_split(own, shift.sign)
-        if len(own) - length < FEWEST_POINTS:
+        before, run = own[:-length], own[-length:]
+        if len(before) < FEWEST_POINTS:
             return None
-        earlier = Noise.of(own[:-length], self.guess)
-        run = own[-length:]
-        excess = shift.sign * (_mean(run) - earlier.mean)
-        if excess < max(self.least, abs(earlier.mean - shift.before) / 4):
+        excess = shift.sign * (_mean(run) - _mean(before))
+        jump = shift.sign * (_mean(run[:2]) - _mean(before[-2:]))
+        is_large = excess >= max(self.least, abs(_mean(before) - shift.before) / 4)
+        if not is_large or jump < _ABRUPT * excess:
             return None
+        earlier = Noise.of(before, self.guess)
         lightness = max(earlier.weight / _sums(run)[1], 1)
         deviation = max(earlier.deviation, usual.deviation) * math.sqrt(lightness)
         return Run(run[0].first, earlier.mean, _mean(run), earlier.deviate(excess / deviation))
 
     def _points_back(self, shift: Shift, own: list[Point], proof: int) -> int:
         """How many of the latest points are back at the level. 0 unless that is beyond doubt."""
-        if self._usual is None or len(own) < 2:
+        if self._usual is None:
             return 0
         usual = self._usual
         of_level = usual.error(usual.points, usual.points * usual.weight)
@@ -314,10 +347,15 @@ class ControlChart:
                 continue
             was = shift.sign * ((shift.total - total) / (shift.weight - weight) - shift.before)
             error = usual.error(length, weight)
-            is_near = left <= min(max(self.least / 2, math.hypot(error, of_level)), was / 3)
+            if left > min(max(self.least / 2, math.hypot(error, of_level)), was / 3):
+                continue
             # A shift is noticed when chance adds to it, and so is likely smaller than it looks.
             doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)
-            if is_near and was - doubt - left >= _BACK * error:
+            # Nor may the run be a lucky one for the shifted figure, which often varies more.
+            steps = np.abs(np.diff([earlier.value for earlier in own[:-length]]))
+            shifted = np.median(steps) / _MEDIAN_STEP if len(steps) > _PRIOR_POINTS else 0.0
+            widening = min(max(shifted / usual.deviation, 1), _MOST_WIDENING)
+            if was - doubt - left >= _BACK * error * widening:
                 return max(length, self._points_near(shift, own, was))
         return 0
 

@@ -13,7 +13,7 @@ from eddyline.drift.performance.standard import Standard
 #: so explains it, and when none did.
 _THRESHOLDS = {"low": (3.6, 4.6), "normal": (3.2, 4.0), "high": (2.6, 3.4)}
 #: A move of this many is no verdict yet, but too much to call the model healthy.
-SUSPECT = 2.7
+SUSPECT = 3.0
 
 HARM = "excess_loss"
 ESTIMATE = "estimated_loss"
@@ -95,8 +95,11 @@ class Judge:
         explained, alone = _THRESHOLDS[self.sensitivity]
         if run.surprise < explained:
             return None
-        calendar, is_harm = self.watch.calendar, chart is self.standard.harm
-        start = calendar.bounds(run.first)[0]
+        if shift := chart.resume(run, within=self.patience):
+            self.watch.hold(self._incident(shift))
+            return self._incident(shift)
+        is_harm = chart is self.standard.harm
+        start = self.watch.calendar.bounds(run.first)[0]
         incident = self._begun_with(chart, run)
         has_cause = incident and any(s.statistic not in _OWN_STATISTICS for s in incident.signals)
         threshold = explained if is_harm and has_cause else alone
@@ -125,7 +128,7 @@ class Judge:
         start = calendar.bounds(run.first)[0]
         period = next(p.last - p.first + 1 for p in chart.points if p.first >= run.first)
         # A faint change takes long to show, and is then dated loosely.
-        vagueness = max(self.patience, chart.points[-1].last - run.first) / 2
+        vagueness = max(self.patience / 2, chart.points[-1].last - run.first)
         reach = (vagueness + period - 1) * calendar.window
         taken = (self._statistic(chart), MISSING_LABELS)
         near = [

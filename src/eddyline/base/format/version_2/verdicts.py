@@ -213,4 +213,5 @@ def _chart(signs: list[int], horizon: int) -> Tree:
         "points": [],
         "tested_from": None,
         "shifts": [],
+        "lapsed": None,
     }
