@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from eddyline.base.units import counted
 from eddyline.drift.calendar import Calendar
+from eddyline.drift.column_verdicts import ColumnVerdict
 from eddyline.drift.incidents.records import Incident
 from eddyline.drift.performance.cost import Cost, cost_of, mean_of
 from eddyline.drift.performance.health import Assessment, Health, Observations
@@ -65,6 +66,15 @@ class Record:
     kept_from: int | None = None
     #: None where only profiles were watched.
     assessment: Assessment | None = None
+    #: Each column of the latest rows against the reference.
+    columns: list[ColumnVerdict] = field(default_factory=list)
+    #: The columns that aren't watched, each with the reason, and those that a person has muted.
+    unwatched: dict[str, str] = field(default_factory=dict)
+    muted: list[str] = field(default_factory=list)
+    #: Messages that a topic dropped before they were read.
+    lost_messages: int = 0
+    #: The kept models, as `versions` lists them, but with `start` on the stream's clock.
+    versions: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "incidents", sorted(self.incidents, key=attrgetter("start")))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,9 @@ class Segment:
     loss_elsewhere_before: float | None
     #: Corrected for the number of segments that were tried (Bonferroni).
     p_value: float
+    #: Its mean label or its share of positives, now and earlier. None where that isn't known.
+    label: float | None = None
+    label_before: float | None = None
 
     @property
     def name(self) -> str:
@@ -82,6 +85,7 @@ def worst_segments(
     losses: Floats,
     *,
     weights: Floats | None = None,
+    labels: Floats | None = None,
     before: NDArray[np.bool_] | None = None,
     top: int = 3,
 ) -> list[Segment]:
@@ -99,6 +103,8 @@ def worst_segments(
         Each row's loss. NaN leaves a row out.
     weights
         How many rows each stands for, if they are an uneven sample.
+    labels
+        Each row's label as a number, for the segments' means.
     before
         Marks rows from an earlier period. Segments are then ranked by the rise in their loss.
     top
@@ -140,8 +146,12 @@ def worst_segments(
             loss_elsewhere_before=None if before is None else float(past_outside.loss[index]),
             p_value=p_value,
         )
+        members = left & column.members[index][column.groups]
+        if labels is not None:
+            now, then = (search.mean_of(labels, members & side) for side in (~earlier, earlier))
+            segment = replace(segment, label=now, label_before=then)
         found.append(segment)
-        left &= ~column.members[index][column.groups]
+        left &= ~members
     return found
 
 
@@ -167,6 +177,9 @@ class _Search:
             matters = own > _RISE_STANDS_OUT * np.maximum(others, 0)
         enough = np.minimum(inside.rows, outside.rows) >= _FEWEST_ROWS
         return np.where(enough & matters, (own - others) / np.sqrt(variance + 1e-300), 0)
+
+    def mean_of(self, values: Floats, rows: NDArray[np.bool_]) -> float | None:
+        return float(np.average(values[rows], weights=self.weights[rows])) if rows.any() else None
 
     def means(self, column: _Candidates, rows: NDArray[np.bool_]) -> tuple[_Mean, _Mean]:
         """The mean loss inside each segment, and outside it."""

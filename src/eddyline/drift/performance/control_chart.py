@@ -24,6 +24,8 @@ _MOST_WIDENING = 2.0
 _MOST_AUTOCORRELATION = 0.7
 #: A run that isn't this many standard errors out by a quick reckoning gets no closer look.
 _WORTH_A_LOOK = 2.0
+#: One that is this many out is no verdict yet, but too much to say that all is well.
+_SUSPECT = 3.0
 #: To be back, a figure must be this many standard errors nearer to its level than it was.
 _BACK = 3.5
 #: That is from the shift's size less this many standard errors of its own.
@@ -223,6 +225,10 @@ class ControlChart:
         run = self.points[-length:]
         return Run(run[0].first, self.level, _mean(run), self._surprise(length, sign, usual))
 
+    def is_suspect(self) -> bool:
+        run = self.departure()
+        return run is not None and run.surprise >= _SUSPECT
+
     def begin(self, run: Run, incident: int) -> Shift:
         points = [point for point in self.points if point.first >= run.first]
         sign = _sign(run.mean - run.level)
@@ -284,7 +290,10 @@ class ControlChart:
             self.level = sign * min(sign * self.level, sign * recent + self.deviation)
 
     def _surprise(self, length: int, sign: int, usual: Noise) -> float:
-        """A run against all earlier points or, if it outlasts their bad days, the rest."""
+        """A run against all earlier points, and against the ordinary ones among them.
+
+        By the second, it is only suspect until it has outlasted the bad days that came before.
+        """
         assert self.level is not None
         run = self.points[-length:]
         history = self.reference + self.points[:-length]
@@ -295,12 +304,13 @@ class ControlChart:
             excess /= math.sqrt(1 + max(excess, 0) / max(self.level, _SKEW_SCALE * usual.deviation))
         surprise = self._tested(excess, length, weight, history, whole)
         ordinary, longest = _without_outliers(history, self.guess)
-        if longest and length >= longest + 2:
-            excess = sign * (median(point.value for point in run) - self.level)
-            efficiency = math.sqrt(2 / math.pi)  # of a median, beside a mean
-            robust = self._tested(efficiency * excess, length, weight, ordinary, usual)
-            surprise = max(surprise, robust if excess >= self.least else 0)
-        return surprise
+        excess = sign * (median(point.value for point in run) - self.level)
+        if not longest or excess < self.least:
+            return surprise
+        efficiency = math.sqrt(2 / math.pi)  # of a median, beside a mean
+        robust = self._tested(efficiency * excess, length, weight, ordinary, usual)
+        has_outlasted = length >= longest + 2 or run[-1].last - run[0].first >= self.horizon / 4
+        return max(surprise, robust if has_outlasted else min(robust, _SUSPECT))
 
     def _tested(
         self, excess: float, points: int, weight: float, history: list[Point], reference: Noise
@@ -311,7 +321,7 @@ class ControlChart:
         return noise.deviate(excess / narrowing / math.hypot(noise.error(points, weight), of_level))
 
     def _further_step(self, usual: Noise) -> Run | None:
-        """A step must be abrupt, and stand out from single points: a steady decline is one shift."""
+        """A step is abrupt, and stands out from single points. A steady decline is one shift."""
         shift = self.shifts[-1]
         own = [point for point in self.points if point.first >= shift.first]
         length = _best_split(own, shift.sign)

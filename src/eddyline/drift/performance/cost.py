@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.drift.incidents.records import Incident
 from eddyline.drift.performance import wording
@@ -25,7 +26,7 @@ class Cost(NamedTuple):
     #: The start and end of each. A reference file has no dates.
     before_period: Period | None
     period: Period | None
-    #: Over the same span, and the windows before it: log loss or mean squared error, that of the
+    #: Over the same span, and the period before: log loss or mean squared error, that of the
     #: base rate, and the estimate of the first.
     loss_before: float | None
     loss: float | None
@@ -55,13 +56,17 @@ def cost_of(incident: Incident, windows: pa.Table, metric: str, reference_window
     starts = windows["start"].to_numpy()
     first = int(starts.searchsorted(start))
     before = windows[max(first - reference_windows, 0) : first]
+    signals = [s for s in incident.signals if s.statistic == HARM] or incident.signals
+    if dates := signals[0].before if signals else None:
+        dated = windows[slice(*starts.searchsorted(dates).tolist())]
+        has_figures = any(mean_of(dated, name) is not None for name in ("loss", "expected_loss"))
+        before = dated if has_figures else before
     during = windows[first : len(starts) if end is None else int(starts.searchsorted(end))]
     names = ("loss", "baseline_loss", "expected_loss")
     losses = [mean_of(part, name) for name in names for part in (before, during)]
     if harm:
-        level = next((s.before for s in incident.signals if s.statistic == HARM), None)
         return Cost(
-            harm.metric, False, harm.before, harm.during, level, (start, harm.until), *losses
+            harm.metric, False, harm.before, harm.during, dates, (start, harm.until), *losses
         )
     is_estimate = mean_of(during, metric) is None
     if is_estimate:
@@ -74,15 +79,21 @@ def cost_of(incident: Incident, windows: pa.Table, metric: str, reference_window
 
 
 def mean_of(windows: pa.Table, column: str) -> float | None:
-    """The mean of a figure over some windows, each counted by the rows that it rests on."""
-    is_estimate = column.startswith(("estimated", "expected"))
+    """The mean of a figure over some windows."""
     values = as_numbers(column_or_nulls(windows, column))
+    weights = weights_of(windows, column)
+    known = ~np.isnan(values) & (weights > 0)
+    return float(np.average(values[known], weights=weights[known])) if known.any() else None
+
+
+def weights_of(windows: pa.Table, column: str) -> Floats:
+    """How much each window counts in the mean of a figure."""
+    is_estimate = column.startswith(("estimated", "expected"))
     weights = as_numbers(column_or_nulls(windows, "rows" if is_estimate else "labelled"))
     is_of_classes = column_or_nulls(windows, "rmse").null_count == len(windows)
     if column == "loss_ratio" and is_of_classes:  # a ratio of sums
         weights = weights * as_numbers(column_or_nulls(windows, "baseline_loss"))
-    known = ~np.isnan(values) & (weights > 0)
-    return float(np.average(values[known], weights=weights[known])) if known.any() else None
+    return np.nan_to_num(weights)
 
 
 def _span(windows: pa.Table, column: str) -> Period | None:

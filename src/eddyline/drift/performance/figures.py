@@ -27,6 +27,9 @@ METRICS = tuple(dict.fromkeys(TWO_CLASSES + QUANTITY))
 ESTIMATED = TWO_CLASSES[:-1]
 HIGHER_IS_BETTER = ("auc", "average_precision", "precision", "recall")
 
+#: A calibration that is fitted to noise may seem to lead the base rate, but not by this much.
+_CLEAR_LEAD = 0.1
+
 _BIN_PROBABILITIES = bin_probabilities()
 
 
@@ -99,6 +102,19 @@ class Yardstick:
         is_known = metric == "error" or (metric == "log_loss" and self.are_probabilities)
         many = _fraction(totals.get(metric, nothing), sums[Sum.SCORED] * is_known)
         return Fraction(np.where(is_two, value, many.value), np.where(is_two, weight, many.weight))
+
+    def beats_baseline(self, tally: Tally) -> bool:
+        """Whether the model is of any use, by one sound measure or another."""
+        sums = tally.sums
+        ratio = self.measure("loss_ratio", tally).value
+        if self.is_quantity:
+            return bool(ratio < 1 or sums[Sum.LOSS] < sums[Sum.BASELINE_LOSS])
+        if sums[Sum.MANY_CLASSES]:
+            return bool(ratio < 1 or sums[Sum.ERROR] < sums[Sum.BASELINE_ERROR])
+        auc, rarer = self.measure("auc", tally)
+        if np.isnan(auc) or abs(ratio - 1) > _CLEAR_LEAD:
+            return bool(ratio < 1)
+        return bool(auc - 0.5 > 3 / np.sqrt(12 * rarer))  # three standard errors, under chance
 
     def _of_histograms(self, metric: str, negatives: Floats, positives: Floats) -> Fraction:
         """A metric of two classes, from how many rows of each are in each bin."""

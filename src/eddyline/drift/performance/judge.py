@@ -7,13 +7,12 @@ from eddyline.drift.incidents.records import Course, Harm, Incident, Signal
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance import wording
 from eddyline.drift.performance.control_chart import ControlChart, Run, Shift
+from eddyline.drift.performance.judged_model import JudgedModel
 from eddyline.drift.performance.standard import Standard
 
 #: The standard errors by which a figure must move: when a change in the inputs began with it and
 #: so explains it, and when none did.
 _THRESHOLDS = {"low": (3.6, 4.6), "normal": (3.2, 4.0), "high": (2.6, 3.4)}
-#: A move of this many is no verdict yet, but too much to call the model healthy.
-SUSPECT = 3.0
 
 HARM = "excess_loss"
 ESTIMATE = "estimated_loss"
@@ -27,18 +26,11 @@ class Judge:
     """Keeps each incident in step with the shifts that belong to it."""
 
     watch: DriftMonitor
+    model: JudgedModel
     standard: Standard
     sensitivity: str
-    #: The label's column, what its level is called, and the metric whose format shows that level.
-    label: str
-    label_level: tuple[str, str]
     #: The end of the window that has just closed.
     now: int
-
-    @property
-    def patience(self) -> int:
-        """In windows: how long harm takes to show, and after how long it is lasting."""
-        return max(self.watch.calendar.full_windows // 4, 2)
 
     def follow(
         self, chart: ControlChart, agrees: Callable[[Run], bool] | None = None
@@ -64,9 +56,19 @@ class Judge:
         if not any(other.incident == shift.incident for other in others):
             self.watch.release(incident, self._span(shift)[1])
 
+    def has_become_normal(self, chart: ControlChart) -> bool:
+        """Whether a shift has held for a whole reference, and hides nothing by being let go."""
+        if not chart.shifts or chart.shifts[-1].last - chart.shifts[-1].first < chart.horizon:
+            return False
+        if chart is self.standard.coverage:  # fewer labels will do, but not next to none
+            return chart.points[-1].value >= chart.least / 4
+        if chart is self.standard.estimates:  # only labels can say that it did no harm
+            return self._incident(chart.shifts[-1]).status in ("confirmed", "unconfirmed")
+        return True
+
     def clear(self, incidents: list[Incident], judged_until: int) -> None:
         """Mark the incidents whose labels have had time to show harm, and haven't."""
-        ripe = judged_until - self.patience * self.watch.calendar.window
+        ripe = judged_until - self.standard.patience * self.watch.calendar.window
         for incident in incidents:
             is_over = incident.end is not None and judged_until >= incident.end
             has_waited = incident.start <= ripe and judged_until >= incident.alarm_at
@@ -85,7 +87,9 @@ class Judge:
             harm.before = shift.before
             harm.during = shift.mean
             harm.until = span[1]
-            harm.course = "lasting" if shift.last - shift.first + 1 >= self.patience else "new"
+            harm.course = (
+                "lasting" if shift.last - shift.first + 1 >= self.standard.patience else "new"
+            )
         elif chart.is_away(shift):
             incident.seen_until = max(incident.seen_until or self.now, self.now)
 
@@ -95,7 +99,7 @@ class Judge:
         explained, alone = _THRESHOLDS[self.sensitivity]
         if run.surprise < explained:
             return None
-        if shift := chart.resume(run, within=self.patience):
+        if shift := chart.resume(run, within=self.standard.patience):
             self.watch.hold(self._incident(shift))
             return self._incident(shift)
         is_harm = chart is self.standard.harm
@@ -108,7 +112,9 @@ class Judge:
         before = self._before(chart, run)
         shift = chart.begin(run, incident.number if incident else len(self.watch.incidents) + 1)
         statistic, detail = self._words(chart, shift)
-        signal = Signal((self.label,), statistic, run.surprise, threshold, detail, before=before)
+        signal = Signal(
+            (self.model.column,), statistic, run.surprise, threshold, detail, before=before
+        )
         if incident:
             incident.signals.append(signal)
         else:
@@ -128,7 +134,7 @@ class Judge:
         start = calendar.bounds(run.first)[0]
         period = next(p.last - p.first + 1 for p in chart.points if p.first >= run.first)
         # A faint change takes long to show, and is then dated loosely.
-        vagueness = max(self.patience / 2, chart.points[-1].last - run.first)
+        vagueness = max(self.standard.patience / 2, chart.points[-1].last - run.first)
         reach = (vagueness + period - 1) * calendar.window
         taken = (self._statistic(chart), MISSING_LABELS)
         near = [
@@ -162,10 +168,16 @@ class Judge:
         elif chart is standard.estimates:
             detail = f"estimated {wording.change(standard.estimated_metric, *figures)}"
         elif chart is standard.coverage:
-            detail = f"{self.label}: rows with a label {wording.movement('share', *figures)}"
+            detail = f"{self.model.column}: rows with a label {wording.movement('share', *figures)}"
+        elif self.model.is_quantity:
+            moved = wording.movement("mae", *figures)
+            detail = f"{self.model.column}: the mean, outliers aside, {moved}"
+        elif self.model.has_two_classes:
+            share = f"the share of {self.model.positive_name}"
+            detail = f"{self.model.column}: {share} {wording.movement('share', *figures)}"
         else:
-            name, like = self.label_level
-            detail = f"{self.label}: {name} {wording.movement(like, *figures)}"
+            moved = wording.shown("share", shift.mean)
+            detail = f"{self.model.column}: the mix of classes changed, by {moved} of the rows"
         return self._statistic(chart), detail
 
     def _span(self, shift: Shift) -> tuple[int, int]:

@@ -9,32 +9,31 @@ import pyarrow as pa
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import column_or_nulls
-from eddyline.base.errors import InputError, log
+from eddyline.base.errors import log
 from eddyline.base.options import Watching
 from eddyline.drift.calendar import MOST_WINDOWS
 from eddyline.drift.incidents.records import Incident
 from eddyline.drift.monitor import DriftMonitor
-from eddyline.drift.performance import figures, row_sample, wording
+from eddyline.drift.performance import row_sample
+from eddyline.drift.performance.assessor import Assessor
 from eddyline.drift.performance.control_chart import ControlChart, Run
 from eddyline.drift.performance.figures import Yardstick
-from eddyline.drift.performance.health import Assessment, Health, Observations
-from eddyline.drift.performance.judge import SUSPECT, Judge
+from eddyline.drift.performance.health import Assessment, Health
+from eddyline.drift.performance.judge import MISSING_LABELS, Judge
+from eddyline.drift.performance.judged_model import JudgedModel
 from eddyline.drift.performance.label_scale import LabelScale
-from eddyline.drift.performance.ledger import Ledger, Matured, Period, Sum, Tally, Terms
+from eddyline.drift.performance.ledger import Ledger, Matured, Period, Sum, Terms
 from eddyline.drift.performance.periods import LabelClock, PeriodCutter, Pooling
 from eddyline.drift.performance.reference import label_spread
+from eddyline.drift.performance.reference_file import dealt
 from eddyline.drift.performance.rivalry import Rivalry
 from eddyline.drift.performance.row_sample import RowSample
 from eddyline.drift.performance.standard import Standard
 from eddyline.drift.performance.window_figures import WindowFigures
-from eddyline.models.given_scores import GivenScores
 from eddyline.models.pipeline import Pipeline
 
 #: Short windows are pooled, so that a whole reference has no more periods than this.
 _MOST_PERIODS = 112
-#: A reference file is dealt into this many periods, of at least so many rows.
-_FILE_PERIODS = 28
-_FILE_PERIOD_ROWS = 100
 #: Windows leave the ledger so many at a time.
 _RETIRED_TOGETHER = 64
 #: A model that settles lower is sound if it keeps this share of its lead over the base rate.
@@ -96,27 +95,27 @@ class PerformanceMonitor:
         self._sample = RowSample()
         self._scale = LabelScale()
         self._clock = LabelClock(math.ceil(wait / calendar.window), calendar.first_window)
-        self._rivalry = Rivalry() if self._given and self._given.rival else None
+        self._rivalry = Rivalry() if self._model.given and self._model.given.rival else None
         self._scored = PeriodCutter(first)
         self._labelled = PeriodCutter(first)
         self._due = PeriodCutter(first)
         self._next = calendar.first_window
         self._met = 0
-        self._require_suitable(watching)
+        self._model.require_suitable(watching)
 
     def attach(self, watch: DriftMonitor, pipeline: Pipeline) -> None:
         """Neither is saved with this monitor, so its owner hands them back after loading."""
         self._watch = watch
-        self._pipeline = pipeline
+        self._model = JudgedModel(pipeline)
 
     def configure(self, watching: Watching) -> None:
         """Go on with another metric, threshold, sensitivity or detector."""
-        self._require_suitable(watching)
+        self._model.require_suitable(watching)
         earlier, self.watching = self.watching, watching
         standard = self.standard
-        if watching.threshold != earlier.threshold and not self._is_quantity:
-            self._ledger.decide_again(self._threshold)
-            standard.decide_again(self._threshold)
+        if watching.threshold != earlier.threshold and not self._model.is_quantity:
+            self._ledger.decide_again(self._model.threshold(self.watching))
+            standard.decide_again(self._model.threshold(self.watching))
         elif watching.metric == earlier.metric:
             return
         standard.metric = watching.metric
@@ -148,7 +147,7 @@ class PerformanceMonitor:
     def predicted(self, window: int, scores: Floats) -> None:
         """Take the scores, as `[row, output]`, of some rows of the open window."""
         self._ledger.open(window)
-        self._ledger.add_scores(np.ascontiguousarray(scores), self._positive)
+        self._ledger.add_scores(np.ascontiguousarray(scores), self._model.positive)
 
     def matured(
         self,
@@ -168,11 +167,11 @@ class PerformanceMonitor:
         arrays = (windows, scores, baseline, targets, weights)
         if len(targets):
             self._book(self._ledger, Matured(*map(np.ascontiguousarray, arrays)), table, rows)
-            if self._is_quantity:
+            if self._model.is_quantity:
                 self._scale.add(targets)
-            if self._rivalry and self._given:
-                second = column_or_nulls(table, self._given.columns[1]).take(rows)
-                self._rivalry.add(scores, self._given.read_rival(second), targets)
+            if self._rivalry and self._model.given:
+                second = column_or_nulls(table, self._model.given.columns[1]).take(rows)
+                self._rivalry.add(scores, self._model.given.read_rival(second), targets)
 
     def pack(self) -> None:
         """Call this at the end of each batch, so that the monitor can be saved."""
@@ -186,17 +185,17 @@ class PerformanceMonitor:
         ledger, standard, calendar = self._ledger, self.standard, self._watch.calendar
         ledger.open(window)
         self._next = window + 1
-        if not self._has_scores:
+        if not self._model.has_scores:
             ledger.drop(len(ledger.windows))
             return None
         self._scale.refresh()
         self._meet_incidents()
         pooling = self._pooling(Sum.SCORED)
-        if not self._is_quantity:
+        if not self._model.is_quantity:
             for period in self._periods(self._scored, window, pooling, last):
                 self._take_scores(period)
         confirmed = None
-        if self._pipeline.target:
+        if self._model.has_labels:
             usual_share = standard.coverage.level or 1.0
             self._clock.advance(ledger, window, self._next - calendar.first_window, usual_share)
             ripe = self._clock.waiting_from - 1
@@ -234,80 +233,36 @@ class PerformanceMonitor:
             self._watch.accept(incident)
 
     def take_reference(self, table: pa.Table, scores: Floats, targets: Floats) -> None:
-        """Hold the model to its level on other rows, such as those it was tested on."""
-        is_known = ~np.isnan(scores[:, 0])
-        labelled = is_known & ~np.isnan(targets)
-        count = min(_FILE_PERIODS, int(labelled.sum() or is_known.sum()) // _FILE_PERIOD_ROWS)
-        count = max(count, 5)
-        first = self._watch.calendar.first_window - count
-        # Dealt at random, since the file may be sorted.
-        windows = first + np.random.default_rng(0).permutation(len(targets)) % count
-        order = np.argsort(windows, kind="stable")
-        ledger = Ledger(classes=not self._is_quantity)
-        for window in range(first, first + count):
+        """Hold the model to its level on other rows, such as those that it was tested on.
+
+        Where `targets` are all NaN, only the estimates are held to it.
+        """
+        first = self._watch.calendar.first_window
+        matured, rows = dealt(scores, targets, before=first)
+        windows = np.unique(matured.windows).tolist()
+        ledger = Ledger(classes=not self._model.is_quantity)
+        for window in windows:
             ledger.open(window)
-            ledger.add_scores(scores[windows == window], self._positive)
-        if labelled.any():
-            if self._is_quantity:
-                self._scale.add(np.random.default_rng(0).permutation(targets))
-                self._scale.refresh()
-            baseline = np.tile(_base_rate(targets[labelled], scores.shape[1]), (len(order), 1))
-            matured = Matured(
-                windows[order], scores[order], baseline, targets[order], np.ones(len(order))
-            )
-            self._book(ledger, matured, table, order)
-            self._sample.pack()
+            ledger.add_scores(matured.scores[matured.windows == window], self._model.positive)
+        if self._model.is_quantity:
+            self._scale.add(matured.targets)
+            self._scale.refresh()
+        self._book(ledger, matured, table, rows)
+        self._sample.pack()
+        self._scored.next = first
+        self._fit([ledger.period(window, window) for window in windows])
+        if self.standard.harm.level is not None:
             self.standard.gathering_from = None
-        for cutter in (self._scored, self._labelled, self._due):
-            cutter.next = self._watch.calendar.first_window
-        self._fit([ledger.period(window, window) for window in range(first, first + count)])
+            self._labelled.next = first
 
     def health(self) -> Health:
-        watch, standard = self._watch, self.standard
-        seen = Observations(watch.calendar, watch.incidents, self._has_scores, self._no_evidence())
-        if seen.has_scores and not seen.no_evidence:
-            lately = self._lately(self._judge().patience)
-            value = float(self._yardstick.measure(standard.metric, lately.tally).value)
-            run = standard.harm.departure()
-            seen = replace(
-                seen,
-                standing=wording.standing(standard.metric, value),
-                windows=lately.last - lately.first + 1,
-                age=self._next - 1 - lately.last,
-                beats_baseline=self._beats_baseline(self._lately(standard.harm.horizon).tally),
-                is_suspect=run is not None and run.surprise >= SUSPECT,
-            )
-        return seen.health()
+        return self._assessor().health()
 
     def assessment(self) -> Assessment:
-        standard, yardstick, classes = (
-            self.standard,
-            self._yardstick,
-            self._pipeline.learner.classes,
-        )
-        found = Assessment(self.health(), standard.metric, standard.harm.level)
-        if not self._has_scores:
-            return found
-        found = replace(found, are_probabilities=yardstick.are_probabilities)
-        if not self._is_quantity and len(classes) == 2 and self._pipeline.target:
-            positive = classes.names()[classes.positive]
-            found = replace(found, positive=positive, threshold=self.watching.threshold)
-        if self._rivalry and self._given:
-            compared = self._rivalry.result(self._given.columns, is_quantity=self._is_quantity)
-            found = replace(found, comparison=compared)
-        periods = standard.periods
-        if found.level is not None and periods[0].first >= self._watch.calendar.first_window:
-            found = replace(found, reference=self._span(periods[0].first, periods[-1].last))
-        if standard.labelled:
-            tally = self._ledger.period(*standard.labelled[-1]).tally
-            latest = _known({m: yardstick.measure(m, tally).value for m in figures.METRICS})
-            found = replace(found, latest=latest, latest_period=self._span(*standard.labelled[-1]))
-        if standard.scored:
-            tally = self._ledger.period(*standard.scored[-1]).tally
-            estimated = _known({m: yardstick.estimate(m, tally).value for m in figures.ESTIMATED})
-            found = replace(
-                found, estimated=estimated, estimated_period=self._span(*standard.scored[-1])
-            )
+        found = replace(self._assessor().assessment(), threshold=self.watching.threshold)
+        given = self._model.given
+        if self._rivalry and given:
+            return replace(found, comparison=self._rivalry.result(given))
         return found
 
     def annotate(self, windows: pa.Table) -> pa.Table:
@@ -321,17 +276,15 @@ class PerformanceMonitor:
 
     def _book(self, ledger: Ledger, matured: Matured, table: pa.Table, rows: Integers) -> None:
         terms = Terms(
-            self._positive,
-            self._threshold,
+            self._model.positive,
+            self._model.threshold(self.watching),
             self._scale.median,
             self._scale.cap,
             self._next,
             row_sample.ROWS / self._watch.calendar.full_windows,
         )
         sampled = ledger.add_labels(matured, terms)
-        windows = matured.windows[sampled.rows]
-        sampled = sampled._replace(rows=rows[sampled.rows])
-        self._sample.add(table, self._watch.layout.roles, windows, sampled)
+        self._sample.add(table, self._watch.layout.roles, rows, matured, sampled)
 
     def _periods(
         self, cutter: PeriodCutter, until: int, pooling: Pooling, last: bool
@@ -347,7 +300,7 @@ class PerformanceMonitor:
         early = max(calendar.reference_windows // 12, 2 * age // _MOST_PERIODS)
         shortest = max(min(early, calendar.full_windows // _MOST_PERIODS), 1)
         rare_share = None
-        if rows is Sum.LABELLED and self._pipeline.learner.outputs == 2:
+        if rows is Sum.LABELLED and self._model.has_two_classes:
             rare_share = 0.0 if usual is None else label_spread(usual, is_quantity=False)
         return Pooling(shortest, max(calendar.full_windows // 4, 1), rows, rare_share)
 
@@ -364,7 +317,7 @@ class PerformanceMonitor:
         self.standard.add_coverage(period, self._watch.calendar)
         self._follow(self.standard.coverage)
         # Old delays count for less and less, so that a feed may speed up as well as slow down.
-        self._ledger.delays *= 0.5 ** ((period.last - period.first + 1) / self._judge().patience)
+        self._ledger.delays *= 0.5 ** ((period.last - period.first + 1) / self.standard.patience)
 
     def _take_labels(self, period: Period) -> Incident | None:
         standard, judge, chart = self.standard, self._judge(), self.standard.harm
@@ -374,7 +327,7 @@ class PerformanceMonitor:
         if chart.shifts:
             self._find_segments()
             self._settle(judge)
-        elif (run := chart.departure()) and run.surprise >= SUSPECT:
+        elif chart.is_suspect():
             return None
         elif periods := standard.gathered(self._ledger, self._watch.calendar):
             self._fit(periods)
@@ -389,31 +342,32 @@ class PerformanceMonitor:
         return confirmed
 
     def _follow(self, chart: ControlChart) -> None:
-        """A figure other than the model's own becomes normal once it has held for long enough."""
+        """Take the latest point of a chart other than that of harm."""
         if chart.level is None:
             return
         judge = self._judge()
         judge.follow(chart)
-        if (shifts := chart.shifts) and shifts[-1].last - shifts[-1].first >= chart.horizon:
-            is_dead = chart is self.standard.coverage and chart.points[-1].value < chart.least / 4
-            if not is_dead:
-                self.standard.take_as_normal(chart)
-                for shift in shifts:
-                    judge.end(chart, shift, "settled")
+        if judge.has_become_normal(chart):
+            shifts = chart.shifts
+            self.standard.take_as_normal(chart)
+            for shift in shifts:
+                judge.end(chart, shift, "settled")
 
     def _fit(self, periods: list[Period]) -> None:
         standard = self.standard
         is_first = standard.harm.level is None and standard.harm.tested_from is None
         plain = replace(self._yardstick, calibration=None)
-        calibrates = self._given is not None and not self._is_quantity
+        calibrates = self._model.given is not None and not self._model.is_quantity
         standard.fit(periods, self._ledger, self._watch.calendar, plain, calibrates=calibrates)
         assert standard.usual is not None
         if (
             is_first
             and standard.harm.level is not None
-            and not self._beats_baseline(standard.usual)
+            and not self._yardstick.beats_baseline(standard.usual)
         ):
-            is_inverse = self._given and self._yardstick.measure("auc", standard.usual).value < 0.4
+            is_inverse = (
+                self._model.given and self._yardstick.measure("auc", standard.usual).value < 0.4
+            )
             hint = " If its scores are for the other class, give --positive." if is_inverse else ""
             log.warning(f"The model doesn't beat the base rate in the reference period.{hint}")
 
@@ -435,11 +389,11 @@ class PerformanceMonitor:
             has_had_time = self.learning and shifts[-1].last - shifts[-1].first >= chart.horizon
         if not has_had_time:
             return
-        lately = self._lately(judge.patience).tally
+        lately = standard.lately(self._ledger, standard.patience).tally
         now, then = (
             self._yardstick.measure("loss_ratio", t).value for t in (lately, standard.usual)
         )
-        if 1 - now >= _SOUND * (1 - then) and self._beats_baseline(lately):
+        if 1 - now >= _SOUND * (1 - then) and self._yardstick.beats_baseline(lately):
             self._start_again(shifts[-1].last + 1 - chart.horizon // 2)
             for shift in shifts:
                 judge.end(chart, shift, "settled")
@@ -457,7 +411,8 @@ class PerformanceMonitor:
             before = max([before, *(earlier.first for earlier in chart.shifts[:-1])])
             span = range(shift.first, shift.last + 1)
             roles = self._watch.layout.roles
-            incident.segments = self._sample.segments(roles, before, span, self._cell_losses)
+            losses = self._cell_losses
+            incident.segments = self._sample.segments(roles, before, span, losses, self._model)
 
     def _detector_agrees(self, run: Run) -> bool:
         detector, span = self.watching.detector, range(run.first, self._labelled.next)
@@ -466,7 +421,7 @@ class PerformanceMonitor:
     def _meet_incidents(self) -> None:
         incidents = self._watch.incidents
         for incident in incidents[self._met :]:
-            can_tell = self._pipeline.target and incident.signals[0].statistic != "missing_labels"
+            can_tell = self._model.has_labels and incident.signals[0].statistic != MISSING_LABELS
             if can_tell and incident.status == "unlabelled":
                 incident.status = "pending"
         self._met = len(incidents)
@@ -475,15 +430,15 @@ class PerformanceMonitor:
         """Let go of the windows and rows that will not be looked at again."""
         ledger, standard = self._ledger, self.standard
         horizon = standard.harm.horizon
-        judged = self._labelled.next if self._pipeline.target else self._scored.next
+        judged = self._labelled.next if self._model.has_labels else self._scored.next
         if self._next % max(horizon // 2, 1) == 0:
             self._sample.forget(judged - 3 * horizon // 2)
         if len(ledger.windows) % _RETIRED_TOGETHER:
             return
         needed = min(judged, self._next) - horizon
-        if not self._pipeline.target and self._is_quantity:
+        if not self._model.has_labels and self._model.is_quantity:
             needed = self._next
-        if self._pipeline.target and standard.gathering_from is not None:
+        if self._model.has_labels and standard.gathering_from is not None:
             needed = min(needed, standard.gathering_from)
         count = max(
             int(ledger.windows.searchsorted(needed)), len(ledger.windows) - 2 * MOST_WINDOWS
@@ -492,132 +447,25 @@ class PerformanceMonitor:
             standard.forget(int(ledger.windows[count - 1]) + 1)
             self._figures.retire(ledger, count, self._yardstick)
 
-    def _no_evidence(self) -> str | None:
-        """Why labels can't say how the model is now, if they can't."""
-        standard, judge = self.standard, self._judge()
-        if not self._pipeline.target:
-            return "Without labels, nothing shows whether the scores are right."
-        run = standard.coverage.departure()
-        if standard.coverage.shifts or (run and run.surprise >= SUSPECT):
-            return "Labels have stopped coming, or are far fewer than usual."
-        if not standard.labelled:
-            return "Too few labels have come to judge the model."
-        if standard.harm.level is None:
-            return "The labels that will show the model's level are still being gathered."
-        first, last = standard.labelled[-1]
-        overdue = max(self._clock.waiting_from, self._next - self._clock.usual_wait) - 1 - last
-        if overdue >= max(judge.patience, 2 * (last - first + 1)):
-            return "No labels have come lately."
-        return None
-
-    def _lately(self, windows: int) -> Period:
-        """The latest labelled periods, over about so many windows, since any harm ended."""
-        standard = self.standard
-        last = standard.labelled[-1][1]
-        since = max(last - windows + 1, standard.harm.tested_from or last - windows)
-        firsts = [first for first, _ in standard.labelled if first >= since]
-        return self._ledger.period(min(firsts, default=standard.labelled[-1][0]), last)
-
-    def _beats_baseline(self, tally: Tally) -> bool:
-        sums, yardstick = tally.sums, self._yardstick
-        ratio = yardstick.measure("loss_ratio", tally).value
-        if self._is_quantity:
-            return bool(ratio < 1 or sums[Sum.LOSS] < sums[Sum.BASELINE_LOSS])
-        if sums[Sum.MANY_CLASSES]:
-            return bool(ratio < 1 or sums[Sum.ERROR] < sums[Sum.BASELINE_ERROR])
-        auc, rarer = yardstick.measure("auc", tally)
-        if np.isnan(auc):
-            return bool(ratio < 1)
-        # A calibration fitted to noise has a small lead, but no AUC three standard errors up.
-        return bool(ratio < 1.02 and auc - 0.5 > 3 / math.sqrt(12 * rarer)) or bool(ratio < 0.9)
-
-    def _require_suitable(self, watching: Watching) -> None:
-        outputs = self._pipeline.learner.outputs
-        kind, metrics = {
-            1: ("a quantity", figures.QUANTITY),
-            2: ("two classes", figures.TWO_CLASSES),
-        }.get(outputs, ("many classes", figures.MANY_CLASSES))
-        if watching.metric not in metrics:
-            raise InputError(
-                f"--metric {watching.metric} doesn't suit {kind}. Choose from {', '.join(metrics)}."
-            )
-        threshold = watching.threshold
-        if threshold is not None and outputs != 2:
-            raise InputError(f"--threshold needs scores of two classes, and these are of {kind}.")
-        if threshold is not None and not 0 <= self._as_probability(threshold) <= 1:
-            raise InputError(f"--threshold {threshold:g} is outside the range of the scores.")
-
     def _judge(self) -> Judge:
-        target, learner = self._pipeline.target, self._pipeline.learner
-        level = ("the mean", "mae")
-        if learner.outputs == 2:
-            level = (f"the share of {learner.classes.names()[learner.classes.positive]}", "share")
-        elif learner.outputs > 2:
-            level = ("the distance from the usual mix of classes", "share")
-        label = (
-            target.column
-            if target
-            else self._given.columns[0]
-            if self._given and self._given.columns
-            else ""
-        )
-        return Judge(self._watch, self.standard, self.watching.sensitivity, label, level, self._now)
+        return Judge(self._watch, self._model, self.standard, self.watching.sensitivity, self._now)
 
-    def _span(self, first: int, last: int) -> tuple[int, int]:
-        calendar = self._watch.calendar
-        return calendar.bounds(first)[0], calendar.bounds(last)[1]
-
-    def _as_probability(self, threshold: float) -> float:
-        return self._given.as_probability(threshold) if self._given else threshold
+    def _assessor(self) -> Assessor:
+        parts = (self._yardstick, self.standard, self._ledger, self._clock)
+        return Assessor(self._watch, self._model, *parts, self._next - 1)
 
     @property
     def _now(self) -> int:
         return self._watch.calendar.bounds(self._next)[0]
 
     @property
-    def _given(self) -> GivenScores | None:
-        learner = self._pipeline.learner
-        return learner if isinstance(learner, GivenScores) else None
-
-    @property
-    def _has_scores(self) -> bool:
-        return self._given is None or bool(self._given.columns)
-
-    @property
-    def _is_quantity(self) -> bool:
-        return self._pipeline.learner.task == "regress"
-
-    @property
-    def _positive(self) -> int:
-        return min(self._pipeline.learner.classes.positive, 1)
-
-    @property
-    def _threshold(self) -> float:
-        threshold = self.watching.threshold
-        return 0.5 if threshold is None else float(self._as_probability(threshold))
-
-    @property
     def _yardstick(self) -> Yardstick:
-        are_probabilities = self._given is None or self._given.are_probabilities
-        return Yardstick(
-            self._is_quantity, are_probabilities, self._threshold, self.standard.calibration
-        )
+        return self._model.yardstick(self.watching, self.standard.calibration)
 
     @property
     def _cell_losses(self) -> Floats | None:
         """For each cell of the histograms, the log loss of a row in it once calibrated."""
         chances = self.standard.calibration
-        if chances is None or self._pipeline.learner.outputs != 2:
+        if chances is None or not self._model.has_two_classes:
             return None
         return -np.log(np.concatenate([1 - chances, chances]))
-
-
-def _base_rate(targets: Floats, outputs: int) -> Floats:
-    if outputs == 1:
-        return np.array([targets.mean()])
-    counts = np.bincount(targets.astype(np.int64), minlength=outputs) + 0.5
-    return counts / counts.sum()
-
-
-def _known(values: dict[str, Floats]) -> dict[str, float]:
-    return {name: float(value) for name, value in values.items() if np.isfinite(value)}

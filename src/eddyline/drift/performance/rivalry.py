@@ -5,6 +5,7 @@ import numpy as np
 from eddyline.base.arrays import Floats
 from eddyline.drift.performance.health import Comparison
 from eddyline.models.full_metrics import PairedDifference
+from eddyline.models.given_scores import GivenScores
 from eddyline.models.metrics import losses
 
 
@@ -25,11 +26,11 @@ class Rivalry:
         self._difference.add(ours, theirs)
         self._total += float(ours[~np.isnan(ours + theirs)].sum())
 
-    def result(self, columns: tuple[str, ...], *, is_quantity: bool) -> Comparison | None:
+    def result(self, given: GivenScores) -> Comparison | None:
         if (difference := self._difference.result()) is None:
             return None
         first = self._total / self._difference.differences.count
-        metric = "mae" if is_quantity else "log_loss"
+        metric = "mae" if given.task == "regress" else "log_loss"
         return Comparison(
-            columns[0], columns[1], metric, (first, first - difference.mean), difference
+            given.columns[0], given.columns[1], metric, (first, first - difference.mean), difference
         )

@@ -13,7 +13,8 @@ from eddyline.drift.detectors.cusum import CUSUM
 from eddyline.drift.detectors.ddm import DDM
 from eddyline.drift.detectors.detector import Detector
 from eddyline.drift.detectors.page_hinkley import PageHinkley
-from eddyline.drift.performance.ledger import Sampled
+from eddyline.drift.performance.judged_model import JudgedModel
+from eddyline.drift.performance.ledger import Matured, Sampled
 from eddyline.features.roles import Role
 from eddyline.models.segments import Segment, worst_segments
 
@@ -27,6 +28,7 @@ _MOST_PARTS = 32
 
 # Names that no reader gives a column.
 _WINDOW = "\0window"
+_TARGET = "\0target"
 _WEIGHT = "\0weight"
 _LOSS = "\0loss"
 _CELL = "\0cell"
@@ -46,21 +48,35 @@ class RowSample:
         return sum(part.nbytes for part in self._parts)
 
     def add(
-        self, table: pa.Table, roles: Mapping[str, Role], windows: Integers, sampled: Sampled
+        self,
+        table: pa.Table,
+        roles: Mapping[str, Role],
+        places: Integers,
+        matured: Matured,
+        sampled: Sampled,
     ) -> None:
-        """`sampled.rows` index `table`, and `windows` are those rows' own."""
+        """`places` say where the matured rows are in `table`."""
         if table is not self._table:
             self.pack()
             self._table = table
             self._columns = list(_segmentable(roles))
-        self._noted.append((windows, *sampled))
+        chosen = sampled.rows
+        self._noted.append(
+            (places[chosen], matured.windows[chosen], matured.targets[chosen], *sampled[1:])
+        )
 
     def pack(self) -> None:
         if self._table is not None:
-            windows, rows, weights, losses, cells = map(
+            rows, windows, targets, weights, losses, cells = map(
                 np.concatenate, zip(*self._noted, strict=True)
             )
-            own = {_WINDOW: windows, _WEIGHT: weights, _LOSS: losses, _CELL: cells.astype(np.int16)}
+            own = {
+                _WINDOW: windows,
+                _TARGET: targets,
+                _WEIGHT: weights,
+                _LOSS: losses,
+                _CELL: cells.astype(np.int16),
+            }
             columns = {
                 name: column_or_nulls(self._table, name).take(rows) for name in self._columns
             }
@@ -76,17 +92,26 @@ class RowSample:
             self._parts = [table.take(kept)]
 
     def segments(
-        self, roles: Mapping[str, Role], before: int, span: range, cell_losses: Floats | None
+        self,
+        roles: Mapping[str, Role],
+        before: int,
+        span: range,
+        cell_losses: Floats | None,
+        model: JudgedModel,
     ) -> list[Segment]:
         """Where the loss rose most, from the windows since `before` to those in `span`."""
         if (table := self._between(before, span.stop)) is None:
             return []
         earlier = table[_WINDOW].to_numpy() < span.start
+        labels = table[_TARGET].to_numpy()
+        if model.has_two_classes:
+            labels = (labels == model.positive).astype(np.float64)
         return worst_segments(
             table,
             _segmentable(roles),
             _losses(table, cell_losses),
             weights=table[_WEIGHT].to_numpy(),
+            labels=labels if model.is_quantity or model.has_two_classes else None,
             before=earlier if earlier.any() else None,
         )
 

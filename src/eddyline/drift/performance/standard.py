@@ -52,6 +52,11 @@ class Standard:
         return self.harm, self.estimates, self.label_level, self.coverage
 
     @property
+    def patience(self) -> int:
+        """In windows: how long harm takes to show, and after how long it is lasting."""
+        return max(self.harm.horizon // 4, 2)
+
+    @property
     def estimated_metric(self) -> str:
         """The chosen metric, or the nearest that can be estimated."""
         if self.usual is not None and self.usual.sums[Sum.MANY_CLASSES]:
@@ -77,6 +82,13 @@ class Standard:
             calendar.reference_windows, calendar.full_windows // 4
         ):
             self._fit_coverage(chart.points)
+
+    def lately(self, ledger: Ledger, windows: int) -> Period:
+        """The latest labelled periods together: about so many windows, since any harm ended."""
+        first, last = self.labelled[-1]
+        since = last - windows + 1
+        since = since if self.harm.tested_from is None else max(since, self.harm.tested_from)
+        return ledger.period(next((f for f, _ in self.labelled if f >= since), first), last)
 
     def gathered(self, ledger: Ledger, calendar: Calendar) -> list[Period]:
         """The periods of a reference, when there are enough for one, or for a better one."""
