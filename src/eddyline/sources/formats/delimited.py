@@ -1,4 +1,4 @@
-"""CSV and its relatives. Arrow splits the cells; every one of them stays a string."""
+"""CSV and its relatives. Every cell stays a string."""
 
 import re
 from collections.abc import Generator, Iterator
@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from eddyline.base.errors import InputError
 from eddyline.base.units import counted
+from eddyline.sources.formats.csv_cells import is_well_quoted, split_cells
 from eddyline.sources.formats.csv_layout import find_layout
 from eddyline.sources.formats.csv_quotes import close_quotes
 from eddyline.sources.formats.csv_repeats import HeaderRepeats
@@ -25,7 +26,8 @@ class Delimited(LineInput):
     def __init__(self, lines: Lines, start: str) -> None:
         super().__init__(lines)
         self._layout = find_layout(start, self.name)
-        self.columns = [name for name in self._layout.names if name]
+        self._places = {name: place for place, name in enumerate(self._layout.names) if name}
+        self.columns = list(self._places)
         self.decimal_mark = self._layout.decimal_mark
         self._repeats = HeaderRepeats(self._layout.header)
         delimiter = re.escape(self._layout.delimiter).encode()
@@ -96,12 +98,15 @@ class Delimited(LineInput):
         """Blocks that don't end inside quotes."""
         rest = Block(b"", 0)
         for block in blocks:
-            if block.fault or (not rest.data and b'"' not in block.data):
+            if block.fault or (not rest.data and self._is_whole(block.data)):
                 yield block
                 continue
             rest = Block(rest.data + block.data, rest.first_line) if rest.data else block
             rest = yield from self._closed(rest, ended=False)
         yield from self._closed(rest, ended=True)
+
+    def _is_whole(self, data: bytes) -> bool:
+        return b'"' not in data or is_well_quoted(data, self._layout.delimiter)
 
     def _closed(self, block: Block, ended: bool) -> Generator[Block, None, Block]:
         """Yield the whole rows of a block, and return the lines that wait for a closing quote."""
@@ -133,6 +138,11 @@ class Delimited(LineInput):
         self, block: Block, names: list[str], empty_lines: bool = False
     ) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
         """The rows that have a cell for each column, and those that don't."""
+        layout = self._layout
+        places = [self._places[name] for name in names]
+        width = len(layout.names)
+        if width > 1 and (columns := split_cells(block.data, layout.delimiter, width, places)):
+            return pa.table(columns, names), []
         ragged = []
 
         def set_apart(row: pyarrow.csv.InvalidRow) -> str:
@@ -142,12 +152,12 @@ class Delimited(LineInput):
         table = pyarrow.csv.read_csv(
             pa.py_buffer(block.data),
             pyarrow.csv.ReadOptions(
-                column_names=[name or "" for name in self._layout.names],
+                column_names=[name or "" for name in layout.names],
                 block_size=len(block.data) + 1,
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._layout.delimiter,
+                delimiter=layout.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=not empty_lines,
                 invalid_row_handler=set_apart,
