@@ -28,8 +28,13 @@ def incidents(result):
 
 
 def rounded(result):
-    """What `--json` prints, to nine digits."""
-    return json.loads(json.dumps(result.to_dict()), parse_float=lambda text: f"{float(text):.9g}")
+    """What `--json` prints, to nine digits, less what comes from sketches."""
+    sketched = ("q1", "median", "q3", "histogram")
+    return json.loads(
+        json.dumps(result.to_dict()),
+        parse_float=lambda text: f"{float(text):.9g}",
+        object_hook=lambda facts: {name: facts[name] for name in facts if name not in sketched},
+    )
 
 
 def shops(seed, names, rows=6000):
@@ -204,7 +209,7 @@ def test_exact_models_predict_the_same_and_go_on_from_a_saved_one(csv_files, two
     folder = csv_files(shops(0, range(3)), shops(1, range(3, 20)), shops(2, range(19, -1, -1)))
     start, fresh = eddyline.learn(shops(3, range(2)), label="y", **model).model, shops(4, range(20))
     for options in ({"label": "y", **model}, {"from_": start}):
-        one, many = (eddyline.learn(folder, **options, **o).model for o in ({}, two))
+        one, many = (eddyline.learn(folder, in_order=True, **options, **o).model for o in ({}, two))
         assert many.rows == one.rows
         assert many.predict(fresh[:200]) == pytest.approx(one.predict(fresh[:200]))
 

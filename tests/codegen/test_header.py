@@ -126,6 +126,7 @@ def simulated():
                 "weight": [1, 0.5, 3, 1, 40][index % 5],
                 "two": "spam" if signal > 1.5 else "ham",
                 "many": "edcba"[int(np.clip(signal, 0, 4))],
+                "count": int(abs(signal)),
                 "amount": 100 + 20 * signal,
             }
         )
@@ -139,7 +140,9 @@ def simulated():
         ("many", "auto", {}, 17_000),
         ("amount", "auto", {}, 17_000),
         ("two", "auto", {"class_weight": "balanced"}, 500),
-        ("many", "awm", {"negatives": 2, "l1": 1e-4}, 5000),
+        ("amount", "auto", {"lasting": False}, 5000),
+        ("count", "auto", {"loss": "poisson"}, 5000),
+        ("many", "awm", {"negatives": 2, "l1": 1e-4}, 8000),
         ("many", "awm", {"loss": "hinge", "adaptive": True, "l1": 1e-4}, 5000),
         ("amount", "awm", {"l2": 0}, 5000),
         ("two", "wm", {"class_weight": {"spam": 2}}, 5000),
@@ -161,10 +164,20 @@ def test_it_agrees_on_real_flights_when_optimised(run_c, real):
 
     flights = pq.read_table(real("nycflights13/flights.parquet"))[:31_000].drop_null()
     features = "carrier,origin,dest,tailnum,flight,hour,distance"
-    model = Model("arr_delay > 15", features=features, time="sched_dep", budget="32KB")
+    model = Model("arr_delay > 15", features=features, time="sched_dep", budget="128KB")
     later = flights[20_000:].to_pylist()
     late = [flight["arr_delay"] > 15 for flight in later]
     assert_agrees(run_c, model.partial_fit(flights[:20_000]), later, late, ["-O2"])
+
+
+def test_the_crosses_that_were_found_are_in_the_header(run_c, simulated):
+    events = [row | {"odd": (row["stars"] + row["at"].hour // 12) % 2} for row in simulated[:5000]]
+    model = Model("odd", features="stars,price", time="at", budget="64KB").partial_fit(
+        events[:4500]
+    )
+    assert "at.hour & stars" in model.describe()["crosses"]
+    later = [row | {"odd": row["stars"] % 2} for row in events[4500:]]
+    assert_agrees(run_c, model, later, [row["odd"] for row in later])
 
 
 def test_users_names_stay_text(run_c):

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import log
-from eddyline.cluster.tables import chose_apart, without_rows
+from eddyline.cluster.tables import without_rows
 from eddyline.cluster.team import Team
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.validator import ProgressiveValidator
@@ -34,7 +34,8 @@ def learn_parts(
     team: Team, course: ProgressiveValidator, sample: pa.Table, learn: LearnPart
 ) -> None:
     """One pass. The course has settled on `sample`, and afterwards has seen every part."""
-    pipeline, sample = course.model.pipeline, sample.slice(0, SETTLE_ROWS)
+    pipeline = course.model.pipeline
+    sample = sample.slice(0, SETTLE_ROWS)
     team.divide(ROUNDS if pipeline.learner.abilities.needs_ancestor else 1)
     if not pipeline.learner.abilities.needs_ancestor:
         log.info("Each part is scored by a model of its own rows, and not by the merged one.")
@@ -50,6 +51,7 @@ def learn_parts(
     for first in range(0, len(team.parts), team.size):
         merged = _round(team, team.parts[first : first + team.size], course, learn)
         pipeline.learner = merged.model.learner
+        pipeline.encoder = merged.model.pipeline.encoder
         _go_on(course, merged)
 
 
@@ -59,17 +61,9 @@ def _round(
     """A round that meets a new class or column is done again, with all workers knowing it."""
     while True:
         merged = team.fold(partial(_learn, learn, start), partial(_merge, start), parts)
-        ours, theirs = start.model.learner, merged.model.learner
-        if _known(merged.model.pipeline) != _known(start.model.pipeline):
-            _meet(start.model.pipeline, merged.model.pipeline)
-        elif (
-            isinstance(ours, TableLearner)
-            and isinstance(theirs, TableLearner)
-            and chose_apart(ours.table, theirs.table)
-        ):
-            ours.adopt(without_rows(theirs.table), theirs.target)
-        else:
+        if _known(merged.model.pipeline) == _known(start.model.pipeline):
             return merged
+        _meet(start.model.pipeline, merged.model.pipeline)
 
 
 def _learn(learn: LearnPart, course: ProgressiveValidator, part: Source) -> ProgressiveValidator:
@@ -83,7 +77,8 @@ def _merge(
     start: ProgressiveValidator, ours: ProgressiveValidator, theirs: ProgressiveValidator
 ) -> None:
     """Both went on from `start`, whose rows must count only once."""
-    pipeline, other = ours.model.pipeline, theirs.model.pipeline
+    pipeline = ours.model.pipeline
+    other = theirs.model.pipeline
     if not _known(pipeline) == _known(other) == _known(start.model.pipeline):
         _meet(pipeline, other)
         return
@@ -103,13 +98,13 @@ def _go_on(course: ProgressiveValidator, merged: ProgressiveValidator) -> None:
 
 
 def _known(pipeline: Pipeline) -> tuple[int, int]:
-    return len(pipeline.learner.classes.order), len(pipeline.encoder.fields)
+    return len(pipeline.learner.classes.order), pipeline.encoder.revisions
 
 
 def _meet(pipeline: Pipeline, other: Pipeline) -> None:
     """Take up the classes and the columns that `other` has met."""
     pipeline.learner.classes.encode(other.learner.classes.labels)
-    if len(other.encoder.fields) > len(pipeline.encoder.fields):
+    if other.encoder.revisions > pipeline.encoder.revisions:
         pipeline.encoder = other.encoder
 
 

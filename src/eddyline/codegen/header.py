@@ -17,9 +17,8 @@ from eddyline.codegen import literals
 from eddyline.codegen.features import feature_facts
 from eddyline.models.catalog import LINEAR, abilities_of
 from eddyline.models.learner import LARGEST_TARGET
-from eddyline.models.linear.committee import Committee
-from eddyline.models.linear.losses import LONGEST_STEP, LOSSES
-from eddyline.models.linear.rule import L1_PERIOD, PRIOR
+from eddyline.models.linear.losses import LARGEST_LOG, LONGEST_STEP, LOSSES, STRONGEST_PULL
+from eddyline.models.linear.rule import L1_HORIZON, L1_PERIOD, PRIOR
 from eddyline.models.linear.ways import WAYS
 from eddyline.models.model import Model
 
@@ -28,7 +27,7 @@ MAX_BYTES = 16 << 20
 
 
 def exportable(model: Model) -> Model:
-    """A copy of the model that learns as its header will: settled, and with any race ended."""
+    """A copy of the model that learns as its header will: settled, and with no race or history."""
     if model.redaction:
         raise InputError(
             "A redacted model can't be exported: the header would need the key to hash values, and "
@@ -37,7 +36,7 @@ def exportable(model: Model) -> Model:
     if not model.learner.abilities.exports:
         *others, last = (name for name in LINEAR if abilities_of(name).exports)
         raise InputError(
-            f"A model of kind {model.learning.model} can't be exported. Learn one with --model "
+            f"A model of kind {model.learning.model} can't be exported. Choose another --model: "
             f"{', '.join(others)} or {last}."
         )
     if not model.pipeline.encoder.used() and not model.pipeline.encoder.time:
@@ -47,9 +46,8 @@ def exportable(model: Model) -> Model:
     if model.nbytes > MAX_BYTES:
         raise InputError(f"A header holds up to {MAX_BYTES >> 20} MB. Use a smaller --budget.")
     twin = model.copy()
-    learner = twin.settle(pa.table({})).learner
-    if isinstance(learner, Committee):
-        learner.end_race()
+    pipeline = twin.settle(pa.table({}))
+    pipeline.learner = pipeline.learner.for_export()
     return twin
 
 
@@ -71,13 +69,15 @@ def render(model: Model, prefix: str) -> str:
     for name in ("text", "double", "float32", "unsigned", "entry", "listed"):
         environment.filters[name] = getattr(literals, name)
     target = model.pipeline.target
+    encoder = model.pipeline.encoder
+    learner: Any = model.learner
     return environment.get_template("model.h").render(
         label=model.labels.label or "label",
         rows=f"{model.rows:,}",
         largest_label=min(target.absurd if target else np.inf, LARGEST_TARGET),
-        **feature_facts(model.pipeline.encoder),
-        **_weights(model.learner),
-        **_learning(model.learner),
+        **feature_facts(encoder, learner.terms(encoder)),
+        **_weights(learner),
+        **_learning(learner),
     )
 
 
@@ -98,14 +98,16 @@ def _weights(learner: Any) -> dict[str, Any]:
         "steps": weights.steps,
         "heads": weights.heads,
         "scale": weights.progress.scale[0],
+        "dead_zone": weights.progress.dead_zone[0],
     }
 
 
 def _learning(learner: Any) -> dict[str, Any]:
-    committee, classes = isinstance(learner, Committee), learner.classes
+    classes = learner.classes
     rule = learner.rule
     order = classes.order if learner.task == "classify" else []
-    weighing, heads = learner.class_weights, np.arange(learner.outputs)
+    weighing = learner.class_weights
+    heads = np.arange(learner.outputs)
     counts = np.pad(weighing.counts, (0, learner.outputs - len(weighing.counts)))
     return {
         "rule": rule,
@@ -118,6 +120,10 @@ def _learning(learner: Any) -> dict[str, Any]:
         "head_of": order,
         "class_counts": counts.tolist() if weighing.balanced else None,
         "class_weights": weighing.of(heads, classes).tolist() if weighing.by_label else None,
-        "mixture": learner.mixture if committee else None,
-        "standardiser": learner.standardiser if committee else None,
+        "mixture": learner.race.mixture if len(rule.constant) > 1 and not rule.pull else None,
+        "standardiser": learner.standardiser,
+        "floor": learner.floor,
+        "l1_horizon": L1_HORIZON,
+        "largest_log": LARGEST_LOG,
+        "strongest_pull": STRONGEST_PULL,
     }

@@ -12,7 +12,6 @@ from eddyline.codegen.header import exportable, render
 from eddyline.codegen.literals import identifier
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import load_model
-from eddyline.models.linear.committee import RACE, Committee
 from eddyline.models.model import Model
 
 
@@ -47,10 +46,25 @@ def export(
 ) -> ExportResult:
     """The C99 source of a model that predicts and goes on learning.
 
-    Its names begin with `prefix`, which defaults to the name of `out`. `twin` is where to save the
-    model that learns as the header does, which differs from `model` if that was still racing.
+    Parameters
+    ----------
+    model
+        A model, or the path of one.
+    out
+        Where to write the header.
+    prefix
+        What all of its names begin with. The default is the name of `out`.
+    twin
+        Where to save the model that learns as the header does: one with no race and no history.
+
+    Examples
+    --------
+    >>> visits = [{"page": "cart", "bought": 1}, {"page": "blog", "bought": 0}] * 20
+    >>> "shop_predict(" in export(Model("bought", "awm").partial_fit(visits), prefix="shop").header
+    True
     """
-    loaded, path = load_model(model), None if out is None else Path(out)
+    loaded = load_model(model)
+    path = None if out is None else Path(out)
     inputs = [] if isinstance(model, Model) else [Path(model)]
     require_replaceable(out, HEADER_FILE, inputs)
     require_replaceable(twin, SUMMARY_FILE, inputs)
@@ -62,11 +76,10 @@ def export(
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise InputError(f'--prefix "{prefix}" must be a letter, then letters, digits or _.')
     settled = exportable(loaded)
-    if isinstance(loaded.learner, Committee) and loaded.learner.racing:
+    if loaded.learner.describe(0).get("racing"):
         log.warning(
-            f"auto is still racing its rates ({loaded.learner.raced:,} of {RACE:,} labels). The "
-            "header predicts as the model does, but goes on at the two rates that lead now. "
-            "--twin saves a model that does the same."
+            "auto is still racing its rates. The header predicts as the model does, but goes on "
+            "at the two rates that lead now. --twin saves a model that does the same."
         )
     result = ExportResult(render(settled, prefix), prefix, settled, path)
     if path:

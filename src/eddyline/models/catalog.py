@@ -46,7 +46,11 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
     A task that was only `guessed` from the labels gives way to a model that has just one.
     """
     require_choice("model", learning.model, MODELS)
-    task = _ONLY_TASK.get(learning.model, task) if guessed else task
+    chosen = dict(map(parse_setting, learning.set))
+    if guessed:
+        task = (
+            "regress" if chosen.get("loss") == "poisson" else _ONLY_TASK.get(learning.model, task)
+        )
     kind, fixed = MODELS[learning.model]
     cls = class_of(kind)
     common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
@@ -54,8 +58,11 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
         if "device" not in _parameters_of(cls):
             raise InputError(f"--device {learning.device} is only for --model knn.")
         common["device"] = learning.device
+    if cls.abilities.reads_history:
+        common["history"] = learning.history
+    elif learning.history_columns:
+        raise InputError(f"--model {learning.model} can't use the keys of --history. auto can.")
     known = [name for name in _parameters_of(cls) if name not in common]
-    chosen = dict(map(parse_setting, learning.set))
     for name in chosen.keys() - known:
         hint = suggest(name, known) if known else "It has none to set."
         raise InputError(f'The {learning.model} model has no parameter "{name}". {hint}')

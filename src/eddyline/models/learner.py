@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -107,8 +107,6 @@ class Learner(Summary):
     """A model of encoded rows. A kind implements `step`, and gets the array methods for free."""
 
     abilities: ClassVar[Abilities] = Abilities()
-    needs_ancestor: ClassVar[bool] = True
-    reads_calendar: ClassVar[bool] = True
 
     task: Task
     classes: Classes
@@ -116,12 +114,6 @@ class Learner(Summary):
     def __init__(self, task: Task) -> None:
         self.task = task
         self.classes = Classes()
-
-    def __init_subclass__(cls) -> None:
-        for name in ("needs_ancestor", "reads_calendar"):
-            if name in vars(cls):
-                cls.abilities = replace(cls.abilities, **{name: vars(cls)[name]})
-            setattr(cls, name, getattr(cls.abilities, name))
 
     @property
     def state_width(self) -> int:
@@ -161,6 +153,10 @@ class Learner(Summary):
     def for_predicting(self) -> Self:
         """A copy that answers requests while this learner goes on learning."""
         return self.copy()
+
+    def for_export(self) -> Self:
+        """The learner that goes on as its C header would. For a kind that `exports`."""
+        return self
 
     def intervals(self, predictions: Floats, level: float) -> tuple[Floats, Floats]:
         """Bounds round predictions from `scores`, between which `level` of the labels fall."""

@@ -5,7 +5,7 @@ from sklearn.linear_model import SGDClassifier, SGDRegressor
 from eddyline import InputError
 from eddyline.features.rows import ArrayRows
 from eddyline.models import AWMSketch, Committee, Uncompressed
-from eddyline.models.linear.committee import RACERS
+from eddyline.models.linear.race import PULL, RACERS, Race
 from tests.models.linear.streams import progressive, topics, words
 from tests.models.linear.twin import Twin
 
@@ -16,7 +16,7 @@ def rng():
 
 
 def weights_of(model, columns, head=1):
-    return model.weights.of(np.arange(1, columns + 1, dtype=np.uint32), head)
+    return model.weights.of(np.arange(1, columns + 1, dtype=np.uint32), head, model.rule)
 
 
 def twin_of(model, X, y, rates, longest, **penalties):
@@ -48,10 +48,12 @@ def test_the_kernel_agrees_with_its_plain_twin(rng, adaptive, l1, l2):
     assert_agree(model, twin_of(model, X, y, rates, 64, l1=l1, l2=l2))
 
 
-def test_racers_agree_with_the_twin(rng):
+@pytest.mark.parametrize("lasting", [False, True])
+def test_racers_agree_with_the_twin(rng, monkeypatch, lasting):
+    monkeypatch.setattr(Race, "review", lambda race, weights: None)  # the shares stay even
     X, y = words(rng, 300)
-    model = Committee("1KB").partial_fit(X, y)
-    assert_agree(model, twin_of(model, X, y, RACERS.tolist(), 1))
+    model = Committee("1KB", lasting=lasting).partial_fit(X, y)
+    assert_agree(model, twin_of(model, X, y, RACERS.tolist(), 1, pull=PULL * lasting))
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("logistic", "log_loss"), ("hinge", "hinge")])
@@ -84,6 +86,66 @@ def test_l1_gives_exact_zeros_and_keeps_the_real_weights(rng, l2):
     weights = weights_of(Uncompressed(l1=2e-3, l2=l2).partial_fit(X, y), 1004)[:, 0]
     assert np.mean(weights[4:] == 0) > 0.7
     assert np.abs(weights[:4]).min() > 1.5
+
+
+@pytest.mark.parametrize("rows", [1000, 20_011])
+@pytest.mark.parametrize("settings", [{}, {"adaptive": True}, {"task": "regress"}])
+def test_l1_keeps_the_two_of_fifty_normal_columns_that_matter(rng, rows, settings):
+    X = rng.normal(size=(rows, 50))
+    signal = 2 * X[:, 0] - 2 * X[:, 1]
+    y = (
+        signal + rng.normal(0, 0.3, rows)
+        if "task" in settings
+        else signal > rng.logistic(size=rows)
+    )
+    model = AWMSketch(l1=0.05, **settings).partial_fit(X, y)
+    kept = [feature.name for feature in model.top_features(50)]
+    assert set(kept[:2]) == {"0", "1"}
+    assert len(kept) == np.count_nonzero(model.coefficients(50)[0]) <= 4
+
+
+@pytest.mark.parametrize("kind", [AWMSketch, Committee])
+@pytest.mark.parametrize("mean", [0.1, 3, 500])
+def test_the_poisson_loss_finds_effects_that_multiply(rng, kind, mean):
+    X = rng.integers(2, size=(30_000, 2))
+    model = kind(loss="poisson", **({} if kind is Committee else {"learning_rate": 0.005}))
+    model.partial_fit(X, rng.poisson(mean * 2.0 ** X[:, 0] / 3.0 ** X[:, 1]))
+    expected = mean * np.array([1, 2, 2 / 3])
+    np.testing.assert_allclose(model.predict([[0, 0], [1, 0], [1, 1]]), expected, rtol=0.2)
+    with pytest.raises(InputError, match="below 0"):
+        model.partial_fit(X[:1], [-1])
+
+
+@pytest.mark.parametrize("kind", [AWMSketch, Committee])
+def test_no_prediction_is_below_zero_until_a_label_is(rng, kind):
+    X = rng.random((2000, 1))
+    model = kind(task="regress").partial_fit(X, 10 * X[:, 0])
+    assert model.predict([[-1]]) == 0
+    assert model.intervals(np.zeros(1), 0.9)[0] == 0
+    assert model.partial_fit([[0]], [-0.1]).predict([[-1]]) < -5
+
+
+@pytest.mark.parametrize("kind", [AWMSketch, Committee])
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_coefficients_give_the_margins_and_the_predictions(rng, kind, task):
+    X = rng.normal(size=(500, 3))
+    model = kind(task=task).partial_fit(X, np.sign(X @ [1, -2, 0]))
+    weights, intercepts = model.coefficients(3)
+    margins = X @ weights[-1] + intercepts[-1]
+    np.testing.assert_allclose(model.margins(ArrayRows(X))[:, -1], margins, atol=1e-4)
+    expected = margins if task == "regress" else 1 / (1 + np.exp(-margins))
+    np.testing.assert_allclose(model.scores(ArrayRows(X))[:, -1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [AWMSketch, Committee])
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_extreme_weights_and_labels_leave_later_answers_finite(rng, kind, task):
+    X, y = words(rng, 300)
+    model = kind("8KB", task=task).partial_fit(X, y)
+    rows = ArrayRows(X[:3] * 1e30)
+    labels = model.supervision([1, 0, 1] if task == "classify" else [1e30, -1e30, 1e-300])
+    model.learn(rows, labels._replace(weights=np.array([1e40, np.inf, 1e-300])))
+    assert np.isfinite(progressive(model, X, y)).all()
 
 
 def test_strong_l2_outlasts_the_underflow_of_its_scale(rng):
@@ -157,7 +219,7 @@ def test_among_many_classes_the_predicted_one_is_explained(rng):
         ({"budget": 100}, "budget"),
         ({"budget": "60GB"}, "budget"),
         ({"loss": "hing"}, "hinge"),
-        ({"loss": "hinge", "task": "regress"}, "`task`"),
+        ({"loss": "hinge", "task": "regress"}, "task="),
         ({"loss": "hinge", "negatives": 5}, "logistic"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"class_weight": "even"}, "balanced"),

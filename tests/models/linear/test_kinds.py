@@ -17,7 +17,7 @@ from eddyline.models import (
     WMSketch,
 )
 from eddyline.models.catalog import LINEAR, make_learner
-from eddyline.models.linear.committee import RACE
+from eddyline.models.linear.race import RACE
 from tests.laws import MergeLaws
 from tests.models.linear.streams import progressive, topics, words
 
@@ -252,3 +252,17 @@ def test_ending_the_race_early_leaves_predictions_as_they_were(rng, rows):
     model.end_race()
     assert not model.racing
     np.testing.assert_allclose(from_bytes(model.to_bytes()).predict_proba(PROBE), before, atol=1e-5)
+
+
+def test_a_large_table_races_small_and_grows_with_its_predictions_unchanged(rng, monkeypatch):
+    monkeypatch.setattr("eddyline.models.linear.committee._RACE_BYTES", 4096)
+    model = Committee("16KB").partial_fit(*words(rng, 1000))
+    before = model.predict_proba(PROBE), model.top_features(5)
+    assert model.nbytes + model.bytes_beside["racers"] < 16_384
+    grown = model.copy()
+    grown.end_race()
+    assert 15_500 < grown.nbytes <= 16_384
+    np.testing.assert_array_equal(from_bytes(grown.to_bytes()).predict_proba(PROBE), before[0])
+    assert grown.top_features(5) == before[1]
+    model.merge(grown)
+    np.testing.assert_allclose(model.predict_proba(PROBE), before[0], atol=1e-5)

@@ -2,7 +2,7 @@
 
 import math
 
-WAYS, PRIOR, L1_PERIOD = 16, 0.01, 32
+WAYS, PRIOR = 16, 0.01
 GOLDEN, BITS = 0x9E3779B97F4A7C15, 2**64
 
 
@@ -26,9 +26,13 @@ class Entry:
 
 
 class Twin:
-    """`rates` has a constant and a per-feature rate for each lane."""
+    """`rates` has a constant and a per-feature rate for each lane.
 
-    def __init__(self, slots, cells, rates, longest, l1=0.0, l2=0.0):
+    With a `pull`, the first lane follows the mean of the others. L1 is as in its first 8,192 steps.
+    """
+
+    def __init__(self, slots, cells, rates, longest, l1=0.0, l2=0.0, pull=0.0):
+        self.pull, self.dead_zone = pull, 0.0
         self.rates, self.longest, self.l1, self.l2 = rates, longest, l1, l2
         self.adaptive = any(rate for _, rate in rates)
         self.keys, self.steps = [0] * slots, 0
@@ -40,7 +44,9 @@ class Twin:
         for key, value in self.salted(row):
             place, sign = self.locate(key)
             for lane, weight in enumerate(self.entries[place].weights):
-                margins[lane] += sign * value * weight
+                rate = 2 * self.rate(self.entries[place], lane) - self.rates[lane][0]
+                size = max(abs(weight) - rate * self.dead_zone, 0)
+                margins[lane] += sign * value * math.copysign(size, weight)
         return margins
 
     def learn(self, row, label):
@@ -55,6 +61,10 @@ class Twin:
             entry.squares += square * value**2
             for lane, gradient in enumerate(gradients):
                 entry.weights[lane] -= self.rate(entry, lane) * gradient * stride * value
+            if self.pull:
+                share = min(self.pull * square * value**2 / entry.squares, 1)
+                mean = sum(entry.weights[1:]) / len(entry.weights[1:])
+                entry.weights[0] += share * (mean - entry.weights[0])
         if any(per_feature for _, per_feature in self.rates):
             for lane, gradient in enumerate(gradients):
                 self.bias.weights[lane] -= gradient * stride / (self.bias.squares + stride)
@@ -66,11 +76,10 @@ class Twin:
         rate = sum(self.rates[0])
         pace = 1 / (1 + rate * self.l2 * self.steps)
         self.steps += 1
-        pull = L1_PERIOD * pace * self.l1 * (self.steps % L1_PERIOD == 0)
-        for entry in self.entries if self.l1 or self.l2 else ():
-            weight = entry.weights[0] * (1 - pace * rate * self.l2)
-            size = max(abs(weight) - self.rate(entry, 0) * pull, 0)
-            entry.weights[0] = math.copysign(size, weight)
+        kept = 1 - pace * rate * self.l2
+        self.dead_zone = self.dead_zone * kept + pace * self.l1
+        for entry in self.entries if self.l2 else ():
+            entry.weights[0] *= kept
         return pace
 
     def promote(self, key, cell, sign, probed):

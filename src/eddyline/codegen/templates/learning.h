@@ -1,8 +1,5 @@
 /* ---- Predicting and learning ---- */
 
-/* A lane's rate is constant + adaptive / sqrt(the feature's sum of squared gradients). */
-static const float eddy_constant[] = { {{- rule.constant | map("float32") | join(", ") -}} };
-static const float eddy_adaptive[] = { {{- rule.adaptive | map("float32") | join(", ") -}} };
 %% if classes
 static const int eddy_head_of[] = {
         {{ head_of | map("string") | listed }}
@@ -27,6 +24,9 @@ static inline void eddy_softmax(float (*margins)[EDDY_LANES], int lane) {
 static inline void eddy_gradients(float (*margins)[EDDY_LANES], int lane, double target) {
 %% if loss == "squared"
     margins[0][lane] = (float)fmin(fmax(margins[0][lane] - target, -1e12), 1e12);
+%% elif loss == "poisson"
+    double mean = exp(fmin(margins[0][lane], {{ largest_log | double }}));
+    margins[0][lane] = (float)fmax((mean - target) / fmax(mean, 1), -{{ strongest_pull | double }});
 %% elif loss == "hinge"
     int truth = (int)target, rival = truth == 0;
     for (int head = 0; head < eddy_state.heads; head++) {
@@ -86,14 +86,23 @@ static inline void eddy_reweigh(float (*margins)[EDDY_LANES], double target, dou
 %% endif
 %% if standardiser
 
-/* A label in standard deviations from the mean of those so far. */
+/* What a target of 1 is worth. */
+static inline double eddy_unit(void) {
+%% if standardiser.counts
+    return eddy_state.mean > 0 ? eddy_state.mean + eddy_state.deviation * eddy_state.deviation / eddy_state.mean : 0;
+%% else
+    return eddy_state.deviation;
+%% endif
+}
+
+/* A label as a target, on the scale of the labels so far. */
 static inline double eddy_standardise(double label) {
     double deviation = eddy_state.deviation, offset = label - eddy_state.mean;
     if (eddy_state.labels >= 10 && deviation > 0) offset = fmin(fmax(offset, -30 * deviation), 30 * deviation);
     double count = ++eddy_state.labels, kept = (count - 1) / count;
     eddy_state.mean += offset / count;
     eddy_state.deviation = sqrt(kept * (deviation * deviation + offset * offset / count));
-    return eddy_state.deviation > 0 ? offset * kept / eddy_state.deviation : 0;
+    return eddy_unit() > 0 ? (offset * kept{{ " + eddy_state.mean" if standardiser.counts }}) / eddy_unit() : 0;
 }
 %% endif
 %% if class_counts
@@ -124,14 +133,18 @@ static inline double eddy_regularise(void) {
 %% if rule.l1 or rule.l2
     const double rate = eddy_constant[0] + eddy_adaptive[0], l1 = {{ rule.l1 | double }}, l2 = {{ rule.l2 | double }};
     double pace = 1 / (1 + rate * l2 * (double)(step - 1));
-    double pull = step % {{ l1_period }} ? 0 : {{ l1_period }} * pace * l1;
-    eddy_state.scale *= 1 - pace * rate * l2;
-    if (eddy_state.scale >= 1e-6 && pull == 0) return pace;
+    double kept = 1 - pace * rate * l2, excess = 0;
+    eddy_state.scale *= kept;
+%% if rule.l1
+    eddy_state.dead_zone = eddy_state.dead_zone * kept + pace * l1;
+    if (step % {{ l1_period }} == 0) excess = fmax(eddy_state.dead_zone - {{ l1_horizon }} * l1, 0);
+    eddy_state.dead_zone -= excess;
+%% else
+    (void)l1;
+%% endif
+    if (eddy_state.scale >= 1e-6 && excess == 0) return pace;
     for (uint32_t entry = 0; entry < EDDY_BIASES; entry++) {
-        float *held = eddy_state.entries[entry];
-        float own = eddy_constant[0]{{ " + eddy_adaptive[0] / sqrtf(held[1] + %s)" % (prior | float32) if adaptive }};
-        double weight = held[0] * eddy_state.scale;
-        held[0] = (float)copysign(fmax(fabs(weight) - own * pull, 0), weight);
+        eddy_state.entries[entry][0] = (float)eddy_shrunk(entry, excess, 1);
     }
     eddy_state.scale = 1;
     return pace;
@@ -144,7 +157,8 @@ static inline double eddy_regularise(void) {
 static inline void eddy_move(uint32_t entry, float value, const float *gradients, float mean_square, float stride) {
     float *held = eddy_state.entries[entry], caution = 0;
 %% if adaptive
-    held[EDDY_LANES] += mean_square * value * value;
+    float evidence = mean_square * value * value;
+    held[EDDY_LANES] += evidence;
     caution = 1 / sqrtf(held[EDDY_LANES] + {{ prior | float32 }});
 %% else
     (void)mean_square;
@@ -152,6 +166,13 @@ static inline void eddy_move(uint32_t entry, float value, const float *gradients
     for (int lane = 0; lane < EDDY_LANES; lane++) {
         held[lane] -= (eddy_constant[lane] + eddy_adaptive[lane] * caution) * gradients[lane] * (stride * value);
     }
+%% if rule.pull
+    if (evidence > 0) {
+        float followed = 0;
+        for (int lane = 1; lane < EDDY_LANES; lane++) followed += eddy_followed[lane] * held[lane];
+        held[0] += fminf({{ rule.pull | float32 }} * evidence / held[EDDY_LANES], 1) * (followed - held[0]);
+    }
+%% endif
 }
 
 /* A random number that depends on the place in the stream. */
@@ -232,7 +253,14 @@ static inline int eddy_predict(const eddy_event *event, double scores[EDDY_OUTPU
     }
     return likeliest;
 %% else
-    scores[0] = {{ "eddy_state.mean + eddy_state.deviation * " if standardiser }}margins[0][0];
+%% if loss == "poisson"
+    scores[0] = {{ "eddy_unit() * " if standardiser }}exp(fmin(margins[0][0], {{ largest_log | double }}));
+%% else
+    scores[0] = {{ "eddy_state.mean + eddy_unit() * " if standardiser }}margins[0][0];
+%% endif
+%% if floor
+    if (eddy_state.never_negative) scores[0] = fmax(scores[0], 0);
+%% endif
     return 0;
 %% endif
 }
@@ -247,6 +275,12 @@ static inline int eddy_learn(const eddy_event *event, {{ "int" if classes else "
     if (target >= eddy_state.heads) eddy_state.heads = target + 1;
 %% else
     if (!(fabs(label) <= {{ largest_label | double }})) return -1;
+%% if loss == "poisson"
+    if (label < 0) return -1;
+%% endif
+%% if floor
+    if (label < 0) eddy_state.never_negative = 0;
+%% endif
     double target = {{ "eddy_standardise(label)" if standardiser else "label" }};
 %% endif
     weight = fmin(weight{{ " * eddy_class_weight(target)" if class_counts or class_weights }}, 1e6);

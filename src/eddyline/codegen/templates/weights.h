@@ -15,6 +15,14 @@ static struct {
     /* How many heads have been learned, and the factor through which L2 shrinks every weight. */
     int heads;
     double scale;
+%% if rule.l1
+    /* Under L1, a weight is what its entry holds beyond this much times its rate. */
+    double dead_zone;
+%% endif
+%% if floor
+    /* 1 until a label below 0 is learned. Until then, no prediction is below 0. */
+    int never_negative;
+%% endif
 %% if mixture
     /* Each lane's share of a prediction, the events judged, and the shares' mean squared gradient. */
     double shares[EDDY_LANES], judged, variance;
@@ -32,6 +40,12 @@ static struct {
     float entries[EDDY_BIASES + EDDY_HEADS][EDDY_WIDTH];
 } eddy_state = {
     {{ steps }}, {{ heads }}, {{ scale | double }},
+%% if rule.l1
+    {{ dead_zone | double }},
+%% endif
+%% if floor
+    {{ floor.holds | int }},
+%% endif
 %% if mixture
     { {{- mixture.shares.tolist() | map("double") | join(", ") -}} }, {{ mixture.history.tolist() | map("double") | join(", ") }},
 %% endif
@@ -50,6 +64,14 @@ static struct {
         {{ entries | map("entry") | listed }}
     },
 };
+
+/* A lane's rate is constant + adaptive / sqrt(the feature's sum of squared gradients). */
+static const float eddy_constant[] = { {{- rule.constant | map("float32") | join(", ") -}} };
+static const float eddy_adaptive[] = { {{- rule.adaptive | map("float32") | join(", ") -}} };
+%% if rule.pull
+/* Predictions use the first lane, which keeps near a running average of the others, in these shares. */
+static const float eddy_followed[] = { {{- rule.followed | map("float32") | join(", ") -}} };
+%% endif
 
 typedef struct {
     uint32_t entry;
@@ -123,8 +145,28 @@ static inline eddy_place eddy_locate(uint32_t key, int level) {
 }
 %% endif
 
+%% if rule.l1 or rule.l2
+/* An entry's weight, pulled towards 0 by its rate times `pull`. `factor` multiplies the per-feature rate. */
+static inline double eddy_shrunk(uint32_t entry, double pull, double factor) {
+    const float *held = eddy_state.entries[entry];
+    double rate = eddy_constant[0] + factor * eddy_adaptive[0]{{ " / sqrt(held[1] + %s)" % (prior | float32) if adaptive }};
+    double weight = held[0] * eddy_state.scale;
+    return copysign(fmax(fabs(weight) - rate * pull, 0), weight);
+}
+
+%% endif
 /* One margin for each lane. */
 static inline void eddy_margins(const eddy_row *row, int head, float *margins) {
+%% if rule.l1
+    double total = 0;
+    for (size_t at = 0; at < row->count; at++) {
+        for (int level = 0; level < EDDY_DEPTH; level++) {
+            eddy_place place = eddy_locate(eddy_class_key(row->keys[at], head), level);
+            total += eddy_shrunk(place.entry, eddy_state.dead_zone, 2) * (place.sign * row->values[at]);
+        }
+    }
+    margins[0] = (float)(total / EDDY_DEPTH + eddy_state.entries[EDDY_BIASES + (uint32_t)head][0]);
+%% else
     float totals[EDDY_LANES] = {0};
     for (size_t at = 0; at < row->count; at++) {
         for (int level = 0; level < EDDY_DEPTH; level++) {
@@ -138,4 +180,5 @@ static inline void eddy_margins(const eddy_row *row, int head, float *margins) {
         float bias = eddy_state.entries[EDDY_BIASES + (uint32_t)head][lane];
         margins[lane] = (float)(totals[lane] * (eddy_state.scale / EDDY_DEPTH) + bias);
     }
+%% endif
 }

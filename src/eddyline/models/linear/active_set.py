@@ -17,9 +17,11 @@ from eddyline.base.jit import Index, inline
 from eddyline.base.units import format_bytes
 from eddyline.models.linear.ways import WAYS, way_of
 
-MIN_BUDGET, MAX_BUDGET = 1 << 10, 1 << 32
+MIN_BUDGET = 1 << 10
+MAX_BUDGET = 1 << 32
 
-_HALF, _WAYS = np.uint64(32), np.uint64(WAYS)
+_HALF = np.uint64(32)
+_WAYS = np.uint64(WAYS)
 
 
 class Table(NamedTuple):
@@ -32,9 +34,10 @@ class Table(NamedTuple):
     lanes: int
 
 
-def new_table(budget: int, lanes: int, adaptive: bool) -> Table:
-    """The largest table in `budget` bytes: 9/16 for the active set, a 64th for the biases."""
+def new_table(budget: int, lanes: int, adaptive: bool, reserved: int = 0) -> Table:
+    """The largest table in `budget` less `reserved` bytes: 9/16 for slots, a 64th for biases."""
     require_budget(budget)
+    budget -= reserved
     width = lanes + adaptive
     slots = budget * 9 // 16 // (4 + 4 * width) // WAYS * WAYS
     entries = (budget - 4 * slots) // (4 * width)
@@ -100,11 +103,13 @@ def promote(table: Table, key: np.uint32, lanes: int) -> Index:
     """Move a feature from its cell to the lightest slot of its set. Returns that slot, or -1."""
     first = first_slot(table.keys, key)
     cell, sign = locate(table, key)
-    slot, lightest = first, np.float32(np.inf)
+    slot = first
+    lightest = np.float32(np.inf)
     for way in range(first, first + _WAYS):
         weight = _heft(table, way, lanes)
         if weight < lightest:
-            slot, lightest = way, weight
+            slot = way
+            lightest = weight
     if cell < np.uint64(len(table.keys)) or not _heft(table, cell, lanes) > lightest:
         return -1
     vacated, vacated_sign = _cell(table, table.keys[slot])

@@ -23,4 +23,4 @@ class AWMSketch(SingleRate):
     abilities = replace(SingleRate.abilities, exports=True)
 
     def _new_store(self) -> Store:
-        return new_table(self.budget, 1, self.adaptive), None
+        return new_table(self.budget, 1, self.adaptive, self.reserved), None

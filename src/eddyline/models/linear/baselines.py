@@ -24,7 +24,7 @@ class FeatureHashing(SingleRate):
     abilities = replace(SingleRate.abilities, exports=True)
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, policies.SKETCHED, listed=False)
+        return new_store(self.budget, self.adaptive, policies.SKETCHED, self.reserved, listed=False)
 
 
 class Truncation(SingleRate):
@@ -33,7 +33,7 @@ class Truncation(SingleRate):
     kind = "truncation"
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, policies.TRUNCATED)
+        return new_store(self.budget, self.adaptive, policies.TRUNCATED, self.reserved)
 
 
 class ProbabilisticTruncation(SingleRate):
@@ -42,7 +42,7 @@ class ProbabilisticTruncation(SingleRate):
     kind = "prob-truncation"
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, policies.SAMPLED)
+        return new_store(self.budget, self.adaptive, policies.SAMPLED, self.reserved)
 
 
 class CountMinFrequent(SingleRate):
@@ -52,7 +52,7 @@ class CountMinFrequent(SingleRate):
     abilities = _COUNTING
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, policies.COUNT_MIN)
+        return new_store(self.budget, self.adaptive, policies.COUNT_MIN, self.reserved)
 
 
 class SpaceSavingFrequent(SingleRate):
@@ -66,4 +66,4 @@ class SpaceSavingFrequent(SingleRate):
     abilities = _COUNTING
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, policies.SPACE_SAVING)
+        return new_store(self.budget, self.adaptive, policies.SPACE_SAVING, self.reserved)

@@ -1,184 +1,386 @@
-"""The `auto` model: an AWM-Sketch that finds its own learning rates."""
+"""The `auto` model: an AWM-Sketch that finds its own learning rates, crosses and history."""
 
+import copy
 from dataclasses import replace
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
+from eddyline.base.errors import InputError, require_choice
+from eddyline.base.options.group import Names, split_names
 from eddyline.base.summary import require_sound
+from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Schedule, Scores, Supervision, Task
-from eddyline.models.linear.active_set import new_table
+from eddyline.features.terms import Term
+from eddyline.models.history.families import facet_title, families_of, require_history
+from eddyline.models.learner import NO_SUPERVISION, Schedule, Scores, Supervision, Task
+from eddyline.models.linear.active_set import new_table, require_budget
 from eddyline.models.linear.class_weights import ClassWeight
+from eddyline.models.linear.crosses import MOST_CROSSES, CrossSearch
+from eddyline.models.linear.descent import Margins
 from eddyline.models.linear.learner import LinearLearner
-from eddyline.models.linear.losses import LOGISTIC, SQUARED
-from eddyline.models.linear.mixing import Mixture, mix, score_teams
+from eddyline.models.linear.live import LiveMember
+from eddyline.models.linear.losses import LOSSES, OF_QUANTITIES
+from eddyline.models.linear.mixing import mix, to_scores
+from eddyline.models.linear.race import RACERS, SEATS, Race
 from eddyline.models.linear.rule import Rule
-from eddyline.models.linear.standardiser import Standardiser
+from eddyline.models.linear.standardiser import Standardiser, Units
+from eddyline.models.linear.tally import LossTally
 from eddyline.models.linear.weights import Weights
 
-#: Each racer's constant and per-feature rate, for a row scaled to length 1. Constant rates keep
-#: following a moving stream; per-feature rates settle, and suit rare features such as words.
-RACERS = np.array(
-    [(0, 0.05), (0, 0.15), (0, 0.5), (0, 1.5), (0, 5), (0.1, 0), (0.4, 0), (1.5, 0)], np.float32
-)
-#: The race lasts this many labels, and its second half decides it.
-RACE = 16_384
-SEATS = 2
-
-_TEAMS = np.array(list(combinations(range(len(RACERS)), SEATS)))
-#: A team with no constant rate can't follow a later change, so it must win the race by 2%.
-_HANDICAPS = np.where(RACERS[_TEAMS, 0].any(axis=1), 1.0, 1.02)
+#: The first race needs no more room than this. A larger table grows to its size afterwards.
+_RACE_BYTES = 16 << 20
 
 
 class Committee(LinearLearner):
-    """Races eight learning rates, then keeps the two whose blend lost least.
+    """A lasting member, which is good when left alone, and a live one, which follows the stream.
 
-    The members share one active set, so each feature's key is stored and looked up once.
-    Predictions blend all who are running, by their recent loss on matured labels.
+    Several learning rates share one table of weights. The lasting member is a slow average of
+    them, and is all that `predict` uses. The live member blends them by their recent loss, adds
+    what history says, and fades when labels stop.
 
+    Parameters
+    ----------
+    budget
+        The most memory to use, in bytes or such as "64KB". The default is 2 MB.
+    history
+        "auto", "none", or the columns and pairs to keep history by, such as "user,user:item".
+    loss
+        "poisson" for counts. The default is "logistic" for classes and "squared" for a quantity.
+    lasting
+        With False there is only the blend, in 256 KB by default: no history and no found crosses.
+    class_weight
+        "balanced", or a weight for each label.
+    task
+        "classify" or "regress". By default, the one that the loss is for.
+    seed
+        Only models with the same seed can merge.
+
+    Examples
+    --------
     >>> X = np.array([[1, 0], [0, 1]] * 200)
-    >>> Committee(task="regress").partial_fit(X, [900, 100] * 200).predict(X[:2]).round(-1)
+    >>> Committee(task="regress").partial_fit(X, [900, 100] * 200).predict(X[:2]).round(-2)
     array([900., 100.])
     """
 
     kind = "auto"
-    abilities = replace(LinearLearner.abilities, exports=True)
+    abilities = replace(LinearLearner.abilities, exports=True, reads_history=True)
 
-    mixture: Mixture
-    #: Labels learned in this race, and what each team has lost in its second half.
-    raced: int
-    _team_losses: NDArray[np.float64]
+    loss: str
+    history: Names
+    race: Race
     standardiser: Standardiser | None
+    #: None without a lasting member.
+    live: LiveMember | None
+    #: The crosses that it has found, and the search for more.
+    crosses: list[Term]
+    search: CrossSearch | None
+    tally: LossTally
+    #: How many times larger the table becomes when the race ends.
+    growth: int
 
     def __init__(
         self,
-        budget: str | int = "256KB",
+        budget: str | int | None = None,
         *,
+        history: str | Names = "auto",
+        loss: str | None = None,
+        lasting: bool = True,
         class_weight: ClassWeight = None,
-        task: Task = "classify",
+        task: Task | None = None,
         seed: int = 0,
     ) -> None:
-        super().__init__(task, budget, class_weight, seed)
-        self.weights = Weights(new_table(self.budget, SEATS, adaptive=True), task)
-        self.standardiser = Standardiser() if task == "regress" else None
-        self._start_race(np.zeros(SEATS))
+        self.loss = loss or ("squared" if task == "regress" else "logistic")
+        require_choice("loss", self.loss, ("logistic", *OF_QUANTITIES))
+        default_budget = "2MB" if lasting else "256KB"
+        budget = default_budget if budget is None else budget
+        super().__init__(self._task_of(self.loss, task), budget, class_weight, seed)
+        require_budget(self.budget)
+        self.history = split_names(history)
+        require_history(self.history)
+        counts = self.loss == "poisson"
+        self.standardiser = Standardiser(counts=counts) if self.task == "regress" else None
+        self.live = LiveMember() if lasting else None
+        self.crosses = []
+        self.search = None
+        self.tally = LossTally()
+        if not lasting:
+            self.floor = self.errors = None
+        self._make_table()
+
+    def prepare(self, encoder: Encoder) -> None:
+        """History and crosses are for two classes or a quantity, and take part of the budget."""
+        families = families_of(encoder, self.history)
+        if self.live is None or self.outputs > 2 or self.weights.steps:
+            if set(self.history) - {"auto", "none"}:
+                raise InputError("--history takes keys only for two classes or a quantity.")
+            return
+        self.live.follow(families, bool(encoder.time), self.budget)
+        if "none" not in encoder.columns.cross:
+            self.search = CrossSearch.within(encoder, self.budget)
+        self._make_table()
 
     @property
     def state_width(self) -> int:
-        return len(RACERS)
+        return len(RACERS) + (self.live.width if self.live else 0)
 
     @property
     def racing(self) -> bool:
-        return self.raced < RACE
+        return self.race.running
+
+    @property
+    def reserved(self) -> int:
+        return super().reserved + sum(part.nbytes for part in (self.live, self.search) if part)
 
     @property
     def nbytes(self) -> int:
-        return self.weights.nbytes - self.bytes_beside["racers"]
+        return super().nbytes - self._racer_bytes
 
     @property
     def bytes_beside(self) -> dict[str, int]:
-        lane = self.weights.table.entries[:, 0].nbytes
-        return {**super().bytes_beside, "racers": lane * (self.weights.table.lanes - SEATS)}
+        return {**super().bytes_beside, "racers": self._racer_bytes}
 
     @property
-    def blend(self) -> NDArray[np.float64]:
-        return self.mixture.shares * (self.standardiser.deviation if self.standardiser else 1)
+    def blend(self) -> Floats:
+        shares = self.race.mixture.shares
+        return (np.eye(len(shares))[0] if self.live else shares) * self._unit
 
     @property
     def offset(self) -> float:
-        return self.standardiser.mean if self.standardiser else 0.0
+        if not self.standardiser:
+            return 0.0
+        (origin,), (size,) = self.standardiser.units
+        return float(np.log(size or 1) if self.standardiser.counts else origin)
 
     @property
     def rule(self) -> Rule:
         return self._rule
 
+    def terms(self, encoder: Encoder) -> tuple[Term, ...]:
+        """The encoder's terms and the crosses found, less the date, which goes stale."""
+        if not self.live:
+            return tuple(encoder.terms)
+        wanted = (encoder.terms, len(self.crosses))
+        if self._terms is None or self._terms[0] != wanted:
+            usable = {facet for facet in encoder.facets if facet.view != "date"}
+            terms = [term for term in encoder.terms if term[0] in usable or len(term) > 1]
+            terms += [cross for cross in self.crosses if usable.issuperset(cross)]
+            self._terms = wanted, tuple(terms)
+        return self._terms[1]
+
+    def features_of(self, rows: Rows) -> Rows:
+        if rows.encoder is None or not (self.crosses or (self.live and rows.encoder.time)):
+            return rows
+        return rows.with_terms(self.terms(rows.encoder))
+
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
-        supervision = self._weighed(supervision, schedule)
-        if not self.standardiser:
-            return self._step(rows, supervision, schedule)
-        supervision, scales = self.standardiser.follow(supervision, schedule)
-        return scales[:, :1] + scales[:, 1:] * self._step(rows, supervision, schedule)
+        self._require_counts(supervision, schedule)
+        supervision = self._with_state(rows, self._weighed(supervision, schedule))
+        scores = []
+        for rest in self.weights.parts(schedule, self.outputs):
+            while (labels := self._labels_to_review()) <= len(rest.learn):
+                part, rest = rest.split(labels)
+                scores.append(self._run(rows, supervision, part))
+            scores.append(self._run(rows, supervision, rest))
+        return np.concatenate(scores)
+
+    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
+        if not self.live:
+            return super().scores(rows, start, stop)
+        schedule = Schedule.predicting(start, len(rows) if stop is None else stop)
+        features = self.features_of(rows)
+        scores = []
+        for part in self.weights.parts(schedule, self.outputs):
+            trace = self.weights.descend(self.rule, features, NO_SUPERVISION, part, self.outputs)
+            units = self.standardiser and self.standardiser.units
+            scores.append(self._scores_of(trace.predicted[:, :, :1], units, part.learned))
+        return self._floored(np.concatenate(scores), NO_SUPERVISION, schedule)
+
+    def live_scores(self, rows: Rows) -> Scores:
+        supervision = self._with_state(rows, NO_SUPERVISION)
+        parts = self.weights.parts(Schedule.predicting(0, len(rows)), self.outputs)
+        return np.concatenate([self._run(rows, supervision, p, counting=False) for p in parts])
+
+    def left_alone(self) -> dict[str, float] | None:
+        return self.tally.results(self.task)
+
+    def reset_left_alone(self) -> None:
+        self.tally = LossTally()
+
+    def end_first_pass(self) -> None:
+        self.search = None
+
+    def restart(self) -> None:
+        super().restart()
+        for part in filter(None, (self.live, self.search)):
+            part.restart()
 
     def warm_clone(self) -> Self:
-        challenger = self.copy()
-        challenger.weights.restart()
-        challenger._start_race(self.mixture.shares)
+        challenger = super().warm_clone()
+        challenger.race.start(challenger.weights)
+        challenger._restore()
         return challenger
 
     def end_race(self) -> None:
-        """Seat the best team so far. Both start from the present blend, so predictions stay."""
+        """Seat the best team so far. Predictions stay as they are."""
         if self.racing:
-            self.weights.recombine(np.outer(self.mixture.shares, np.ones(len(RACERS))))
-            judged = self._team_losses.any()
-            merit = -self._team_losses if judged else self.mixture.shares[_TEAMS].sum(axis=1)
-            self.raced = RACE
-            self._seat(_TEAMS[merit.argmax()])
+            self.race.end(self.weights)
+            self._after_review()
 
     def merge(self, other: Self) -> None:
+        """The weights are averaged. History is of one stream, so the first model's is kept."""
+        self._require_same(other, "budget", "loss")
+        if self._shape() != other._shape():
+            raise InputError("Can't merge: their budgets are shared out differently.")
         self._join(other)
         theirs = other.copy()
-        if not np.array_equal(self.mixture.members, other.mixture.members):
-            theirs.weights.recombine(np.outer(other.mixture.shares, np.ones_like(self.blend)))
+        if self.growth != other.growth:
+            (self if self.growth > 1 else theirs).end_race()
+        if not np.array_equal(self.race.mixture.members, theirs.race.mixture.members):
+            theirs.weights.recombine(theirs.race.levelling(self.weights.table.lanes))
         self.weights.merge(theirs.weights)
+        self.crosses = list(dict.fromkeys([*self.crosses, *other.crosses]))
+        self.tally.combine(other.tally)
         if self.standardiser and other.standardiser:
             self.standardiser.merge(other.standardiser)
 
     def count_once(self, ancestor: Self) -> None:
         super().count_once(ancestor)
+        self.tally.combine(ancestor.tally, sign=-1)
         if self.standardiser and ancestor.standardiser:
             self.standardiser.count -= ancestor.standardiser.count
 
+    def for_export(self) -> Self:
+        """A copy that learns as a C header can: with no race, no history and no search."""
+        twin = copy.deepcopy(self)
+        twin.end_race()
+        twin.live = twin.live and LiveMember()
+        twin.search = None
+        return twin
+
     def describe(self, top: int = 10) -> dict[str, Any]:
-        members = [
+        members, shares, _ = self.race.mixture
+        rates = [
             {"rate": round(float(rates.max()), 3), "per_feature": bool(rates[1]), "share": share}
-            for rates, share in zip(
-                RACERS[self.mixture.members], self.mixture.shares.tolist(), strict=True
-            )
+            for rates, share in zip(RACERS[members], shares.tolist(), strict=True)
         ]
-        return {**super().describe(top), "racing": self.racing, "members": members}
+        facts = {**super().describe(top), "racing": self.racing, "members": rates}
+        if self.live:
+            titles = (" & ".join(map(facet_title, cross)) for cross in self.crosses)
+            facts["crosses"] = list(dict.fromkeys(titles))
+            facts["history"] = self.live.describe(self._outcome, self._unit, top)
+        return facts
 
-    def _step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
-        if not self.racing or self.raced + len(schedule.learn) < RACE:
-            return self._run(rows, supervision, schedule)
-        race, rest = schedule.split(RACE - self.raced)
-        scores = self._run(rows, supervision, race)
-        self._seat(_TEAMS[(self._team_losses * _HANDICAPS).argmin()])
-        return np.concatenate([scores, self._run(rows, supervision, rest)])
+    @property
+    def _unit(self) -> float:
+        """What a margin of 1 is worth. The Poisson loss's margins are logarithms."""
+        return self.standardiser.deviation if self.standardiser and self.loss == "squared" else 1.0
 
-    def _run(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
-        scores = []
-        for part, trace in self.weights.descend(
-            self.rule, rows, supervision, schedule, self.outputs
-        ):
-            scores.append(mix(self.mixture, self.rule.loss, supervision, part, trace))
-            if self.racing:
-                warming = max(RACE // 2 - self.raced, 0)
-                judged = trace.learned[warming:], supervision, part.learn[warming:]
-                score_teams(_TEAMS, self.rule.loss, *judged, self._team_losses)
-                self.raced += len(part.learn)
-        return np.concatenate(scores)
+    @property
+    def _outcome(self) -> str:
+        if self.task == "regress":
+            return "mean label"
+        name = self.classes.names()[1]
+        return "share positive" if name.casefold() in ("true", "1", "yes") else f"share {name}"
 
-    def _start_race(self, shares: NDArray[np.float64]) -> None:
-        """Every racer starts from the same blend of the present lanes."""
-        count = len(RACERS)
-        self.weights.recombine(np.outer(shares, np.ones(count)))
-        self.mixture = Mixture(np.arange(count), np.full(count, 1 / count), np.zeros(2))
-        self.raced, self._team_losses = 0, np.zeros(len(_TEAMS))
+    @property
+    def _racer_bytes(self) -> int:
+        table = self.weights.table
+        return table.entries[:, 0].nbytes * (table.lanes - self.race.seats)
+
+    def _shape(self) -> tuple[int, ...]:
+        table = self.weights.table
+        return len(table.keys) * self.growth, table.cells * self.growth, self.race.seats
+
+    def _make_table(self) -> None:
+        lasting = self.live is not None
+        self.growth = -(-self.budget // _RACE_BYTES) if lasting else 1
+        reserved = -(-self.reserved // self.growth)
+        table = new_table(self.budget // self.growth, SEATS + lasting, True, reserved)
+        self.weights = Weights(table, self.task)
+        self.race = Race(self.weights, lasting=lasting)
         self._restore()
 
-    def _seat(self, team: NDArray[np.int64]) -> None:
-        self.weights.recombine(np.eye(len(RACERS))[:, team])
-        self.mixture = Mixture(team.copy(), np.full(SEATS, 1 / SEATS), np.zeros(2))
+    def _with_state(self, rows: Rows, supervision: Supervision) -> Supervision:
+        """History needs somewhere to write, even if the caller keeps nothing of a prediction."""
+        count, width = supervision.prediction_state.shape
+        if self.live and self.live.history and (count < len(rows) or width < self.state_width):
+            blank = np.full((len(rows), self.state_width), np.nan, np.float32)
+            return supervision._replace(prediction_state=blank)
+        return supervision
+
+    def _labels_to_review(self) -> float:
+        """Whatever is decided is decided at a fixed count of labels, so batches don't matter."""
+        parts = filter(None, (self.race, self.live, self.search))
+        return min(part.labels_to_review or np.inf for part in parts)
+
+    def _run(
+        self, rows: Rows, labelled: Supervision, schedule: Schedule, *, counting: bool = True
+    ) -> Scores:
+        """Carry out a schedule that ends no later than the next review."""
+        supervision, units = labelled, None
+        if self.standardiser:
+            supervision, units = self.standardiser.follow(labelled, schedule)
+        loss = self.rule.loss
+        features = self.features_of(rows)
+        trace = self.weights.descend(self.rule, features, supervision, schedule, self.outputs)
+        blend = mix(self.race.mixture, loss, supervision, schedule, trace)
+        margins = blend[0]
+        if self.live:
+            lasting = trace.predicted[:, :, :1], trace.learned[:, :, :1]
+            margins = self.live.step(
+                rows, supervision, schedule, loss, blend, lasting, counting=counting
+            )
+        scores = self._floored(
+            self._scores_of(margins, units, schedule.learned), labelled, schedule
+        )
+        if len(schedule.learn):
+            if self.live:
+                self._score_lasting(
+                    trace.learned[:, :, :1], units, labelled.targets[schedule.learn]
+                )
+            self._review(rows, supervision, schedule, trace.learned)
+        return scores
+
+    def _scores_of(self, margins: Margins, units: Units | None, learned: Any) -> Scores:
+        scores = to_scores(self.rule.loss, margins)
+        return units.restore(scores, learned) if units else scores
+
+    def _score_lasting(self, margins: Margins, units: Units | None, labels: Floats) -> None:
+        scores = self._scores_of(margins, units, slice(-1))
+        self.tally.add(scores, labels)
+        if self.errors:
+            self.errors.add(scores[:, 0], labels)
+
+    def _review(
+        self, rows: Rows, supervision: Supervision, schedule: Schedule, margins: Margins
+    ) -> None:
+        """Show the race and the search the rows just learned. Either may be due to decide."""
+        if self.racing:
+            due = self.race.labels_to_review == len(schedule.learn)
+            self.race.judge(self.rule.loss, margins, supervision, schedule.learn)
+            if due:
+                self.race.review(self.weights)
+                self._after_review()
+        if self.search:
+            self.search.add(rows, schedule.learn, supervision.targets, margins)
+            if not self.search.labels_to_review:
+                terms = list(self.terms(rows.encoder)) if rows.encoder else self.crosses
+                found = self.search.review(self.rule.loss, terms, MOST_CROSSES - len(self.crosses))
+                if found:
+                    self.finish(rows)  # features are named by their places, which will move
+                    self.crosses = [*self.crosses, *found]
+
+    def _after_review(self) -> None:
+        if self.growth > 1 and not self.racing:
+            self.weights.grow(self.growth)
+            self.growth = 1
         self._restore()
 
     def _restore(self) -> None:
         super()._restore()
-        members, shares, history = self.mixture
-        require_sound(members.shape == shares.shape == (len(RACERS) if self.racing else SEATS,))
-        require_sound(history.shape == (2,) and members.min() >= 0)
-        constant, adaptive = map(tuple, RACERS[members].T)
-        loss = SQUARED if self.task == "regress" else LOGISTIC
-        self._rule = Rule(loss, constant, adaptive, longest=1.0)
+        require_sound((self.loss in OF_QUANTITIES) == (self.task == "regress"))
+        require_sound(self.race.lasting == (self.live is not None) and self.growth > 0)
+        self._rule = self.race.rule(LOSSES[self.loss])
+        self._terms: tuple[object, tuple[Term, ...]] | None = None

@@ -22,9 +22,23 @@ from eddyline.models.linear.active_set import (
     may_enter,
     promote,
 )
-from eddyline.models.linear.losses import ABSENT, LONGEST_STEP, SQUARED, contrast, to_gradients
+from eddyline.models.linear.losses import (
+    ABSENT,
+    LONGEST_STEP,
+    contrast,
+    is_of_quantity,
+    to_gradients,
+)
 from eddyline.models.linear.policies import Policy, offer, reach
-from eddyline.models.linear.rule import GradientStep, Progress, Rule, move, move_bias, regularise
+from eddyline.models.linear.rule import (
+    GradientStep,
+    Progress,
+    Rule,
+    move,
+    move_bias,
+    regularise,
+    sparse_weight,
+)
 
 Margins = NDArray[np.float32]
 
@@ -76,16 +90,20 @@ def descend(
     trace: Trace,
     found: Found,
 ) -> None:
-    predictions, predicted, learned = len(schedule.learned), 0, 0
+    predictions = len(schedule.learned)
+    predicted = learned = 0
     lanes = len(rule.constant)  # known to the compiler, which unrolls every loop over them
-    just_predicted, extent = -1, Extent(np.uint64(0), np.uint64(0), 1.0)
+    just_predicted = -1
+    extent = Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < predictions or learned < len(schedule.learn):
         predicting = predicted < predictions and schedule.learned[predicted] <= learned
         row = schedule.start + predicted if predicting else schedule.learn[learned]
         margins = trace.predicted[predicted] if predicting else trace.learned[learned]
-        target, step = 0.0 if predicting else supervision.targets[row], progress.steps[0]
-        if rule.loss != SQUARED and target >= progress.heads[0]:
-            progress.heads[0], just_predicted = int(target) + 1, -1
+        target = 0.0 if predicting else supervision.targets[row]
+        step = progress.steps[0]
+        if not is_of_quantity(rule.loss) and target >= progress.heads[0]:
+            progress.heads[0] = int(target) + 1
+            just_predicted = -1
         heads = progress.heads[0]
         sampled = not predicting and 0 < rule.negatives < heads - 2
         first, stop = (0, rule.negatives + 1) if sampled else (int(heads == 2), heads)
@@ -99,7 +117,8 @@ def descend(
                 extent = find(table, policy, rows, row, head, found)
                 _sum(table, policy, rule, progress, head, found, extent, margins[place])
         if predicting:
-            predicted, just_predicted = predicted + 1, row
+            predicted += 1
+            just_predicted = row
             continue
 
         _copy(margins, trace.gradients, stop, lanes)
@@ -121,7 +140,8 @@ def descend(
             for index in range(extent.entries):
                 move(table, rule, np.uint64(found.entries[index]), found.values[index], push)
             _admit(table, policy, rule, step, rows, row, head, found, extent, push, trace)
-        learned, just_predicted = learned + 1, -1
+        learned += 1
+        just_predicted = -1
 
 
 @jit(_nrt=False)
@@ -136,18 +156,21 @@ def find_all(
 def find(
     table: Table, policy: Policy | None, rows: SparseRows, row: int, head: int, found: Found
 ) -> Extent:
-    start, one = np.uint64(rows.offsets[row]), np.uint64(1)
-    entries, outsiders, squared_length = np.uint64(0), np.uint64(0), 1.0
+    start = np.uint64(rows.offsets[row])
+    entries = outsiders = np.uint64(0)
+    squared_length = 1.0
     for feature in range(start, np.uint64(rows.offsets[row + 1])):
-        key, value = class_key(rows.keys[feature], head), rows.values[feature]
+        key = class_key(rows.keys[feature], head)
+        value = rows.values[feature]
         squared_length += value * value
         for level in range(1 if policy is None else policy.depth):
             if policy is None:
                 entry, sign = locate(table, key)
             else:
                 entry, sign = reach(table, policy, key, level)
-            found.entries[entries], found.values[entries] = entry, sign * value
-            entries += one
+            found.entries[entries] = entry
+            found.values[entries] = sign * value
+            entries += np.uint64(1)
         # Written always and kept sometimes: a branch here would be mispredicted half the time.
         found.outsiders[outsiders] = feature - start
         outsiders += np.uint64(entry >= np.uint64(len(table.keys)))
@@ -165,7 +188,15 @@ def _sum(
     extent: Extent,
     out: Margins,
 ) -> None:
-    scale = progress.scale[0] if policy is None else progress.scale[0] / policy.depth
+    depth = 1 if policy is None else policy.depth
+    if len(rule.constant) == 1 and rule.l1 > 0:
+        margin = 0.0
+        for index in range(extent.entries):
+            weight = sparse_weight(table, rule, progress, found.entries[index])
+            margin += weight * found.values[index]
+        out[0] = margin / depth + table.entries[bias_entry(table, head), 0]
+        return
+    scale = progress.scale[0] / depth
     for lane in range(len(rule.constant)):
         total = np.float32(0)
         for index in range(extent.entries):
@@ -178,7 +209,8 @@ def _push(
     rule: Rule, gradients: Margins, weight: float, extent: Extent, pace: float
 ) -> GradientStep:
     """Weigh a class's gradients, and damp them so that no long or heavy row overshoots."""
-    lanes, mean_square = len(rule.constant), np.float32(0)
+    lanes = len(rule.constant)
+    mean_square = np.float32(0)
     damping = min(1.0, rule.longest / extent.squared_length)
     for lane in range(lanes):
         counted = weight
@@ -204,7 +236,9 @@ def _admit(
     push: GradientStep,
     trace: Trace,
 ) -> None:
-    start, lanes, dice = rows.offsets[row], len(rule.constant), _roll(rule.seed, step, -head - 1)
+    start = rows.offsets[row]
+    lanes = len(rule.constant)
+    dice = _roll(rule.seed, step, -head - 1)
     if policy is None:
         for outsider in range(extent.outsiders):
             place = found.outsiders[outsider]
@@ -212,18 +246,21 @@ def _admit(
             if may_enter(table, key, np.uint64(found.entries[place]), dice, lanes):
                 slot = promote(table, key, lanes)
                 if slot >= 0:
-                    trace.positions[slot], trace.owners[slot] = start + place, head
+                    trace.positions[slot] = start + place
+                    trace.owners[slot] = head
     elif len(table.keys):
         draw = dice % max(extent.outsiders, np.uint64(1))
         chosen = start + found.outsiders[draw] if extent.outsiders else -1
         for feature in range(start, rows.offsets[row + 1]):
-            key, value = class_key(rows.keys[feature], head), rows.values[feature]
+            key = class_key(rows.keys[feature], head)
+            value = rows.values[feature]
             luck = combine(dice, np.uint64(key))
             slot = offer(
                 table, policy, rule, key, value, push, luck, feature == chosen, found.values
             )
             if slot >= 0:
-                trace.positions[slot], trace.owners[slot] = feature, head
+                trace.positions[slot] = feature
+                trace.owners[slot] = head
 
 
 @inline

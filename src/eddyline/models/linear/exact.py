@@ -33,7 +33,9 @@ class Uncompressed(SingleRate):
         """The keys and weights in use, counted as in the budgeted kinds."""
         keys, entries, *_ = self.weights.table
         held = int(np.count_nonzero(keys))
-        return held * keys.itemsize + (held + self.weights.heads) * entries[0].nbytes
+        return (
+            held * keys.itemsize + (held + self.weights.heads) * entries[0].nbytes + self.reserved
+        )
 
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         if len(schedule.learn):

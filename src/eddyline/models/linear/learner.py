@@ -5,39 +5,57 @@ from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
+from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
+from eddyline.features.terms import Term
 from eddyline.models.abilities import Abilities
+from eddyline.models.floor import Floor
+from eddyline.models.intervals import RecentErrors
 from eddyline.models.learner import HEAVIEST, Feature, Learner, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
-from eddyline.models.linear.losses import ABSENT
+from eddyline.models.linear.losses import ABSENT, OF_QUANTITIES, POISSON
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Keys, Weights
 
 
 class LinearLearner(Learner):
-    abilities = Abilities(reads_single_events=True)
+    abilities = Abilities(reads_single_events=True, gives_intervals=True)
 
     budget: int
     seed: int
     class_weights: ClassWeights
     weights: Weights
+    #: Both are None for classes, and in a model that format version 1 saved.
+    floor: Floor | None
+    errors: RecentErrors | None
 
     def __init__(self, task: Task, budget: str | int, class_weight: ClassWeight, seed: int) -> None:
         super().__init__(task)
-        self.budget, self.seed = parse_bytes(budget), seed
+        self.budget = parse_bytes(budget)
+        self.seed = seed
         self.class_weights = ClassWeights(class_weight)
         if self.class_weights and task == "regress":
             raise InputError("class_weight is for classes. To weigh rows, use --weight.")
+        self.floor = Floor() if task == "regress" else None
+        self.errors = RecentErrors(self.budget) if task == "regress" else None
+
+    @property
+    def reserved(self) -> int:
+        """The bytes of the budget that aren't for weights."""
+        return self.errors.nbytes if self.errors else 0
+
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes + self.reserved
 
     @property
     @abstractmethod
-    def blend(self) -> NDArray[np.float64]:
+    def blend(self) -> Floats:
         """What each lane's weight counts for in a prediction."""
 
     @property
@@ -49,7 +67,27 @@ class LinearLearner(Learner):
         return {"names": self.weights.name_bytes}
 
     def finish(self, rows: Rows) -> None:
-        self.weights.name(rows)
+        self.weights.name(self.features_of(rows))
+
+    def terms(self, encoder: Encoder) -> tuple[Term, ...]:
+        """The terms whose features it gives weights to."""
+        return tuple(encoder.terms)
+
+    def features_of(self, rows: Rows) -> Rows:
+        """The rows, with the features that this learner gives weights to."""
+        return rows
+
+    def intervals(self, predictions: Floats, level: float) -> tuple[Floats, Floats]:
+        if self.errors is None:
+            why = "predicts classes" if self.task == "classify" else "was saved without its errors"
+            raise InputError(f"--interval is for a quantity's errors, and this model {why}.")
+        lower, upper = self.errors.intervals(predictions, level)
+        return np.maximum(lower, 0) if self.floor and self.floor.holds else lower, upper
+
+    def warm_clone(self) -> Self:
+        challenger = self.copy()
+        challenger.restart()
+        return challenger
 
     def for_predicting(self) -> Self:
         # The names are slow to copy, and no prediction reads them.
@@ -63,7 +101,7 @@ class LinearLearner(Learner):
 
     def margins(self, rows: Rows) -> Scores:
         """`[row, class index]`: what `scores` gives, before it is made a probability."""
-        offsets, keys, values = rows.sparse
+        offsets, keys, values = self.features_of(rows).sparse
         row_of = np.repeat(np.arange(len(rows)), np.diff(offsets))
         weights, intercepts = self._weights_of(keys)
         sums = [np.bincount(row_of, values * head, len(rows)) for head in weights]
@@ -80,7 +118,7 @@ class LinearLearner(Learner):
         heads = self.weights.heads
         weights = np.zeros((self.outputs, len(keys)))
         for head in range(int(heads == 2), heads):
-            weights[head] = self.weights.of(keys, head) @ self.blend
+            weights[head] = self.weights.of(keys, head, self.rule) @ self.blend
         intercepts = np.full(self.outputs, float(ABSENT))
         intercepts[:heads] = self.weights.biases[:heads] @ self.blend + self.offset
         return weights, intercepts
@@ -110,17 +148,19 @@ class LinearLearner(Learner):
 
         Those are the odds of the positive class or, among many, of the one predicted.
         """
-        offsets, keys, values = rows.sparse
+        features = self.features_of(rows)
+        offsets, keys, values = features.sparse
         row_of = np.repeat(np.arange(len(rows)), np.diff(offsets))
         heads = np.full(len(keys), self.weights.heads - 1)
         if self.weights.heads > 2:
             heads = self.scores(rows).argmax(axis=1)[row_of]
         effects = values * np.float64(self._sign)
         for head in np.unique(heads).tolist():
-            effects[heads == head] *= self.weights.of(keys[heads == head], head) @ self.blend
+            own = heads == head
+            effects[own] *= self.weights.of(keys[own], head, self.rule) @ self.blend
         order = np.lexsort((-np.abs(effects), row_of))
         shown = order[(_turns(row_of) < count) & (effects[order] != 0)]
-        pairs = zip(rows.names(shown), effects[shown].tolist(), strict=True)
+        pairs = zip(features.names(shown), effects[shown].tolist(), strict=True)
         reasons = [f"{name} ({effect:+.3g})" for name, effect in pairs]
         bounds = np.searchsorted(row_of[shown], np.arange(len(rows) + 1)).tolist()
         return ["; ".join(reasons[bounds[row] : bounds[row + 1]]) for row in range(len(rows))]
@@ -153,8 +193,10 @@ class LinearLearner(Learner):
         return supervision._replace(weights=weights)
 
     def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:
-        slots, lanes, evidence = self.weights.active()
-        weights, owners = self._sign * lanes @ self.blend, self.weights.owners[slots]
+        slots, lanes, evidence = self.weights.active(self.rule)
+        weights = self._sign * lanes @ self.blend
+        owners = self.weights.owners[slots]
+        names = self.weights.names.array[slots]
         many = self.weights.heads > 2
         importance = (weights if many else np.abs(weights)) * (evidence if by_evidence else 1)
         order = np.lexsort((self.weights.table.keys[slots], -importance, owners))
@@ -163,7 +205,7 @@ class LinearLearner(Learner):
         order = order[np.lexsort((-importance[order], turns))][: min(count, (turns < each).sum())]
         labels = self.classes.names() if many else [None, None]
         return [
-            Feature(self.weights.names[slots[index]], float(weights[index]), labels[owners[index]])
+            Feature(names[index], float(weights[index]), labels[owners[index]])
             for index in order.tolist()
         ]
 
@@ -178,6 +220,24 @@ class LinearLearner(Learner):
             )
         if len(other.classes.order) > len(self.classes.order):
             self.classes = copy.deepcopy(other.classes)
+        if self.floor and other.floor:
+            self.floor.merge(other.floor)
+        if self.errors and other.errors:
+            self.errors.merge(other.errors)
+
+    @staticmethod
+    def _task_of(loss: str, given: Task | None) -> Task:
+        suited: Task = "regress" if loss in OF_QUANTITIES else "classify"
+        if given not in (None, suited):
+            raise InputError(f"The {loss} loss is for --task {suited}, not {given}.")
+        return suited
+
+    def _floored(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> Scores:
+        return self.floor.apply(scores, supervision, schedule) if self.floor else scores
+
+    def _require_counts(self, supervision: Supervision, schedule: Schedule) -> None:
+        if self.rule.loss == POISSON and (supervision.targets[schedule.learn] < 0).any():
+            raise InputError("The poisson loss is for counts, and a label is below 0.")
 
     def _restore(self) -> None:
         require_sound(self.weights.table.lanes == len(self.blend))
@@ -185,6 +245,6 @@ class LinearLearner(Learner):
         require_sound(self.weights.heads <= self.outputs)
 
 
-def _turns(groups: np.ndarray) -> NDArray[np.int64]:
+def _turns(groups: np.ndarray) -> Integers:
     """Each element's place within its run of the sorted `groups`."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)

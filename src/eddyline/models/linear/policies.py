@@ -35,7 +35,8 @@ class Policy(NamedTuple):
     counts: NDArray[np.float32]
 
     def require_fit(self, table: Table) -> None:
-        slots, sketched = len(table.keys), self.method == SKETCHED
+        slots = len(table.keys)
+        sketched = self.method == SKETCHED
         require_sound(table.lanes == 1 and SKETCHED <= self.method <= SPACE_SAVING)
         require_sound(1 <= self.depth <= table.cells if sketched else slots and self.depth == 1)
         require_sound(self.ranks.shape == (slots * (self.method >= SAMPLED),))
@@ -43,16 +44,25 @@ class Policy(NamedTuple):
 
 
 def new_store(
-    budget: int, adaptive: bool, method: int, *, depth: int = 1, listed: bool = True
+    budget: int,
+    adaptive: bool,
+    method: int,
+    reserved: int = 0,
+    *,
+    depth: int = 1,
+    listed: bool = True,
 ) -> tuple[Table, Policy]:
-    """The largest table in `budget` bytes.
+    """The largest table in `budget` less `reserved` bytes.
 
     The WM-Sketch's list gets an eighth, and count-min half. A sketch that isn't `listed` has
     no slots, and so no names.
     """
     require_budget(budget)
-    width, ranked = 1 + adaptive, method >= SAMPLED
-    biases, slot_size = bias_count(budget, width), 1 + width + ranked
+    budget -= reserved
+    width = 1 + adaptive
+    ranked = method >= SAMPLED
+    biases = bias_count(budget, width)
+    slot_size = 1 + width + ranked
     words = budget // 4 - biases * width
     for_slots = {SKETCHED: budget // 32, COUNT_MIN: budget // 8}.get(method, words)
     slots = max(for_slots // slot_size // WAYS, 1) * WAYS * listed
@@ -92,7 +102,8 @@ def offer(
 
     `dice` is a random number. One absent feature in each row is `chosen`, for Space-Saving.
     """
-    method, slot = policy.method, _slot_of(table, key)
+    method = policy.method
+    slot = _slot_of(table, key)
     rank = weight = claim = np.float32(0)
     if method == SKETCHED:
         weight = _median(table, policy, key, scratch)
@@ -113,7 +124,8 @@ def offer(
         slot, weakest = _weakest(table, policy, key)
         if claim <= weakest:
             return -1
-        table.keys[slot], table.entries[slot, -1], table.entries[slot, 0] = key, 0, 0
+        table.keys[slot] = key
+        table.entries[slot, 0] = table.entries[slot, -1] = 0
         move(table, rule, slot, value, push)
     if method == SKETCHED:
         table.entries[slot, -1] = table.entries[reach(table, policy, key, 0)[0], -1]
@@ -145,7 +157,8 @@ def _weakest(table: Table, policy: Policy, key: Index) -> tuple[Index, np.float3
         if not table.keys[slot]:
             return slot, np.float32(-1)
         if claim < least:
-            weakest, least = slot, claim
+            weakest = slot
+            least = claim
     return weakest, least
 
 
@@ -153,7 +166,8 @@ def _weakest(table: Table, policy: Policy, key: Index) -> tuple[Index, np.float3
 def _median(table: Table, policy: Policy, key: Index, ordered: np.ndarray) -> np.float32:
     for row in range(policy.depth):
         cell, sign = reach(table, policy, key, row)
-        weight, place = table.entries[cell, 0] * sign, row
+        weight = table.entries[cell, 0] * sign
+        place = row
         while place and ordered[place - 1] > weight:
             ordered[place] = ordered[place - 1]
             place -= 1

@@ -9,10 +9,16 @@ from eddyline.base.jit import Index, inline
 from eddyline.models.linear.active_set import Table
 from eddyline.models.linear.losses import LOGISTIC
 
-#: L1 is applied to every weight once in this many steps (Langford, Li and Zhang, 2009).
+#: L1 works as in dual averaging (Xiao, 2010): a weight is what its entry holds beyond a dead zone
+#: that widens at each step, so noise, which grows more slowly, stays at exactly 0. After this many
+#: steps, so that new features can still get out, the entries are pulled in instead (Langford, Li
+#: and Zhang, 2009), once in each period.
+L1_HORIZON = 8192
 L1_PERIOD = 32
 #: Added to each Σ gradient², so that one faint gradient doesn't earn a full step.
 PRIOR = np.float32(0.01)
+#: L2's factor is folded into the weights before they outgrow 32 bits.
+_SMALLEST_SCALE = 1e-6
 
 
 class Rule(NamedTuple):
@@ -28,6 +34,11 @@ class Rule(NamedTuple):
     #: How many classes are sampled to contrast with the true one. With 0, all are updated.
     negatives: int = 0
     seed: int = 0
+    #: With a `pull`, the first lane also keeps near a running average of the others, mixed in these
+    #: shares. An update counts as its part of the feature's Σ gradient², times `pull`: a
+    #: polynomial-decay average (Shamir and Zhang, 2013) that needs no state of its own.
+    followed: tuple[np.float32, ...] = (np.float32(0),)
+    pull: float = 0.0
 
 
 class Progress(NamedTuple):
@@ -38,6 +49,8 @@ class Progress(NamedTuple):
     heads: NDArray[np.int64]
     #: L2 shrinks every weight at once, through this factor. It leaves the biases alone.
     scale: NDArray[np.float64]
+    #: L1's dead zone, for a rate of 1.
+    dead_zone: NDArray[np.float64]
 
 
 class GradientStep(NamedTuple):
@@ -52,13 +65,21 @@ class GradientStep(NamedTuple):
 
 @inline
 def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: GradientStep) -> None:
-    lanes, caution = len(rule.constant), np.float32(0)
+    lanes = len(rule.constant)
+    caution = np.float32(0)
+    evidence = push.mean_square * value * value
     if table.entries.shape[1] > lanes:
-        table.entries[entry, lanes] += push.mean_square * value * value
+        table.entries[entry, lanes] += evidence
         caution = np.float32(1) / np.sqrt(table.entries[entry, lanes] + PRIOR)
     for lane in range(lanes):
         rate = rule.constant[lane] + rule.adaptive[lane] * caution
         table.entries[entry, lane] -= rate * push.gradients[lane] * (push.stride * value)
+    if lanes > 2 and rule.pull > 0 and evidence > 0:
+        followed = np.float32(0)
+        for lane in range(1, lanes):
+            followed += rule.followed[lane] * table.entries[entry, lane]
+        share = min(np.float32(rule.pull) * evidence / table.entries[entry, lanes], np.float32(1))
+        table.entries[entry, 0] += share * (followed - table.entries[entry, 0])
 
 
 @inline
@@ -93,20 +114,37 @@ def regularise(table: Table, rule: Rule, progress: Progress) -> float:
         return 1.0
     rate = rule.constant[0] + rule.adaptive[0]
     pace = 1 / (1 + rate * rule.l2 * (progress.steps[0] - 1))
-    progress.scale[0] *= 1 - pace * rate * rule.l2
-    if progress.scale[0] < 1e-6 or (rule.l1 > 0 and progress.steps[0] % L1_PERIOD == 0):
-        due = progress.steps[0] % L1_PERIOD == 0
-        _truncate(table, rule, progress.scale[0], due * L1_PERIOD * pace * rule.l1)
+    kept = 1 - pace * rate * rule.l2
+    progress.scale[0] *= kept
+    progress.dead_zone[0] = progress.dead_zone[0] * kept + pace * rule.l1
+    excess = 0.0
+    if progress.steps[0] % L1_PERIOD == 0:
+        excess = max(progress.dead_zone[0] - L1_HORIZON * rule.l1, 0.0)
+    if progress.scale[0] < _SMALLEST_SCALE or excess > 0:
+        for entry in range(len(table.keys) + table.cells):
+            scaled = table.entries[entry, 0] * progress.scale[0]
+            table.entries[entry, 0] = _shrunk(scaled, excess * _rate(table, rule, entry, 1))
         progress.scale[0] = 1
+        progress.dead_zone[0] -= excess
     return pace
 
 
 @inline
-def _truncate(table: Table, rule: Rule, scale: float, pull: float) -> None:
-    """Fold the scale into the first lane, and pull each weight towards 0 without crossing it."""
-    for entry in range(len(table.keys) + table.cells):
-        rate = rule.constant[0]
-        if table.entries.shape[1] > 1:
-            rate += rule.adaptive[0] / np.sqrt(table.entries[entry, 1] + PRIOR)
-        weight = table.entries[entry, 0] * scale
-        table.entries[entry, 0] = np.sign(weight) * max(abs(weight) - rate * pull, 0)
+def sparse_weight(table: Table, rule: Rule, progress: Progress, entry: Index) -> float:
+    """An entry's weight under L1. A rate that falls as 1/√t sums to twice t times its last."""
+    zone = progress.dead_zone[0] * _rate(table, rule, entry, 2)
+    return _shrunk(table.entries[entry, 0] * progress.scale[0], zone)
+
+
+@inline
+def _rate(table: Table, rule: Rule, entry: Index, factor: float) -> float:
+    """The first lane's rate, with its per-feature part times `factor`."""
+    rate = np.float64(rule.constant[0])
+    if table.entries.shape[1] > 1:
+        rate += factor * rule.adaptive[0] / np.sqrt(np.float64(table.entries[entry, 1] + PRIOR))
+    return rate
+
+
+@inline
+def _shrunk(weight: float, pull: float) -> float:
+    return np.sign(weight) * max(abs(weight) - pull, 0.0)

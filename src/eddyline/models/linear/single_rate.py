@@ -4,8 +4,8 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows
@@ -13,7 +13,8 @@ from eddyline.models.learner import Schedule, Scores, Supervision, Task
 from eddyline.models.linear.active_set import Table
 from eddyline.models.linear.class_weights import ClassWeight
 from eddyline.models.linear.learner import LinearLearner
-from eddyline.models.linear.losses import LONGEST_STEP, LOSSES
+from eddyline.models.linear.losses import LONGEST_STEP, LOSSES, OF_QUANTITIES
+from eddyline.models.linear.mixing import to_scores
 from eddyline.models.linear.policies import Policy
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
@@ -27,7 +28,31 @@ class SingleRate(LinearLearner):
     With `adaptive`, each feature's rate is also divided by the root of its summed squared gradients
     (AdaGrad). With `negatives`, a row updates its own class and that many sampled ones, by
     noise-contrastive estimation (Gutmann and Hyvärinen, 2010), instead of every class.
+
+    Parameters
+    ----------
+    budget
+        The most memory to use, in bytes or such as "64KB".
+    learning_rate
+        The first rate.
+    l1, l2
+        Penalties on the weights' absolute values, which makes most of them 0, and on their squares.
+    loss
+        "logistic" or "hinge" for classes; "squared" or "poisson" for a quantity.
+    adaptive
+        Whether each feature has a rate of its own.
+    negatives
+        How many other classes a row updates. With 0, all of them.
+    class_weight
+        "balanced", or a weight for each label.
+    task
+        "classify" or "regress". By default, the one that the loss is for.
+    seed
+        Seeds the sampling.
     """
+
+    #: Labels are learned in their own unit.
+    standardiser = None
 
     loss: str
     learning_rate: float
@@ -52,9 +77,7 @@ class SingleRate(LinearLearner):
     ) -> None:
         self.loss = loss or ("squared" if task == "regress" else "logistic")
         require_choice("loss", self.loss, LOSSES)
-        suited: Task = "regress" if self.loss == "squared" else "classify"
-        if task not in (None, suited):
-            raise InputError(f"The {self.loss} loss is for --task {suited}, not {task}.")
+        suited = self._task_of(self.loss, task)
         if not (0 < learning_rate <= 1e6 and l1 >= 0 and 0 <= l2 * learning_rate < 1):
             raise InputError(
                 "Give learning_rate above 0, l1 and l2 of 0 or more, and l2 × learning_rate < 1."
@@ -62,8 +85,11 @@ class SingleRate(LinearLearner):
         if negatives not in range(1001 if self.loss == "logistic" else 1):
             raise InputError("negatives is a count up to 1,000, and is for the logistic loss.")
         super().__init__(suited, budget, class_weight, seed)
-        self.learning_rate, self.l1, self.l2 = float(learning_rate), float(l1), float(l2)
-        self.adaptive, self.negatives = bool(adaptive), int(negatives)
+        self.learning_rate = float(learning_rate)
+        self.l1 = float(l1)
+        self.l2 = float(l2)
+        self.adaptive = bool(adaptive)
+        self.negatives = int(negatives)
         table, policy = self._new_store()
         self.weights = Weights(table, self.task, policy)
 
@@ -71,33 +97,35 @@ class SingleRate(LinearLearner):
     def _new_store(self) -> Store: ...
 
     @property
-    def nbytes(self) -> int:
-        return self.weights.nbytes
-
-    @property
-    def blend(self) -> NDArray[np.float64]:
+    def blend(self) -> Floats:
         return np.ones(1)
 
     @property
     def rule(self) -> Rule:
-        loss, rate, none = LOSSES[self.loss], (np.float32(self.learning_rate),), (np.float32(0),)
-        rates = (none, rate) if self.adaptive else (rate, none)
-        longest = LONGEST_STEP[loss] / self.learning_rate
-        return Rule(loss, *rates, longest, self.l1, self.l2, self.negatives, self.seed % 2**63)
+        loss = LOSSES[self.loss]
+        return Rule(
+            loss=loss,
+            constant=(np.float32(0 if self.adaptive else self.learning_rate),),
+            adaptive=(np.float32(self.learning_rate if self.adaptive else 0),),
+            longest=LONGEST_STEP[loss] / self.learning_rate,
+            l1=self.l1,
+            l2=self.l2,
+            negatives=self.negatives,
+            seed=self.seed % 2**63,
+        )
 
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        self._require_counts(supervision, schedule)
         supervision = self._weighed(supervision, schedule)
-        parts = self.weights.descend(self.rule, rows, supervision, schedule, self.outputs)
-        margins = np.concatenate([trace.predicted[:, :, 0] for _, trace in parts], dtype=np.float64)
-        if self.task == "regress":
-            return margins
-        odds = np.exp(margins - margins.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
-    def warm_clone(self) -> Self:
-        challenger = self.copy()
-        challenger.weights.restart()
-        return challenger
+        rule = self.rule
+        scores = []
+        for part in self.weights.parts(schedule, self.outputs):
+            trace = self.weights.descend(rule, rows, supervision, part, self.outputs)
+            scores.append(to_scores(rule.loss, trace.predicted))
+            if self.errors and len(part.learn):
+                expected = to_scores(rule.loss, trace.learned)[:, 0]
+                self.errors.add(expected, supervision.targets[part.learn])
+        return self._floored(np.concatenate(scores), supervision, schedule)
 
     def merge(self, other: Self) -> None:
         self._join(other, "loss", "learning_rate", "l1", "l2", "adaptive", "negatives")
@@ -108,4 +136,5 @@ class SingleRate(LinearLearner):
 
     def _restore(self) -> None:
         super()._restore()
-        require_sound((self.loss == "squared") == (self.task == "regress") and self.loss in LOSSES)
+        require_sound(self.loss in LOSSES)
+        require_sound((self.loss in OF_QUANTITIES) == (self.task == "regress"))

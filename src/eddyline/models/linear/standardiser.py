@@ -1,35 +1,65 @@
 """Puts a quantity on a scale where the same learning rates suit any unit."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
-from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.learner import Schedule, Scores, Supervision
 
-#: A label counts as no further than this many standard deviations from the mean.
+#: Once this many labels are in, one counts as no more than so many deviations from the mean.
+_STEADY = 10
 _WILDEST = 30.0
 
 
-class Standardiser:
-    """The mean and standard deviation of the labels learned so far."""
+class Units(NamedTuple):
+    """A label is `origin + size * target`. Each is an array, by the number of labels learned."""
 
+    origins: Floats
+    sizes: Floats
+
+    def restore(self, scores: Scores, learned: Integers | slice) -> Scores:
+        return self.origins[learned, None] + self.sizes[learned, None] * scores
+
+
+class Standardiser:
+    """The mean and standard deviation of the labels learned so far.
+
+    `counts` aren't centred. Their unit is their mean square over their mean, which is about 1 for
+    rare events and about the mean for large counts.
+    """
+
+    counts: bool
     count: int
     mean: float
     deviation: float
 
-    def __init__(self) -> None:
-        self.count, self.mean, self.deviation = 0, 0.0, 0.0
+    def __init__(self, *, counts: bool = False) -> None:
+        self.counts = counts
+        self.count = 0
+        self.mean = 0.0
+        self.deviation = 0.0
 
-    def follow(
-        self, supervision: Supervision, schedule: Schedule
-    ) -> tuple[Supervision, NDArray[np.float64]]:
-        """The lesson with standardised targets, and the mean and deviation at each prediction."""
-        targets, path = np.empty_like(supervision.targets), np.empty((len(schedule.learn) + 1, 2))
-        path[0] = self.mean, self.deviation
-        _standardise(supervision.targets, schedule.learn, self.count, path, targets)
-        self.count += len(schedule.learn)
-        self.mean, self.deviation = path[-1].tolist()
-        return supervision._replace(targets=targets), path[schedule.learned]
+    @property
+    def units(self) -> Units:
+        return self._units(np.array([self.mean]), np.array([self.deviation]))
+
+    def follow(self, supervision: Supervision, schedule: Schedule) -> tuple[Supervision, Units]:
+        """The supervision with targets in place of labels, and the units before and after each."""
+        means = np.full(len(schedule.learn) + 1, self.mean)
+        deviations = np.full(len(means), self.deviation)
+        offsets = supervision.targets[schedule.learn]
+        _standardise(offsets, self.count, means, deviations)
+        self.count += len(offsets)
+        self.mean = float(means[-1])
+        self.deviation = float(deviations[-1])
+        units = self._units(means, deviations)
+        targets = np.zeros(len(supervision.targets))
+        if self.counts:
+            offsets += means[1:]
+        targets[schedule.learn] = offsets / np.where(units.sizes[1:] > 0, units.sizes[1:], np.inf)
+        return supervision._replace(targets=targets), units
 
     def merge(self, other: "Standardiser") -> None:
         share = other.count / max(self.count + other.count, 1)
@@ -37,22 +67,22 @@ class Standardiser:
         self.deviation += share * (other.deviation - self.deviation)
         self.count += other.count
 
+    def _units(self, means: Floats, deviations: Floats) -> Units:
+        if not self.counts:
+            return Units(means, deviations)
+        return Units(0 * means, means + deviations**2 / np.where(means > 0, means, np.inf))
+
 
 @jit(_nrt=False)
-def _standardise(
-    targets: NDArray[np.float64],
-    rows: NDArray[np.int64],
-    count: int,
-    path: NDArray[np.float64],
-    out: NDArray[np.float64],
-) -> None:
-    for index, row in enumerate(rows):
-        mean, deviation = path[index, 0], path[index, 1]
-        offset = targets[row] - mean
-        if count >= 10 and deviation > 0:
+def _standardise(labels: Floats, count: int, means: Floats, deviations: Floats) -> None:
+    """Replace each label by its offset from the mean that includes it."""
+    for index in range(len(labels)):
+        deviation = deviations[index]
+        offset = labels[index] - means[index]
+        if count >= _STEADY and deviation > 0:
             offset = min(max(offset, -_WILDEST * deviation), _WILDEST * deviation)
         count += 1
         kept = (count - 1) / count
-        deviation = np.sqrt(kept * (deviation**2 + offset**2 / count))
-        path[index + 1, 0], path[index + 1, 1] = mean + offset / count, deviation
-        out[row] = offset * kept / deviation if deviation > 0 else 0
+        means[index + 1] = means[index] + offset / count
+        deviations[index + 1] = np.sqrt(kept * (deviation**2 + offset**2 / count))
+        labels[index] = offset * kept

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
@@ -13,14 +14,17 @@ from eddyline.features.rows import Rows, SparseRows
 from eddyline.models.learner import Schedule, Supervision, Task
 from eddyline.models.linear.active_set import Table, first_slot
 from eddyline.models.linear.descent import Found, Trace, descend, find_all
+from eddyline.models.linear.names import SlotNames
 from eddyline.models.linear.policies import COUNT_MIN, SAMPLED, SKETCHED, Policy
-from eddyline.models.linear.rule import Progress, Rule
+from eddyline.models.linear.rule import PRIOR, Progress, Rule
 from eddyline.models.linear.ways import WAYS, way_of
 
 Keys = NDArray[np.uint32]
 
 #: The most margins that one call of the kernel reports, which bounds its memory.
 _MARGINS = 1 << 21
+#: How many entries are recombined at once, which bounds the memory for it in double precision.
+_RECOMBINED = 1 << 16
 
 
 class Weights:
@@ -29,14 +33,20 @@ class Weights:
     policy: Policy | None
     progress: Progress
     #: The name and the class of the feature in each slot.
-    names: list[str]
+    names: SlotNames
     owners: NDArray[np.int16]
 
     def __init__(self, table: Table, task: Task, policy: Policy | None = None) -> None:
-        self.table, self.policy = table, policy
-        heads = 1 if task == "regress" else 2
-        self.progress = Progress(np.zeros(1, np.int64), np.full(1, heads, np.int64), np.ones(1))
-        self.names, self.owners = [""] * len(table.keys), np.zeros(len(table.keys), np.int16)
+        self.table = table
+        self.policy = policy
+        self.progress = Progress(
+            steps=np.zeros(1, np.int64),
+            heads=np.full(1, 1 if task == "regress" else 2, np.int64),
+            scale=np.ones(1),
+            dead_zone=np.zeros(1),
+        )
+        self.names = SlotNames(len(table.keys))
+        self.owners = np.zeros(len(table.keys), np.int16)
         self._restore()
 
     @property
@@ -59,65 +69,59 @@ class Weights:
 
     @property
     def name_bytes(self) -> int:
-        return len("".join(self.names).encode()) + self.owners.nbytes
+        return self.names.nbytes + self.owners.nbytes
 
     @property
     def biases(self) -> NDArray[np.float32]:
         """`[class, lane]`"""
         return self.table.entries[len(self.table.keys) + self.table.cells :, : self.table.lanes]
 
+    def parts(self, schedule: Schedule, outputs: int) -> Iterator[Schedule]:
+        """The schedule, in parts that are small enough for `descend`."""
+        return schedule.chunks(_MARGINS // (outputs * self.table.lanes) + 1)
+
     def descend(
         self, rule: Rule, rows: Rows, supervision: Supervision, schedule: Schedule, outputs: int
-    ) -> Iterator[tuple[Schedule, Trace]]:
-        """Carry out the schedule a part at a time, and yield each part with its margins."""
+    ) -> Trace:
+        """Carry out the schedule, and return its margins."""
         if outputs > len(self.biases):
             raise InputError(
                 f"This budget has room for {len(self.biases):,} classes, and the label has more. "
                 "Raise --budget or, if the label is a quantity, add --task regress."
             )
-        shape, sparse = (outputs, self.table.lanes), rows.sparse
+        shape = (outputs, self.table.lanes)
+        trace = Trace(
+            predicted=np.empty((len(schedule.learned), *shape), np.float32),
+            learned=np.empty((len(schedule.learn), *shape), np.float32),
+            positions=self._unnamed,
+            owners=self.owners,
+            gradients=np.empty(shape, np.float32),
+        )
         found = Found.for_features(rows.longest * self.depth)
-        for part in schedule.chunks(_MARGINS // (outputs * self.table.lanes) + 1):
-            trace = Trace(
-                np.empty((len(part.learned), *shape), np.float32),
-                np.empty((len(part.learn), *shape), np.float32),
-                self._unnamed,
-                self.owners,
-                np.empty(shape, np.float32),
-            )
-            descend(
-                self.table,
-                self.policy,
-                rule,
-                self.progress,
-                sparse,
-                supervision,
-                part,
-                trace,
-                found,
-            )
-            yield part, trace
+        store = self.table, self.policy
+        descend(*store, rule, self.progress, rows.sparse, supervision, schedule, trace, found)
+        return trace
 
     def name(self, rows: Rows) -> None:
         """Name the features of `rows` that have been given a slot."""
         slots = np.flatnonzero(self._unnamed >= 0)
         if len(slots):
-            for slot, name in zip(slots.tolist(), rows.names(self._unnamed[slots]), strict=True):
-                self.names[slot] = name
+            self.names.array[slots] = rows.names(self._unnamed[slots])
             self._unnamed[slots] = -1
 
-    def of(self, keys: Keys, head: int) -> NDArray[np.float64]:
-        """`[feature, lane]`: the weights that predictions use, exact or estimated."""
-        return self._entries(keys, head).mean(axis=1)[:, : self.table.lanes]
+    def of(self, keys: Keys, head: int, rule: Rule | None = None) -> Floats:
+        """`[feature, lane]`: the weights that predictions use. Under L1, give the `rule`."""
+        entries = self._beyond_dead_zone(self._entries(keys, head), rule)
+        return entries.mean(axis=1)[:, : self.table.lanes]
 
-    def active(self) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    def active(self, rule: Rule) -> tuple[Integers, Floats, Floats]:
         """The filled slots, their weights as `[slot, lane]`, and their evidence: √Σ gradient²."""
         slots = np.flatnonzero(self.table.keys)
         if self.policy and self.policy.method == SKETCHED:  # the list's own copies are stale
             entries = self._recovered(self.table.keys[slots])
         else:
             entries = self._scaled(self.table.entries[slots])
-        weights, sums = np.hsplit(entries, [self.table.lanes])
+        weights, sums = np.hsplit(self._beyond_dead_zone(entries, rule), [self.table.lanes])
         return slots, weights, np.sqrt(sums.prod(axis=1))
 
     def find(self, keys: Keys, head: int) -> Found:
@@ -127,10 +131,13 @@ class Weights:
         find_all(self.table, self.policy, row, head, found)
         return found
 
-    def recombine(self, shares: NDArray[np.float64]) -> None:
+    def recombine(self, shares: Floats) -> None:
         """Replace the lanes: `shares[old, new]` is how much of each old one a new one gets."""
         weights, sums = np.hsplit(self.table.entries, [self.table.lanes])
-        entries = np.hstack([weights @ shares, sums]).astype(np.float32, order="C")
+        entries = np.empty((len(weights), shares.shape[1] + sums.shape[1]), np.float32)
+        for start in range(0, len(weights), _RECOMBINED):
+            part = slice(start, start + _RECOMBINED)
+            entries[part] = np.hstack([weights[part] @ shares, sums[part]])
         self.table = self.table._replace(entries=entries, lanes=shares.shape[1])
 
     def restart(self) -> None:
@@ -141,18 +148,28 @@ class Weights:
 
     def resize(self, slots: int) -> None:
         """Move to a table with more slots."""
-        held, (keys, entries, *_) = np.flatnonzero(self.table.keys), self.table
-        self._seat(slots, keys[held], entries[held], self._labels(held), entries[len(keys) :])
+        keys, entries, *_ = self.table
+        self._reseat(slots, entries[len(keys) :])
+
+    def grow(self, factor: int) -> None:
+        """Make an AWM-Sketch so many times larger. No weight changes, since each cell is split."""
+        keys, entries, cells, _ = self.table
+        rest = np.zeros(((len(entries) - len(keys)) * factor, entries.shape[1]), np.float32)
+        rest[: cells * factor].reshape(cells, factor, -1)[:] = entries[len(keys) :][:cells, None]
+        rest[cells * factor :][: len(self.biases)] = entries[len(keys) + cells :]
+        self._reseat(len(keys) * factor, rest)
+        self.table = self.table._replace(cells=cells * factor)
 
     def merge(self, other: Self) -> None:
         """Average with `other` by rows learned, and keep the strongest features of each set."""
         if not other.steps:
             return
-        sides, lanes = (self, other), self.table.lanes
-        both = np.concatenate([side.table.keys for side in sides])
-        held = np.flatnonzero(both)
-        keys, firsts = np.unique(both[held], return_index=True)
-        labels = np.concatenate([side._labels(np.arange(len(side.names))) for side in sides])
+        sides = (self, other)
+        lanes = self.table.lanes
+        held = [np.flatnonzero(side.table.keys) for side in sides]
+        both = np.concatenate([side.table.keys[own] for side, own in zip(sides, held, strict=True)])
+        keys, firsts = np.unique(both, return_index=True)
+        labels = np.concatenate([side._labels(own) for side, own in zip(sides, held, strict=True)])
         shares = np.array([self.steps, other.steps]) / (self.steps + other.steps)
         entries = np.tensordot(shares, [side._recovered(keys) for side in sides], 1)
         rest = np.tensordot(shares, [side._cells_and_biases() for side in sides], 1)
@@ -167,45 +184,61 @@ class Weights:
             claims = ranks = self._ranks(keys) + other._ranks(keys)
             self.policy.counts[:] += other.policy.counts
         order = np.argsort(-claims, kind="stable")
-        labels = labels[held[firsts[order]]]
-        slots, seated = self._seat(len(self.names), keys[order], entries[order], labels, rest)
+        labels = labels[firsts[order]]
+        slots, seated = self._seat(self.names.size, keys[order], entries[order], labels, rest)
         if self.policy and len(self.policy.ranks):
             self.policy.ranks[:] = 0
             self.policy.ranks[slots] = ranks[order][seated]
         self.progress.steps[0] += other.steps
         self.progress.heads[0] = max(self.heads, other.heads)
         self.progress.scale[0] = 1
+        self.progress.dead_zone[0] = shares @ [side.progress.dead_zone[0] for side in sides]
+
+    def _reseat(self, size: int, rest: np.ndarray) -> None:
+        keys, entries, *_ = self.table
+        held = np.flatnonzero(keys)
+        self._seat(size, keys[held], entries[held], self._labels(held), rest)
 
     def _seat(
         self, size: int, keys: Keys, entries: np.ndarray, labels: np.ndarray, rest: np.ndarray
-    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    ) -> tuple[Integers, NDArray[np.bool_]]:
         """Make a table of `size` slots, first come first served. Returns the slots, and who sat."""
         table = np.zeros(size, np.uint32)
         places = _take_seats(table, keys)
         seated = places >= 0
         slots = places[seated]
         filled = np.zeros((size + len(rest), rest.shape[1]), np.float32)
-        filled[slots], filled[size:] = entries[seated], rest
-        names, self.owners = np.full(size, "", object), np.zeros(size, np.int16)
+        filled[slots] = entries[seated]
+        filled[size:] = rest
+        self.table = self.table._replace(keys=table, entries=filled)
+        self.names = SlotNames(size)
+        self.owners = np.zeros(size, np.int16)
         self._unnamed = np.full(size, -1, np.int64)
-        names[slots], self.owners[slots], self._unnamed[slots] = labels[seated].T
-        self.table, self.names = self.table._replace(keys=table, entries=filled), names.tolist()
+        self.names.array[slots], self.owners[slots], self._unnamed[slots] = labels[seated].T
         return slots, seated
 
-    def _labels(self, slots: NDArray[np.int64]) -> np.ndarray:
+    def _labels(self, slots: Integers) -> np.ndarray:
         """All that goes with a feature when it changes its slot."""
-        names = np.array(self.names, object)
-        return np.column_stack([names[slots], self.owners[slots], self._unnamed[slots]])
+        return np.column_stack([self.names.array[slots], self.owners[slots], self._unnamed[slots]])
 
-    def _entries(self, keys: Keys, head: int) -> NDArray[np.float64]:
+    def _beyond_dead_zone(self, entries: Floats, rule: Rule | None) -> Floats:
+        """What `rule.sparse_weight` does, for entries that have been scaled."""
+        if rule and rule.l1:
+            rates = rule.constant[0] + 2 * rule.adaptive[0] / np.sqrt(abs(entries[..., -1]) + PRIOR)
+            zone = self.progress.dead_zone[0] * rates
+            entries[..., 0] -= np.clip(entries[..., 0], -zone, zone)
+        return entries
+
+    def _entries(self, keys: Keys, head: int) -> Floats:
         """`[feature, depth, column]`, with the signs taken off."""
-        found, lanes = self.find(keys, head), self.table.lanes
+        found = self.find(keys, head)
+        lanes = self.table.lanes
         entries = self._scaled(self.table.entries[found.entries])
         entries[:, :lanes] *= found.values[:, None]
         entries[:, lanes:] *= np.abs(found.values[:, None])
         return entries.reshape(len(keys), self.depth, entries.shape[1])
 
-    def _recovered(self, keys: Keys) -> NDArray[np.float64]:
+    def _recovered(self, keys: Keys) -> Floats:
         return np.median(self._entries(keys, 0), axis=1)
 
     def _ranks(self, keys: Keys) -> NDArray[np.float32]:
@@ -213,18 +246,18 @@ class Weights:
         found = self.find(keys, 0)
         return self.policy.ranks.take(found.entries, mode="clip") * found.values
 
-    def _cells_and_biases(self) -> NDArray[np.float64]:
+    def _cells_and_biases(self) -> Floats:
         cells, biases = np.vsplit(self.table.entries[len(self.table.keys) :], [self.table.cells])
         return np.vstack([self._scaled(cells), biases])
 
-    def _scaled(self, entries: NDArray[np.float32]) -> NDArray[np.float64]:
+    def _scaled(self, entries: NDArray[np.float32]) -> Floats:
         scaled = entries.astype(np.float64)
         scaled[:, : self.table.lanes] *= self.progress.scale
         return scaled
 
     def _restore(self) -> None:
         keys, entries, cells, lanes = self.table
-        require_sound(keys.shape == self.owners.shape == (len(self.names),))
+        require_sound(keys.shape == self.owners.shape == (self.names.size,))
         require_sound(entries.ndim == 2 and entries.shape[1] - lanes in (0, 1) and cells >= 0)
         require_sound(all(part.shape == (1,) for part in self.progress))
         require_sound(0 < self.heads <= len(self.biases) and len(keys) % WAYS == 0)
@@ -236,14 +269,15 @@ class Weights:
 
 
 @jit
-def _take_seats(table: Keys, keys: Keys) -> NDArray[np.int64]:
+def _take_seats(table: Keys, keys: Keys) -> Integers:
     """Put each key in the first free slot of its set. Returns the slots, -1 where none was free."""
     slots = np.full(len(keys), -1)
     for index, key in enumerate(keys):
         first = first_slot(table, key)
         way = way_of(table, first, 0)
         if way < WAYS:
-            table[first + way], slots[index] = key, first + way
+            table[first + way] = key
+            slots[index] = first + way
     return slots
 
 

@@ -39,4 +39,4 @@ class WMSketch(SingleRate):
         super().merge(other)
 
     def _new_store(self) -> Store:
-        return new_store(self.budget, self.adaptive, SKETCHED, depth=self.depth)
+        return new_store(self.budget, self.adaptive, SKETCHED, self.reserved, depth=self.depth)

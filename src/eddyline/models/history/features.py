@@ -1,0 +1,148 @@
+"""History as features: a stream's families, over the tables that hold them."""
+
+import math
+
+import numpy as np
+
+from eddyline.base.arrays import Integers
+from eddyline.base.summary import require_sound
+from eddyline.features.hashed import Facets
+from eddyline.features.rows import Rows
+from eddyline.features.terms import Facet
+from eddyline.models.history.families import BY_ROWS, BY_TIME, Family, Spans
+from eddyline.models.history.tables import (
+    CLOCK,
+    LEVEL,
+    LONG_AGO,
+    SLOT,
+    SOURCE,
+    Plan,
+    Tables,
+    follow,
+)
+from eddyline.models.learner import Schedule, Supervision
+
+#: With no categories the only keys are the stream, its 24 hours and its 168 hours of the week.
+_SLOTS_FOR_CLOCKS = 2048
+_NO_TIMES = np.empty(0, np.int64)
+
+
+class HistoryFeatures:
+    """Writes each row's features to the last `width` columns of its `prediction_state`."""
+
+    families: list[Family]
+    #: Which families are still computed. The features of the others are 0.
+    kept: list[bool]
+    timed: bool
+    tables: Tables
+
+    def __init__(self, families: list[Family], timed: bool, budget: int) -> None:
+        self.families = families
+        self.kept = [True] * len(families)
+        self.timed = timed
+        levels = np.zeros(sum(family.kind == "level" for family in families), LEVEL)
+        count = (budget - levels.nbytes - CLOCK.itemsize) // SLOT.itemsize
+        if not any(family.kind == "activity" for family in families):
+            count = min(count, _SLOTS_FOR_CLOCKS if timed else 1)
+        slots = np.zeros(count, SLOT)
+        slots["labelled_at"] = slots["seen_at"] = levels["seen_at"] = LONG_AGO
+        self.tables = Tables(slots, levels, np.zeros(1, CLOCK))
+        self.tables.clock["now"] = LONG_AGO if timed else 0
+        self._restore()
+
+    @property
+    def width(self) -> int:
+        return sum(family.width for family in self.families)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in self.tables)
+
+    @property
+    def spans(self) -> Spans:
+        return BY_TIME if self.timed else BY_ROWS
+
+    @property
+    def owners(self) -> Integers:
+        """For each feature, the index of its family."""
+        return np.repeat(np.arange(len(self.families)), [f.width for f in self.families])
+
+    def names(self, outcome: str) -> list[str]:
+        return [name for family in self.families for name in family.names(self.spans, outcome)]
+
+    def keep(self, kept: list[bool]) -> None:
+        self.kept = kept
+        self._plans.clear()
+
+    def step(
+        self,
+        rows: Rows,
+        supervision: Supervision,
+        schedule: Schedule,
+        loss: int,
+        margin: int,
+        *,
+        counting: bool = True,
+    ) -> None:
+        """Outcomes are measured against the column `margin` of each row's `prediction_state`.
+
+        Without `counting`, each row is read as if it were the next event, and nothing changes.
+        """
+        known, facets = facets_of(rows)
+        wanted = (known, loss, margin, supervision.prediction_state.shape[1])
+        if wanted not in self._plans:
+            self._plans = {wanted: self._plan(*wanted)}
+        times = times_of(rows) if self.timed else _NO_TIMES
+        follow(self.tables, self._plans[wanted], facets, times, supervision, schedule, counting)
+
+    def _plan(self, facets: tuple[Facet, ...], loss: int, margin: int, stop: int) -> Plan:
+        """A family is left out while one of its columns has another role than it had."""
+        places = {facet: index for index, facet in enumerate(facets)}
+        sources: dict[str, list[tuple[int, ...]]] = {"outcomes": [], "activity": [], "level": []}
+        keys = [family.key for family in self.families]
+        levels = [family for family in self.families if family.kind == "level"]
+        column = start = stop - self.width
+        for family, kept in zip(self.families, self.kept, strict=True):
+            if kept and places.keys() >= set(family.key):
+                first, second, *_ = (*(places[facet] for facet in family.key), -1, -1)
+                place = levels.index(family) if family in levels else keys.index(family.key) + 1
+                sources[family.kind].append((first, second, column, place))
+            column += family.width
+        spans = self.spans
+        return Plan(
+            outcomes=np.array(sources["outcomes"], SOURCE),
+            activity=np.array(sources["activity"], SOURCE),
+            levels=np.array(sources["level"], SOURCE),
+            rates=(math.log(2) / np.array(spans.half_lives)).astype(np.float32),
+            tick=float(spans.tick),
+            instant=0.0 if self.timed else 1.0,
+            rewind=float(spans.half_lives[1]),
+            loss=loss,
+            margin=margin,
+            start=start,
+            stop=stop,
+        )
+
+    def _restore(self) -> None:
+        slots, levels, clock = self.tables
+        require_sound((slots.dtype, levels.dtype, clock.dtype) == (SLOT, LEVEL, CLOCK))
+        require_sound(slots.ndim == 1 and len(slots) and clock.shape == (1,))
+        require_sound(levels.shape == (sum(family.kind == "level" for family in self.families),))
+        require_sound(len(self.kept) == len(self.families) > 0)
+        require_sound(all(family.key for family in self.families if family.kind == "level"))
+        self._plans: dict[tuple[object, ...], Plan] = {}
+
+
+def facets_of(rows: Rows) -> tuple[tuple[Facet, ...], Facets]:
+    """What the facets of some rows are, and their levels and values. A bare matrix has none."""
+    if rows.encoder is None:
+        shape = (0, len(rows))
+        return (), Facets(np.empty(shape, np.uint64), np.empty(shape, np.float32))
+    return tuple(rows.encoder.facets), rows.facets
+
+
+def times_of(rows: Rows) -> Integers:
+    """The rows' times, or an empty array if rows are the clock."""
+    if rows.encoder is None or not rows.encoder.time or rows.times is None:
+        return _NO_TIMES
+    return np.require(rows.times, np.int64, ["C", "W"])

@@ -1,0 +1,211 @@
+"""Decayed sums by key, in a fixed number of hashed slots that all keys share.
+
+A row's features are read just before it is counted, and written to its `prediction_state`. Its
+label reaches the sums only when the schedule says that it is due, so no label can leak.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Integers
+from eddyline.base.hashing import combine
+from eddyline.base.jit import Index, inline, jit
+from eddyline.features.clock_parts import NO_TIME
+from eddyline.features.hashed import Facets
+from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
+
+#: A time so long ago that everything from it has decayed.
+LONG_AGO = -1e30
+
+#: One key's history. Residuals and curvatures have a sum for each span; counts for the shortest and
+#: the longest.
+SLOT = np.dtype(
+    [
+        ("labelled_at", np.float64),
+        ("seen_at", np.float64),
+        ("residuals", np.float32, (3,)),
+        ("curvatures", np.float32, (3,)),
+        ("counts", np.float32, (2,)),
+    ]
+)
+#: One number's history, over the two shorter spans.
+LEVEL = np.dtype(
+    [("seen_at", np.float64), ("sums", np.float64, (2,)), ("counts", np.float64, (2,))]
+)
+#: The latest event's time, and whether that event was predicted before it was learned.
+CLOCK = np.dtype([("now", np.float64), ("predicted", np.float64)])
+#: A family as the kernel wants it. `first` and `second` are facets, or -1. `column` is where its
+#: features begin in `prediction_state`, and `place` is its salt, or its index among the levels.
+SOURCE = np.dtype([(name, np.int64) for name in ("first", "second", "column", "place")])
+
+#: A key's outcomes are shrunk as if it had this much curvature with no residual: two rows' worth.
+_PRIOR_OF_QUANTITY = np.float32(2)
+_PRIOR = np.float32(0.5)
+#: Logarithms of counts and gaps are scaled to about 1, since one ridge serves all features.
+_COUNT_SCALE = np.float32(0.36)
+_GAP_SCALE = np.float32(0.18)
+#: A gap counts as no more ticks than this, and so does that of a key that was never seen.
+_LONGEST_GAP = 1e5
+
+
+class Tables(NamedTuple):
+    slots: np.ndarray
+    levels: np.ndarray
+    clock: np.ndarray
+
+
+class Plan(NamedTuple):
+    outcomes: np.ndarray
+    activity: np.ndarray
+    levels: np.ndarray
+    #: For each span, log 2 over its half-life.
+    rates: NDArray[np.float32]
+    tick: float
+    #: The shortest gap that two events can have: no time, or one row.
+    instant: float
+    #: A stream that goes back further than this has begun again, as a second pass does.
+    rewind: float
+    loss: int
+    #: The columns of `prediction_state` that hold the margin which outcomes are measured against,
+    #: and the features.
+    margin: int
+    start: int
+    stop: int
+
+
+@jit(_nrt=False)
+def follow(
+    tables: Tables,
+    plan: Plan,
+    facets: Facets,
+    times: Integers,
+    supervision: Supervision,
+    schedule: Schedule,
+    counting: bool,
+) -> None:
+    """Carry out the schedule. `times` is empty if rows are the clock.
+
+    A row that is learned with no features is taken as the next event, unless it is older than one
+    that was predicted: then it was predicted before this history began.
+    """
+    clock = tables.clock[0]
+    state = supervision.prediction_state
+    predictions = len(schedule.learned)
+    predicted = learned = 0
+    while predicted < predictions or learned < len(schedule.learn):
+        predicting = predicted < predictions and schedule.learned[predicted] <= learned
+        row = schedule.start + predicted if predicting else schedule.learn[learned]
+        time = np.float64(times[row]) if len(times) else clock.now + 1
+        if len(times) and times[row] == NO_TIME:
+            time = clock.now
+        earlier = clock.predicted and time < clock.now
+        if predicting or (np.isnan(state[row, plan.start]) and not earlier):
+            if counting:
+                _move_clock(tables, plan, time, predicting)
+            _read(tables, plan, facets, row, max(time, clock.now), counting, state[row])
+        if predicting:
+            predicted += 1
+            continue
+        target = supervision.targets[row]
+        if supervision.weights[row] > 0 and has_two_sides(plan.loss, target):
+            _add_outcome(tables, plan, facets, row, state[row, plan.margin], target)
+        learned += 1
+
+
+@inline
+def _move_clock(tables: Tables, plan: Plan, time: float, predicting: bool) -> None:
+    clock = tables.clock[0]
+    if time < clock.now - plan.rewind:
+        for index in range(len(tables.slots)):
+            tables.slots[index].labelled_at = tables.slots[index].seen_at = LONG_AGO
+        for index in range(len(tables.levels)):
+            tables.levels[index].seen_at = LONG_AGO
+        clock.now = time
+    clock.now = max(clock.now, time)
+    clock.predicted = predicting
+
+
+@inline
+def _read(
+    tables: Tables,
+    plan: Plan,
+    facets: Facets,
+    row: int,
+    now: float,
+    counting: bool,
+    features: NDArray[np.float32],
+) -> None:
+    for column in range(plan.start, plan.stop):
+        features[column] = 0
+    prior = _PRIOR_OF_QUANTITY if plan.loss == SQUARED else _PRIOR
+    for source in plan.outcomes:
+        slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
+        elapsed = np.float32(now - slot.labelled_at)
+        for span in range(3):
+            kept = _decay(elapsed * plan.rates[span])
+            step = slot.residuals[span] * kept / (slot.curvatures[span] * kept + prior)
+            features[source.column + span] = step
+    for source in plan.activity:
+        slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
+        elapsed = np.float32(now - slot.seen_at)
+        for index in range(2):
+            count = slot.counts[index] * _decay(elapsed * plan.rates[2 * index]) + np.float32(1)
+            features[source.column + index] = np.log(count) * _COUNT_SCALE
+            if counting:
+                slot.counts[index] = count
+        gap = np.float32(min(elapsed / plan.tick, _LONGEST_GAP))
+        features[source.column + 2] = np.log(gap + np.float32(1)) * _GAP_SCALE
+        features[source.column + 3] = elapsed <= plan.instant
+        if counting:
+            slot.seen_at = now
+    for source in plan.levels:
+        level = tables.levels[source.place]
+        number = facets.values[source.first, row]
+        elapsed = np.float32(now - level.seen_at)
+        for span in range(2):
+            kept = _decay(elapsed * plan.rates[span])
+            total = level.sums[span] * kept
+            weight = level.counts[span] * kept
+            features[source.column + span] = (number * weight - total) / (weight + 0.1)
+            if counting:
+                level.sums[span] = total + number
+                level.counts[span] = weight + 1
+        if counting:
+            level.seen_at = now
+
+
+@inline
+def _add_outcome(
+    tables: Tables, plan: Plan, facets: Facets, row: int, margin: np.float32, target: float
+) -> None:
+    """An outcome's age counts from when its label came, so a delay doesn't wear it away."""
+    now = tables.clock[0].now
+    expected, curvature = expectation(plan.loss, margin)
+    for source in plan.outcomes:
+        slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
+        elapsed = np.float32(now - slot.labelled_at)
+        for span in range(3):
+            kept = _decay(elapsed * plan.rates[span])
+            slot.residuals[span] = slot.residuals[span] * kept + (np.float32(target) - expected)
+            slot.curvatures[span] = slot.curvatures[span] * kept + curvature
+        slot.labelled_at = now
+
+
+@inline
+def _slot_of(source: np.void, facets: Facets, row: int, slots: int) -> Index:
+    first = facets.levels[source.first, row] if source.first >= 0 else np.uint64(0)
+    hashed = combine(np.uint64(source.place), first)
+    if source.second >= 0:
+        hashed = combine(hashed, facets.levels[source.second, row])
+    return (hashed >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
+
+
+@inline
+def _decay(x: np.float32) -> np.float32:
+    """Nearly exp(-x), at a fraction of its cost: 1 over five terms of the series of exp(x)."""
+    one = np.float32(1)
+    rest = np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))
+    return one / (one + x * (one + x * rest))

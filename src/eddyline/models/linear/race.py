@@ -1,0 +1,127 @@
+"""The race that chooses the learning rates of `auto`."""
+
+from itertools import combinations
+
+import numpy as np
+
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.summary import require_sound
+from eddyline.models.learner import Supervision
+from eddyline.models.linear.descent import Margins
+from eddyline.models.linear.mixing import Mixture, score_teams
+from eddyline.models.linear.rule import Rule
+from eddyline.models.linear.weights import Weights
+
+#: Each racer's constant and per-feature rate, for a row scaled to length 1. Constant rates keep
+#: following a moving stream; per-feature rates settle, and suit rare features such as words.
+RACERS = np.array(
+    [(0, 0.05), (0, 0.15), (0, 0.5), (0, 1.5), (0, 5), (0.1, 0), (0.4, 0), (1.5, 0)], np.float32
+)
+#: The race lasts this many labels, and its second half decides it.
+RACE = 16_384
+SEATS = 2
+#: The lasting member's average puts about half of its weight on the latest sixth of the labels.
+PULL = 4.0
+#: A team with no constant rate can't follow a later change, so it must win the race by 2%.
+_HANDICAP = 1.02
+
+
+class Race:
+    """Eight rates run in lanes of one table, and the pair whose mean lost least keeps its seats.
+
+    With a `lasting` member, that is the slowest racer. It always keeps the first lane, and follows
+    the average of the others.
+    """
+
+    lasting: bool
+    mixture: Mixture
+    #: Labels learned in this race, and what each team has lost in its second half.
+    labels: int
+    team_losses: Floats
+    #: The shares in which the lasting member follows each lane.
+    followed: Floats
+
+    def __init__(self, weights: Weights, *, lasting: bool) -> None:
+        self.lasting = lasting
+        self.mixture = _even_mixture(np.arange(weights.table.lanes))
+        self.start(weights)
+
+    @property
+    def running(self) -> bool:
+        return self.labels < RACE
+
+    @property
+    def labels_to_review(self) -> int | None:
+        """The lasting member takes new shares each time that the labels have doubled."""
+        return max(1 << self.labels.bit_length(), 16) - self.labels if self.running else None
+
+    @property
+    def seats(self) -> int:
+        return SEATS + self.lasting
+
+    def rule(self, loss: int) -> Rule:
+        constant, adaptive = map(tuple, RACERS[self.mixture.members].T)
+        followed = tuple(self.followed.astype(np.float32))
+        return Rule(loss, constant, adaptive, 1.0, followed=followed, pull=PULL * self.lasting)
+
+    def start(self, weights: Weights) -> None:
+        """Every racer starts from the same blend of the present lanes."""
+        weights.recombine(self.levelling(len(RACERS)))
+        self.mixture = _even_mixture(np.arange(len(RACERS)))
+        self.labels = 0
+        self.team_losses = np.zeros(len(self._teams))
+        self._follow_shares()
+
+    def judge(self, loss: int, margins: Margins, supervision: Supervision, rows: Integers) -> None:
+        """Take the margins that the next rows learned had been given."""
+        warming = max(RACE // 2 - self.labels, 0)
+        if len(rows) > warming:
+            judged = margins[warming:], supervision, rows[warming:]
+            score_teams(self._teams, loss, *judged, self.team_losses)
+        self.labels += len(rows)
+
+    def review(self, weights: Weights) -> None:
+        if self.running:
+            self._follow_shares()
+        else:
+            adapts = RACERS[self._teams, 0].any(axis=1)
+            self._seat(weights, -self.team_losses * np.where(adapts, 1.0, _HANDICAP))
+
+    def end(self, weights: Weights) -> None:
+        """Seat the best team so far. Both start from the present blend, so predictions stay."""
+        weights.recombine(self.levelling(len(RACERS)))
+        self.labels = RACE
+        shares = self.mixture.shares[self._teams].sum(axis=1)
+        self._seat(weights, -self.team_losses if self.team_losses.any() else shares)
+
+    def levelling(self, lanes: int) -> Floats:
+        """For `Weights.recombine`: so many lanes, each the present blend, but the lasting one."""
+        shares = np.outer(self.mixture.shares, np.ones(lanes))
+        if self.lasting:
+            shares[:, 0] = np.arange(len(shares)) == 0
+        return shares
+
+    @property
+    def _teams(self) -> Integers:
+        return np.array(list(combinations(range(self.lasting, len(RACERS)), SEATS)))
+
+    def _seat(self, weights: Weights, merits: Floats) -> None:
+        members = np.array([0] * self.lasting + self._teams[merits.argmax()].tolist())
+        weights.recombine(np.eye(len(RACERS))[:, members])
+        self.mixture = _even_mixture(members)
+        self._follow_shares()
+
+    def _follow_shares(self) -> None:
+        others = self.mixture.shares * (self.mixture.members > 0) * self.lasting
+        self.followed = others / (others.sum() or 1)
+
+    def _restore(self) -> None:
+        members, shares, history = self.mixture
+        lanes = len(RACERS) if self.running else self.seats
+        require_sound(members.shape == shares.shape == self.followed.shape == (lanes,))
+        require_sound(history.shape == (2,) and 0 <= members.min() <= members.max() < len(RACERS))
+        require_sound(self.team_losses.shape == (len(self._teams),) and self.labels >= 0)
+
+
+def _even_mixture(members: Integers) -> Mixture:
+    return Mixture(members, np.full(len(members), 1 / len(members)), np.zeros(2))
