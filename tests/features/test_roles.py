@@ -58,3 +58,38 @@ def test_flight_numbers_are_categories_and_distances_are_numbers(real):
         "number",
         "category",
     ]
+
+
+@pytest.mark.parametrize("share", [0.007, 0.02, 0.04])
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("level", RNG.lognormal(size=ROWS), Role.NUMBER),
+        ("stars", RNG.integers(1, 6, ROWS), Role.NUMBER),
+        ("row", np.arange(ROWS), Role.ID),
+        ("session", [f"user_{n}" for n in range(ROWS)], Role.ID),
+        ("store_id", RNG.integers(0, 9, ROWS), Role.CATEGORY),
+        ("shipped", ["2024-03-25", "2024-03-26"] * (ROWS // 2), Role.TIME),
+        ("taste", [f"[{a}, {b}]" for a, b in RNG.normal(size=(ROWS, 2))], Role.VECTOR),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_role_survives_a_few_odd_cells(name, values, role, share):
+    odd = np.arange(ROWS) % int(1 / share) == 7
+    assert role_of(name, np.where(odd, "<LOD", np.array(values, str))) is role
+
+
+def test_one_padded_number_does_not_make_a_code():
+    assert role_of("age", ["07", *map(str, RNG.integers(5, 120, 500))]) is Role.NUMBER
+
+
+def test_recurring_whole_numbers_are_a_quantity_if_the_label_or_the_name_says_so():
+    rng = np.random.default_rng(1)
+    routes = rng.choice(6000, 900)
+    chosen = rng.integers(900, size=ROWS)
+    noise = rng.normal(size=ROWS)
+    by_value = routes[chosen] / 2000 + noise
+    by_route = rng.normal(size=900)[chosen] + noise
+    roles = [role_of("leg", routes[chosen], outcomes) for outcomes in (by_value, by_route, noise)]
+    assert roles == [Role.NUMBER, Role.CATEGORY, Role.CATEGORY]
+    assert role_of("trip_distance", routes[chosen]) is Role.NUMBER

@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from scipy.sparse import csr_array
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LinearRegression
 
 import eddyline as ed
 from tests.laws import Laws
@@ -150,3 +154,74 @@ def test_models_merge_only_from_one_ancestor(visits):
         merged.merge(ed.Model("bought").partial_fit(shop(rng, 5000)))
     with pytest.raises(ed.InputError, match="seed"):
         merged.merge(ed.Model("bought", seed=1))
+
+
+def test_counts_are_a_quantity_or_get_a_note(caplog):
+    counts = np.random.default_rng(0).poisson(0.4, 5000).clip(0, 3)
+    assert ed.Model("n_claims").fit({"x": counts % 2, "n_claims": counts}).learner.task == "regress"
+    assert "--task" not in caplog.text
+    ed.Model("y").fit({"x": counts % 2, "y": counts})
+    assert "--task regress" in caplog.text
+
+
+def test_large_labels_are_learned_and_impossible_ones_are_counted(caplog):
+    rng = np.random.default_rng(0)
+    large = np.arange(5000) % 250 == 249
+    rows = {"kind": np.where(large, "large", "usual"), "y": rng.normal(1, 0.1, 5000) + 5e6 * large}
+    assert ed.Model("y", "ols").fit(rows).predict({"kind": "large"}) == pytest.approx([5e6], 0.01)
+    assert "Not learned" not in caplog.text
+    ed.Model("y", "ols").fit({**rows, "y": np.where(large, 1e35, rows["y"])})
+    assert "20 labels" in caplog.text
+
+
+def test_a_delay_that_is_recorded_with_the_label_gets_a_warning(real, caplog):
+    flights = pq.read_table(real("nycflights13/flights.parquet"))[:5000]
+    ed.Model("arr_delay > 15").partial_fit(flights)
+    assert [message.split()[0] for message in caplog.messages] == ['"dep_delay"']
+
+
+class TestAsScikitLearnUsersExpect:
+    X, y = load_iris(return_X_y=True, as_frame=True)
+
+    @pytest.mark.parametrize(
+        "form", [lambda X: X, np.array, lambda X: X.values.tolist(), csr_array]
+    )
+    def test_fit_learns_a_sorted_set_of_rows_with_no_warning_of_a_leak(self, form, caplog):
+        model = ed.Model(task="classify").fit(form(self.X), self.y)
+        assert np.mean(model.predict(form(self.X)) == self.y) > 0.9
+        assert not caplog.messages
+
+    def test_fit_starts_afresh_and_keeps_no_rows(self):
+        model = ed.Model().fit(self.X[::2], self.y[::2]).fit(self.X, self.y)
+        assert model.settled and model.to_bytes() == ed.Model().fit(self.X, self.y).to_bytes()
+
+    def test_a_row_or_a_matrix_is_predicted_as_its_frame_is(self):
+        model = ed.Model().partial_fit(self.X, self.y)
+        expected = model.predict_proba(self.X)
+        np.testing.assert_array_equal(model.predict_proba(self.X.iloc[70]), expected[70:71])
+        np.testing.assert_array_equal(model.predict_proba(self.X.to_numpy()), expected)
+
+    @pytest.mark.parametrize("empty", [X[:0], X.to_numpy()[:0], [], {"a": []}, pl.DataFrame()])
+    def test_no_rows_teach_nothing_and_get_no_answers(self, empty):
+        model = ed.Model().partial_fit(self.X, self.y).partial_fit(empty, [])
+        assert model.rows == 150
+        assert (model.predict(empty).shape, model.predict_proba(empty).shape) == ((0,), (0, 3))
+
+    def test_weights_count_as_they_do_in_least_squares(self):
+        X, y = self.X.iloc[:, :3], self.X.iloc[:, 3]
+        weights = np.arange(150) % 4
+        model = ed.Model(kind="ols").partial_fit(X[:50], y[:50])
+        model.partial_fit(X[50:], y[50:], sample_weight=weights[50:])
+        twin = LinearRegression().fit(X, y, np.r_[np.ones(50), weights[50:]])
+        np.testing.assert_allclose(model.predict(X), twin.predict(X), atol=1e-8)
+
+    def test_labels_of_another_length_are_refused(self):
+        with pytest.raises(ed.InputError, match="X has 150 rows and y has 149"):
+            ed.Model().fit(self.X, self.y[1:])
+
+
+def test_large_rows_settle_before_there_are_many(monkeypatch):
+    monkeypatch.setattr("eddyline.sources.sizes.SAMPLE_BYTES", 100_000)
+    rows = pa.table({"text": ["some words " * 100] * 120, "y": [0, 1] * 60})
+    model = ed.Model("y").partial_fit(rows[:80])
+    assert not model.settled and model.partial_fit(rows[80:]).settled

@@ -65,3 +65,17 @@ def test_any_text_gives_labels_or_a_clear_error():
 )
 def test_the_task_is_told_from_the_labels(labels, task):
     assert Target("y").task(pa.table({"y": labels})) == task
+
+
+@pytest.mark.parametrize(
+    ("label", "cells", "expected"),
+    [
+        ("x == true", ["TRUE", "1", "no", "NA"], [True, True, False, None]),
+        ("x == 1", [True, False], [True, False]),
+        ("x == 1.5", ["1.50", "other", "N/A"], [True, False, None]),
+        ("x == F", ["f", "N", "0"], [True, False, False]),
+        ("x > 0.1", pa.array([0.1, 0.2], pa.float32()), [False, True]),
+    ],
+)
+def test_a_comparison_holds_in_any_spelling_or_width(label, cells, expected):
+    assert Target.parse(label, ["x"]).values(pa.table({"x": cells})).to_pylist() == expected

@@ -21,7 +21,7 @@ from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.features.fields import Field
 from eddyline.features.roles import Role
-from eddyline.features.scales import SMALL, Renewal, Scale, choose_scales, is_discrete
+from eddyline.features.scales import FEW_VALUES, HUGE, Renewal, Scale, choose_scales, is_discrete
 from eddyline.features.view import ColumnView
 
 #: Values in a block, and in a review. A renewal begins at a row that is a multiple of the first.
@@ -39,12 +39,16 @@ _MOST = 0.5
 #: has shrunk if this share of its steps are, where chance would make about an eighth so.
 _TINY = 4.0
 _SHRUNK = 0.7
-#: It has then fallen into no more than this many of its bins.
-_FEW_BINS = 3
+#: A review confirms that if it spreads this many times less, in no more than this many of its bins.
+#: That is a change of unit, and no calm spell.
+_SHRINKAGE = 20.0
+_FEW_BINS = 2
 #: An earlier scale is used again if it holds this share of the values, with steps of their size.
 _FITS = 0.95
-#: Values that move by less than this many standard deviations from row to row follow a course.
+#: Values follow a course if they move by less than this many standard deviations from row to row,
+#: and climb or fall if they correlate this strongly with their order.
 _SMOOTH = 0.3
+_TRENDING = 0.9
 #: After reviews that changed nothing, a column is left alone for 1, 3, 7… blocks, up to this many.
 _LONGEST_REST = 63
 #: A review keeps no more of a value than this, which is enough to tell what it is.
@@ -212,22 +216,25 @@ def _reviewed(field: Field, sample: pa.Array, since: int, role_of: RoleChooser) 
 
 
 def _renewal(field: Field, numbers: Floats, since: int) -> Renewal | None:
+    numbers = numbers.clip(-HUGE, HUGE)
     scales = [renewal.scale for renewal in field.scales]
     outside = ~np.any([scale.holds(numbers) for scale in scales], axis=0)
     home = scales[np.bincount(choose_scales(field.scales, numbers, None)).argmax()]
     fresh = Scale.of(numbers)
-    has_own_bins = home.discrete and is_discrete(numbers) and np.abs(numbers).max() < SMALL
+    # Such as months or hours that the sample didn't reach, which each have a bin already.
+    next_in_line = np.abs(numbers - home.center).max() <= 2 * FEW_VALUES
+    has_own_bins = home.discrete and is_discrete(numbers) and next_in_line
     if numbers.min() == numbers.max() or has_own_bins:
         return None
     if outside.mean() >= _allowed_share(scales):
-        if _is_on_a_course(field, home, fresh):
+        if _is_on_a_course(field, home, numbers):
             return Renewal(_spanning(scales, fresh), since, replaces=True)
         if outside.mean() >= _MOST:
             return Renewal(fresh, since, replaces=True)
         return Renewal(Scale.of(numbers[outside]), since, replaces=False)
     bins = np.sort(np.bincount(np.searchsorted(home.edges, numbers, "right")))
-    shrunk = fresh.step * _TINY < home.step and bins[-_FEW_BINS:].sum() >= _FITS * len(numbers)
-    if not shrunk or fresh.constant:
+    in_few_bins = bins[-_FEW_BINS:].sum() >= _FITS * len(numbers)
+    if not (in_few_bins and fresh.spread * _SHRINKAGE < home.spread) or fresh.constant:
         return None
     fitting = (
         scale
@@ -237,10 +244,13 @@ def _renewal(field: Field, numbers: Floats, since: int) -> Renewal | None:
     return Renewal(next(fitting, fresh), since, replaces=True)
 
 
-def _is_on_a_course(field: Field, home: Scale, fresh: Scale) -> bool:
+def _is_on_a_course(field: Field, home: Scale, numbers: Floats) -> bool:
     """Whether the column has walked out of its range, as a counter or a season does."""
-    near = abs(fresh.center - home.center) < 2 * (home.high - home.low)
-    return near and (fresh.step < _SMOOTH * fresh.spread or len(field.renewals) >= 2)
+    if abs(np.corrcoef(numbers, np.arange(len(numbers)))[0, 1]) > _TRENDING:
+        return True
+    near = abs(np.median(numbers) - home.center) < 2 * (home.high - home.low)
+    smooth = np.diff(numbers).std() < _SMOOTH * numbers.std()
+    return bool(near and (smooth or len(field.renewals) >= 2))
 
 
 def _spanning(scales: list[Scale], fresh: Scale) -> Scale:

@@ -33,7 +33,7 @@ SETTLE_ROWS = 4096
 _CODE_WORDS = "id uid uuid code key zip zipcode postcode port asn sku no nr number"
 _QUANTITY_WORDS = """
     distance dist miles km meters metres price cost amount total fee fare salary income cents
-    weight height length width size area volume duration seconds secs minutes ms count qty quantity
+    weight height length width size area volume time duration seconds minutes ms count qty quantity
 """
 #: A column's role survives this share of cells that don't fit it. Numbers that take many values
 #: survive more, since they would be of no use as categories.

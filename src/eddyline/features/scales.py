@@ -25,10 +25,11 @@ SMALL = 10_000
 LEVEL_BITS = 16
 
 #: Larger numbers in a sample are clipped, so that their squares stay finite.
-_HUGE = 1e150
+HUGE = 1e150
 #: One value in this many is clipped at each end of a sample, so that a slip can't set the scale.
 _TAIL = 200
-#: A scale's range goes this many standard deviations beyond those ends.
+#: A scale's range goes this many standard deviations beyond those ends. That of sizes stops
+#: short of 0 by the same factor, so that it doesn't hold the same sizes in a larger unit.
 _MARGIN = 3.0
 #: Bins beyond the sample begin this many standard deviations from its ends.
 _OUTER_BINS = np.array([1.0, 4.0, 16.0, 64.0])
@@ -41,7 +42,7 @@ class Scale:
     """Where a number column is centred, how far it spreads, and its bins.
 
     >>> scale = Scale.of(np.arange(1000.0))
-    >>> scale.center, scale.bin_name("miles", 7), scale.holds(np.array([-500, 5000])).tolist()
+    >>> scale.center, scale.bin_name("miles", 7), scale.holds(np.array([1500, 5000])).tolist()
     (499.5, '312 ≤ miles < 375', [True, False])
     """
 
@@ -61,7 +62,7 @@ class Scale:
     @classmethod
     def of(cls, sample: Floats) -> Self:
         """The scale of some numbers, in the order in which they came."""
-        arrived = np.clip(sample[~np.isnan(sample)], -_HUGE, _HUGE) + 0.0
+        arrived = np.clip(sample[~np.isnan(sample)], -HUGE, HUGE) + 0.0
         if not len(arrived):
             return cls(0.0, 1.0, (0.0,), discrete=False, low=0.0, high=0.0, step=0.0, count=0)
         numbers = np.sort(arrived)
@@ -76,12 +77,13 @@ class Scale:
         outer = [round(float(edge), 1 - int(np.log10(spread))) + 0.0 for edge in beyond]
         if numbers[0] >= 0:  # so that no bin of a size or a count starts below 0
             outer = [max(edge, 0.0) for edge in outer]
+        low = tamed[0] - _MARGIN * deviation
         return cls(
             center,
             spread,
             tuple(sorted({*_inner_edges(numbers), *outer})),
             discrete=is_discrete(numbers),
-            low=float(tamed[0] - _MARGIN * deviation),
+            low=float(max(low, tamed[0] / _MARGIN) if tamed[0] > 0 else low),
             high=float(tamed[-1] + _MARGIN * deviation),
             step=usual_step(arrived),
             count=len(numbers),
@@ -140,7 +142,7 @@ def choose_scales(scales: Sequence[Renewal], numbers: Floats, rows: Integers | N
     distances = np.empty((len(scales), len(numbers)))
     for distance, renewal in zip(distances, scales, strict=True):
         scale = renewal.scale
-        beyond = np.maximum(scale.low - numbers, numbers - scale.high).clip(0, _HUGE)
+        beyond = np.maximum(scale.low - numbers, numbers - scale.high).clip(0, HUGE)
         distance[:] = np.nan_to_num(beyond / scale.spread)
         if rows is not None:
             distance[rows < renewal.since] = np.inf
