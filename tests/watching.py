@@ -17,6 +17,9 @@ from eddyline.insights.rehearsal import controls
 from eddyline.insights.rehearsal.controls import ControlStream
 from eddyline.loop.windows import Windows
 
+#: 1 January 2024.
+MONDAY = 19_723 * DAY
+
 FLIGHT_COLUMNS = ["carrier", "origin", "dest", "tailnum", "flight", "hour", "distance"]
 
 #: The column of each change to flights, and what makes it of a table, a row, a generator and hours.
@@ -61,6 +64,11 @@ def injected(stream, change, day, rng):
     began = (stream.times[0] // DAY + day) * DAY
     table = FIVE_CHANGES[change][1](stream.table, stream.row_at(began), rng, stream.times // HOUR)
     return ControlStream(table, stream.times), began
+
+
+def days(count, rows):
+    """The times of so many days of evenly spaced rows."""
+    return MONDAY + np.arange(count * rows) * (DAY // rows)
 
 
 def shop(rng, rows):

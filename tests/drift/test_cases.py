@@ -5,11 +5,10 @@ import math
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.stats import wasserstein_distance
 
 from eddyline.base.units import DAY, HOUR
-from tests.watching import watch
-
-MONDAY = 19_723 * DAY
+from tests.watching import MONDAY, watch
 
 
 def against(reference, current, **options):
@@ -122,3 +121,39 @@ def test_days_on_which_the_clocks_change_raise_no_alarm(window, days_before):
     table = pa.table({"x": np.random.default_rng(0).normal(size=len(times))})
     watched = watch(table, times, window=window, timezone="America/New_York")
     assert watched.compared and not watched.alarms
+
+
+@pytest.mark.parametrize("rows", [1000, 30_000])
+def test_swapping_the_sides_of_a_number_keeps_its_effect_sizes(rows):
+    rng = np.random.default_rng(0)
+    first = rng.lognormal(size=rows)
+    second = rng.normal(2, 2, 2 * rows)
+    forth = against(first, second)
+    back = against(second, first)
+    effect = forth.verdicts[1].effects["x"]
+    assert effect == pytest.approx(back.verdicts[1].effects["x"])
+    assert effect.wasserstein == pytest.approx(wasserstein_distance(first, second), rel=0.01)
+    signal = back.incidents[0].signals[0]
+    assert (signal.psi, signal.jensen_shannon, signal.wasserstein) == pytest.approx(effect)
+
+
+@pytest.mark.parametrize(
+    ("values", "rise"),
+    [
+        ([9.99, 19.99, 29.99, 49.99], 0.001),
+        ([0.99, 1.49, 1.99, 2.49], -0.001),
+        ([0, 0, 0, 1], 1e-9),
+        ([0, 0, 0, 0], 1e-9),
+        ([5.5, 5.5, 5.5, 5.5], -1e-9),
+    ],
+)
+def test_a_negligible_rise_is_no_change(values, rise):
+    reference = np.tile(values, 250).astype(float)
+    verdict = against(reference, reference + rise).verdicts[1]
+    assert verdict.state == "quiet"
+    assert verdict.effects["x"] == pytest.approx((0, 0, abs(rise)), abs=1e-6)
+
+
+def test_a_price_that_really_rises_is_a_change():
+    reference = np.tile([9.99, 19.99, 29.99, 49.99], 250)
+    assert against(reference, np.where(reference < 10, 10.99, reference)).incidents

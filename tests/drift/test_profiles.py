@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from eddyline import InputError
+from eddyline.base.hashing import hash_values
 from eddyline.base.options import Watching
 from eddyline.base.summary import from_bytes
 from eddyline.base.units import DAY
@@ -14,8 +15,8 @@ from eddyline.drift.profiles.series import Profiles
 from eddyline.drift.profiles.totals import TOTALS
 from eddyline.insights.rehearsal import controls
 from eddyline.loop.windows import Windows
-from tests.laws import MergeLaws
-from tests.watching import follow, shop, start, watch
+from tests.laws import MergeLaws, assert_same
+from tests.watching import days, follow, shop, start, watch
 
 
 def profiled(table, times, **options):
@@ -24,10 +25,6 @@ def profiled(table, times, **options):
     list(follow(profiles, windows, table, times))
     profiles.close(windows.open)
     return from_bytes(profiles.to_bytes())
-
-
-def days(count, rows):
-    return 19_723 * DAY + np.arange(count * rows) * (DAY // rows)
 
 
 def contents(profiles):
@@ -138,3 +135,40 @@ def test_effect_sizes_agree_with_scipy():
     )
     exact = stats.wasserstein_distance(*np.split(numbers, 2))
     assert effects["x"].wasserstein == pytest.approx(exact, rel=0.1)
+
+
+def test_the_same_rows_in_other_types_and_spellings_give_the_same_profile():
+    rng = np.random.default_rng(0)
+    prices = rng.choice([0.1, 9.99, 19.99, 1234.5], 300)
+    members = rng.random(300) < 0.5
+    stores = rng.integers(5, size=300)
+    wide = pa.table({"price": prices, "member": members, "store_id": stores})
+    narrow = {"price": prices.astype("f4"), "member": members, "store_id": stores.astype("i1")}
+    spelled = {
+        "price": [f"{price:.3f}" for price in prices],
+        "member": np.where(members, "Yes", "No"),
+        "store_id": stores.astype(float),
+    }
+    expected = contents(profiled(wide, days(1, 300)))
+    for other in (narrow, spelled):
+        assert_same(contents(profiled(pa.table(other), days(1, 300))), expected, rtol=0)
+
+
+def test_a_part_that_saw_only_one_spelling_of_yes_merges_with_the_rest():
+    merged = profiled(pa.table({"member": ["Y"] * 100}), days(1, 100))
+    merged.merge(profiled(pa.table({"member": ["Y", "N"] * 50}), days(1, 100)))
+    ((_, profile),) = merged.windows()
+    assert sorted(profile.items.weights) == [50, 150]
+
+
+def test_no_value_of_a_column_that_is_not_watched_is_stored():
+    rows = 3000
+    table = shop(np.random.default_rng(0), rows)
+    table = table.append_column("ssn", pa.array([f"SECRET{row}" for row in range(rows)]))
+    rule = "ssn != SECRET"
+    saved = (
+        watch(table, rule=rule).watch.to_bytes()
+        + profiled(table, days(3, 1000), rule=rule).to_bytes()
+    )
+    assert b"SECRET1" not in saved and b"phone" in saved
+    assert hash_values(["SECRET2999"]).tobytes() not in saved

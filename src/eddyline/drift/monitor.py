@@ -20,7 +20,7 @@ from eddyline.drift.column_verdicts import ColumnVerdict, column_verdicts
 from eddyline.drift.incidents.records import Incident, Signal, Verdict
 from eddyline.drift.incidents.router import AlarmRouter
 from eddyline.drift.incidents.tracker import CLEAR, IncidentTracker
-from eddyline.drift.partial_windows import on_its_rows
+from eddyline.drift.partial_windows import may_be_closed, on_its_rows
 from eddyline.drift.profiles.layout import Channel, KeyedRows, Layout, Unwatched
 from eddyline.drift.profiles.precomputed import PrecomputedProfiles
 from eddyline.drift.profiles.profile import ClosedWindow, Profile
@@ -232,7 +232,9 @@ class DriftMonitor(Summary):
         allowance = 0.0
         if until is not None or window == self.calendar.first_window:
             now, allowance = on_its_rows(now, until, self._reference)
-        level, findings = self._reference.compare(now, allowance)
+        is_excused = may_be_closed(now, self._recent, self._reference)
+        tested = now._replace(exposure=0.0) if is_excused else now
+        level, findings = self._reference.compare(tested, allowance)
         breaches = self._check(now, findings)
         rebuilding = self._rebuilding
         effects = self._effects.names, self._effects.of(now)

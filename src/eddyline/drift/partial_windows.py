@@ -1,8 +1,12 @@
-"""Judging a window that has only some of its rows: a stream's first, or the one still open."""
+"""Windows that may lack rows for a good reason: a stream's first, the open one, a closed day's."""
 
-from eddyline.base.units import HOUR
+from itertools import takewhile
+
+from eddyline.base.units import HOUR, WEEK
 from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.reference.expectation import Reference
+from eddyline.drift.reference.expectation import RATE_TARGET, Reference
+from eddyline.drift.reference.peers import CLOSED
+from eddyline.drift.reference.recent_windows import RecentWindows
 
 #: A window whose last event lies this far into it is as good as over.
 _AS_GOOD_AS_OVER = 0.95
@@ -29,3 +33,21 @@ def on_its_rows(
     lacking = max(0.0, 1 - now.profile.rows / usual) if usual else 0.0
     allowance = lacking**2 if has_times and calendar.window > _NO_TIME_OF_DAY else 0.0
     return now._replace(exposure=0.0), allowance
+
+
+def may_be_closed(now: ClosedWindow, recent: RecentWindows, reference: Reference) -> bool:
+    """Whether this weekday is new to a growing reference, and has so far had few events."""
+    calendar = reference.calendar
+    period = reference.period(RATE_TARGET) if RATE_TARGET in recent.pending else None
+    if not (period and period.windows) or calendar.cycle_within(calendar.full_windows) != WEEK:
+        return False
+    first, last = period.windows
+    if last - first + 1 >= calendar.cycle:
+        return False
+    a_day = calendar.phases // 7
+    earlier = takewhile(
+        lambda held: held.phase // a_day == now.phase // a_day, recent.windows[::-1]
+    )
+    today = [now, *earlier]
+    usual = sum(reference.usual_events(held.phase) for held in today)
+    return sum(held.profile.rows for held in today) < CLOSED * usual

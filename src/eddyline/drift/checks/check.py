@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from eddyline.drift.profiles.keys import Record
 from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.totals import padded_totals
 from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.targets import TestTargets
 
@@ -28,6 +30,11 @@ class Check(ABC):
     def __init__(self, reference: Reference, targets: TestTargets) -> None:
         self.reference = reference
         self.targets = targets
+
+    def totals(self, window: ClosedWindow, target: int) -> Record:
+        """A target's `TOTALS` in a window: all zero if its column hadn't appeared."""
+        channel = self.reference.binning.targets["channel"][target]
+        return padded_totals(window.profile.totals[channel : channel + 1], 1, rows=0)[0]
 
     @abstractmethod
     def breaches(self, now: ClosedWindow, earlier: list[ClosedWindow]) -> Iterator[Breach]:

@@ -65,15 +65,16 @@ class Placeholders(Check):
     def _breach(
         self, index: int, side: str, now: ClosedWindow, earlier: list[ClosedWindow]
     ) -> Breach | None:
-        channel = self._channels[index]
-        if not now.profile.totals["present"][channel]:
+        target = self._watched[index]
+        if not self.totals(now, target)["present"]:
             return None
-        value = float(now.profile.totals[side][channel])
+        value = float(self.totals(now, target)[side])
         needed = self._rows_needed(index, value, now)
         if needed == math.inf:
             return None
         windows = [*earlier[-self.reference.calendar.quiet_windows :], now]
-        counts = np.array([_rows_with(value, side, channel, window) for window in windows])
+        totals = (self.totals(window, target) for window in windows)
+        counts = np.array([held[f"{side}_rows"] * (held[side] == value) for held in totals])
         if counts.sum() < needed:
             return None
         since = windows[counts.nonzero()[0][0] :]
@@ -81,7 +82,7 @@ class Placeholders(Check):
         low, high = figures(self._least[index], self._most[index])
         words = f"{value:.12g} in {found}, where values ran from {low} to {high}"
         rows = float(counts.sum())
-        return Breach(self._watched[index], "placeholder", rows, needed - 1, words, since[0].window)
+        return Breach(target, "placeholder", rows, needed - 1, words, since[0].window)
 
     def _rows_needed(self, index: int, value: float, now: ClosedWindow) -> float:
         """How many rows must have a value, for it to be a placeholder."""
@@ -95,10 +96,3 @@ class Placeholders(Check):
             return 1 if is_far else _ROWS_OF_A_CODE_APART
         has_usual_values = np.any(ways <= 0)
         return _ROWS_OF_ANY_FAR if is_far and has_usual_values else math.inf
-
-
-def _rows_with(value: float, side: str, channel: int, window: ClosedWindow) -> float:
-    totals = window.profile.totals
-    if channel >= len(totals) or totals[side][channel] != value:
-        return 0.0
-    return float(totals[f"{side}_rows"][channel])

@@ -96,8 +96,9 @@ class Rule:
         """`names` are the columns that it may speak of."""
         spelled_out = re.sub(r"(?i)\s+between\s+(\S+)\s+and\s+(\S+)", r" between \1..\2", text)
         clauses = _split(r"\s+and\s+|&&?", spelled_out)[::2]
-        conditions = [list(_conditions(clause, names)) for clause in clauses]
-        if not all(conditions) or len(_split(r"\s+or\s+|\|", text)) > 1:
+        has_choice = len(_split(r"\s+or\s+|\|", text)) > 1
+        conditions = [[] if has_choice else list(_conditions(clause, names)) for clause in clauses]
+        if not all(conditions):
             raise InputError(f'Can\'t read --rule "{text}". Write it like {_EXAMPLES}.')
         return cls(text, tuple(condition for found in conditions for condition in found))
 
@@ -162,7 +163,7 @@ def _comparison(left: str, sign: str, right: str, names: list[str]) -> Condition
 
 
 def _column(name: str, names: list[str]) -> str:
-    return find_column(_unquoted(name), names, "the data, which --rule names")
+    return find_column(_unquoted(name), names, "the data, for --rule")
 
 
 def _split(separator: str, text: str) -> list[str]:

@@ -28,7 +28,7 @@ from eddyline.drift.reference.statistics import STATISTICS, TESTS, Statistic
 from eddyline.drift.reference.thresholds import (
     FINDING,
     Comparands,
-    Tests,
+    RunningTests,
     judge,
     levels_of,
     squared_student,
@@ -83,7 +83,7 @@ class Reference:
     binning: Binning
     #: By phase and target: the sum of the histograms of the reference windows that are like it.
     expected: Records
-    tests: Tests
+    tests: RunningTests
     #: By target: the degrees of freedom of its routine variation.
     _degrees: Floats
     periods: list[ReferencePeriod]
@@ -276,16 +276,16 @@ class Reference:
         used, self.period_of[has_one] = np.unique(self.period_of[has_one], return_inverse=True)
         self.periods = [periods[index] for index in used]
 
-    def _untested(self, count: int) -> Tests:
+    def _untested(self, count: int) -> RunningTests:
         spans = len(self.calendar.spans)
         routine = np.zeros((count, spans, STATISTICS))
-        return Tests(np.zeros(count, NORM), routine, *Spans.empty(count, spans))
+        return RunningTests(np.zeros(count, NORM), routine, *Spans.empty(count, spans))
 
     def _extend(self, targets: list[NewTarget]) -> list[int]:
         first = len(self)
         count = len(targets)
         self.binning.extend(targets)
-        self.tests = Tests(
+        self.tests = RunningTests(
             *map(np.concatenate, zip(self.tests, self._untested(count), strict=True))
         )
         self.expected = np.hstack([self.expected, np.zeros((len(self.expected), count), HISTOGRAM)])

@@ -10,8 +10,8 @@ from eddyline.drift.calendar import Calendar
 
 #: Days are numbered from Monday. Those up to this one are alike, unless their events say otherwise.
 _FRIDAY = 4
-#: A workday with under this share of the busiest one's events is closed, and like no other.
-_CLOSED = 0.5
+#: A day with under this share of a workday's events is closed, and like no other.
+CLOSED = 0.5
 
 
 class Peers(NamedTuple):
@@ -55,8 +55,6 @@ def find_peers(calendar: Calendar, phases: Integers, events: Floats, *, growing:
     if empty and events.any() and calendar.window >= DAY:  # rows on a day that usually has none
         of_columns[np.isin(of_rate, empty)] = len(pools)
         pools.append(np.flatnonzero(events))
-    if will_be_weekly:  # a business may be closed on any weekday that hasn't been seen
-        of_rate[~np.isin(day, day[phases])] = -1
     return Peers(pools, of_columns, of_rate)
 
 
@@ -66,5 +64,5 @@ def _kinds_of_day(days: Integers, hours: Integers, events: Floats) -> Integers:
     usual = np.bincount(days, usual_by_hour[hours], minlength=7)
     activity = np.bincount(days, events, minlength=7) / np.where(usual, usual, 1)
     kinds = np.maximum(np.arange(7), _FRIDAY)
-    is_closed = (usual > 0) & (activity < _CLOSED * activity[: _FRIDAY + 1].max())
+    is_closed = (usual > 0) & (activity < CLOSED * activity[: _FRIDAY + 1].max())
     return np.where(is_closed, 7 + np.arange(7), kinds)

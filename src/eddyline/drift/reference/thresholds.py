@@ -71,7 +71,7 @@ class Levels(NamedTuple):
     allowance: float = 0.0
 
 
-class Tests(NamedTuple):
+class RunningTests(NamedTuple):
     """All that the tests keep, by target."""
 
     #: See `NORM`.
@@ -112,7 +112,7 @@ class Comparands(NamedTuple):
 def judge(
     window: int,
     sides: Comparands,
-    state: Tests,
+    state: RunningTests,
     levels: Levels,
     room: Workspace,
     findings: Records,

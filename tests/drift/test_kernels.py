@@ -1,0 +1,230 @@
+"""Each of drift's kernels against a slow, obvious twin, on random input."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
+
+from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.counting import PLAN, Holds, count_runs, gather
+from eddyline.drift.profiles.items import Items, Weighted, pooled_items, thin
+from eddyline.drift.profiles.keys import distinct_in_rows, keys_of, numbers_of, write_scores
+from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.totals import TOTALS
+from eddyline.drift.reference.effects import effect_sizes
+from eddyline.drift.reference.histogram import CELLS, GROUPS, HISTOGRAM, TargetKind, as_matrix
+from eddyline.drift.reference.routine import routine_variation
+from eddyline.drift.reference.spans import NORM, Spans, Workspace, likeliest_start
+from eddyline.drift.reference.statistics import STATISTICS, Statistic, correlation
+from eddyline.drift.reference.thresholds import FINDING, Comparands, Levels, RunningTests, judge
+from tests.watching import start, watch
+
+
+@pytest.fixture(params=range(3))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def table_of(rng, rows):
+    numbers = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows).round(1))
+    words = [f"w{n} w{n + 1} w{2 * n} and so on and on" for n in rng.zipf(1.3, rows) % 900]
+    return pa.table({"x": numbers, "shop_id": rng.zipf(1.5, rows) % 500, "note": words})
+
+
+def profile_of(table, watcher=None):
+    watcher = watcher or start(DriftMonitor, table)
+    watcher.update(watcher.prepare(table), 0, len(table))
+    return watcher._profiler.close()
+
+
+def test_keys_sort_as_their_numbers_do(rng):
+    numbers = rng.standard_cauchy(500) * 10.0 ** rng.integers(-50, 50, 500)
+    np.testing.assert_array_equal(numbers_of(np.sort(keys_of(numbers))), np.sort(numbers))
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 5])
+def test_scores_are_written_as_the_positive_or_the_likeliest_class(rng, outputs):
+    scores = rng.random((50, outputs))
+    block = np.zeros((2, 60), np.uint64)
+    write_scores(scores, block, 10)
+    expected = scores[:, 1] if outputs == 2 else scores.max(axis=1)
+    np.testing.assert_array_equal(numbers_of(block[0, 10:]), expected)
+    np.testing.assert_array_equal(block[1, 10:], (scores.argmax(axis=1) + 1) * (outputs > 1))
+
+
+def test_each_row_keeps_its_first_distinct_words(rng):
+    rows = [rng.integers(1, 400, length).tolist() for length in (0, 5, 900, 40)]
+    offsets = np.cumsum([0, *map(len, rows)])
+    found = distinct_in_rows(offsets, np.concatenate(rows).astype(np.uint64))
+    kept = [part.tolist() for part in np.split(found.keys, found.offsets[1:-1])]
+    assert kept == [list(dict.fromkeys(row))[:256] for row in rows]
+
+
+def test_a_block_is_counted_within_each_gate(rng):
+    numbers = np.where(rng.random(300) < 0.2, np.nan, rng.integers(-5, 9, 300))
+    groups = rng.integers(3, size=300).astype(np.uint64)
+    plan = np.array([(0, 1, 2, Holds.NUMBERS), (1, -1, 0, Holds.CATEGORIES)], PLAN)
+    keys = np.empty((2, 300), np.uint64)
+    totals = np.zeros(2, TOTALS)
+    gather(np.array([keys_of(numbers), groups]), plan, keys, totals)
+    items = count_runs(np.sort(keys).ravel(), np.array([300, 600]), plan, totals)
+
+    inside = numbers[(groups == 2) & ~np.isnan(numbers)]
+    counts = Counter(inside.tolist())
+    spread = (inside.mean(), inside.var() * len(inside))
+    extremes = (min(counts), max(counts), counts[min(counts)], counts[max(counts)])
+    expected = (np.sum(groups == 2), len(inside), *spread, 0, len(inside), *extremes)
+    assert totals[0].item() == pytest.approx(expected)
+    assert dict(zip(numbers_of(items.of(0).keys), items.of(0).weights, strict=True)) == counts
+    assert items.of(1).weights.tolist() == np.bincount(groups.astype(int))[1:].tolist()
+
+
+def weighted(rng, count):
+    keys = np.unique(rng.integers(1, 3 * count + 2, count)).astype(np.uint64)
+    return Weighted(keys, rng.integers(1, 30, len(keys)).astype(np.float32))
+
+
+def test_thinning_keeps_every_running_total_to_within_a_step(rng):
+    items = Items.stacked([weighted(rng, count) for count in (10, 0, 900)])
+    thinned = thin(items, 50, 7)
+    np.testing.assert_array_equal(thinned.of(0), items.of(0))
+    whole = items.of(2)
+    kept = thinned.of(2)
+    running = np.array([kept.weights[kept.keys <= key].sum() for key in whole.keys])
+    assert len(kept.keys) <= 50
+    assert np.abs(running - whole.weights.cumsum()).max() <= whole.weights.sum() / 50
+
+
+def test_pooling_adds_up_the_weights_of_each_key(rng):
+    parts = [Items.stacked([weighted(rng, 40) for _ in range(count)]) for count in (3, 2, 3)]
+    pooled = pooled_items(parts, np.array([True, False, True]))
+    for channel in (0, 2):
+        counters = (Counter(dict(zip(*part.of(channel), strict=True))) for part in parts)
+        assert list(zip(*pooled.of(channel), strict=True)) == sorted(
+            sum(counters, Counter()).items()
+        )
+    assert not len(pooled.of(1).keys)
+
+
+def test_a_window_is_counted_into_the_cells_of_each_kind_of_target(rng):
+    watcher = watch(table_of(rng, 2500), window="500", reference="2000").watch
+    binning = watcher._reference.binning
+    profile = profile_of(table_of(rng, 400), watcher)
+    histograms = binning.histograms([ClosedWindow(0, 0, 1.0, profile)], np.arange(len(binning)))[0]
+    assert histograms[["rows", "size"]][0].item() == (1, 400)
+    assert set(binning.targets["kind"]) == set(range(TargetKind.NUMBER_PAIR + 1))
+
+    def groups_of(target):
+        keys = profile.sample[target["source"]]
+        return np.where(keys, np.searchsorted(target["groups"], keys), -1)
+
+    for index, (target, histogram) in enumerate(zip(binning.targets, histograms, strict=True)):
+        keys, weights = profile.items.of(target["channel"])
+        weights = weights * histogram["size"] / max(weights.sum(), 1)
+        edges = target["edges"][: target["edge_count"]]
+        cells = histogram["cells"]
+        if target["kind"] == TargetKind.NUMBER:
+            assert cells == pytest.approx(np.bincount(np.searchsorted(edges, keys), weights, CELLS))
+            mean = target["origin"] + target["scale"] * histogram["total"] / histogram["present"]
+            assert mean == pytest.approx(np.average(numbers_of(keys), weights=weights), abs=1e-5)
+        elif target["kind"] == TargetKind.NUMBER_PAIR:
+            down, across = map(groups_of, binning.targets[[target["first"], target["second"]]])
+            joint = (down * GROUPS + across)[(down >= 0) & (across >= 0)]
+            np.testing.assert_array_equal(cells, np.bincount(joint, minlength=CELLS))
+        elif target["channel"] >= 0:
+            own = [weights[keys == edge].sum() for edge in edges]
+            assert cells[: len(edges)] == pytest.approx(own, rel=1e-4)
+            assert cells.sum() == pytest.approx(weights.sum(), rel=1e-4)
+        if target["kind"] in (TargetKind.CATEGORY, TargetKind.WORDS):
+            new = weights[~np.isin(keys, binning.known.of(index).keys)].sum()
+            assert (histogram["new"], histogram["buckets"].sum()) == pytest.approx((new, new), 1e-4)
+
+
+def test_effect_sizes_are_those_of_the_deciles_of_both_sides(rng):
+    first = 1e-3 + rng.normal(size=500)
+    second = rng.normal(0.4, 1.5, 500)
+    profiles = (profile_of(pa.table({"x": side})) for side in (first, second))
+    (effect,) = effect_sizes(*profiles, np.zeros(1, np.int64))
+    deciles = np.quantile(np.append(first, second), np.arange(1, 10) / 10)
+    p, q = (np.bincount(np.searchsorted(deciles, side)) / 500 for side in (first, second))
+    assert effect["psi"] == pytest.approx((p - q) @ np.log(p / q), rel=0.15)
+    assert effect["jensen_shannon"] == pytest.approx(jensenshannon(p, q, 2), rel=0.08)
+    assert effect["wasserstein"] == pytest.approx(stats.wasserstein_distance(first, second))
+
+
+def test_the_correlation_of_a_table_is_that_of_its_rows(rng):
+    down = rng.integers(GROUPS, size=500)
+    across = np.minimum(down + rng.integers(4, size=500), GROUPS - 1)
+    table = np.bincount(down * GROUPS + across, minlength=CELLS).astype(float)
+    assert correlation(table) == pytest.approx(np.corrcoef(down, across)[0, 1])
+
+
+def rates(events, windows=1):
+    histograms = np.zeros(len(events), HISTOGRAM)
+    histograms["size"] = events
+    histograms["rows"] = windows
+    return histograms
+
+
+def rate_measure(events, windows, usual, reference_windows):
+    """The G test of two Poisson counts, as a distance and its unit."""
+    counts = np.array([events, usual * reference_windows])
+    expected = counts.sum() * np.array([windows, reference_windows]) / (windows + reference_windows)
+    unit = (1 / windows + 1 / reference_windows) * (windows + reference_windows) / counts.sum()
+    return 2 * counts @ np.log(counts / expected) * unit, unit
+
+
+def test_the_likeliest_start_is_that_of_the_run_with_the_greatest_deviance(rng):
+    events = rng.poisson(np.where(np.arange(20) >= 13, 115, 100))
+    expected = rates([2800] * 20, 28)
+    arguments = (rates(events), expected, 28.0, Spans.empty(1), Workspace.of([1]))
+    first = likeliest_start(int(TargetKind.RATE), int(Statistic.EVENT_RATE), *arguments)
+    measures = [rate_measure(events[n:].sum(), 20 - n, 100, 28) for n in range(20)]
+    assert first == np.argmax([distance / unit for distance, unit in measures])
+
+
+def test_routine_variation_is_the_mean_square_of_what_noise_leaves(rng):
+    events = rng.poisson(1000 * rng.lognormal(0, 0.2, 28))
+    observed = rates(events)
+    others = rates(events.sum() - events, 27)
+    norms = np.array([(28, 0, 0, 0, 1, 0)], NORM)
+    kinds = np.array([TargetKind.RATE])
+    found = routine_variation(kinds, observed[:, None], others[:, None], norms, Workspace.of([1]))
+    distance, unit = np.transpose([rate_measure(n, 1, (events.sum() - n) / 27, 27) for n in events])
+    excess = np.sum(np.maximum(distance - unit, 0) ** 2) - 4 * np.sum(unit**2)
+    assert found[0, 0, Statistic.EVENT_RATE] == pytest.approx((excess / 3 / 28) ** 0.5, rel=1e-4)
+
+
+def test_windows_and_spans_are_judged_against_noise_routine_variation_and_the_least_effect(rng):
+    events = rng.poisson(np.repeat([100, 140, 165, 300], 8))
+    routine = np.full((1, 2, STATISTICS), 0.001)
+    tests = RunningTests(np.array([(28, 0, 9, 25, 1.2, 0)], NORM), routine, *Spans.empty(1, 2))
+    levels = Levels(2.5, 4.0, 0.02)
+    targets = start(DriftMonitor, pa.table({"x": [0.5]}))._reference.binning.targets
+
+    def plain(first, stop):
+        distance, unit = rate_measure(events[first:stop].sum(), stop - first, 100, 28)
+        thresholds = []
+        for z, tail in ((2.5, 9), (4.0, 25)):
+            noise_tail = unit * ((7 / 9 + z * (2 / 9) ** 0.5) ** 3 - 1)
+            thresholds.append(
+                1.2 * (unit + 0.001 + np.hypot(noise_tail, 0.001 * (tail - 1)) + 0.06)
+            )
+        return sum(distance > each for each in thresholds), (distance / thresholds[1]) ** 0.5
+
+    warnings = span_start = 0
+    for window in range(len(events)):
+        findings = np.zeros(1, FINDING)
+        sides = Comparands(targets, rates(events[window : window + 1]), rates([2800], 28))
+        highest = judge(window, sides, tests, levels, Workspace.of([1, 4]), findings)
+        level, strength = plain(window, window + 1)
+        warnings = warnings + 1 if level else 0
+        level = 2 if warnings >= 3 else level
+        if level < 2 and window % 4 == 3:
+            level, strength = max((level, strength), plain(span_start, window + 1))
+        span_start = window + 1 if level == 2 or window % 4 == 3 else span_start
+        assert (highest, findings["strength"][0]) == (level, pytest.approx(strength))
+    assert not as_matrix(tests.seen).any()
