@@ -61,7 +61,10 @@ def test_numbers_of_every_length_are_read_as_the_plain_twin_reads_them(write, re
     def digits(fewest, most):
         return "".join(draw.choices("0123456789", k=draw.randint(fewest, most)))
 
-    pairs = [f"{digits(1, 9)}:{digits(1, 10)}.{digits(0, 10)}" for _ in range(6000)]
+    def exponent():
+        return draw.choice(["", f"e-{digits(1, 3)}", f"e+0{digits(1, 1)}"])
+
+    pairs = [f"{digits(1, 9)}:{digits(1, 10)}.{digits(0, 26)}{exponent()}" for _ in range(6000)]
     lines = [" ".join(["1", *pairs[start : start + 3]]) for start in range(0, len(pairs), 3)]
     assert rows_of(read(write("\n".join(lines), "a.svm"))) == list(map(plainly_parsed, lines))
 

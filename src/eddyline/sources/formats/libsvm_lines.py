@@ -14,10 +14,15 @@ from eddyline.sources.parsing.eight_digits import leading_digits
 ROW_LINE, BLANK_LINE, BAD_LINE = range(3)
 
 _SPACE, _LINE_FEED, _HASH, _COLON, _POINT, _Q, _I, _D = b" \n#:.qid"
+_ZERO, _NINE, _E, _MINUS = b"09e-"
 #: As many digits as one 64-bit word holds are read at once.
 _WORD_DIGITS = 8
-_TENS = 10 ** np.arange(_WORD_DIGITS + 1)
-_LONGEST_PAIR = len(" 12345678:12345678.12345678\n")
+_FRACTION_WORDS = 3
+#: The powers of ten that a float holds exactly.
+_TENS = np.array([float(10**power) for power in range(23)])
+#: How far reading a pair may look: the index, the units, the fraction and the exponent, each in
+#: whole words and with the marks between them.
+_LONGEST_PAIR = (_FRACTION_WORDS + 3) * _WORD_DIGITS + len(" :.e-")
 _LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
@@ -85,21 +90,35 @@ def parse_lines(data: NDArray[np.uint8], rows: LibsvmRows) -> int:
 
 @inline
 def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
-    """Read a pair in the usual form, ` 17:0.25`, and say where it ends: at `at` if it isn't one."""
+    """Read a pair in a usual form, such as ` 17:0.25` or ` 17:2.5e-01`, and say where it ends.
+
+    That is at `at` if it isn't one.
+    """
     if byte_at(data, at) != _SPACE or at + _LONGEST_PAIR > len(data):
         return at, 0.0, 0.0
     places, index = leading_digits(data, at + 1, _WORD_DIGITS)
     colon = at + 1 + places
-    units, mantissa = leading_digits(data, colon + 1, _WORD_DIGITS)
+    units, whole = leading_digits(data, colon + 1, _WORD_DIGITS)
     end = colon + 1 + units
+    digits = float(whole)
     decimals = 0
     if byte_at(data, end) == _POINT:
-        decimals, fraction = leading_digits(data, end + 1, _WORD_DIGITS)
-        end += 1 + decimals
-        mantissa = mantissa * _TENS[decimals] + fraction
-    if byte_at(data, colon) != _COLON or byte_at(data, end) > _SPACE or not (places and units):
+        end += 1
+        for _ in range(_FRACTION_WORDS):
+            count, fraction = leading_digits(data, end, _WORD_DIGITS)
+            digits = digits * _TENS[count] + fraction
+            decimals += count
+            end += count
+            if not _ZERO <= byte_at(data, end) <= _NINE:
+                break
+    if byte_at(data, end) == _E and byte_at(data, end + 1) == _MINUS:
+        count, exponent = leading_digits(data, end + 2, 2)
+        decimals += exponent
+        end += 2 + count if count else 0
+    ends_well = byte_at(data, colon) == _COLON and byte_at(data, end) <= _SPACE
+    if not (ends_well and places and units and decimals < len(_TENS)):
         return at, 0.0, 0.0
-    return end, float(index), mantissa / _TENS[decimals]
+    return end, float(index), digits / _TENS[decimals]
 
 
 @inline
