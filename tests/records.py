@@ -6,7 +6,7 @@ import pyarrow as pa
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.incidents.records import Evidence, Incident, Signal
+from eddyline.drift.incidents.records import Evidence, Harm, Incident, Signal
 from eddyline.loop.record import Record
 from eddyline.loop.window_log import SCHEMA
 from eddyline.models.metrics import Calibration
@@ -23,7 +23,7 @@ def windows(starts, length, *, loss=0.3, expected=0.3, columns=("price", "countr
         [pa.array(list(columns) * count, pa.string()), *sizes], fields=list(signal)
     )
     labelled = loss is not None
-    return pa.table(
+    table = pa.table(
         {
             "start": starts,
             "end": starts + length,
@@ -38,6 +38,9 @@ def windows(starts, length, *, loss=0.3, expected=0.3, columns=("price", "countr
         },
         SCHEMA,
     )
+    ratio = pa.array(np.broadcast_to(loss, count) / 0.5) if labelled else pa.nulls(count, "double")
+    estimate = pa.array([expected and expected / 0.5] * count, "double")
+    return table.append_column("loss_ratio", ratio).append_column("estimated_loss_ratio", estimate)
 
 
 def record(count=100, length=DAY, *, timezone="UTC", timed=True, history=None, **fields):
@@ -65,6 +68,13 @@ def record(count=100, length=DAY, *, timezone="UTC", timed=True, history=None, *
             **fields,
         }
     )
+
+
+def harmful(number, day, *, days=3, course="passed", **fields):
+    """The loss ratio goes from 60% to 90%."""
+    start = START + day * DAY
+    harm = Harm("loss_ratio", 0.6, 0.9, start, start + (days or 3) * DAY, start + DAY, course)
+    return incident(number, day, days=days, status="confirmed", harm=harm, **fields)
 
 
 def incident(number, day, *, days=3, column="price", signals=1, **fields):

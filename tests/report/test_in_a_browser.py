@@ -5,7 +5,7 @@ import pytest
 from eddyline.base.notebook import framed
 from eddyline.base.units import DAY
 from eddyline.report.run import render_run
-from tests.records import HOSTILE, START, incident, record
+from tests.records import HOSTILE, START, harmful, incident, record
 
 FLAGS = [
     "--disable-gpu",
@@ -28,7 +28,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def report():
-    incidents = [incident(n, 12 * n, column=HOSTILE, status="confirmed") for n in range(1, 8)]
+    incidents = [harmful(n, 12 * n, column=HOSTILE) for n in range(1, 8)]
     model = {"kind": "auto", "bytes": 9, "top_features": [{"feature": HOSTILE, "weight": 1.0}]}
     return render_run(
         record(
@@ -97,7 +97,7 @@ def test_on_a_phone_every_chart_draws_and_text_stays_text(visit, report):
     page.click("#signals summary")
     page.click("#incidents a[href='#incident-7']")
     charts = page.locator(".chart:visible").all()
-    assert len(charts) == 7
+    assert len(charts) == 8
     for chart in charts:
         chart.scroll_into_view_if_needed()
         chart.locator(".main-svg").first.wait_for()
@@ -115,3 +115,51 @@ def test_links_work_inside_a_notebooks_frame(visit, report):
     frame.locator("#incidents a[href='#incident-2']").click()
     frame.locator("#incident-2[open] .drawn").first.wait_for()
     assert frame.locator("details[open]").count() == 1
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_marks_of_neighbouring_incidents_each_lead_to_their_own(visit, width):
+    crowded = [incident(n, 40 + n // 2) for n in range(1, 7)]
+    page = visit(render_run(record(incidents=crowded)), width)
+    chart = page.locator("#course .chart.drawn")
+    for number in (2, 3, 6):
+        chart.scroll_into_view_if_needed()
+        mark = centre(chart.locator(".textpoint", has_text=str(number)).first)
+        page.mouse.move(*mark)
+        chart.locator(".hovertext", has_text=f"Incident {number}").wait_for()
+        page.mouse.click(*mark)
+        page.locator(f"#incident-{number}[open]").wait_for()
+        page.wait_for_timeout(350)  # or the next click would make a double one
+    assert page.locator(".panel[open]").count() == 3
+
+
+def test_the_address_opens_its_panel(visit, report):
+    page = visit(report)
+    page.evaluate("location.hash = 'incident-4'")
+    page.locator("#incident-4[open]").wait_for()
+    page.evaluate("location.hash = 'incident-5'")
+    page.locator("#incident-5[open]").wait_for()
+    page.evaluate("document.querySelector('#incident-4').open = false; history.back()")
+    page.locator("#incident-4[open]").wait_for()
+
+
+def test_printing_draws_every_chart_and_opens_every_panel(visit, report):
+    page = visit(report)
+    page.evaluate(
+        """addEventListener("beforeprint", () => window.printed = [
+            document.querySelectorAll(".chart:not(:has(.main-svg .cartesianlayer .subplot))").length,
+            document.querySelectorAll("details:not([open])").length,
+        ])"""
+    )
+    page.pdf()
+    assert page.evaluate("window.printed") == [0, 0]
+    assert page.locator("details[open]").count() == 0
+
+
+def test_a_dark_page_has_dark_charts_and_each_chart_has_words(visit, report):
+    page = visit(report)
+    page.emulate_media(color_scheme="dark")
+    page.locator("#course .xtick text[style*='rgb(147, 160, 173)']").first.wait_for()
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 24, 31)"
+    alternatives = page.eval_on_selector_all(".chart", "all => all.map(chart => chart.ariaLabel)")
+    assert len(alternatives) > 20 and all(len(words) > 30 for words in alternatives)

@@ -1,3 +1,4 @@
+import html
 import re
 from dataclasses import replace
 
@@ -7,59 +8,62 @@ import pytest
 from eddyline.base.units import DAY, HOUR
 from eddyline.loop.trial import Trial
 from eddyline.report.run import render_run, write_run
-from eddyline.report.wording import health
-from tests.records import START, incident, record
+from tests.records import START, harmful, incident, record
 
 MODEL = {"kind": "auto", "bytes": 1024, "top_features": [{"feature": "price", "weight": -0.5}]}
 WORSE_FROM_DAY_50 = {"loss": np.repeat([0.3, 0.45], 50)}
 
 
+def text_of(page):
+    body = re.sub(r"<(script|style).*?</\1>", "", page, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
+
+
 def words(made):
-    body = re.sub(r"<(script|style).*?</\1>", "", render_run(made), flags=re.DOTALL)
-    return " ".join(re.sub("<[^>]+>", " ", body).replace("&#39;", "'").split())
+    return text_of(render_run(made))
 
 
-@pytest.mark.parametrize(
-    ("made", "word"),
-    [
-        (record(), "Healthy"),
-        (record(history={"loss": None}), "Steady"),
-        (record(history={"state": "reference"}), "Not watched yet"),
-        (record(history={"loss": np.repeat([0.3, 0.6], [90, 10])}), "Needs attention"),
-        (record(incidents=[incident(1, 97, days=None, status="pending")]), "Changing"),
-        (record(incidents=[incident(1, 97, days=None, status="confirmed")]), "Needs attention"),
-        (record(incidents=[incident(1, 50, status="confirmed")]), "Healthy"),
-        (
-            record(history=WORSE_FROM_DAY_50, incidents=[incident(1, 50, status="confirmed")]),
-            "Weaker than it was",
-        ),
-    ],
-)
-def test_health_is_that_of_the_end_of_the_stream(made, word):
-    assert health(made).word == word
+def test_the_page_leads_with_health_and_what_needs_action():
+    incidents = [
+        harmful(1, 30),
+        harmful(2, 90, days=None, course="lasting"),
+        incident(3, 95, days=None, acknowledged_severity=0.0),
+    ]
+    header = words(record(incidents=incidents)).partition("Over the whole stream")[0]
+    assert "Degraded Incident 2 is lasting harm" in header
+    assert "Incident 2 : Look for a fault in the data." in header
+    assert "Incident 1" not in header and "Incident 3" not in header
 
 
 def test_a_panel_gives_the_cost_and_what_retraining_did():
-    harmful = incident(1, 50, days=9, status="confirmed", retrained_at=START + 55 * DAY)
+    repaired = harmful(1, 50, days=5, course="repaired", retrained_at=START + 55 * DAY)
     trial = Trial(1, START + 52 * DAY, START + 55 * DAY, "promoted", 0.125)
     text = words(
-        record(history=WORSE_FROM_DAY_50, incidents=[harmful], model=MODEL, trials=[trial])
+        record(history=WORSE_FROM_DAY_50, incidents=[repaired], model=MODEL, trials=[trial])
     )
-    assert "log loss went from 0.300 to 0.450 (+50%)" in text
+    assert "loss rose from 60% to 90% of the base rate's, 2024-02-20 to 2024-02-24" in text
     assert "was 12.5% lower than the model's. It took over 2024-02-25." in text
 
 
-def test_a_quantity_is_judged_by_rmse():
-    scores = {"rmse": 0.6, "baseline_rmse": 0.7, "mae": 0.4}
-    made = record(history={"loss": np.repeat([0.04, 0.25], 50)}, task="regress", progressive=scores)
-    text = words(replace(made, incidents=[incident(1, 50)]))
-    assert "RMSE went from 0.200 to 0.500 (+150%), while that of the mean" in text
-
-
-def test_without_labels_the_expected_loss_is_marked_as_an_estimate():
+def test_without_labels_the_cost_is_marked_as_an_estimate():
     text = words(record(history={"loss": None}, incidents=[incident(1, 50)]))
-    assert "Expected log loss over time" in text
-    assert "This is an estimate, and it can't see a change in the label's rule." in text
+    assert "The model's estimated loss" in text
+    assert "from the scores alone, and can't see a change in the label's rule." in text
+
+
+def test_no_line_says_only_that_something_is_unknown():
+    text = words(record(history={"loss": None, "expected": None}, incidents=[incident(1, 50)]))
+    assert "Cost" not in text and "Retraining" not in text
+
+
+def test_versions_and_columns_that_raise_no_alarm_are_listed():
+    versions = [
+        {"number": 1, "start": START, "reason": "start", "rows": 0},
+        {"number": 2, "start": START + 9 * DAY, "reason": "promoted", "rows": 900},
+    ]
+    text = words(record(versions=versions, unwatched={"visit": "an id"}, muted=["price"]))
+    assert "2 2024-01-10 promoted 900" in text
+    assert "visit an id price muted" in text
 
 
 def test_plain_data_without_times_gets_its_row_counts():

@@ -37,4 +37,6 @@ def calibration_chart(calibration: Calibration, task: str | None) -> Markup:
         "showlegend": False,
         "margin": {"t": 8},
     }
-    return chart(traces, layout, height=330)
+    pairs = (f"{p:.3g}: {o:.3g}" for p, o in zip(predicted, observed, strict=True))
+    alt = f"What was observed, for each level of prediction. {'; '.join(pairs)}."
+    return chart(traces, layout, alt=alt, height=330)

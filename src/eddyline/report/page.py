@@ -82,6 +82,13 @@ def clipped(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def with_code(text: str) -> Markup:
+    """A sentence with what it has in backticks set as code."""
+    pieces = enumerate(text.split("`"))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(piece) if n % 2 else piece for n, piece in pieces)
+
+
 def told_apart(names: Sequence[str], longest: int) -> list[str]:
     """Short labels, which differ where the names do.
 
@@ -153,5 +160,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(chart=chart, plotly_script=_plotly_script)
-    environment.filters.update(number=number, clipped=clipped, told_apart=told_apart)
+    environment.filters.update(
+        number=number, clipped=clipped, told_apart=told_apart, with_code=with_code
+    )
     return environment

@@ -66,7 +66,8 @@ def _trade_off(facts: Facts, values: list[float | None], axis: Spec) -> Markup:
         "yaxis": axis,
         "shapes": [quiet | tint],
     }
-    return chart(traces, layout, height=330)
+    alt = f"{axis['title']['text']} against {title}, for each setting. The table has the figures."
+    return chart(traces, layout, alt=alt, height=330)
 
 
 def _placed(points: list[Facts]) -> Spec:

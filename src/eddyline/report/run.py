@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from eddyline.base.files import PathLike
 from eddyline.base.units import counted, format_bytes
 from eddyline.loop.record import Record
-from eddyline.report.course_chart import course_chart
+from eddyline.report import wording
 from eddyline.report.incidents import panels
+from eddyline.report.main_chart import main_chart
 from eddyline.report.model_charts import calibration_chart
 from eddyline.report.page import number, render_page, write_page
 from eddyline.report.signal_charts import heat_map, strength_chart
-from eddyline.report.timeline import Timeline, moment
-from eddyline.report.wording import Vocabulary, health
+from eddyline.report.timeline import Timeline, moment, period
 
 #: The charts of signals show the columns that alarmed most.
 MOST_COLUMNS = 24
@@ -32,32 +32,48 @@ def write_run(record: Record, path: PathLike) -> None:
     write_page(path, "run.html", **_context(record))
 
 
+def render_live(record: Record | None, status: dict[str, Any]) -> str:
+    """A service's page, given its `/status`. There is no record until its watch has begun."""
+    if record is None:
+        return render_page("waiting.html", status=status)
+    return render_page("run.html", **_context(record) | {"status": status})
+
+
 def _context(record: Record) -> dict[str, Any]:
-    timeline, calibration = Timeline(record.windows, record.calendar), record.calibration
+    timeline = Timeline(record.windows, record.calendar)
     columns = timeline.columns[:MOST_COLUMNS]
+    calibration = record.calibration
     calibrated = calibration is not None and len(calibration.rows) > 1
+    urgent = filter(wording.needs_action, reversed(record.incidents))
+    unwatched = record.unwatched | dict.fromkeys(record.muted, "muted")
     return {
         "record": record,
+        "status": None,
+        "wording": wording,
         "moment": partial(moment, calendar=record.calendar),
-        "health": health(record),
-        "tiles": _tiles(record),
+        "period": partial(period, calendar=record.calendar),
+        "urgent": sorted(urgent, key=lambda incident: incident.status != "confirmed"),
+        "tiles": [*_score_tiles(record), *_watch_tiles(record)],
         "notes": _notes(record),
         "timeline": timeline,
-        "course": course_chart(record, timeline) if timeline.size else None,
+        "main": main_chart(record, timeline) if timeline.size else None,
         "panels": panels(record),
         "heat_map": heat_map(timeline, columns) if columns else None,
         "signals": [(column, strength_chart(timeline, [column], 120)) for column in columns],
+        "versions": _versions(record),
+        "unwatched": [{"column": name, "why": why} for name, why in unwatched.items()],
         "calibration": calibration and calibrated and calibration_chart(calibration, record.task),
         "model": record.model or {},
     }
 
 
-def _tiles(record: Record) -> list[Tile]:
-    terms, scores, counts = Vocabulary.of(record), record.progressive, record.window_counts()
+def _score_tiles(record: Record) -> list[Tile]:
+    scores = record.progressive
     tiles = []
-    if scores.get(terms.key) is not None:
-        rival = f"{terms.rival}: {number(scores[f'baseline_{terms.key}'])}"
-        tiles.append(Tile(terms.loss_title, number(scores[terms.key]), rival))
+    for key, name, rival in (("log_loss", "Log loss", "base rate"), ("rmse", "RMSE", "the mean")):
+        if scores.get(key) is not None:
+            remark = f"{rival}: {number(scores[f'baseline_{key}'])}"
+            tiles.append(Tile(name, number(scores[key]), remark))
     if (auc := scores.get("auc")) is not None:
         precision = number(scores["average_precision"])
         tiles.append(Tile("AUC", number(auc), f"avg. precision: {precision}"))
@@ -65,10 +81,13 @@ def _tiles(record: Record) -> list[Tile]:
         tiles.append(Tile("Error", f"{error:.1%}", "of labelled rows"))
     elif (error := scores.get("mae")) is not None:
         tiles.append(Tile("Mean absolute error", number(error), ""))
-    confirmed = sum(incident.status == "confirmed" for incident in record.incidents)
+    return tiles
+
+
+def _watch_tiles(record: Record) -> list[Tile]:
+    counts = record.window_counts()
     unended = sum(incident.end is None for incident in record.incidents)
-    remark = f"{confirmed:,} raised the loss" if record.labelled_rows else f"{unended:,} still open"
-    tiles.append(Tile("Incidents", number(len(record.incidents)), remark))
+    tiles = [Tile("Incidents", number(len(record.incidents)), f"{unended:,} still open")]
     if record.model:
         promoted = sum(trial.outcome == "promoted" for trial in record.trials)
         tiles.append(Tile("Retrains", number(promoted), f"policy: {record.policy}"))
@@ -76,7 +95,21 @@ def _tiles(record: Record) -> list[Tile]:
     else:
         compared = f"of {counts['compared']:,} compared"
         tiles.append(Tile("Windows in alarm", number(counts["alarm"]), compared))
-    return [*tiles, Tile("Rows", number(record.rows), f"in {counts['total']:,} windows")]
+    return [*tiles, Tile("Rows", number(record.rows), f"in {counted(counts['total'], 'window')}")]
+
+
+def _versions(record: Record) -> list[dict[str, Any]]:
+    """The latest first. One version alone says nothing."""
+    rows = [
+        {
+            "version": version["number"],
+            "from": moment(version["start"], record.calendar),
+            "saved because": version["reason"],
+            "rows learned": version["rows"],
+        }
+        for version in reversed(record.versions)
+    ]
+    return rows if len(rows) > 1 else []
 
 
 def _notes(record: Record) -> list[str]:
@@ -90,6 +123,7 @@ def _notes(record: Record) -> list[str]:
         kept_from = moment(record.kept_from, record.calendar)
         notes.append(f"Windows and incidents that had ended by {kept_from} are no longer kept.")
     left_out = {
+        "Dropped by the topic before they were read": record.lost_messages,
         "Skipped, since they couldn't be read": record.skipped_rows,
         "Not watched, for coming after their window closed": record.late_rows,
         "Not watched, for a date far from the rest": record.stray_rows,

@@ -53,7 +53,9 @@ def heat_map(timeline: Timeline, columns: list[str]) -> Markup:
         "margin": {"t": 6},
     }
     traces = [cells | heat, *([cells | waiting] if rebuilding.any() else [])]
-    return chart(traces, layout, height=60 + 22 * len(columns))
+    alarmed = [name for name, row in zip(columns, strengths >= 1, strict=True) if row.any()]
+    alt = f"Each column's strongest signal over time. Past its threshold: {_listed(alarmed)}."
+    return chart(traces, layout, alt=alt, height=60 + 22 * len(columns))
 
 
 def strength_chart(
@@ -64,7 +66,7 @@ def strength_chart(
     top = float(np.log10(np.nanmax(strengths, initial=2.0, where=np.isfinite(strengths)))) + 0.15
     traces = [
         {
-            "name": clipped(column, 24),
+            "name": name,
             "x": timeline.x,
             "y": rounded(np.maximum(strengths[row], 0.01), 3),
             "customdata": rounded(psi[row], 2),
@@ -75,7 +77,7 @@ def strength_chart(
             + ("<br>PSI %{customdata}" if np.isfinite(psi[row]).any() else "")
             + "<extra></extra>",
         }
-        for row, (column, colour) in enumerate(zip(columns, cycle(PALETTE)))
+        for row, (name, colour) in enumerate(zip(told_apart(columns, 24), cycle(PALETTE)))
     ]
     threshold = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
     layout = {
@@ -85,7 +87,10 @@ def strength_chart(
         "showlegend": legend,
         "margin": {"t": 6},
     }
-    return chart(traces, layout, height=height)
+    peaks = np.nanmax(strengths, axis=1, initial=0)
+    reached = [f"{name} {peak:.1f}" for name, peak in zip(columns, peaks, strict=True)]
+    alt = f"Signals over time. At their highest, as multiples of the threshold: {_listed(reached)}."
+    return chart(traces, layout, alt=alt, height=height)
 
 
 def evidence_chart(evidence: Evidence) -> Markup:
@@ -114,7 +119,14 @@ def evidence_chart(evidence: Evidence) -> Markup:
         "showlegend": False,
         "margin": {"t": 4},
     }
-    return chart(traces, layout, height=40 + 22 * len(rows))
+    shares = zip(evidence.bins, evidence.before, evidence.after, strict=True)
+    moves = [f"{name}: {before:.1%} to {after:.1%}" for name, before, after in shares]
+    alt = f"Share of rows by {evidence.column}, before and during. {_listed(moves)}."
+    return chart(traces, layout, alt=alt, height=40 + 22 * len(rows))
+
+
+def _listed(items: list[str]) -> str:
+    return "; ".join(clipped(item, 90) for item in items) or "none"
 
 
 def _named_rows(names: list[str], longest: int) -> Spec:

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import as_array, as_numbers
+from eddyline.base.columns import as_array, as_numbers, column_or_nulls
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
 from eddyline.drift.calendar import Calendar, wall_clock
+from eddyline.drift.performance.cost import Period, weights_of
 
 _MONDAY = 4 * DAY
 _ROUND_DURATIONS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, *(WEEK << n for n in range(14)))
@@ -22,7 +23,8 @@ class Timeline:
     """Each point is a round stretch of the stream. One empty point stands for each silence."""
 
     def __init__(self, windows: pa.Table, calendar: Calendar, most: int = 400) -> None:
-        self.windows, self.calendar = windows, calendar
+        self.windows = windows
+        self.calendar = calendar
         self.span = Span(_point_length(calendar, len(windows), most), calendar.timed)
         starts, ends = (windows[name].to_numpy() for name in ("start", "end"))
         clock = wall_clock(starts, calendar.timezone) - _MONDAY if calendar.timed else starts
@@ -43,6 +45,10 @@ class Timeline:
     def x(self) -> list[Any]:
         return places(self.edges[:-1], self.calendar)
 
+    @cached_property
+    def middles(self) -> list[Any]:
+        return places(self.edges[:-1] + np.diff(self.edges) // 2, self.calendar)
+
     def axis(self) -> dict[str, Any]:
         margin = (self.edges[-1] - self.edges[0]) // 60
         ends = places([self.edges[0] - margin, self.edges[-1] + margin], self.calendar)
@@ -51,9 +57,16 @@ class Timeline:
         rows = {"hoverformat": ",d", "title": {"text": "row"}, "zeroline": False}
         return {"range": ends, "showgrid": False, **rows}
 
-    def mean(self, name: str, weight: str | None = None) -> Floats:
-        values = as_numbers(self.windows[name])
-        weights = (as_numbers(self.windows[weight]) if weight else 1.0) * ~np.isnan(values)
+    def mean(self, column: str) -> Floats:
+        """At each point, as `cost.mean_of` has it. NaN where the windows lack the figure."""
+        values = as_numbers(column_or_nulls(self.windows, column))
+        return self._mean(values, np.nan_to_num(weights_of(self.windows, column)))
+
+    def mean_rows(self) -> Floats:
+        return self._mean(as_numbers(self.windows["rows"]), np.ones(len(self.windows)))
+
+    def _mean(self, values: Floats, weights: Floats) -> Floats:
+        weights = weights * ~np.isnan(values)
         sums, totals = (
             np.bincount(self.points, part, self.size)
             for part in (np.nan_to_num(values) * weights, weights)
@@ -120,6 +133,17 @@ def moment(time: int, calendar: Calendar) -> str:
     if not calendar.timed:
         return f"row {time:,}"
     return str(places([time], calendar)[0])[:16].replace("T", " ")
+
+
+def period(span: Period, calendar: Calendar) -> str:
+    """A stretch of the stream, for a sentence. Whole days are named by their first and last."""
+    start, end = span
+    if not calendar.timed:
+        return f"rows {start:,} to {end - 1:,}"
+    first, last = moment(start, calendar), moment(end, calendar)
+    if ":" not in first + last:
+        last = moment(end - 1, calendar).partition(" ")[0]
+    return first if first == last else f"{first} to {last}"
 
 
 def _point_length(calendar: Calendar, windows: int, most: int) -> int:

@@ -1,19 +1,27 @@
-"""The report's words: how the model is now, and what each incident cost."""
+"""The report's words for an incident: how it stands, what it cost, and what was done."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-
-from eddyline.base.columns import as_numbers
-from eddyline.base.units import Span
+from eddyline.drift.calendar import Calendar
 from eddyline.drift.incidents.records import Incident
+from eddyline.drift.performance.cost import Cost, Period
+from eddyline.drift.performance.health import State
+from eddyline.drift.performance.judge import ESTIMATE, HARM, LABEL_RATE, MISSING_LABELS
+from eddyline.drift.performance.wording import shown
 from eddyline.loop.record import Record
+from eddyline.models.segments import Segment
 from eddyline.report.page import AMBER, BLUE, MUTED, RED, number
-from eddyline.report.timeline import moment
+from eddyline.report.timeline import moment, period
 
-#: The loss must be this much nearer to the base rate's than it was, for a model to be degraded.
-_DEGRADED = 0.05
+#: The signals that come from labels and scores, and say nothing of any input column.
+OF_THE_MODEL = (HARM, ESTIMATE, LABEL_RATE, MISSING_LABELS)
+
+HEALTH_TONES: dict[State, str] = {
+    "healthy": "good",
+    "degraded": "bad",
+    "changing": "warn",
+    "unknown": "neutral",
+}
 
 
 class Standing(NamedTuple):
@@ -22,136 +30,91 @@ class Standing(NamedTuple):
     colour: str
 
 
+#: By status, the most serious first.
 STANDINGS = {
-    "confirmed": Standing("raised the loss", "bad", RED),
+    "confirmed": Standing("harmed the model", "bad", RED),
     "pending": Standing("awaiting labels", "warn", AMBER),
-    "unconfirmed": Standing("no harm seen", "neutral", MUTED),
     "unlabelled": Standing("data changed", "info", BLUE),
+    "unconfirmed": Standing("harm not shown", "neutral", MUTED),
+}
+
+_COURSES = {
+    "new": "It is too soon to tell whether this will last.",
+    "lasting": "It has lasted.",
+    "passed": "It passed by itself.",
+    "repaired": "Retraining repaired it.",
+    "settled": "The retrained model is sound, and has settled at a lower level.",
+    "accepted": "The lower level was accepted.",
 }
 
 
-class Vocabulary(NamedTuple):
-    """What a task's loss and its baseline are called."""
-
-    key: str
-    loss: str
-    loss_title: str
-    rival: str
-
-    @classmethod
-    def of(cls, record: Record) -> Self:
-        if record.task == "regress":
-            return cls("rmse", "RMSE", "RMSE", "the mean")
-        return cls("log_loss", "log loss", "Log loss", "the base rate")
-
-    def shown(self, loss: Any) -> Any:
-        """Records hold mean squared error, and readers get its root."""
-        return loss**0.5 if self.key == "rmse" else loss
-
-
-class Headline(NamedTuple):
-    """How things stand at the end of the stream."""
-
-    word: str
-    tone: str
-    reason: str
-
-
-def health(record: Record) -> Headline:
-    terms, incidents = Vocabulary.of(record), record.incidents
-    lately, ratio, skill = _latest_skill(record)
-    if ratio is not None and ratio >= 1:
-        return Headline("Needs attention", "bad", f"{lately} the model didn't beat {terms.rival}.")
-    if not record.window_counts()["compared"]:
-        return Headline("Not watched yet", "info", "Give more data, or a shorter --reference.")
-    if harmful := [incident for incident in incidents if incident.status == "confirmed"]:
-        last = harmful[-1]
-        if last.end is None and last.retrained_at is None:
-            reason = f"Incident {last.number} raised the loss and is still open. {skill}"
-            return Headline("Needs attention", "bad", reason)
-        cost = record.cost(replace(last, end=None, retrained_at=None))
-        before = _ratio(cost.loss_before, cost.baseline_loss_before, terms)
-        since = _ratio(cost.loss, cost.baseline_loss, terms)
-        if before and since and ratio and min(since, ratio) > before + _DEGRADED:
-            reason = f"{skill} Before incident {last.number}, that was {1 - before:.0%}."
-            return Headline("Weaker than it was", "warn", reason)
-    if unjudged := [
-        i for i in incidents if i.end is None and i.status in ("pending", "unlabelled")
-    ]:
-        reason = f"Incident {unjudged[-1].number} is open, and no labels say yet whether it harms."
-        return Headline("Changing", "warn", f"{reason} {skill}")
-    if ratio is None:
-        return Headline("Steady", "good", "No change is under way.")
-    return Headline("Healthy", "good", skill)
+def needs_action(incident: Incident) -> bool:
+    is_open = incident.end is None and incident.status != "unconfirmed"
+    return is_open and not (incident.acknowledged or incident.accepted)
 
 
 def action(record: Record, incident: Incident) -> str:
-    """What was done about an incident, in a few words."""
+    """What was done about an incident, or how it stands, in a few words."""
+    trial = record.trial(incident)
+    if incident.accepted:
+        return "accepted"
+    if incident.end is None:
+        return "open, acknowledged" if incident.acknowledged else "still open"
     if incident.retrained_at is not None:
         return f"retrained {moment(incident.retrained_at, record.calendar)}"
-    if trial := record.trial(incident):
-        return "challenger on trial" if trial.outcome == "on trial" else "retraining didn't help"
-    return "model kept" if record.model else "logged"
+    if incident.harm and incident.harm.course == "passed":
+        return "passed by itself"
+    return "retraining didn't help" if trial and trial.outcome == "dropped" else "over"
 
 
-def cost_in_words(record: Record, incident: Incident) -> str:
-    terms, cost = Vocabulary.of(record), record.cost(incident)
-    if cost.loss is not None and cost.baseline_loss is not None:
-        ours = _went(cost.loss_before, cost.loss, terms)
-        theirs = _went(cost.baseline_loss_before, cost.baseline_loss, terms)
-        return f"The model's {terms.loss} {ours}, while that of {terms.rival} {theirs}."
-    if cost.expected_loss is not None:
-        return (
-            f"No labels are in. The log loss that the scores expect "
-            f"{_went(cost.expected_loss_before, cost.expected_loss, terms)}. "
-            "This is an estimate, and it can't see a change in the label's rule."
-        )
-    return "Unknown: that takes a model's scores, and labels."
+def cost_in_words(incident: Incident, cost: Cost) -> str | None:
+    """What follows from the one measure. The panel gives its periods."""
+    if (words := cost.in_words()) is None:
+        return None
+    if incident.harm:
+        meaning = _COURSES[incident.harm.course]
+    elif cost.is_estimate:
+        meaning = "That is from the scores alone, and can't see a change in the label's rule."
+    elif incident.status == "pending":
+        meaning = "More labels will tell whether that is harm."
+    else:
+        meaning = "Labels don't show harm beyond the model's routine ups and downs."
+    return f"The model's {words}. {meaning}"
+
+
+def comparison_in_words(before: Period | None, during: Period | None, calendar: Calendar) -> str:
+    """The two periods that a figure compares. A reference file has no dates."""
+    reference = period(before, calendar) if before else "the reference"
+    return f"{period(during, calendar) if during else 'the incident'}, against {reference}"
+
+
+def inputs_held_still(incident: Incident) -> bool:
+    return bool(incident.harm) and all(s.statistic in OF_THE_MODEL for s in incident.signals)
+
+
+def segment_in_words(segment: Segment, record: Record) -> str:
+    words = f"{segment.name} ({segment.share:.0%} of rows): "
+    if segment.label is not None and segment.label_before is not None:
+        form = "mean" if record.task == "regress" else "share"
+        before, during = (shown(form, rate) for rate in (segment.label_before, segment.label))
+        words += f"{record.label} went from {before} to {during}; "
+    if segment.loss_before is None:
+        return f"{words}loss {number(segment.loss)}, and {number(segment.loss_elsewhere)} elsewhere"
+    return f"{words}loss went from {number(segment.loss_before)} to {number(segment.loss)}"
 
 
 def retraining_in_words(record: Record, incident: Incident) -> str | None:
-    if record.model is None:
-        return None
     trial = record.trial(incident)
     if trial is None:
-        if incident.status != "confirmed":
-            return "None. Only an incident that raises the loss starts a challenger."
-        return f"No challenger was started. The policy is {record.policy}."
+        return None
     began = f"A challenger was started {moment(trial.start, record.calendar)}."
     if trial.gain is not None:
         loss = "squared error" if record.task == "regress" else "log loss"
-        lead = f"{abs(trial.gain):.1%} {'lower' if trial.gain > 0 else 'higher'}"
-        lead = f"{lead} than" if abs(trial.gain) >= 0.0005 else "the same as"
+        size = f"{abs(trial.gain):.1%}"
+        direction = "lower" if trial.gain > 0 else "higher"
+        lead = "the same as" if size == "0.0%" else f"{size} {direction} than"
         began += f" On later labels, its {loss} was {lead} the model's."
     if trial.end is None:
         return f"{began} It is still on trial."
     fate = "It took over" if trial.outcome == "promoted" else "It had no clear win, and was dropped"
     return f"{began} {fate} {moment(trial.end, record.calendar)}."
-
-
-def _latest_skill(record: Record) -> tuple[str, float | None, str]:
-    """The latest labelled stretch, its loss over the baseline's, and a sentence that says so."""
-    calendar, terms = record.calendar, Vocabulary.of(record)
-    labelled, loss, baseline = (
-        as_numbers(record.windows[name]) for name in ("labelled", "loss", "baseline_loss")
-    )
-    known = np.flatnonzero(labelled)
-    latest = known[known > known.max(initial=0) - max(calendar.full_windows // 4, 4)]
-    ours, theirs = labelled[latest] @ loss[latest], labelled[latest] @ baseline[latest]
-    if not theirs:
-        return "", None, ""
-    span = Span(int(latest[-1] - latest[0] + 1) * calendar.window, calendar.timed)
-    lately, ratio = f"In the last {span}", float(terms.shown(ours / theirs))
-    return lately, ratio, f"{lately} the model beat {terms.rival} by {1 - ratio:.0%}."
-
-
-def _ratio(loss: float | None, baseline: float | None, terms: Vocabulary) -> float | None:
-    return float(terms.shown(loss / baseline)) if loss and baseline else None
-
-
-def _went(before: float | None, during: float, terms: Vocabulary) -> str:
-    during = terms.shown(during)
-    if not before:
-        return f"was {number(during)}"
-    before = terms.shown(before)
-    return f"went from {number(before)} to {number(during)} ({during / before - 1:+z.0%})"
