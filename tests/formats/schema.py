@@ -4,11 +4,16 @@
 """
 
 import json
+import pkgutil
 from enum import Enum
+from importlib import import_module
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+import numpy as np
+
+import eddyline
 from eddyline.base.format.file import FORMAT_VERSION
 from eddyline.base.format.kinds import KINDS
 from eddyline.base.format.state import class_of, saved_attributes
@@ -46,7 +51,20 @@ def schema():
         return hint.__name__
 
     kinds = {kind: name(class_of(kind)) for kind in sorted(KINDS)}
-    return {"kinds": kinds, "classes": dict(sorted(classes.items()))}
+    return {"kinds": kinds, "classes": dict(sorted(classes.items())), "records": _records()}
+
+
+def _records():
+    """The fields of each type of record that an array may hold."""
+    modules = pkgutil.walk_packages(eddyline.__path__, "eddyline.")
+    found = {
+        name: [f"{field}: {value[field]}" for field in value.names]
+        for module in modules
+        if not module.name.endswith("__main__")
+        for name, value in vars(import_module(module.name)).items()
+        if isinstance(value, np.dtype) and value.names
+    }
+    return dict(sorted(found.items()))
 
 
 if __name__ == "__main__":
