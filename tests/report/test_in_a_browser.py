@@ -147,7 +147,7 @@ def test_printing_draws_every_chart_and_opens_every_panel(visit, report):
     page = visit(report)
     page.evaluate(
         """addEventListener("beforeprint", () => window.printed = [
-            document.querySelectorAll(".chart:not(:has(.main-svg .cartesianlayer .subplot))").length,
+            document.querySelectorAll(".chart:not(:has(.cartesianlayer .subplot))").length,
             document.querySelectorAll("details:not([open])").length,
         ])"""
     )

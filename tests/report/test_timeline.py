@@ -29,7 +29,7 @@ def test_gathering_keeps_each_peak_and_the_mean():
     strengths = [signals[1]["strength"] for signals in made.windows["signals"].to_pylist()]
     peaks = np.reshape(strengths, (200, 24)).max(axis=1)
     assert timeline.peaks("strength", ["country"])[0] == pytest.approx(peaks)
-    assert timeline.mean("loss", "labelled") == pytest.approx(loss.reshape(200, 24).mean(axis=1))
+    assert timeline.mean("loss") == pytest.approx(loss.reshape(200, 24).mean(axis=1))
 
 
 def test_a_silence_is_one_empty_point():

@@ -60,6 +60,7 @@ def _context(record: Record) -> dict[str, Any]:
         "panels": panels(record),
         "heat_map": heat_map(timeline, columns) if columns else None,
         "signals": [(column, strength_chart(timeline, [column], 120)) for column in columns],
+        "columns": _column_verdicts(record),
         "versions": _versions(record),
         "unwatched": [{"column": name, "why": why} for name, why in unwatched.items()],
         "calibration": calibration and calibrated and calibration_chart(calibration, record.task),
@@ -96,6 +97,16 @@ def _watch_tiles(record: Record) -> list[Tile]:
         compared = f"of {counts['compared']:,} compared"
         tiles.append(Tile("Windows in alarm", number(counts["alarm"]), compared))
     return [*tiles, Tile("Rows", number(record.rows), f"in {counted(counts['total'], 'window')}")]
+
+
+def _column_verdicts(record: Record) -> list[dict[str, Any]]:
+    """For a comparison of two tables. Over many windows, the heat map says more."""
+    if record.window_counts()["compared"] != 1:
+        return []
+    return [
+        {"column": each.column, "verdict": each.verdict, "how": each.reason or "", "PSI": each.psi}
+        for each in record.columns
+    ]
 
 
 def _versions(record: Record) -> list[dict[str, Any]]:
