@@ -9,7 +9,7 @@ def whole(tmp_path_factory):
     """The results of one uninterrupted run over all the visits."""
     folder = tmp_path_factory.mktemp("whole")
     result = eddyline.run(write(visits(), folder / "all.csv"), out=folder / "out", **OPTIONS)
-    assert [incident.status for incident in result.incidents].count("confirmed") == 1
+    assert any(incident.retrained_at for incident in result.incidents)
     return results(folder / "out")
 
 

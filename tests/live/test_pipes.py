@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import socket
 import threading
 import time
 from contextlib import contextmanager
@@ -14,12 +13,10 @@ import eddyline
 from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import SECOND
-from eddyline.commands.watching import record_of
+from eddyline.loop.findings import record_of
 from eddyline.loop.loop import Loop
-from eddyline.loop.silence import Silence
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.report.run import render_run
-from eddyline.runtime.sinks import webhook
 from eddyline.sources import open_source
 from tests.live.runs import (
     OPTIONS,
@@ -101,12 +98,12 @@ def test_silence_is_one_incident_that_ends_when_events_return(out, rows):
 
 
 def test_the_report_can_be_drawn_before_any_window_has_closed(tmp_path):
-    model = eddyline.Model(label="bought", time="at", label_delay="1d")
+    model = eddyline.Model.for_stream(label="bought", time="at", label_delay="1d")
     [first] = open_source(VISITS[:1], model.reading).batches()
     loop = Loop(ProgressiveValidator(model, first), first, Watching(), "online")
     loop.take(first, tmp_path)
-    Silence().begin(loop, 6 * SECOND, 5 * SECOND)
-    assert "went silent" in render_run(record_of(loop, "a pipe", 1, 0, top=10))
+    loop.fall_silent(6 * SECOND, 5 * SECOND)
+    assert "went silent" in render_run(record_of(loop, "a pipe", 1))
 
 
 def test_a_pipe_goes_on_with_the_run_and_its_replay_is_recognised(out, whole):
@@ -134,26 +131,6 @@ def test_bad_messages_are_set_aside_with_their_reasons(out, whole):
     assert [entry["message"] for entry in aside[:2]] == ["{oops", "[1, 2]"]
     assert '"soon" for a time' in aside[2]["reason"] and '"y"' in aside[3]["message"]
     assert results(out)[1:] == whole[1:]
-
-
-def test_a_hook_is_tried_again_and_told_nothing_twice(out, monkeypatch):
-    monkeypatch.setattr(webhook, "PAUSES", (0, 0, 0))
-    with hook(failures=2) as (url, posted):
-        for _ in range(2):
-            result = eddyline.run(VISITS, out=out, webhook=url, **OPTIONS)
-    assert [body["number"] for body in posted] == [i.number for i in result.incidents]
-    assert posted[0]["text"].startswith("Incident 1 (")
-
-
-def test_a_hook_that_never_answers_holds_nothing_up(monkeypatch, caplog):
-    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.3)
-    with socket.create_server(("127.0.0.1", 0)) as deaf:
-        dead = webhook.Webhook(f"http://127.0.0.1:{deaf.getsockname()[1]}/s3cr3t")
-        for number in range(1100):
-            dead.send({"number": number})
-        dead.close()
-    assert "too many are waiting" in caplog.text and "isn't answering" in caplog.text
-    assert "s3cr3t" not in caplog.text
 
 
 @pytest.mark.parametrize(

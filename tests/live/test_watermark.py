@@ -40,7 +40,7 @@ def test_a_partition_is_waited_for_until_it_is_idle():
 def test_a_wild_date_neither_waits_nor_hurries_the_rest():
     watermark = Watermark("at")
     watermark.add(0, rows([1, 2, 9999 * DAY, 9, 8, 20, 21]), 5)
-    assert times(watermark.release([0], 5)) == [1, 2, 9999 * DAY, 8, 9]
+    assert times(watermark.release([0], 5)) == [1, 9999 * DAY, 2, 8, 9]
 
 
 def test_what_is_held_is_bounded(monkeypatch):

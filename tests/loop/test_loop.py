@@ -24,7 +24,7 @@ def stream():
 
 
 def looped(table, folder, policy="online", cuts=(), reload=False, **watching):
-    model = Model("bought", time="time", label_time="known_at", budget="16KB")
+    model = Model.for_stream(label="bought", time="time", label_time="known_at", budget="16KB")
     options = Watching(**{"window": "1d", "reference": "14d", **watching})
     loop, scores = (
         Loop(ProgressiveValidator(model, table[:4096]), table[:4096], options, policy),
@@ -32,7 +32,7 @@ def looped(table, folder, policy="online", cuts=(), reload=False, **watching):
     )
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         scores += [
-            batch[:, 1] for _, batch in loop.take(table[start:stop].combine_chunks(), folder)
+            part.scores[:, 1] for part in loop.take(table[start:stop].combine_chunks(), folder)
         ]
         loop = from_bytes(loop.to_bytes()) if reload else loop
     loop.finish(folder)
@@ -50,7 +50,7 @@ def test_batches_and_saving_do_not_matter(stream, tmp_path, policy):
     np.testing.assert_array_equal(scores, expected)
     assert parts.watch.incidents == whole.watch.incidents != []
     assert parts.retraining.trials == whole.retraining.trials
-    assert parts.course.model.top_features() == whole.course.model.top_features()
+    assert parts.model.top_features() == whole.model.top_features()
 
 
 @pytest.mark.parametrize("policy", ["online", "gated"])
@@ -75,16 +75,16 @@ def test_a_change_in_the_labels_rule_alone_is_confirmed_and_retrained(stream, tm
     assert (incident.start, incident.status) == (CHANGE.at, "confirmed")
     assert [(s.columns, s.statistic) for s in incident.signals] == [(("bought",), "excess_loss")]
     assert incident.alarm_at < incident.retrained_at <= CHANGE.at + 10 * DAY
-    weights = {feature.name: feature.weight for feature in loop.course.model.top_features(50)}
+    weights = {feature.name: feature.weight for feature in loop.model.top_features(50)}
     assert weights["device=phone"] > weights["device=desktop"]
 
 
 def test_a_frozen_model_never_changes_and_a_gated_one_only_when_promoted(stream, tmp_path):
     (frozen, cold), (gated, warm) = (looped(stream, tmp_path, p) for p in ("frozen", "gated"))
     early, _ = looped(stream[:15_000], tmp_path, "frozen")
-    assert frozen.course.model.learner.to_bytes() == early.course.model.learner.to_bytes()
+    assert frozen.model.learner.to_bytes() == early.model.learner.to_bytes()
     assert frozen.watch.incidents[0].status == "confirmed"
-    assert gated.retraining.replaced.to_bytes() == frozen.course.model.learner.to_bytes()
+    assert gated.retraining.replaced.learner.to_bytes() == frozen.model.learner.to_bytes()
     first = stream["time"][int(np.argmax(cold != warm))].value
     assert 0 <= first - gated.watch.incidents[0].retrained_at < DAY / 24
 

@@ -34,14 +34,15 @@ class Witness(Learner):
 def witnessed(table, folder, cuts, **options):
     """How many labels were learned before each row, and the rows in the order learned."""
     table = table.append_column("y", pa.array(np.arange(len(table), dtype=float)))
-    course = ProgressiveValidator(Model("y", task="regress", **options), table)
-    course.model.pipeline.learner = witness = Witness()
+    validator = ProgressiveValidator(Model.for_stream(label="y", task="regress", **options), table)
+    validator.model.pipeline.learner = witness = Witness()
     counts = []
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
-        for events in course.stamp(table[start:stop]):
-            counts += course.trainer.run(events, folder).scores[:, 0].tolist()
-            course.trainer.waiting.sweep(folder)
-    course.finish(folder)
+        if stop > start:
+            for stage in validator.trainer.run(validator.stamp(table[start:stop]), folder):
+                counts += stage.scores[:, 0].tolist()
+            validator.trainer.waiting.sweep(folder)
+    validator.finish(folder)
     return counts, witness.learned
 
 

@@ -36,7 +36,9 @@ def shop(visits):
 
 
 @pytest.fixture
-def serving(shop, tmp_path):
+def serving(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("eddyline.service.service.PATIENCE", 300)  # kernels may have to compile
+
     @contextmanager
     def start(model=shop, watching=Watching(), token=None, **options):
         service = Service(model, ServiceSettings.of(model, watching, **options), tmp_path / "state")

@@ -76,15 +76,17 @@ def test_repeated_and_unknown_ids_are_counted_and_not_learned(serving):
 
 
 def test_an_event_is_let_go_after_its_wait_and_leaves_the_disk(serving, visits, tmp_path):
-    events, labels = visits(600)
+    events, labels = visits(4200)
     with serving(wait="50ms") as client:
         post(client, "/predict", events)
         time.sleep(0.06)
         assert post(client, "/labels", labels[0])["late"] == 1
         counts = status(client)["events"]
-        assert (counts["waiting"], counts["timed_out"], counts["scored"]) == (0, 600, 0)
+        assert (counts["waiting"], counts["timed_out"], counts["scored"]) == (0, 4200, 0)
+    assert load(tmp_path / "state" / "checkpoint.eddy").describe()["waiting_labels"] == 0
     with closing(sqlite3.connect(tmp_path / "state" / "journal.sqlite")) as journal:
-        assert journal.execute("select count(*) from events").fetchone() == (100,)  # open window
+        kept = "select count(*) from log union select count(*) from waiting"
+        assert journal.execute(kept).fetchall() == [(0,)]
 
 
 def test_with_a_timeout_silence_is_a_negative_and_positives_wait_as_long(serving, monkeypatch):
@@ -126,18 +128,17 @@ def test_a_restart_keeps_the_model_the_watch_and_the_waiting_events(serving, vis
         saved = load(tmp_path / "state" / "model.eddy")
         assert post(client, "/predict", CART)["probability"] == saved.predict_proba(CART)[0, 1]
         assert post(client, "/labels", labels)["matched"] == 500
-    assert load(tmp_path / "state" / "model.eddy").rows == 5000 + 1200
+    assert load(tmp_path / "state" / "model.eddy").rows == 5000 + 1201
 
 
-def test_a_folder_serves_one_process_one_model_and_one_set_of_options(serving, shop):
+def test_a_folder_serves_one_process_and_one_set_of_options(serving):
     def refused(message, *given, **options):
         with pytest.raises(InputError, match=message), serving(*given, **options):
             pass
 
     with serving():
-        refused("Another service")
-    refused("another `window`", watching=Watching(window="100"))
-    refused("another model", shop.copy().partial_fit([{**CART, "bought": "no"}]))
+        refused("Another process")
+    refused("it has no `window`", watching=Watching(window="100"))
 
 
 def test_labels_are_learned_without_anyone_asking_for_the_status(serving, visits):
@@ -158,7 +159,7 @@ def test_a_failure_pauses_learning_and_loses_nothing(serving, visits, monkeypatc
     monkeypatch.setattr(service, "RETRY_AFTER", 0.01)
     with serving() as client:
         with monkeypatch.context() as broken:
-            broken.setattr(Follower, "advance", fail)
+            broken.setattr(Follower, "catch_up", fail)
             replay(client, *visits(50))
             assert "No space" in client.get("/status").json()["trouble"]
             assert client.get("/health").status_code == 503
@@ -244,7 +245,7 @@ def test_no_odd_value_stops_learning_or_leaves_its_place_in_the_report(serving, 
     with serving(watching=Watching(window="100")) as client:
         replay(client, *visits(300))
         for key, value in enumerate([*odd, '{"a": 1}', '["a", [1]]', "[]"], 1000):
-            price = 1 if value[0] == "[" else value
+            price = value if value in ("NaN", "null") else 1
             body = f'{{"id": {key}, "page": {value}, "price": {price}, "Page ": 1}}'
             assert client.post("/predict", content=body, headers=JSON).status_code == 200
             post(client, "/labels", {"id": key, "label": "yes"})

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import eddyline
-from eddyline.base.options import Watching, changed_options
+from eddyline.base.options import Policy, Running, Watching, changed_options
 from eddyline.base.units import format_bytes
 from eddyline.cli import parameters as p
 from eddyline.cli.terminal import Facts, present, print_table, say
 
 _SERVER = Group("Server", sort_key=0)
+_RUNNING = Group("Running", sort_key=5)
 _LISTED = 25
 
 ModelFile = Annotated[str, Parameter(name="MODEL", help="A file made by learn or run.")]
@@ -22,6 +23,10 @@ def _server(help: str) -> Parameter:
 
 def _labels(help: str) -> Parameter:
     return Parameter(group=p.LABELS, help=help)
+
+
+def _running(help: str) -> Parameter:
+    return Parameter(group=_RUNNING, help=help)
 
 
 def serve(
@@ -49,10 +54,31 @@ def serve(
         str | None, _labels("Learn no label sooner than this after its event.")
     ] = None,
     policy: Annotated[
-        Literal["online", "frozen"],
-        Parameter(group=p.MODEL, help="online learns every label; frozen only scores them."),
+        Policy,
+        Parameter(
+            group=p.MODEL,
+            help="online learns every label; gated retrains only for a confirmed incident; "
+            "frozen never changes.",
+        ),
     ] = "online",
     watching: p.WatchOptions = Watching(),
+    silence: Annotated[
+        str | None, _running("How long no events may come before that is an incident.")
+    ] = None,
+    webhook: Annotated[str | None, _running("A URL to post each incident to.")] = None,
+    webhook_format: Annotated[
+        Literal["json", "slack", "teams", "pagerduty", "alertmanager"],
+        _running("The body that is posted."),
+    ] = "json",
+    publish_incidents: Annotated[
+        str | None, _running("Also send incidents to this topic: kafka://host:port/topic.")
+    ] = None,
+    kafka_config: Annotated[str | None, _running("A file of Kafka client settings.")] = None,
+    retention: Annotated[str | None, _running("How much history to keep, such as 90d.")] = None,
+    checkpoint_every: Annotated[
+        str | None, _running("The time between checkpoints. Default: 60s.")
+    ] = None,
+    restart: Annotated[bool, _running("Start the folder afresh.")] = False,
     out: Annotated[
         str | None, p.out("The folder for the service's state. For shop.eddy it is shop-served.")
     ] = None,
@@ -61,6 +87,16 @@ def serve(
 
     Example: eddyline serve shop.eddy --port 8000
     """
+    running = Running(
+        silence=silence,
+        webhook=webhook,
+        webhook_format=webhook_format,
+        publish_incidents=publish_incidents,
+        kafka_config=kafka_config,
+        retention=retention,
+        checkpoint_every=checkpoint_every,
+        restart=restart,
+    )
     eddyline.serve(
         model,
         out=out,
@@ -73,7 +109,7 @@ def serve(
         wait=wait,
         label_delay=label_delay,
         label_timeout=label_timeout,
-        **changed_options(watching),
+        **changed_options(watching, running),
     )
 
 

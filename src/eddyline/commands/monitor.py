@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +17,27 @@ from eddyline.base.options import (
     Running,
     Watching,
     changed_options,
-    group_options,
     split_names,
 )
 from eddyline.cluster.team import Cluster
-from eddyline.commands.driver import Job
 from eddyline.commands.profile import shared_profiles
-from eddyline.commands.profiling_ahead import profiling_ahead, require_ending
-from eddyline.commands.resuming import Command, Inputs, follow, report_once, without
+from eddyline.commands.references import load_profiles, load_reference, saved_reference
 from eddyline.commands.scored_data import ScoredData
 from eddyline.commands.watching import (
     WatchResult,
-    announce,
-    load_profiles,
-    saved_reference,
+    warn_of_gaps,
 )
-from eddyline.drift.incidents.records import Verdict
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.series import Profiles
-from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.loop.window_log import WindowLog
+from eddyline.models.model import Model
+from eddyline.runtime.blueprint import Blueprint, announce
+from eddyline.runtime.config import RunConfig, listed
+from eddyline.runtime.following import Sharing, open_run
+from eddyline.runtime.results import write_results
+from eddyline.runtime.runner import entered
 from eddyline.sources.kafka.stored import as_stored
 
 
@@ -57,58 +58,92 @@ def monitor(
     `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`. `workers` starts a
     Dask cluster to profile the rows, and `scheduler` joins one.
     """
-    reading, _, labels, _, running = group_options(
-        options, Reading, Columns, Labels, Watching, Running
-    )
-    recorded = {"score": split_names(score), "seed": seed, **options}
-    command, options = Command("monitor", source, out, recorded, running), without(options, Running)
-    given = source if isinstance(source, list | tuple) else [source]
     cluster = Cluster(workers, scheduler)
-    if given and all(isinstance(f, str | Path) and str(f).endswith(".eddy") for f in given):
+    config = RunConfig.of(
+        options,
+        *(Reading, Columns, Labels, Watching, Running),
+        command="monitor",
+        source=source,
+        out=out,
+        own={"score": split_names(score), "seed": seed},
+    )
+    given = listed(source)
+    if all(isinstance(file, str | Path) and str(file).endswith(".eddy") for file in given):
         cluster.refuse("saved profiles", "they have no rows to share")
-        return report_once(command, _monitor_profiles([Path(file) for file in given], options))
-    if cluster and not _needs_loop(score, labels, running):
-        scored = ScoredData(as_stored(source, running.kafka_config), score, seed, options)
-        require_ending(cluster, scored.data)
-        if scored.data.is_shared_by(cluster):
-            return report_once(command, _monitor_parts(scored, cluster))
+        return _report_once(config, _monitor_profiles(list(map(Path, given)), config))
+    scoring = config.model_options | changed_options(config.watching)
+    if cluster and not _needs_loop(config):
+        scored = ScoredData(as_stored(source, config.running.kafka_config), score, seed, scoring)
+        if scored.data.is_profiled_by(cluster):
+            return _report_once(config, _monitor_parts(config, scored, cluster))
         cluster = Cluster()
-
-    def plan(inputs: Inputs) -> Job:
-        scored = ScoredData(
-            inputs.events(reading), score, seed, options | {"labels": inputs.labels}
+    with open_run(config) as held:
+        events = held.events(config.reading)
+        scored = ScoredData(events, score, seed, scoring | {"labels": held.labels(events)})
+        watching, reference = _reference(config, scored)
+        blueprint = Blueprint(
+            model=scored.model,
+            watching=watching,
+            policy=None,
+            validate=partial(_validate, scored),
+            reference=reference,
+            score=scored.score_name if scored.scores else None,
+            join=scored.data.join,
+            also=(*scored.scores, *scored.data.watched_columns(watching), *_label(config)),
         )
-        watching, reference = saved_reference(scored.watching, scored.model.redaction)
-        unsettled = scored.model
-
-        def start(sample: pa.Table) -> Loop:
-            scored.model = unsettled.copy()
-            course, name = scored.course(sample), scored.score_name if scored.scores else None
-            return Loop(course, sample, watching, None, reference=reference, score=name)
-
-        ahead = profiling_ahead(cluster, scored.data, scored.batches_of)
-        return Job(scored.data, scored.batches("Watching"), start, profile_ahead=ahead)
-
-    return follow(command, plan)
+        shared = scored.data.is_profiled_by(cluster)
+        sharing = Sharing(cluster, scored.batches_of) if shared else None
+        outcome = held.follow(events, scored.batches("Watching"), blueprint, sharing)
+    warn_of_gaps(outcome.record)
+    return WatchResult(*outcome)
 
 
-def _needs_loop(score: str | Iterable[str], labels: Labels, running: Running) -> bool:
+def _reference(config: RunConfig, scored: ScoredData) -> tuple[Watching, Profiles | None]:
+    events = scored.data.source
+    return load_reference(
+        config.reference, scored.watching, scored.model, events=events, score=scored.scores
+    )
+
+
+def _validate(scored: ScoredData, model: Model, sample: pa.Table) -> ProgressiveValidator:
+    scored.model = model
+    return scored.course(sample)
+
+
+def _label(config: RunConfig) -> list[str]:
+    """A comparison with no scores to judge is watched as a column of that name."""
+    return [config.labels.label] if config.labels.label else []
+
+
+def _needs_loop(config: RunConfig) -> bool:
     """Whether merged profiles aren't enough: each row's loss is wanted, or a checkpoint."""
-    confirms = split_names(score) and labels.label
-    return bool(confirms or running.retention or running.checkpoint_every)
+    confirms = config.own["score"] and config.labels.label
+    return bool(confirms or config.running.retention or config.running.checkpoint_every)
 
 
-def _monitor_parts(scored: ScoredData, cluster: Cluster) -> Record:
-    scored.watching, reference = saved_reference(scored.watching, scored.model.redaction)
-    profiles, source = shared_profiles(scored, cluster), scored.data.source
+def _report_once(config: RunConfig, record: Record) -> WatchResult:
+    """Write the results of a command that keeps no checkpoint."""
+    warn_of_gaps(record)
+    with entered(config) as (folder, resumed, sinks):
+        if resumed:
+            raise InputError(f"{config.out} holds a run. Add --restart, or choose another --out.")
+        folder.begin(None, config.recorded)
+        write_results(folder, sinks, record, None, aloud=False)
+        sinks.flush()
+    return WatchResult(record, None, None, folder.path if folder.lasting else None, record.rows)
+
+
+def _monitor_parts(config: RunConfig, scored: ScoredData, cluster: Cluster) -> Record:
+    scored.watching, reference = _reference(config, scored)
+    profiles = shared_profiles(scored, cluster)
+    source = scored.data.source
     record = _watch(profiles, scored.watching, reference, source.name)
     strays = source.rows - profiles.rows
     return replace(record, rows=source.rows, skipped_rows=source.skipped_rows, stray_rows=strays)
 
 
-def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
-    reading, columns, labels, watching = group_options(options, Reading, Columns, Labels, Watching)
-    for name in changed_options(columns, labels):
+def _monitor_profiles(files: list[Path], config: RunConfig) -> Record:
+    for name in changed_options(config.columns, config.labels):
         raise InputError(
             f"--{name.replace('_', '-')} needs the rows, and profiles don't hold them."
         )
@@ -116,19 +151,20 @@ def _monitor_profiles(files: list[Path], options: dict[str, Any]) -> Record:
     for file in files[1:]:
         profiles.merge(load_profiles(file))
     name = ", ".join(file.name for file in files[:3]) + (" and more" if files[3:] else "")
-    profiles.redaction.require_done(reading.redact, name)
-    return _watch(profiles, *saved_reference(watching, profiles.redaction), name)
+    profiles.redaction.require_done(config.reading.redact, name)
+    return _watch(profiles, *saved_reference(config.watching, profiles.redaction), name)
 
 
 def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, name: str) -> Record:
-    watch, history = DriftMonitor.over(profiles, watching, reference), WindowLog()
+    watch = DriftMonitor.over(profiles, watching, reference)
+    history = WindowLog()
     announce(watch)
-    *whole, (last, partial) = profiles.windows()
+    *whole, (last, unclosed) = profiles.windows()
     for window, profile in whole:
         history.close(watch.close_profile(window, profile))
     calendar = watch.calendar
-    if not calendar.timed and partial.rows >= calendar.window:
-        history.close(watch.close_profile(last, partial))
+    if not calendar.timed and unclosed.rows >= calendar.window:
+        history.close(watch.close_profile(last, unclosed))
     else:
-        history.close(Verdict(*calendar.bounds(last), partial.rows, "partial"))
+        history.close(watch.close_profile(last, unclosed, until=calendar.bounds(last)[0]))
     return Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)

@@ -8,19 +8,18 @@ from typing import Any
 import pyarrow as pa
 
 from eddyline.base.errors import log
-from eddyline.base.files import PathLike, require_not_input
+from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.units import counted
 from eddyline.cluster.team import Cluster
 from eddyline.cluster.windows import profile_parts
 from eddyline.commands.results import Result
 from eddyline.commands.scored_data import ScoredData
-from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.series import Profiles
-from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.clock import Clock
-from eddyline.loop.profiling import fill
+from eddyline.loop.profiling import fill, infer_profiler
 from eddyline.loop.validator import with_sample_first
 from eddyline.loop.windows import Windows
+from eddyline.models.first_rows import sample_of
 from eddyline.models.given_scores import GivenScores
 from eddyline.sources.kafka.stored import as_stored
 
@@ -50,7 +49,7 @@ def profile(
     cluster = Cluster(workers, scheduler)
     scored = ScoredData(as_stored(source, kafka_config), score, seed, options)
     rows = scored.data.source
-    require_not_input(out, rows.paths)
+    require_replaceable(out, SUMMARY_FILE, rows.paths)
     shared = scored.data.is_shared_by(cluster)
     profiles = shared_profiles(scored, cluster) if shared else _profiles(scored)
     if left_out := rows.rows - profiles.rows:
@@ -78,24 +77,11 @@ def _profiles(scored: ScoredData) -> Profiles:
 
 def _settle(scored: ScoredData, first: pa.Table) -> tuple[Clock, GivenScores, Profiles]:
     """What reads times, what reads scores, and profiles of no rows yet."""
-    course = scored.course(sample := first.slice(0, SETTLE_ROWS))
-    encoder, learner = course.model.pipeline.encoder, course.model.learner
+    validator = scored.course(sample := sample_of(first))
+    learner = validator.model.learner
     assert isinstance(learner, GivenScores)
-    times = course.clock.event_times(sample, 0)
-    calendar = Calendar.settle(
-        times, scored.watching, timed=bool(encoder.time), timezone=encoder.timezone
-    )
-    profiles = Profiles(
-        encoder.roles,
-        calendar,
-        scored.watching,
-        sample,
-        times=times,
-        columns=encoder.columns,
-        reserved=encoder.reserved,
-        score=scored.score_name,
-        seed=encoder.seed,
-    )
-    profiles.redaction = course.model.redaction
+    calendar, profiler = infer_profiler(validator, sample, scored.watching, scored.score_name)
+    profiles = Profiles(profiler, calendar)
+    profiles.redaction = validator.model.redaction
     profiles.layout.classes = learner.classes.names() if learner.task == "classify" else []
-    return course.clock, learner, profiles
+    return validator.clock, learner, profiles

@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, get_args
 
-import pyarrow as pa
-
-from eddyline.base.columns import find_column
 from eddyline.base.errors import require_choice
 from eddyline.base.files import PathLike
 from eddyline.base.options import (
@@ -17,18 +14,16 @@ from eddyline.base.options import (
     Reading,
     Running,
     Watching,
-    group_options,
     split_names,
 )
 from eddyline.cluster.team import Cluster
-from eddyline.commands.driver import Job
-from eddyline.commands.profiling_ahead import profiling_ahead
-from eddyline.commands.resuming import Command, Inputs, follow, without
+from eddyline.commands.references import load_reference
 from eddyline.commands.training_data import TrainingData, starting_model
-from eddyline.commands.watching import WatchResult, saved_reference
-from eddyline.loop.loop import Loop
-from eddyline.loop.validator import ProgressiveValidator
+from eddyline.commands.watching import WatchResult, warn_of_gaps
 from eddyline.models.model import Model
+from eddyline.runtime.blueprint import Blueprint
+from eddyline.runtime.config import RunConfig, name_of
+from eddyline.runtime.following import Sharing, open_run
 
 
 def run(
@@ -46,35 +41,68 @@ def run(
 ) -> WatchResult:
     """Learn from `source`, watch it, and retrain when matured labels show that this helps.
 
-    `options` are the fields of `Reading`, `Columns`, `Labels`, `Learning`, `Watching` and
-    `Running` in `eddyline.base.options`. `out` is the run folder: if it holds a run, that run goes
-    on with the rows that it hasn't seen. `keep` names columns to copy into the predictions.
-    `changes` are known changes for the report to mark, as `demo` gives them. `workers` starts a
-    Dask cluster to profile the rows, and `scheduler` joins one.
+    Parameters
+    ----------
+    source
+        Files, a pipe, a Kafka topic or a frame of events.
+    out
+        The run folder. If it holds a run, that run goes on with the rows that it hasn't seen.
+    policy
+        "online" learns every label. "gated" changes the model only for a confirmed incident, and
+        "frozen" never does.
+    from_
+        A model to start from, with its options.
+    keep
+        Columns to copy into the predictions.
+    top
+        How many features the result lists.
+    changes
+        Known changes for the report to mark, as `demo` gives them.
+    workers
+        Start a Dask cluster of so many processes, to profile the rows.
+    scheduler
+        Join the Dask cluster at this address instead.
+
+    Examples
+    --------
+    >>> visits = [{"page": "cart", "bought": 1}, {"page": "blog", "bought": 0}] * 200
+    >>> result = run(visits, label="bought")
+    >>> result.record.rows, result.incidents
+    (400, [])
     """
-    cluster = Cluster(workers, scheduler)
     require_choice("policy", policy, get_args(Policy))
-    *_, asked, running = group_options(
-        options, Reading, Columns, Labels, Learning, Watching, Running
+    cluster = Cluster(workers, scheduler)
+    config = RunConfig.of(
+        options,
+        *(Reading, Columns, Labels, Learning, Watching, Running),
+        command="run",
+        source=source,
+        out=out,
+        own={"policy": policy, "from": name_of(from_), "keep": split_names(keep)},
+        policy=policy,
+        top=top,
+        changes=changes or [],
     )
-    modelling = without(options, Watching, Running)
-
-    def plan(inputs: Inputs) -> Job:
-        model = starting_model(from_, modelling)
-        watching, reference = saved_reference(asked, model.redaction)
-        data = TrainingData(inputs.events(model.reading), model, inputs.labels)
-        names, where = data.source.columns, data.source.name
-        kept = [find_column(name, names, where) for name in split_names(keep)]
-        segment = [find_column(watching.segment, names, where)] if watching.segment else []
-
-        def start(sample: pa.Table) -> Loop:
-            course = ProgressiveValidator(model.copy(), sample)
-            return Loop(course, sample, watching, policy, reference=reference)
-
-        batches = data.batches("Running", also=(*kept, *segment))
-        ahead = profiling_ahead(cluster, data, partial(data.batches_of, also=tuple(segment)))
-        copied = [*kept, *([model.labels.id] if model.labels.id else [])]
-        return Job(data, batches, start, copied, top, changes or [], ahead)
-
-    given = {"policy": policy, "from": from_, "keep": split_names(keep), **options}
-    return follow(Command("run", source, out, given, running), plan)
+    with open_run(config) as held:
+        model = starting_model(from_, config.model_options)
+        events = held.events(model.reading)
+        data = TrainingData(events, model, held.labels(events))
+        watching, reference = load_reference(config.reference, config.watching, model)
+        watched = data.watched_columns(watching)
+        kept = data.find_columns([*split_names(keep), model.labels.id])
+        blueprint = Blueprint(
+            model=model,
+            watching=watching,
+            policy=policy,
+            reference=reference,
+            join=data.join,
+            also=watched,
+            keep=kept,
+        )
+        read = partial(data.batches_of, also=watched)
+        sharing = Sharing(cluster, read) if data.is_profiled_by(cluster) else None
+        outcome = held.follow(
+            events, data.batches("Running", (*kept, *watched)), blueprint, sharing
+        )
+    warn_of_gaps(outcome.record)
+    return WatchResult(*outcome)

@@ -1,6 +1,7 @@
 """`serve`: a model behind HTTP."""
 
 import gc
+import hashlib
 import socket
 import sys
 from pathlib import Path
@@ -8,13 +9,17 @@ from typing import Any
 
 from eddyline.base.errors import InputError, import_extra, log
 from eddyline.base.files import PathLike
-from eddyline.base.options import Watching, group_options
+from eddyline.base.options import Policy, Running, Watching, changed_options, group_options
 from eddyline.base.units import format_duration, parse_bytes
+from eddyline.commands.references import load_reference
 from eddyline.commands.training_data import load_model
-from eddyline.commands.watching import saved_reference
 from eddyline.models.model import Model
-from eddyline.service.service import MODEL, Service
-from eddyline.service.settings import ServiceSettings, ServingPolicy
+from eddyline.runtime.ownership import MODEL
+from eddyline.service.service import Service
+from eddyline.service.settings import ServiceSettings
+
+#: These are for a source that is read, and a service has none.
+_NOT_SERVED = {"lateness", "group", "publish"}
 
 
 def serve(
@@ -26,7 +31,7 @@ def serve(
     token_file: PathLike | None = None,
     max_body: str | int = "16MB",
     id: str | None = None,
-    policy: ServingPolicy = "online",
+    policy: Policy = "online",
     wait: str | None = None,
     label_delay: str | None = None,
     label_timeout: str | None = None,
@@ -34,20 +39,61 @@ def serve(
 ) -> None:
     """Answer requests until interrupted. The same call goes on from the state kept in `out`.
 
-    `options` are the fields of `Watching` in `eddyline.base.options`.
+    Parameters
+    ----------
+    model
+        The model, or its file. A newer one takes over from the one in `out`.
+    out
+        The folder for the service's state. For `shop.eddy` the default is `shop-served`.
+    host
+        The address to listen on. All but loopback need a token.
+    port
+        With 0, any free port.
+    token_file
+        Holds the token that requests must send. Or set `EDDYLINE_TOKEN`.
+    max_body
+        The largest body that a request may have.
+    id
+        The key that an event and its label share. The default is "id".
+    policy
+        "online" learns every label. "gated" changes the model only for a confirmed incident, and
+        "frozen" never does.
+    wait
+        How long an event waits for its label, and is then let go. The default is 7 days.
+    label_delay
+        No label is learned sooner than this after its event.
+    label_timeout
+        As `wait`, but silence then counts as a negative.
+
+    Examples
+    --------
+    >>> serve("shop.eddy", port=8000, policy="gated")  # doctest: +SKIP
     """
     uvicorn, *_ = (import_extra(n, "serve") for n in ("uvicorn", "fastapi", "prometheus_client"))
     from eddyline.service.app import create_app
     from eddyline.service.guard import token_for
 
-    token, limit = token_for(host, token_file), parse_bytes(max_body)
-    (watching,) = group_options(options, Watching)
-    loaded, folder = load_model(model), _folder(model, out)
-    watching, reference = saved_reference(watching, loaded.redaction)
+    token = token_for(host, token_file)
+    limit = parse_bytes(max_body)
+    watching, running = group_options(options, Watching, Running)
+    for name in changed_options(running).keys() & _NOT_SERVED:
+        raise InputError(f"A service takes no --{name}.")
+    loaded = load_model(model)
+    digest = None if isinstance(model, Model) else hashlib.sha256(Path(model).read_bytes())
+    folder = _folder(model, out)
+    watching, reference = load_reference(options.get("reference"), watching, loaded)
     waits = {"wait": wait, "label_delay": label_delay, "label_timeout": label_timeout}
     settings = ServiceSettings.of(loaded, watching, id=id, policy=policy, **waits)
     with _listen(host, port) as listener:
-        app = create_app(Service(loaded, settings, folder, reference), max_body=limit, token=token)
+        service = Service(
+            loaded,
+            settings,
+            folder,
+            reference,
+            running=running,
+            digest=digest and digest.hexdigest(),
+        )
+        app = create_app(service, max_body=limit, token=token)
         _announce(listener, settings, folder)
         # A request gives up the interpreter several times, and waits this long to get it back.
         interval = sys.getswitchinterval()
@@ -89,7 +135,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _announce(listener: socket.socket, settings: ServiceSettings, folder: Path) -> None:
     host, port = listener.getsockname()[:2]
-    fate = "is let go" if settings.silence is None else "counts as a negative"
+    fate = "counts as a negative" if settings.timeout else "is let go"
     log.info(
         f'An event waits {format_duration(settings.wait)} for a label with its "{settings.id}", '
         f"and then {fate}. State is kept in {folder}."

@@ -1,16 +1,18 @@
 """The start of every command that learns: a model, and the labelled rows to give it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
+from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError
 from eddyline.base.files import PathLike
-from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.options import Columns, Labels, Learning, Reading, Watching, group_options
 from eddyline.base.summary import load
 from eddyline.cluster.team import Cluster
-from eddyline.loop.labels.join import ARRIVAL, LabelJoin
+from eddyline.drift.profiles.rules import rule_columns
+from eddyline.loop.labels.join import LabelJoin
 from eddyline.loop.validator import with_sample_first
 from eddyline.models.model import Model
 from eddyline.sources import Source, open_source
@@ -27,7 +29,7 @@ def starting_model(from_: Model | PathLike | None, options: dict[str, Any]) -> M
     group_options(options, Reading, Columns, Labels, Learning)
     options = {name: value for name, value in options.items() if name != "labels"}
     if from_ is None:
-        return Model(kind=options.pop("model", "auto"), **options)
+        return Model.for_stream(**options)
     model = load_model(from_).copy()
     model.continue_with(options)
     return model
@@ -39,11 +41,12 @@ class TrainingData:
     def __init__(
         self, source: Any, model: Model, labels_apart: Any = None, *, label_needed: bool = True
     ) -> None:
-        self.source, self.join = open_source(source, model.reading), None
+        self.source = open_source(source, model.reading)
+        self.join = None
         if labels_apart is not None or model.labels.label_timeout:
             self.join = LabelJoin(self.source, model.labels, labels_apart)
             model.labels = self.join.labels
-        joined = [str(model.labels.label), ARRIVAL] if self.join else []
+        joined = self.join.added_columns if self.join else []
         self._columns = model.columns_to_read(self.source, joined, label_needed=label_needed)
         if self._columns is not None and model.labels.id:
             self._columns.append(model.labels.id)
@@ -63,6 +66,22 @@ class TrainingData:
         if self.join:
             cluster.refuse("--labels or --label-timeout", "an event's label may be in another part")
         return cluster.can_share(self.source)
+
+    def is_profiled_by(self, cluster: Cluster) -> bool:
+        if self.source.live:
+            cluster.refuse("a live stream", "windows are merged only when every part has ended")
+        return self.is_shared_by(cluster)
+
+    def find_columns(self, names: Iterable[str | None]) -> tuple[str, ...]:
+        """Those that are given, as the source spells them."""
+        source = self.source
+        return tuple(find_column(name, source.columns, source.name) for name in names if name)
+
+    def watched_columns(self, watching: Watching) -> tuple[str, ...]:
+        """What the watch reads, whether or not the model does."""
+        ruled = rule_columns(watching.rule, self.source.columns)
+        self.source.redaction.require_clear("--rule", *ruled)
+        return self.find_columns([watching.segment, *ruled])
 
     def sample(self, also: tuple[str, ...] = ()) -> pa.Table:
         """What workers settle on: the first rows as stored, since sorting them all takes a pass."""

@@ -1,4 +1,4 @@
-"""Rows together with their place in the stream and their labels."""
+"""Rows together with their place in the stream, their labels, and what was predicted for them."""
 
 from typing import Any, NamedTuple, Self
 
@@ -6,65 +6,96 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Integers
-from eddyline.base.columns import concat
-from eddyline.models.learner import Supervision
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.hashing import Hashes
+from eddyline.features.view import ColumnView
+from eddyline.models.learner import Scores, Supervision
 
 #: A place in the one schedule: a time, and a row number that orders what shares the time.
 Moment = tuple[int, int]
 NEVER = np.iinfo(np.int64).max
 END: Moment = (NEVER, NEVER)
+#: The window of a row that belongs to none that was open.
+UNWATCHED = np.iinfo(np.int64).min
 
-# Names that no reader gives a column.
-_OWN = ("\0number", "\0time", "\0due", "\0target", "\0weight", "\0memo", "\0other memo")
+LearnerState = NDArray[np.float32]
+
+#: How each array is stored beside the rows' own columns, under a name that no reader gives one.
+_STORED_AS = {
+    "numbers": "\0number",
+    "times": "\0time",
+    "dues": "\0due",
+    "targets": "\0target",
+    "weights": "\0weight",
+    "keys": "\0key",
+    "windows": "\0window",
+    "scores": "\0scores",
+    "baseline": "\0baseline",
+    "challenger_scores": "\0challenger scores",
+    "first_state": "\0memo",
+    "second_state": "\0other memo",
+}
+NUMBER, DUE, KEY = (_STORED_AS[name] for name in ("numbers", "dues", "keys"))
+SCORE_FIELDS = ("scores", "baseline", "challenger_scores")
+STATE_FIELDS = ("first_state", "second_state")
 
 
 class Events(NamedTuple):
-    table: pa.Table
+    """Each array has an entry for each row. A matrix with no columns stands for nothing kept."""
+
+    view: ColumnView
     #: Each row's number in the stream, when it is predicted, and when its label may be learned.
     numbers: Integers
     times: Integers
     dues: Integers
-    targets: NDArray[np.float64]
-    weights: NDArray[np.float64]
-    #: The memos of two learners: a champion and a challenger, who may change seats.
-    prediction_state: NDArray[np.float32]
-    other_memos: NDArray[np.float32]
+    targets: Floats
+    weights: Floats
+    #: The hash of the id of a row whose label may yet come, until it is due. Otherwise 0.
+    keys: Hashes
+    #: The window that its loss is booked against.
+    windows: Integers
+    #: What the model, a running base rate and any challenger predicted.
+    scores: Scores
+    baseline: Scores
+    challenger_scores: Scores
+    #: The `prediction_state` of the learners in two seats. A promotion changes which is champion.
+    first_state: LearnerState
+    second_state: LearnerState
+
+    @classmethod
+    def of(cls, view: ColumnView, **known: Any) -> Self:
+        """Rows with the arrays that are known so far."""
+        rows = len(known["numbers"])
+        blank: dict[str, Any] = {"keys": np.zeros(rows, np.uint64)}
+        blank["windows"] = np.full(rows, UNWATCHED)
+        blank |= dict.fromkeys(SCORE_FIELDS, np.empty((rows, 0)))
+        blank |= dict.fromkeys(STATE_FIELDS, np.empty((rows, 0), np.float32))
+        return cls(view, **blank | known)
 
     @classmethod
     def none(cls) -> Self:
-        integers, floats, prediction_state = (
-            np.empty(0, np.int64),
-            np.empty(0),
-            np.empty((0, 0), np.float32),
-        )
-        return cls(
-            pa.table({}),
-            integers,
-            integers,
-            integers,
-            floats,
-            floats,
-            prediction_state,
-            prediction_state,
-        )
+        whole = dict.fromkeys(("numbers", "times", "dues"), np.empty(0, np.int64))
+        return cls.of(ColumnView(pa.table({})), targets=np.empty(0), weights=np.empty(0), **whole)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         parts = [part for part in parts if part.size] or parts[-1:]
         if len(parts) == 1:
             return parts[0]
-        tables, *arrays = zip(*parts, strict=True)
-        return cls(concat(tables).combine_chunks(), *map(np.concatenate, arrays))
+        views, *columns = zip(*parts, strict=True)
+        return cls(ColumnView.join(views), *map(_stacked, columns))
+
+    @property
+    def table(self) -> pa.Table:
+        return self.view.table
 
     @property
     def size(self) -> int:
         return len(self.numbers)
 
     def supervision(self, seat: int) -> Supervision:
-        return Supervision(
-            self.targets, self.weights, self.other_memos if seat else self.prediction_state
-        )
+        state = self.second_state if seat else self.first_state
+        return Supervision(self.targets, self.weights, state)
 
     def moment(self, row: int) -> Moment:
         """When a row is predicted."""
@@ -74,58 +105,78 @@ class Events(NamedTuple):
         return int(self.times[row]), int(self.numbers[row]) + 1
 
     def slice(self, start: int, stop: int | None = None) -> Self:
-        arrays: list[Any] = [part[start:stop] for part in self[1:]]
-        return type(self)(self.table[start:stop], *arrays)
+        arrays: list[Any] = [array[start:stop] for array in self[1:]]
+        return type(self)(self.view.slice(start, stop), *arrays)
 
     def take(self, rows: Integers) -> Self:
-        table = self.table.take(rows) if self.table.num_columns else self.table
-        arrays: list[Any] = [part.take(rows, axis=0) for part in self[1:]]
-        return type(self)(table, *arrays)
+        """A copy, which holds on to nothing of the original."""
+        arrays: list[Any] = [array.take(rows, axis=0) for array in self[1:]]
+        return type(self)(self.view.take(rows), *arrays)
 
-    def in_due_order(self) -> Integers:
-        """The rows that have a label, in the order in which they are learned."""
-        rows = np.flatnonzero(~np.isnan(self.targets))
-        dues, numbers = self.dues[rows], self.numbers[rows]
+    def in_due_order(self, chosen: NDArray[np.bool_] | None = None) -> Integers:
+        """The chosen rows, or else those that have a label, in the order that they fall due."""
+        rows = np.flatnonzero(~np.isnan(self.targets) if chosen is None else chosen)
+        dues = self.dues[rows]
+        numbers = self.numbers[rows]
         if (dues[1:] >= dues[:-1]).all() and (numbers[1:] > numbers[:-1]).all():
             return rows
         return rows[np.lexsort((numbers, dues))]
 
-    def without_memos(self) -> Self:
-        return self._replace(
-            prediction_state=self.prediction_state[:, :0], other_memos=self.prediction_state[:, :0]
-        )
-
-    def with_blank_memos(self, width: int) -> Self:
-        prediction_state, others = np.full((2, self.size, width), np.nan, np.float32)
-        return self._replace(prediction_state=prediction_state, other_memos=others)
+    def without_predictions(self) -> Self:
+        kept = ("numbers", "times", "dues", "targets", "weights")
+        return self.of(self.view, **{name: getattr(self, name) for name in kept})
 
     def to_table(self) -> pa.Table:
-        offsets = np.arange(self.size + 1) * self.prediction_state.shape[1]
-        prediction_state = [
-            pa.LargeListArray.from_arrays(offsets, part.ravel()) for part in self[-2:]
-        ]
-        columns = [*self.table.columns, *self[1:-2], *prediction_state]
-        return pa.table(columns, names=[*self.table.schema.names, *_OWN])
+        table = self.table
+        arrays = [column_of(getattr(self, name)) for name in _STORED_AS]
+        return pa.table([*table.columns, *arrays], [*table.schema.names, *_STORED_AS.values()])
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        columns = [table[name].combine_chunks() for name in _OWN]
-        flat = [column.to_numpy().copy() for column in columns[:-2]]
-        prediction_state = [column.flatten().to_numpy().copy() for column in columns[-2:]]
-        shape = (len(table), len(prediction_state[0]) // max(len(table), 1))
-        return cls(
-            table.drop_columns(list(_OWN)),
-            *flat,
-            *(part.reshape(shape) for part in prediction_state),
-        )
-
-    @staticmethod
-    def due_moments(table: pa.Table) -> tuple[Integers, Integers]:
-        """The due times and row numbers in a `to_table`, without reading the rest of it."""
-        return table["\0due"].to_numpy(), table["\0number"].to_numpy()
+        """Rows that format version 1 stored have no key, window or scores."""
+        names = table.schema.names
+        known = {name: matrix_of(table[held]) for name, held in _STORED_AS.items() if held in names}
+        return cls.of(ColumnView(table.select([n for n in names if n[:1] != "\0"])), **known)
 
 
 def count_before(times: Integers, numbers: Integers, moment: Moment) -> int:
     """How many of some moments, which are in order, come before `moment`."""
-    first, last = times.searchsorted(moment[0]), times.searchsorted(moment[0], "right")
+    first = times.searchsorted(moment[0])
+    last = times.searchsorted(moment[0], "right")
     return int(first + numbers[first:last].searchsorted(moment[1]))
+
+
+def widened(matrix: NDArray[Any], width: int) -> NDArray[Any]:
+    """A class that came later had no probability. Where nothing was kept, nothing is known."""
+    if matrix.shape[1] >= width:
+        return matrix
+    wider = np.full((len(matrix), width), 0 if matrix.shape[1] else np.nan, matrix.dtype)
+    wider[:, : matrix.shape[1]] = matrix
+    return wider
+
+
+def _stacked(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+    if arrays[0].ndim == 1:
+        return np.concatenate(arrays)
+    width = max(array.shape[1] for array in arrays)
+    return np.concatenate([widened(array, width) for array in arrays])
+
+
+def column_of(array: NDArray[Any]) -> Any:
+    if array.ndim == 1:
+        return array
+    return pa.LargeListArray.from_arrays(np.arange(len(array) + 1) * array.shape[1], array.ravel())
+
+
+def matrix_of(column: pa.ChunkedArray) -> NDArray[Any]:
+    """The inverse of `column_of`. Rows that are shorter than others are filled out with zeros."""
+    values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if not pa.types.is_large_list(values.type):
+        return values.to_numpy().copy()
+    flat = values.flatten().to_numpy().copy()
+    if len(values) and len(flat) != len(values) * len(values[-1]):
+        lengths = values.value_lengths().to_numpy()
+        matrix = np.zeros((len(values), lengths.max()), flat.dtype)
+        matrix[np.arange(lengths.max()) < lengths[:, None]] = flat
+        return matrix
+    return flat.reshape(len(values), len(flat) // max(len(values), 1))

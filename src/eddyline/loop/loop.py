@@ -1,235 +1,463 @@
-"""The loop: predict, profile, compare, confirm, retrain."""
+"""The one loop: predict, profile, compare, judge, retrain. Its inputs are events and labels."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
+from eddyline.base.columns import column_or_nulls
+from eddyline.base.errors import InputError
+from eddyline.base.format.state import flatten, rebuild
+from eddyline.base.format.trees import Arrays
 from eddyline.base.options import Policy, Watching
 from eddyline.base.summary import Summary
+from eddyline.base.units import SECOND, format_duration
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.incidents.records import Verdict
+from eddyline.drift.incidents.records import Signal, Verdict
 from eddyline.drift.monitor import DriftMonitor
-from eddyline.drift.performance.confirmation import Confirmation
+from eddyline.drift.performance.monitor import PerformanceMonitor
 from eddyline.drift.profiles.series import Profiles
-from eddyline.loop.events import NEVER, Events, Moment
+from eddyline.loop.clock import Clock
+from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of, widened
+from eddyline.loop.labels.matching import LabelMatcher, dated
+from eddyline.loop.profiling import infer_profiler
 from eddyline.loop.retraining import ChampionChallenger
-from eddyline.loop.validator import Losses, ProgressiveValidator
+from eddyline.loop.stream_time import StreamTime
+from eddyline.loop.trainer import Stage, Trainer
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.loop.window_log import WindowLog
 from eddyline.loop.windows import Piece, Windows
 from eddyline.models.learner import Learner, Scores
-from eddyline.models.metrics import expected_log_loss, losses
+from eddyline.models.model import Model
+from eddyline.models.versions import Reason, Versions
 
+#: Columns that a service adds to its events: a number for each, and the scores that it was told.
+SERVED_ID, SERVED_SCORES = "\0served id", "\0served scores"
 #: A new model sees about this many labels before its first reference starts.
 _BURN_IN_LABELS = 2000
 
 
-class Loop(Summary):
-    """The model and the watch over it. It can be saved between any two batches."""
+class Predicted(NamedTuple):
+    events: Events
+    scores: Scores
+    #: The version of the model that predicted each row.
+    versions: Integers
 
-    kind = "loop"
 
-    course: ProgressiveValidator
+@dataclass
+class _Rewind:
+    """The watch as it was before the clock leapt, in case that leap proves false."""
+
+    row: int
     windows: Windows
     watch: DriftMonitor
     history: WindowLog
-    #: None without labels.
-    confirmation: Confirmation | None
-    #: None if the scores are another model's.
+    performance: PerformanceMonitor
+    snapshot: Learner | None
+    snapshot_row: int
+
+
+class Loop(Summary):
+    """A model and the watch over it. It can be saved between any two batches.
+
+    Parameters
+    ----------
+    validator
+        The model, with the schedule of its labels.
+    sample
+        The start of the stream, from which the windows and the watched columns are inferred.
+    watching
+        How the stream is watched.
+    policy
+        When the model learns, or None if the scores are another model's.
+    reference
+        Profiles to compare windows with, in place of the stream's first ones.
+    score
+        What the scores are called, or None if there are none.
+    matcher
+        For labels that may come apart from their events, or never.
+    """
+
+    kind = "loop"
+
+    validator: ProgressiveValidator
+    matcher: LabelMatcher | None
+    windows: Windows
+    watch: DriftMonitor
+    history: WindowLog
+    performance: PerformanceMonitor
     retraining: ChampionChallenger | None
+    versions: Versions
     #: A frozen copy of the model gives the watched scores, so that learning doesn't read as drift.
     snapshot: Learner | None
+    snapshot_row: int
     #: Whether the model came trained, and so needs no burn-in.
     trained: bool
+    #: The number of the incident, while a live stream is silent.
+    silence: int | None
+    _rewind: _Rewind | None
 
     def __init__(
         self,
-        course: ProgressiveValidator,
+        validator: ProgressiveValidator,
         sample: pa.Table,
         watching: Watching,
         policy: Policy | None,
         *,
         reference: Profiles | None = None,
         score: str | None = "score",
+        matcher: LabelMatcher | None = None,
     ) -> None:
-        """`sample` is the start of the stream, and `score` is what scores are called, if any."""
-        encoder, target = course.model.pipeline.encoder, course.model.pipeline.target
-        times = course.clock.event_times(sample, course.clock.rows)
-        calendar = Calendar.settle(
-            times, watching, timed=bool(encoder.time), timezone=encoder.timezone
-        )
-        self.course, self.trained = course, policy is None or course.model.rows > 0
-        self.windows, self.history, self.snapshot = Windows(calendar), WindowLog(), None
+        clock = validator.clock
+        pipeline = validator.model.pipeline
+        calendar, profiler = infer_profiler(validator, sample, watching, score, reference)
+        clock.stream_time = StreamTime.on(calendar)
+        self.validator = validator
+        self.matcher = matcher
+        self.trained = policy is None or validator.model.rows > 0
+        burn_in = 0 if self.trained else _burn_in(calendar, clock.wait)
+        self.windows = Windows(calendar)
         self.watch = DriftMonitor(
-            encoder.roles,
-            calendar,
-            watching,
-            sample,
-            times=times,
-            columns=encoder.columns,
-            reserved=encoder.reserved,
-            score=score,
-            burn_in=0 if self.trained else _burn_in(calendar, course.clock.wait),
-            seed=encoder.seed,
-            reference=reference,
+            profiler, calendar, watching, burn_in=burn_in, reference=reference
         )
-        self.confirmation = Confirmation(self.watch, watching, target.column) if target else None
-        self.retraining = (
-            ChampionChallenger(policy, calendar, course.trainer, sample) if policy else None
+        self.history = WindowLog()
+        self.performance = PerformanceMonitor(
+            self.watch, pipeline, watching, wait=clock.wait, learning=policy == "online"
         )
+        self.retraining = ChampionChallenger(policy, calendar, self.trainer) if policy else None
+        self.versions = Versions()
+        self.snapshot = None
+        self.snapshot_row = 0
+        self.silence = None
+        self._rewind = None
+        if self.retraining and self.trained:
+            self.retraining.end_burn_in(self.trainer, clock.rows)
+
+    def _restore(self) -> None:
+        for owner in filter(None, (self, self._rewind)):
+            owner.performance.attach(owner.watch, self.model.pipeline)
+
+    @property
+    def model(self) -> Model:
+        return self.validator.model
+
+    @property
+    def clock(self) -> Clock:
+        return self.validator.clock
+
+    @property
+    def trainer(self) -> Trainer:
+        return self.validator.trainer
 
     @property
     def nbytes(self) -> int:
-        learners = (self.course.model, self.snapshot, self.course.trainer.challenger)
+        learners = (self.model, self.snapshot, self.trainer.challenger)
         return self.watch.nbytes + sum(learner.nbytes for learner in learners if learner)
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         return super().describe(top) | {
-            "rows": self.course.clock.rows,
+            "rows": self.clock.rows,
             "policy": self.retraining and self.retraining.policy,
             "calendar": self.watch.calendar.describe(),
             "incidents": len(self.watch.incidents),
-            "waiting_labels": len(self.course.trainer.waiting),
+            "waiting_labels": len(self.trainer.waiting),
         }
 
-    def describe_model(self, top: int) -> dict[str, Any]:
-        """What `Model.describe` gives, with the loop's temporary models counted beside it."""
-        about = self.course.model.describe(top)
-        others = {"snapshot": self.snapshot, "challenger": self.course.trainer.challenger}
-        sizes = {name: learner.nbytes for name, learner in others.items() if learner}
-        return about | {"bytes_beside": about["bytes_beside"] | sizes}
+    def take(
+        self, table: pa.Table, folder: Path, labels: pa.Table | None = None
+    ) -> list[Predicted]:
+        """Go through the next events, and any labels that have come apart from theirs.
 
-    def take(self, table: pa.Table, folder: Path) -> list[tuple[Events, Scores]]:
-        """Go through the next rows, and return them with their scores.
-
-        Rows that wait for labels are kept in `folder`.
+        `labels` has the columns that `eddyline.loop.labels.matching` names. Pending rows are kept
+        in `folder`.
         """
-        taken = [(events, _Batch(self, events).run(folder)) for events in self.course.stamp(table)]
+        before = self.clock.now
+        events = self._stamp(table) if len(table) else Events.none()
+        if self.matcher:
+            if labels is not None and len(labels):
+                labels = dated(labels, np.append(before, events.times) + 1)
+                self.matcher.hold(self.claim(labels, folder))
+            if events.size:
+                ids = column_or_nulls(table, self.matcher.id or SERVED_ID)
+                events = self.matcher.expect(events, ids, self.clock, self.model.pipeline)
+            self.matcher.trim()
+        predicted = [self._go_through(part, folder) for part in self._parts(events)]
+        if labels is not None:  # those that came after the last event
+            self._mature((self.clock.now + 1, self.clock.rows), folder)
         self.history.pack()
-        return taken
+        self.performance.pack()
+        return predicted
 
-    def window_table(self) -> pa.Table:
-        """The history, which ends with the open window, untested."""
-        window, rows = self.windows.open, self.watch.open_rows
-        if window is None or not rows:
-            return self.history.table()
-        start, end = self.watch.calendar.bounds(window)
-        return self.history.followed_by(Verdict(start, end, rows, "partial"))
+    def claim(self, labels: pa.Table, folder: Path) -> pa.Table:
+        """Give labels to the pending rows that wait for them. Returns the labels that are left."""
+        assert self.matcher is not None
+        waiting = self.trainer.waiting
+        return self.matcher.claim(labels, waiting, folder, self.clock, self.model.pipeline)
+
+    def fall_silent(self, waited: int, limit: int, cause: str | None = None) -> None:
+        """A live stream that stops is an incident, though no window can close to show it."""
+        detail = f"the stream went silent: no events for {format_duration(limit)}"
+        signal = Signal(
+            (),
+            "silence",
+            waited / SECOND,
+            limit / SECOND,
+            f"{detail}. {cause}" if cause else detail,
+        )
+        now = self.clock.now
+        alarm_at = now + waited * self.watch.calendar.timed
+        self.silence = self.watch.open_incident(signal, now, alarm_at).number
+
+    def configure(self, watching: Watching, policy: Policy | None) -> None:
+        """Take the options that may change on the way."""
+        for owner in filter(None, (self, self._rewind)):
+            owner.watch.configure(watching)
+            owner.performance.configure(watching)
+        if policy and self.retraining and policy != self.retraining.policy:
+            self.retraining.end_trial(self.trainer, self.clock.now)
+            self.retraining.adopt(policy, self.trainer, self.clock.rows)
+            self.retraining.end_burn_in(self.trainer, self.clock.rows)
+
+    def replace_model(self, model: Model, reason: Reason, restored_from: int | None = None) -> None:
+        """Go on with another champion. Pending rows and the history stay."""
+        if self.retraining is None:
+            raise InputError("This folder watches another model's scores, and has no model.")
+        now = self.clock.now
+        replaced = self.validator.champion()
+        self.validator.replace_model(model.copy())
+        self.retraining.end_trial(self.trainer, now)
+        self.versions.add_if_changed(lambda: replaced, now, "outgoing")
+        self.versions.add(self.validator.champion, now, reason, restored_from)
+        self.snapshot = None
+        self.clock.stream_time.leap = self._rewind = None
+        self.watch.restart_scores()
+        self._restore()
 
     def forget(self, until: int) -> None:
         """Drop the history from before a time. Old incidents keep little but their numbers."""
         self.history.forget(until)
+        self.performance.forget(until)
         for incident in self.watch.incidents:
             if incident.end is not None and incident.end <= until:
-                incident.signals, incident.evidence, incident.markers = incident.signals[:1], [], []
+                incident.signals = incident.signals[:1]
+                incident.evidence = []
+                incident.markers = []
 
     def finish(self, folder: Path) -> None:
-        """Take every waiting label. Nothing can follow."""
-        self.course.finish(folder)
-        window, calendar = self.windows.open, self.watch.calendar
-        if self.confirmation and window is not None and self.course.metrics.count:
-            self.confirmation.judge(self.watch, calendar.bounds(window)[0], NEVER)
+        """Take every label that is known, and judge the open window. Nothing can follow."""
+        now = self.clock.now
+        self._mature((max(self.matcher.known_until, now) + 1, 0) if self.matcher else END, folder)
+        self.validator.warn_of_odd_labels()
+        if (window := self.windows.open) is None:
+            return
+        if self.watch.open_rows:
+            self.history.close(self.watch.close(window, until=now))
         else:
-            for incident in self.watch.incidents:
-                incident.status = "unlabelled"
+            window -= 1
+        self.performance.close(window, last=True)
+
+    def window_table(self) -> pa.Table:
+        """A row for each window. The last may still be open, and is then untested."""
+        if self.windows.open is None or not self.watch.open_rows:
+            return self.performance.annotate(self.history.table())
+        start, end = self.watch.calendar.bounds(self.windows.open)
+        unclosed = Verdict(start, end, self.watch.open_rows, "partial")
+        return self.performance.annotate(self.history.followed_by(unclosed))
+
+    def _stamp(self, table: pa.Table) -> Events:
+        if self.retraining and self.trained and not self.versions.kept:
+            self.versions.add(self.validator.champion, self.clock.now, "start")
+        served = SERVED_SCORES in table.schema.names
+        own = table.drop_columns([SERVED_ID, SERVED_SCORES]) if served else table
+        events = self.validator.stamp(own)
+        learner = self.model.learner
+        self.watch.classes = learner.classes.names() if learner.task == "classify" else []
+        if self.silence:
+            incident = self.watch.incidents[self.silence - 1]
+            incident.end = max(int(events.times[0]), incident.alarm_at)
+            self.silence = None
+        if self._rewind and self.clock.stream_time.rewound:
+            self._go_back(self._rewind, int(events.numbers[0]))
+        self.windows.strays -= self.clock.stream_time.vouched
+        return events._replace(scores=matrix_of(table[SERVED_SCORES])) if served else events
+
+    def _parts(self, events: Events) -> list[Events]:
+        """Slices of a size that suits the model. A leap that is in doubt begins one."""
+        starts = set(range(0, events.size, self.validator.batch_rows))
+        leap = self.clock.stream_time.leap
+        if not leap or not self._rewind or self._rewind.row != leap.row:
+            self._rewind = None
+        if leap and events.size and leap.row >= events.numbers[0]:
+            starts.add(leap.row - int(events.numbers[0]))
+        cuts = sorted(starts)
+        return [events.slice(*cut) for cut in zip(cuts, [*cuts[1:], events.size], strict=False)]
+
+    def _go_through(self, events: Events, folder: Path) -> Predicted:
+        leap = self.clock.stream_time.leap
+        if leap and leap.row == events.numbers[0]:
+            self._mark_leap(leap.row)
+        return _Pass(self, events).run(folder)
+
+    def _mark_leap(self, row: int) -> None:
+        self.history.pack()
+        self.performance.pack()
+        state = _Rewind(
+            row,
+            self.windows,
+            self.watch,
+            self.history,
+            self.performance,
+            self.snapshot,
+            self.snapshot_row,
+        )
+        arrays: Arrays = {}
+        self._rewind = rebuild(_Rewind, flatten(state, arrays), arrays)
+        self._restore()
+
+    def _go_back(self, rewind: _Rewind, row: int) -> None:
+        """The rows since the leap stay predicted and learned, but count as unwatched."""
+        self.windows = rewind.windows
+        self.windows.strays += row - rewind.row
+        self.watch = rewind.watch
+        self.history = rewind.history
+        self.performance = rewind.performance
+        self.snapshot = rewind.snapshot
+        self.snapshot_row = rewind.snapshot_row
+        self._rewind = None
+        if self.retraining:
+            self.retraining.forget_trials_after(self.trainer, self.clock.now, self.watch.incidents)
+            if self.snapshot is None and not self.trained:  # the leap had ended its burn-in
+                self.trainer.thaw(row)
+
+    def _mature(self, until: Moment, folder: Path) -> None:
+        for stage in self.trainer.run(Events.none(), folder, until):
+            self._book(stage)
+
+    def _book(self, stage: Stage) -> None:
+        """Book the losses of the rows whose labels have matured, each against its own window."""
+        events, rows = stage.events, stage.matured
+        if not len(rows) or not events.scores.shape[1]:
+            return
+        scores = events.scores[rows]
+        self.validator.metrics.add(scores, events.targets[rows], events.baseline[rows])
+        if self.matcher:
+            self.matcher.counts.timed_out += int(np.count_nonzero(events.keys[rows]))
+        if self.retraining:
+            self.retraining.score(events, rows)
+        for owner in filter(None, (self, self._rewind)):
+            windows = events.windows[rows]
+            own = rows[(windows != UNWATCHED) & (windows <= (owner.windows.open or 0))]
+            if len(own):
+                owner.performance.matured(
+                    events.windows[own],
+                    events.scores[own],
+                    events.baseline[own],
+                    events.targets[own],
+                    events.weights[own],
+                    events.table,
+                    own,
+                )
 
 
-class _Batch:
+class _Pass:
     """One batch's way through the loop, a window at a time."""
 
     def __init__(self, loop: Loop, events: Events) -> None:
-        self.loop, self.events, self.watch, self.trainer = (
-            loop,
-            events,
-            loop.watch,
-            loop.course.trainer,
-        )
-        self.times = loop.course.clock.event_times(events.table, events.numbers[0])
-        self.observed = loop.watch.prepare(events.table, self.times)
-        learner = loop.course.model.learner
-        self.watch.classes = learner.classes.names() if learner.task == "classify" else []
-        self.scores = np.empty((events.size, learner.outputs))
-        self.losses = Losses(*np.empty((2, events.size)))
+        self.loop = loop
+        self.trainer = loop.trainer
+        claimed = loop.clock.event_times(events.table, events.numbers[0])
+        self.placement = loop.windows.place(events.times, claimed)
+        scores = widened(events.scores, loop.model.learner.outputs)
+        self.events = events._replace(windows=self.placement.windows, scores=scores)
+        self.predicted = Predicted(events, np.empty_like(scores), np.empty(events.size, np.int64))
+        #: The number of the next row to be predicted.
+        self.next_row = int(events.numbers[0])
         #: The snapshot's scores for the whole batch, once they are needed.
-        self.watched: Scores | None = None
+        self.snapshot_scores: Scores | None = None
 
-    def run(self, folder: Path) -> Scores:
-        loop, events, retraining = self.loop, self.events, self.loop.retraining
+    def run(self, folder: Path) -> Predicted:
+        loop, events = self.loop, self.events
         self.trainer.begin(events, folder, events.after(-1))
-        if retraining is None:  # nothing that a window shows can change these scores
-            self._predict(Piece(0, 0, events.size), events.after(-1))
-            self.watched = None if np.isnan(self.scores).all() else self.scores
-        for piece in loop.windows.cut(self.times):
-            if retraining:
-                if loop.snapshot is None and piece.window >= self.watch.reference_start:
-                    retraining.end_burn_in(self.trainer)
-                    self._take_snapshot()
-                self._predict(piece, self._moment_after(piece))
-            if piece.stop > piece.start and not piece.stray:
-                self._observe(slice(piece.start, piece.stop))
-            if piece.closes:
-                self._close(piece.window)
+        rows = loop.watch.prepare(self.placement.watched(events.view), events.times)
+        for window, verdict in loop.windows.follow(loop.watch, rows, self.placement, self._predict):
+            self._close(window, verdict)
         self.trainer.end()
-        return self.scores
+        return self.predicted
+
+    def _predict(self, piece: Piece) -> Scores | None:
+        """Predict a piece, and learn what is due by its end. Returns the scores to watch."""
+        loop = self.loop
+        if loop.retraining and not loop.snapshot and piece.window >= loop.watch.reference_start:
+            loop.retraining.end_burn_in(self.trainer, self.next_row)
+            self._take_snapshot()
+        start = piece.start
+        for stage in self.trainer.advance(piece.stop - piece.start, self._moment_after(piece)):
+            stop = start + len(stage.scores)
+            self.predicted.scores[start:stop] = stage.scores
+            watched = stage.scores[self.placement.windows[start:stop] != UNWATCHED]
+            if len(watched):
+                loop.performance.predicted(piece.window, watched)
+            loop._book(stage)
+            start = stop
+        self.next_row += piece.stop - piece.start
+        self.predicted.versions[piece.start : piece.stop] = loop.versions.current
+        return self._watched_scores(slice(piece.start, piece.stop))
 
     def _moment_after(self, piece: Piece) -> Moment:
         """How far labels are learned: to the piece's last row, or the end of a closing window."""
         if not piece.closes:
             return self.events.after(piece.stop - 1)
-        end = (self.watch.calendar.bounds(piece.window)[1], -1)
+        end = (self.loop.watch.calendar.bounds(piece.window)[1], -1)
         return min(end, self.events.moment(piece.stop)) if piece.stop < self.events.size else end
 
-    def _predict(self, piece: Piece, until: Moment) -> None:
-        rows, retraining = slice(piece.start, piece.stop), self.loop.retraining
-        targets = self.events.targets[rows]
-        predictions = self.trainer.advance(piece.stop - piece.start, until)
-        self.scores[rows] = predictions.scores
-        self.losses.model[rows], self.losses.baseline[rows] = self.loop.course.score(
-            predictions, targets
-        )
-        if retraining and retraining.contest and not piece.stray:
-            rival = losses(predictions.challenger, targets)
-            retraining.contest.outcomes.add(rival, self.losses.model[rows], self.events.dues[rows])
-
-    def _observe(self, rows: slice) -> None:
+    def _watched_scores(self, rows: slice) -> Scores | None:
         loop = self.loop
-        if loop.snapshot and self.watched is None:
-            loop.snapshot.classes = loop.course.model.learner.classes
-            self.watched = loop.snapshot.scores(*self.trainer.undated_rows(self.events))
-        watched = None if self.watched is None else self.watched[rows]
-        self.watch.update(self.observed, rows.start, rows.stop, watched)
-        if self.scores.shape[1] > 1:
-            loop.history.add_expected(expected_log_loss(self.scores[rows]))
-        if loop.confirmation:
-            model, baseline = self.losses.model[rows], self.losses.baseline[rows]
-            loop.history.add_losses(model, baseline)
-            loop.confirmation.outcomes.add(model, baseline, self.events.dues[rows])
+        if loop.retraining is None:
+            given = self.predicted.scores[rows]
+            return None if np.isnan(given).all() else given
+        if loop.snapshot is None:
+            return None
+        if self.snapshot_scores is None:
+            loop.snapshot.classes = loop.model.learner.classes
+            undated = self.trainer.undated_rows(self.events, loop.snapshot_row)
+            self.snapshot_scores = loop.snapshot.scores(*undated)
+        return self.snapshot_scores[rows]
 
-    def _close(self, window: int) -> None:
-        loop, verdict = self.loop, self.watch.close(window)
-        confirmation, retraining, now = loop.confirmation, loop.retraining, verdict.end
+    def _close(self, window: int, verdict: Verdict) -> None:
+        loop = self.loop
+        now = verdict.end
         loop.history.close(verdict)
-        if confirmation is None:
-            return
-        wait, wobble = loop.course.clock.wait, confirmation.harm.wobble
-        if retraining and (won := retraining.close(self.trainer, window, now, wait, wobble)):
-            self.watch.incidents[won.incident - 1].retrained_at = now
-            self._take_snapshot()
-            self.watch.restart_scores()
-            confirmation.harm.rebuild(window + 1)
-        confirmation.outcomes.close(window)
-        confirmed = confirmation.judge(self.watch, now, now)
-        if confirmed and retraining:
-            retraining.challenge(self.trainer, confirmed, now)
+        if retraining := loop.retraining:
+            wobble = loop.performance.wobble
+            if won := retraining.close(self.trainer, now, self.next_row, loop.clock.wait, wobble):
+                loop.performance.retrained(loop.watch.incidents[won.incident - 1], now)
+                self._take_snapshot()
+                loop.watch.restart_scores()
+                loop.versions.add(self._champion, now, "promoted")
+        confirmed = loop.performance.close(window)
+        if retraining:
+            unmended = loop.performance.harmful if retraining.is_free(now) else None
+            if incident := confirmed or unmended:
+                retraining.challenge(self.trainer, incident, now, self.next_row)
+            if self.trainer.learning or not loop.versions.kept:
+                calendar = loop.watch.calendar
+                loop.versions.tick(self._champion, now, calendar.window, calendar.timed)
 
     def _take_snapshot(self) -> None:
-        self.loop.snapshot, self.watched = self.trainer.pause().copy(), None
+        self.loop.snapshot = self.trainer.pause().for_predicting()
+        self.loop.snapshot_row = self.trainer.reads_as_of(self.next_row)
+        self.snapshot_scores = None
+
+    def _champion(self) -> Model:
+        return self.loop.validator.champion(self.next_row)
 
 
 def _burn_in(calendar: Calendar, wait: int) -> int:
     """In windows: the wait for the first labels, and then a quarter to the whole of a reference."""
-    learning = math.ceil(_BURN_IN_LABELS / max(calendar.rows_per_window, 1e-9))
+    learning = math.ceil(_BURN_IN_LABELS / calendar.rows_per_window)
     reference = calendar.reference_windows
     return round(wait / calendar.window) + min(max(learning, reference // 4), reference)

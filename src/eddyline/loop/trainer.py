@@ -1,35 +1,91 @@
 """The one schedule: before a row is predicted, every label due by then is learned, and no other."""
 
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Integers
 from eddyline.base.jit import jit
 from eddyline.features.table_rows import TableRows
-from eddyline.loop.events import END, Events, Moment, count_before
+from eddyline.loop.events import STATE_FIELDS, Events, Moment, count_before, widened
 from eddyline.loop.labels.pending import PendingRows
 from eddyline.loop.replay_buffer import ReplayBuffer
 from eddyline.models.base_rate import BaseRate
-from eddyline.models.learner import Learner, Schedule, Scores
+from eddyline.models.learner import Learner, Schedule, Scores, Supervision
 from eddyline.models.pipeline import Pipeline
 
 
-class Predictions(NamedTuple):
+class Stage(NamedTuple):
+    """Part of the way through a batch. Its positions are rows of `events`."""
+
+    events: Events
+    #: The rows that were predicted, with their scores and those of a running base rate.
+    predicted: slice
     scores: Scores
-    #: What a running base rate predicts from the same labels.
     baseline: Scores
-    #: The challenger's scores, or the champion's again if there is none.
-    challenger: Scores
+    #: The rows whose labels fell due, in that order.
+    matured: Integers
+
+
+@dataclass
+class _Batch:
+    """Pending rows that are about to fall due, and after them new rows."""
+
+    events: Events
+    rows: TableRows
+    folder: Path
+    #: Pending rows due before `until` are wanted, and all those due before `horizon` are here.
+    until: Moment
+    horizon: Moment
+    #: The first new row, and the next to be predicted.
+    first: int
+    next: int
+    #: How many of `order` have fallen due.
+    matured: int = 0
+    #: By row, the rows as the encoder of that time reads them.
+    earlier_rows: dict[int, TableRows] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.order, self.due_before_row = _plan(self.events, self.first)
+        self.due_moments = self.events.dues[self.order], self.events.numbers[self.order]
+
+    def schedule(self, rows: int, until: Moment) -> Schedule:
+        """Move on by so many rows, and by the labels due before `until`."""
+        due = max(count_before(*self.due_moments, until), self.matured)
+        learned = self.due_before_row[self.next : self.next + rows] - self.matured
+        schedule = Schedule(self.next, self.order[self.matured : due], learned)
+        self.next += rows
+        self.matured = due
+        return schedule
+
+    def last_matured(self, count: int) -> Events:
+        events = self.events.without_predictions()
+        rows = self.order[max(self.matured - count, 0) : self.matured]
+        if len(rows) > events.size / 2 and (np.diff(rows) == 1).all():  # not worth a copy
+            return events.slice(rows[0], rows[-1] + 1)
+        return events.take(rows)
+
+    def still_pending(self) -> Events:
+        """The rows that have been predicted, and have a label to come or to fall due."""
+        pending = np.zeros(self.events.size, np.bool_)
+        new = slice(self.first, self.next)
+        pending[new] = self.events.keys[new] > 0
+        pending[self.order[: self.matured]] = False
+        pending[self.order[self.matured :]] = True
+        pending[self.next :] = False
+        return self.events.take(self.events.in_due_order(pending))
 
 
 class Trainer:
-    """Runs a fit's learner, and any challenger, over events whose labels come late.
+    """Runs a pipeline's learner, and any challenger, over events whose labels come late.
 
-    `begin` encodes a batch once. `advance` then goes through it in any number of stages, between
+    `begin` encodes a batch once. `advance` then goes through it in any number of steps, between
     which learners may be frozen, replaced, or copied after `pause`. `end` sets the unlearned rows
-    aside. The fit is saved by its owner, who hands it back after loading.
+    aside. The pipeline is saved by its owner, who hands it back after loading.
     """
 
     challenger: Learner | None
@@ -37,138 +93,222 @@ class Trainer:
     learning: bool
     base_rate: BaseRate
     waiting: PendingRows
-    spool: ReplayBuffer | None
-    #: Which of each row's two memos is the champion's.
+    replay_buffer: ReplayBuffer | None
+    #: Which of the two seats is the champion's, and the first row that each one's learner met.
+    #: One that doesn't learn goes on reading rows as the encoder did then.
     _seat: int
+    _seated_at: list[int]
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline, self.challenger, self.spool, self.learning, self._seat = (
-            pipeline,
-            None,
-            None,
-            True,
-            0,
-        )
-        self.base_rate, self.waiting = BaseRate(pipeline.learner.task), PendingRows()
+        self.pipeline = pipeline
+        self.challenger = None
+        self.learning = True
+        self.base_rate = BaseRate(pipeline.learner.task)
+        self.waiting = PendingRows()
+        self.replay_buffer = None
+        self._seat = 0
+        self._seated_at = [0, 0]
+        self._restore()
+
+    def _restore(self) -> None:
+        self._batch: _Batch | None = None
 
     def begin(self, events: Events, folder: Path, until: Moment) -> None:
-        """Take a batch, with the waiting labels that are due before `until`."""
-        self._folder, self._until = folder, until
-        matured, self._horizon = self.waiting.take(until, folder)
-        blank = events.with_blank_memos(self.pipeline.learner.state_width)
-        self._events = joined = Events.join([*matured, blank])
-        self._rows = self.pipeline.rows(joined.table, joined.numbers)
-        self._next, self._learned = joined.size - events.size, 0
-        self._order, self._before = _plan(joined, self._next)
-        self._due = joined.dues[self._order], joined.numbers[self._order]
+        """Take a batch, with the pending rows that are due before `until`.
 
-    def advance(self, rows: int, until: Moment) -> Predictions:
+        If the batch has room for `scores`, each row keeps what is predicted for it. Scores that
+        are there already stand.
+        """
+        matured, horizon = self.waiting.take(until, folder)
+        joined = self._with_room(Events.join([*matured, events]))
+        rows = _encoded(self.pipeline, joined)
+        first = joined.size - events.size
+        self._batch = _Batch(joined, rows, folder, until, horizon, first, first)
+
+    def advance(self, rows: int, until: Moment) -> Iterator[Stage]:
         """Predict the next `rows` rows, and learn every label that is due before `until`."""
-        stages = []
-        while self._horizon < until:  # more labels are due than were brought back
-            ahead = self._events.slice(self._next, self._next + rows)
-            reachable = count_before(ahead.times, ahead.numbers, self._horizon)
-            stages.append(self._step(reachable, self._horizon))
+        while (batch := self._begun).horizon < until:  # more are due than were brought back
+            ahead = slice(batch.next, batch.next + rows)
+            events = batch.events
+            reachable = count_before(events.times[ahead], events.numbers[ahead], batch.horizon)
+            yield self._step(reachable, batch.horizon)
             rows -= reachable
-            self.begin(self._set_aside(), self._folder, self._until)
-        last = self._step(rows, until)
-        return (
-            Predictions(*map(np.concatenate, zip(*stages, last, strict=True))) if stages else last
-        )
+            self.end()
+            self.begin(events.slice(batch.next), batch.folder, batch.until)
+        yield self._step(rows, until)
 
     def end(self) -> None:
-        self._set_aside()
-        del self._events, self._rows, self._order, self._due, self._before
+        """Put the rows that have been predicted in the replay buffer, or leave them pending."""
+        batch = self._begun
+        self.pause()
+        if self.replay_buffer:
+            self.replay_buffer.add(batch.last_matured(self.replay_buffer.capacity))
+        self.waiting.put(batch.still_pending(), batch.folder)
+        self._batch = None
 
-    def run(self, events: Events, folder: Path) -> Predictions:
-        """A whole batch at once. With no events, every waiting label is learned."""
-        until = events.after(-1) if events.size else END
+    def run(self, events: Events, folder: Path, until: Moment | None = None) -> Iterator[Stage]:
+        """A whole batch at once, and the labels due by its last row or else before `until`."""
+        until = until or events.after(-1)
         self.begin(events, folder, until)
-        predictions = self.advance(events.size, until)
+        yield from self.advance(events.size, until)
         self.end()
-        return predictions
 
     def pause(self) -> Learner:
         """The champion, fit to be read or copied."""
-        for learner in filter(None, (self.pipeline.learner, self.challenger)):
-            learner.finish(self._rows)
+        for learner in (self.pipeline.learner, self.challenger):
+            if learner and self._batch:
+                learner.finish(self._batch.rows)
         return self.pipeline.learner
 
-    def promote(self) -> Learner:
+    def champion(self, next_row: int) -> Pipeline:
+        """The champion, behind the encoder that it has before that row."""
+        self.pause()
+        return self.pipeline.as_of(self.reads_as_of(next_row))
+
+    def reads_as_of(self, next_row: int) -> int:
+        return next_row if self.learning else self._seated_at[self._seat]
+
+    def freeze(self, next_row: int) -> None:
+        """Stop learning. The champion then answers as its saved file would."""
+        if self.learning:
+            self.pipeline.learner = self.pause().for_predicting()
+            self._seated_at[self._seat] = next_row
+        self.learning = False
+
+    def thaw(self, first_row: int) -> None:
+        """Between batches, learn again. `first_row` is the number of the next row."""
+        if not self.learning:
+            self._seated_at[self._seat] = first_row
+        self.learning = True
+
+    def seat_challenger(self, challenger: Learner | None, first_row: int) -> None:
+        """`first_row` is the number of the next row to be predicted."""
+        self.pause()
+        self.challenger = challenger
+        self._seated_at[1 - self._seat] = first_row
+        if self._batch:
+            self._batch.events = self._with_room(self._batch.events)
+
+    def promote(self, next_row: int) -> Pipeline:
         """Put the challenger in the champion's place. Returns the champion that was."""
         assert self.challenger is not None
-        replaced, self.pipeline.learner, self.challenger = self.pause(), self.challenger, None
+        replaced = self.champion(next_row)
+        replaced = replace(replaced, encoder=copy.deepcopy(replaced.encoder))
+        self.pipeline.learner = self.challenger
+        self.challenger = None
         self._seat = 1 - self._seat
         return replaced
 
-    def retrained(self, since: int, *, shuffled: bool) -> Learner:
-        """A renewed champion that has replayed the spooled rows from a time on.
+    def replace_champion(self, pipeline: Pipeline, first_row: int) -> None:
+        """Between batches, go on with another champion. What was kept for retraining is dropped."""
+        self.pipeline = pipeline
+        self._seated_at[self._seat] = first_row
+        if self.replay_buffer:
+            self.replay_buffer.clear()
+
+    def retrained(self, since: int, next_row: int) -> Learner:
+        """A clone of the champion that has replayed the buffered rows from a time on.
 
         In order, it meets their labels as late as they came, and so finds the rates that suit the
-        stream. A model that will be frozen gets them `shuffled`, or it would be stuck with
-        whatever the last few rows were like.
+        stream. One that will be frozen gets them shuffled, or it would be stuck with whatever the
+        last few rows were like.
         """
-        assert self.spool is not None
-        spooled = self.spool.followed_by(self._matured())
-        chosen = np.flatnonzero(spooled.times >= since)
-        learner = self.pause().warm_clone()
-        events = spooled.take(chosen[np.argsort(spooled.numbers[chosen])])
-        events = events.with_blank_memos(learner.state_width)
-        if shuffled:
-            schedule = Schedule.learning(np.random.default_rng(0).permutation(events.size))
-        else:
+        assert self.replay_buffer is not None
+        latest = self._begun.last_matured(self.replay_buffer.capacity)
+        buffered = self.replay_buffer.followed_by(latest)
+        chosen = np.flatnonzero(buffered.times >= since)
+        events = buffered.take(chosen[np.argsort(buffered.numbers[chosen])])
+        if self.learning:
             schedule = Schedule(0, *_plan(events, 0))
-        rows = self.pipeline.rows(events.table, events.numbers)
+        else:
+            schedule = Schedule.learning(np.random.default_rng(0).permutation(events.size))
+        learner = self.pause().warm_clone()
         learner.classes = self.pipeline.learner.classes
-        learner.step(rows, events.supervision(0), schedule)
+        rows = self.pipeline.as_of(next_row).rows(events.view)  # all with the latest scales
+        rows.times = events.times
+        state = widened(events.first_state, learner.state_width)
+        learner.step(rows, Supervision(events.targets, events.weights, state), schedule)
         learner.finish(rows)
-        return learner
+        return learner if self.learning else learner.for_predicting()
 
-    def undated_rows(self, events: Events) -> tuple[TableRows, int]:
+    def undated_rows(self, events: Events, as_of: int) -> tuple[TableRows, int]:
         """Rows that end with the batch that was begun, less their dates; and where it starts."""
-        start = self._events.size - events.size
-        if start >= 0 and self._events.numbers[start] == events.numbers[0]:
-            return self._rows.without_dates(), start
-        return self.pipeline.rows(events.table, events.numbers).without_dates(), 0
+        batch = self._begun
+        if batch.events.size - batch.first == events.size:
+            return self._rows_as_of(as_of).without_dates(), batch.first
+        return _encoded(self.pipeline.as_of(as_of), events).without_dates(), 0
 
-    def _step(self, rows: int, until: Moment) -> Predictions:
-        start, due = self._next, max(count_before(*self._due, until), self._learned)
-        learned = self._before[start : start + rows] - self._learned
-        schedule = Schedule(start, self._order[self._learned : due], learned)
-        self._next, self._learned = start + rows, due
-        champion, supervision = self.pipeline.learner, self._events.supervision(self._seat)
-        baseline = self.base_rate.step(supervision, schedule, champion.outputs)
-        if not self.learning:
-            schedule = Schedule.predicting(start, start + rows)
-        scores = rival = champion.step(self._rows, supervision, schedule)
+    @property
+    def _begun(self) -> _Batch:
+        assert self._batch is not None
+        return self._batch
+
+    def _step(self, rows: int, until: Moment) -> Stage:
+        batch = self._begun
+        events = batch.events
+        champion = self.pipeline.learner
+        schedule = batch.schedule(rows, until)
+        predicted = slice(schedule.start, schedule.stop)
+        baseline = self.base_rate.step(events.supervision(self._seat), schedule, champion.outputs)
+        scores = self._scores(champion, self._seat, schedule)
         if self.challenger:
             self.challenger.classes = champion.classes
-            rival = self.challenger.step(
-                self._rows, self._events.supervision(1 - self._seat), schedule
-            )
-        return Predictions(scores, baseline, rival)
+            rival = self._scores(self.challenger, 1 - self._seat, schedule)
+            events.challenger_scores[predicted] = rival
+        if rows and events.scores.shape[1]:
+            events.baseline[predicted] = baseline
+            if np.isnan(events.scores[schedule.start, 0]):
+                events.scores[predicted] = scores
+            scores = events.scores[predicted]
+        return Stage(events, predicted, scores, baseline, schedule.learn)
 
-    def _matured(self) -> Events:
-        assert self.spool is not None
-        first = max(self._learned - self.spool.capacity, 0)
-        events, rows = self._events.without_memos(), self._order[first : self._learned]
-        if len(rows) > events.size / 2 and (np.diff(rows) == 1).all():  # not worth a copy
-            return events.slice(rows[0], rows[-1] + 1)
-        return events.take(rows)
+    def _scores(self, learner: Learner, seat: int, schedule: Schedule) -> Scores:
+        batch = self._begun
+        if self.learning:
+            return learner.step(batch.rows, batch.events.supervision(seat), schedule)
+        if schedule.start == schedule.stop:
+            return np.empty((0, learner.outputs))
+        return learner.scores(
+            self._rows_as_of(self._seated_at[seat]), schedule.start, schedule.stop
+        )
 
-    def _set_aside(self) -> Events:
-        """Put the predicted rows in the spool or in waiting. Returns those not yet predicted."""
-        self.pause()
-        if self.spool:
-            self.spool.add(self._matured())
-        unlearned = self._order[self._learned :]
-        self.waiting.put(self._events.take(unlearned[unlearned < self._next]), self._folder)
-        return self._events.slice(self._next)
+    def _rows_as_of(self, row: int) -> TableRows:
+        batch = self._begun
+        if row not in batch.earlier_rows:
+            pipeline = self.pipeline.as_of(row)
+            rows = batch.rows if pipeline is self.pipeline else _encoded(pipeline, batch.events)
+            batch.earlier_rows[row] = rows
+        return batch.earlier_rows[row]
+
+    def _with_room(self, events: Events) -> Events:
+        """The events with room for each learner's state and scores, and no earlier one's."""
+        outputs = self.pipeline.learner.outputs
+        seated = {self._seat: self.pipeline.learner, 1 - self._seat: self.challenger}
+        room: dict[str, Any] = {}
+        for seat, learner in seated.items():
+            width = learner.state_width if learner and self.learning else 0
+            state = getattr(events, STATE_FIELDS[seat])
+            state = np.ascontiguousarray(widened(state, width)[:, :width])
+            state[events.numbers < self._seated_at[seat]] = np.nan
+            room[STATE_FIELDS[seat]] = state
+        if events.scores.shape[1]:
+            room["scores"] = widened(events.scores, outputs)
+            room["baseline"] = widened(events.baseline, outputs)
+        width = outputs if self.challenger else 0
+        room["challenger_scores"] = widened(events.challenger_scores, width)[:, :width]
+        return events._replace(**room)
+
+
+def _encoded(pipeline: Pipeline, events: Events) -> TableRows:
+    rows = pipeline.rows(events.view, events.numbers)
+    rows.times = events.times
+    return rows
 
 
 def _plan(events: Events, start: int) -> tuple[Integers, Integers]:
     """The labelled rows in due order, and how many are due before each row from `start` on."""
-    order, before = events.in_due_order(), np.zeros(events.size, np.int64)
+    order = events.in_due_order()
+    before = np.zeros(events.size, np.int64)
     _count_due(order, events.dues, events.times, events.numbers, start, before)
     return order, before
 

@@ -1,15 +1,19 @@
-"""A challenger's trial: it is promoted only if it wins on labels that mature after it began."""
+"""A challenger's trial: it is promoted only if it wins on rows that it predicted beforehand."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.performance.delayed_losses import DelayedLosses
 
 #: To win, a challenger must lose this much less than the champion, by so many standard errors.
-_MARGIN, _CERTAINTY = 0.01, 3.0
+_MARGIN = 0.02
+_CERTAINTY = 3.0
+#: Windows are pooled until they have this many labels, or this share of a reference's rows.
+_ENOUGH_LABELS = 200
+_ENOUGH_SHARE = 1 / 16
 
 
 @dataclass
@@ -22,26 +26,58 @@ class Trial:
     gain: float | None = None
 
 
+class Period(NamedTuple):
+    """Sums over labelled rows: of 1, of each model's loss, and of their squared difference."""
+
+    rows: float = 0.0
+    challenger: float = 0.0
+    champion: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def total(cls, parts: "list[Period] | Floats") -> "Period":
+        """Added one by one, so that batches don't change the rounding."""
+        return cls(*np.cumsum(parts, axis=0)[-1].tolist()) if len(parts) else cls()
+
+
 class Contest:
     """The score between a challenger and the champion."""
 
-    outcomes: DelayedLosses
-    #: For each matured period: its rows, both losses, and the squares of their differences.
-    periods: list[tuple[float, ...]]
+    #: The number of the first row that both predicted.
+    first_row: int
+    periods: list[Period]
+    #: By window, the labels that are in no period yet.
+    _windows: dict[int, Period]
 
-    def __init__(self, calendar: Calendar) -> None:
-        self.outcomes, self.periods = DelayedLosses(calendar), []
+    def __init__(self, first_row: int) -> None:
+        self.first_row = first_row
+        self.periods = []
+        self._windows = {}
 
-    def close(self, window: int, now: int) -> None:
-        self.outcomes.close(window)
-        for period in self.outcomes.matured(now):
-            ours, theirs = period.losses.astype(np.float64).T
-            self.periods.append((len(ours), ours.sum(), theirs.sum(), ((theirs - ours) ** 2).sum()))
+    def add(self, windows: Integers, challenger: Floats, champion: Floats) -> None:
+        """The losses on rows whose labels have matured, with the windows of their events."""
+        rows = [np.ones(len(windows)), challenger, champion, (champion - challenger) ** 2]
+        sums = np.column_stack(rows)
+        for window in np.unique(windows).tolist():
+            so_far = self._windows.get(window, Period())
+            self._windows[window] = Period.total(np.vstack([so_far, sums[windows == window]]))
+
+    def close(self, calendar: Calendar, until: int) -> None:
+        """Make periods of the windows that had ended by a time."""
+        enough = _ENOUGH_SHARE * calendar.rows_per_window * calendar.full_windows
+        pooled = []
+        for window in sorted(w for w in self._windows if calendar.bounds(w)[1] <= until):
+            pooled.append(window)
+            period = Period.total([self._windows[each] for each in pooled])
+            if period.rows >= min(_ENOUGH_LABELS, enough):
+                self.periods.append(period)
+                self._windows = {w: sums for w, sums in self._windows.items() if w not in pooled}
+                pooled = []
 
     @property
     def gain(self) -> float | None:
-        _, ours, theirs, _ = np.sum(self.periods or [(0, 0, 0, 0)], axis=0)
-        return float(1 - ours / theirs) if theirs else None
+        total = Period.total(self.periods)
+        return 1 - total.challenger / total.champion if total.champion else None
 
     def is_won(self, streak: int, wobble: float) -> bool:
         """Whether the challenger is clearly better in all, and in each of the last few periods.
@@ -49,10 +85,10 @@ class Contest:
         `wobble` is the share by which a period's loss routinely varies. A lead within it is luck.
         """
         last = self.periods[-streak:]
-        if len(last) < streak or any(ours >= theirs for _, ours, theirs, _ in last):
+        if len(last) < streak or any(period.challenger >= period.champion for period in last):
             return False
-        rows, ours, theirs, squares = np.sum(self.periods, axis=0)
-        lead, margin = theirs - ours, max(_MARGIN, wobble / len(self.periods) ** 0.5)
-        return bool(
-            lead >= margin * theirs and lead**2 > _CERTAINTY**2 * (squares - lead**2 / rows)
-        )
+        total = Period.total(self.periods)
+        lead = total.champion - total.challenger
+        margin = max(_MARGIN, wobble / len(self.periods) ** 0.5)
+        variance = total.squares - lead**2 / total.rows
+        return lead >= margin * total.champion and lead**2 > _CERTAINTY**2 * variance

@@ -1,16 +1,16 @@
-"""Cutting a stream's batches at the ends of windows."""
+"""The window loop: rows go to an observer, and each window is closed as the stream leaves it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.units import DAY
+from eddyline.base.arrays import Integers
 from eddyline.drift.calendar import Calendar
-
-#: How many rows in a row must agree before the clock is taken past a long gap, or past a year.
-_WITNESSES, _WITNESSES_OF_A_YEAR = 3, 100
+from eddyline.drift.profiles.layout import KeyedRows
+from eddyline.features.view import ColumnView
+from eddyline.loop.events import UNWATCHED
+from eddyline.models.learner import Scores
 
 
 class Piece(NamedTuple):
@@ -21,75 +21,126 @@ class Piece(NamedTuple):
     stop: int
     #: The window ends after these rows.
     closes: bool = False
-    #: The rows belong to another time: predict and learn them, but don't watch them.
-    stray: bool = False
+
+
+class Observer(Protocol):
+    """What takes rows window by window: a `DriftMonitor`, or `Profiles`."""
+
+    def prepare(self, batch: ColumnView) -> KeyedRows: ...
+
+    def update(self, rows: KeyedRows, start: int, stop: int, scores: Any = None) -> None: ...
+
+    def close(self, window: int) -> Any: ...
+
+
+class Placement(NamedTuple):
+    """Where a batch's rows fall."""
+
+    times: Integers
+    #: The window that is open when each row is met.
+    open: Integers
+    #: The same for a row that belongs to it, and `UNWATCHED` for the rest.
+    windows: Integers
+
+    def watched(self, view: ColumnView) -> ColumnView:
+        """The rows that an observer is to prepare."""
+        watched = self.windows != UNWATCHED
+        return view if watched.all() else view.take(np.flatnonzero(watched))
 
 
 class Windows:
-    """Follows a stream's clock, which only moves forward.
-
-    A row from a window that has closed is late. A row far ahead is a stray until enough others
-    follow it, so that one event dated 2099 doesn't make all the rest late.
+    """Which window is open, and how many rows belonged to another.
 
     >>> from eddyline.base.options import Watching
     >>> rows = np.arange(5)
-    >>> windows = Windows(Calendar.settle(rows, Watching(window="3"), timed=False))
-    >>> [tuple(piece)[:4] for piece in windows.cut(rows)]
+    >>> windows = Windows(Calendar.infer(rows, Watching(window="3"), timed=False))
+    >>> [tuple(piece) for piece in windows.cut(windows.place(rows, rows))]
     [(0, 0, 3, True), (1, 3, 5, False)]
     """
 
     calendar: Calendar
     open: int | None
+    #: Rows of a window that had closed.
     late: int
-    #: Rows from before the stream began or from far ahead, which no row has since borne out.
+    #: Rows from long before the stream began, or from ahead of it.
     strays: int
-    _witnesses: int
 
     def __init__(self, calendar: Calendar) -> None:
-        self.calendar, self.open = calendar, None
-        self.late = self.strays = self._witnesses = 0
+        self.calendar = calendar
+        self.open = None
+        self.late = 0
+        self.strays = 0
 
-    def cut(self, times: NDArray[np.int64]) -> Iterator[Piece]:
-        """Pieces that cover the batch in order. The state keeps step with the piece last given."""
+    def place(self, times: Integers, claimed: Integers) -> Placement:
+        """Place rows that claimed one time and are handled at another, and count the misfits."""
+        calendar = self.calendar
+        current = calendar.window_of(times)
+        if not len(moved := np.flatnonzero(times != claimed)):
+            return Placement(times, current, current)
+        own = calendar.window_of(claimed[moved])
+        misfits = own != current[moved]
+        late = (own < current[moved]) & (own >= calendar.first_window - calendar.longest_gap)
+        self.late += int(late.sum())
+        self.strays += int((misfits & ~late).sum())
+        windows = current.copy()
+        windows[moved[misfits]] = UNWATCHED
+        return Placement(times, current, windows)
+
+    def follow(
+        self,
+        observer: Observer,
+        rows: KeyedRows,
+        placement: Placement,
+        score: Callable[[Piece], Scores | None],
+    ) -> Iterator[tuple[int, Any]]:
+        """Show the observer its `rows`. Yields each window that closes, with what `close` gave.
+
+        `score` is called with every piece before it is observed, and gives its rows' scores.
+        """
+        watched = placement.windows != UNWATCHED
+        whole = bool(watched.all())
+        done = 0
+        for piece in self.cut(placement):
+            scores = score(piece)
+            count = piece.stop - piece.start
+            if not whole:
+                kept = watched[piece.start : piece.stop]
+                count = int(kept.sum())
+                scores = None if scores is None else scores[kept]
+            if count:
+                observer.update(rows, done, done + count, scores)
+                done += count
+            if piece.closes:
+                yield piece.window, observer.close(piece.window)
+
+    def observe(
+        self, observer: Observer, view: ColumnView, placement: Placement, scores: Scores | None
+    ) -> list[Any]:
+        """As `follow`, for scores that are all known. Returns what each `close` gave."""
+
+        def score(piece: Piece) -> Scores | None:
+            return None if scores is None else scores[piece.start : piece.stop]
+
+        rows = observer.prepare(placement.watched(view))
+        return [closed for _, closed in self.follow(observer, rows, placement, score)]
+
+    def cut(self, placement: Placement) -> Iterator[Piece]:
+        """Pieces that cover the batch in order. `open` keeps step with the piece last given."""
+        times, windows, _ = placement
         if not len(times):
             return
         calendar = self.calendar
-        windows, first, gap = calendar.window_of(times), calendar.first_window, calendar.longest_gap
-        starts = np.append(0, np.flatnonzero(np.diff(windows)) + 1)
-        stops = [*starts[1:].tolist(), len(times)]
-        for window, start, stop in zip(
-            windows[starts].tolist(), starts.tolist(), stops, strict=True
-        ):
-            current = self.open = first if self.open is None else self.open
-            if window - current - 1 > gap:
-                doubted = self._doubt(window - current, stop - start)
-                if doubted:
-                    yield Piece(current, start, start + doubted, stray=True)
-                    start += doubted
-                if start == stop:
-                    continue
-                self.strays -= self._witnesses
-            self._witnesses = 0
-            if window < current:
-                self.strays += (stop - start) * (window < first - gap)
-                self.late += (stop - start) * (window >= first - gap)
-                yield Piece(current, start, stop, stray=True)
-                continue
-            for ended in range(current, min(window, current + gap + 1)):
+        starts = np.append(0, np.flatnonzero(np.diff(windows)) + 1).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(times)], strict=True):
+            window = int(windows[start])
+            first = calendar.first_window if self.open is None else self.open
+            for ended in range(first, min(window, first + calendar.longest_gap + 1)):
+                self.open = ended
                 yield Piece(ended, start, start, closes=True)
-                self.open = ended + 1 if ended < current + gap else window
-            # Closing along with the last rows halves the pieces of an ordinary stream.
-            closes = stop < len(times) and windows[stop] == window + 1
-            if not calendar.timed:
-                closes = (times[stop - 1] + 1) % calendar.window == 0
-            yield Piece(window, start, stop, bool(closes))
-            self.open = window + bool(closes)
-
-    def _doubt(self, leap: int, rows: int) -> int:
-        """How many of these rows, `leap` windows ahead, still count as strays."""
-        years = leap * self.calendar.window > 366 * DAY
-        needed = _WITNESSES_OF_A_YEAR if years else _WITNESSES
-        doubted = min(rows, max(needed - 1 - self._witnesses, 0))
-        self._witnesses += doubted
-        self.strays += doubted
-        return doubted
+            self.open = window
+            if calendar.timed:  # closing along with the last rows halves the number of pieces
+                closes = stop < len(times) and bool(windows[stop] == window + 1)
+            else:
+                closes = bool((times[stop - 1] + 1) % calendar.window == 0)
+            yield Piece(window, start, stop, closes)
+            self.open = window + closes

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,8 @@ from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import Hashes
-from eddyline.loop.clock import DAWN, microseconds
+from eddyline.loop.clock import microseconds
+from eddyline.loop.stream_time import DAWN
 from eddyline.runtime.row_hashes import digest, row_hashes
 
 #: A stretch is known by this many of its first rows, and then checked against all of them.
@@ -20,17 +20,11 @@ _HEAD = 64
 _KEPT = 4096
 #: Inputs older than the last so many are no longer recognised as a whole.
 _INPUTS = 2000
+#: Where two rows are alike more often than this, a copy can't be told from new rows.
+_MOST_CHANCE = 0.5
 
 #: The size and the time of change of files, by path.
 Marks = dict[str, tuple[int, int]]
-
-
-class LabelsChanged(Exception):
-    """The same events came again, and labels have since arrived for some."""
-
-
-class EventsMissing(InputError):
-    """A join was given new events without the earlier ones."""
 
 
 @dataclass
@@ -40,14 +34,12 @@ class Stretch:
     head: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
     rows: int = 0
     skipped_rows: int = 0
-    #: Of the rows in their order, and of the labels that were joined to them.
+    #: Of the rows in their order.
     digest: int = 0
-    labels: int = 0
 
-    def extend(self, hashes: Hashes, labels: Hashes) -> None:
+    def extend(self, hashes: Hashes) -> None:
         self.head = np.append(self.head, hashes[: _HEAD - len(self.head)])
         self.digest = digest(hashes, self.rows, self.digest)
-        self.labels = digest(labels, self.rows, self.labels)
         self.rows += len(hashes)
 
 
@@ -64,7 +56,9 @@ class Seen:
     sample: Hashes
 
     def __init__(self) -> None:
-        self.stretches, self.inputs, self.unfinished = [], [], {}
+        self.stretches = []
+        self.inputs = []
+        self.unfinished = {}
         self.times = np.array([DAWN])
         self.latest = self.sample = np.empty(0, np.uint64)
 
@@ -79,7 +73,8 @@ class Seen:
 
     def finish(self, marks: Marks) -> None:
         apart = [files for files in self.inputs if not files.keys() & marks.keys()]
-        self.inputs, self.unfinished = [*apart, marks][-_INPUTS:] if marks else apart, {}
+        self.inputs = [*apart, marks][-_INPUTS:] if marks else apart
+        self.unfinished = {}
 
     def remember(self, hashes: Hashes, times: Integers) -> None:
         self.times = times[-_HEAD:].copy()
@@ -101,17 +96,20 @@ class Deduplicator:
     name: str
     time: str | None
     marks: Marks
-    #: The columns that a join added. Such an input must hold all of the run's events.
+    #: The columns that a join added, which are no part of a row's identity.
     joined: list[str]
     #: Whether the input can be corrected and given again. A pipe's stray repeats are just dropped.
     strict: bool
+    #: The time that the run had really reached, if its last rows may have had a wrong clock.
+    since: int | None = None
 
     def __post_init__(self) -> None:
         #: The stretches met in this pass. New rows join the last.
         self.met: list[Stretch] = []
         self.new_rows = 0
         # The median, since a sorted file ends with its stray dates.
-        self._since, self._last = np.median(self.seen.times), self.seen.times.max()
+        self._since = self.since or np.median(self.seen.times)
+        self._last = self.seen.times.max()
         self._advanced = self._repeating = False
         self._earlier = np.append(self.seen.latest, self.seen.sample)
         #: What has come again so far of the last stretch met.
@@ -144,7 +142,7 @@ class Deduplicator:
         """The rows after the known stretches; or else rows too few to tell if they begin one."""
         while len(table):
             if self._copy is None:
-                head = self._hashes(table[:_HEAD])[0]
+                head = self._hashes(table[:_HEAD])
                 unmet = (s for s in self.seen.stretches if not any(s is m for m in self.met))
                 alike = [s for s in unmet if np.array_equal(s.head[: len(head)], head[: s.rows])]
                 if not alike:
@@ -155,20 +153,18 @@ class Deduplicator:
                 self._copy = Stretch()
             known, copy = self.met[-1], self._copy
             again, table = table[: known.rows - copy.rows], table[known.rows - copy.rows :]
-            copy.extend(*self._hashes(again))
+            copy.extend(self._hashes(again))
             if copy.rows == known.rows:
                 if copy.digest != known.digest:
                     raise self._refusal("has been edited among the rows already taken from it")
-                if copy.labels != known.labels:
-                    raise LabelsChanged
                 self._copy = None
         return table, []
 
     def _accept(self, table: pa.Table) -> pa.Table:
         if not self.met:
             self._begin(table)
-        hashes, labels = self._hashes(table)
-        self.met[-1].extend(hashes, labels)
+        hashes = self._hashes(table)
+        self.met[-1].extend(hashes)
         self.new_rows += len(table)
         self.seen.unfinished = self.marks
         if self.time:
@@ -180,15 +176,13 @@ class Deduplicator:
 
     def _begin(self, table: pa.Table) -> None:
         seen = self.seen
-        if self.joined and seen.stretches:
-            raise EventsMissing(
-                f"{self.name} doesn't begin with the events of the earlier run, whose labels may "
-                "have arrived since. Give all the files so far, as a glob does, or add --restart."
-            )
         later = self.time and np.median(microseconds(table[self.time])) >= self._since
         known = (path in files for files in (*seen.inputs, seen.unfinished) for path in self.marks)
         if not later and any(known):
             raise self._refusal("has been edited among the rows already taken from it")
+        head = self._hashes(table[:_HEAD])
+        if self.strict and not later and any(_is_copy(head, old.head) for old in seen.stretches):
+            raise self._refusal("is a corrected copy of rows already taken")
         self.met.append(Stretch())
         seen.stretches = [*seen.stretches, self.met[-1]][-_INPUTS:]
 
@@ -204,8 +198,8 @@ class Deduplicator:
             raise self._refusal("mixes rows already taken with others")
         return table.filter(~repeated)
 
-    def _hashes(self, table: pa.Table) -> tuple[Hashes, Hashes]:
-        return row_hashes(table.drop_columns(self.joined)), row_hashes(table.select(self.joined))
+    def _hashes(self, table: pa.Table) -> Hashes:
+        return row_hashes(table.drop_columns(self.joined))
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(
@@ -214,6 +208,18 @@ class Deduplicator:
         )
 
 
-def mark_files(paths: Iterable[Path]) -> Marks:
-    stats = {str(path.resolve()): path.stat() for path in paths}
-    return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()}
+def _is_copy(head: Hashes, known: Hashes) -> bool:
+    """Whether two inputs begin alike, but for a few rows that were edited, added or removed.
+
+    Distinct rows need only recur. Rows of few values are often alike by chance, so they must
+    recur in their places, and far more often than chance would have it.
+    """
+    pairs, known_pairs = (rows[1:] * np.uint64(3) + rows[:-1] for rows in (head, known))
+    if min(len(pairs), len(known_pairs)) < _HEAD // 4:
+        return False
+    aligned = min(len(head), len(known))
+    same_place = np.mean(head[:aligned] == known[:aligned])
+    chance = np.mean(head[:, None] == known)
+    if chance > 2 / len(known):
+        return bool(chance < _MOST_CHANCE and same_place > 1 - (1 - chance) / 4)
+    return bool(max(np.isin(pairs, known_pairs).mean(), same_place) > 1 / 2)

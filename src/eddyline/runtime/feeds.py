@@ -6,7 +6,7 @@ Whatever it has yielded counts as taken in the checkpoint, and nothing else does
 
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from time import monotonic
 
@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from eddyline.base.columns import concat
 from eddyline.base.units import SECOND
-from eddyline.runtime.checkpoint import Checkpoint
-from eddyline.runtime.deduplication import Deduplicator, mark_files
+from eddyline.runtime.checkpoint import FeedState
+from eddyline.runtime.deduplication import Deduplicator
 from eddyline.runtime.watermark import Watermark
 from eddyline.sources import Source
 from eddyline.sources.kafka.source import KafkaSource
@@ -26,44 +26,82 @@ _DRAIN_SECONDS = 2.0
 
 
 class Feed:
-    """Files, frames and pipes, whose rows are recognised by their content."""
+    """Files, frames and pipes.
 
-    def __init__(self, source: Source, state: Checkpoint, lateness: int) -> None:
-        self.source, self._state, self._lateness = source, state, lateness
+    Parameters
+    ----------
+    source
+        What is read.
+    state
+        The checkpoint's record of it, which the feed keeps up to date.
+    stop
+        Holds a signal, once one has come. The feed then ends early.
+    lateness
+        How long a live source's rows wait for earlier ones.
+    in_use
+        Drops the columns that must not be stored.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        state: FeedState,
+        stop: list[int],
+        lateness: int = 0,
+        in_use: Callable[[pa.Table], pa.Table] = lambda table: table,
+    ) -> None:
+        self.source = source
         #: How long the source had brought nothing, in microseconds, when it was last asked.
         self.quiet = 0
+        self._state = state
+        self._stop = stop
+        self._lateness = lateness
+        self._in_use = in_use
         self._heard = monotonic()
 
+    @property
+    def caught_up(self) -> bool:
+        """Whether all that the source holds now has been read."""
+        return self.quiet > 0
+
+    @property
+    def trouble(self) -> str | None:
+        """Why nothing comes, if that is known."""
+        return None
+
     def tables(
-        self, batches: Iterator[pa.Table], joined: list[str], stop: list[int]
+        self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
     ) -> Iterator[pa.Table]:
-        """`joined` names the columns that a join adds. Ends early once `stop` holds a signal."""
         source, state = self.source, self._state
-        marks = mark_files(source.paths)
-        if marks and not joined:  # a join must meet every event again, for its later labels
-            unchanged = state.seen.unchanged(marks)
-            if not source.leave_out(unchanged):
+        tables = self._listen(batches) if source.live else batches
+        skipped_before = state.skipped_rows
+        for table in deduplicator.sift(tables) if deduplicator else tables:
+            self._count_skipped(deduplicator, skipped_before)
+            if source.live and self._lateness:
+                table = self._in_order({0: table}, {0} if len(table) else set())
+            yield table
+            if self._stop and not source.live:
                 return
-            marks = {path: mark for path, mark in marks.items() if path not in unchanged}
-        sieve = Deduplicator(
-            state.seen, source.name, source.time, marks, joined, strict=not source.live
-        )
-        ordering = source.live and self._lateness
-        for table in sieve.sift(self._listen(batches, stop) if source.live else batches):
-            state.skipped_rows += sieve.count_skipped(source.skipped_rows)
-            yield self._in_order({0: table}, {0} if len(table) else set()) if ordering else table
-            if stop and not source.live:
-                return
-        state.skipped_rows += sieve.count_skipped(source.skipped_rows)
-        if not stop:
-            sieve.finish()
+        self._count_skipped(deduplicator, skipped_before)
+        if deduplicator and not self._stop:
+            deduplicator.finish()
         if state.watermark:
-            yield state.watermark.release_until()
+            yield self.flush()
+
+    def flush(self) -> pa.Table:
+        """The rows that are held to be put in order."""
+        return self._state.watermark.release_until() if self._state.watermark else pa.table({})
 
     def commit(self) -> None:
         """The checkpoint has been saved."""
 
-    def _listen(self, batches: Iterator[pa.Table], stop: list[int]) -> Iterator[pa.Table]:
+    def _count_skipped(self, deduplicator: Deduplicator | None, before: int) -> None:
+        if deduplicator:
+            self._state.skipped_rows += deduplicator.count_skipped(self.source.skipped_rows)
+        else:
+            self._state.skipped_rows = before + self.source.skipped_rows
+
+    def _listen(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
         arrived: queue.Queue[pa.Table | Exception | None] = queue.Queue(maxsize=1)
 
         def read() -> None:
@@ -74,11 +112,10 @@ class Feed:
             except Exception as error:
                 arrived.put(error)
 
-        reader = threading.Thread(target=copy_context().run, args=[read], daemon=True)
-        reader.start()
+        threading.Thread(target=copy_context().run, args=[read], daemon=True).start()
         until = float("inf")
         while monotonic() < until:
-            draining = bool(stop)
+            draining = bool(self._stop)
             if draining:
                 until = min(until, monotonic() + _DRAIN_SECONDS)
             try:
@@ -98,19 +135,15 @@ class Feed:
 
     def _in_order(self, arrived: dict[int, pa.Table], awaited: set[int]) -> pa.Table:
         """Hold each partition's rows, and give out those whose turn has come."""
-        watermark = self._watermark
+        if self._state.watermark is None:
+            self._state.watermark = Watermark(str(self.source.time))
+        watermark = self._state.watermark
         for partition, table in arrived.items():
             if len(table):
-                watermark.add(partition, table, self._lateness)
+                watermark.add(partition, self._in_use(table), self._lateness)
         if not awaited and self.quiet > self._lateness:
             return watermark.release_until()
         return watermark.release(awaited, self._lateness)
-
-    @property
-    def _watermark(self) -> Watermark:
-        if self._state.watermark is None:
-            self._state.watermark = Watermark(str(self.source.time))
-        return self._state.watermark
 
 
 class TopicFeed(Feed):
@@ -118,25 +151,40 @@ class TopicFeed(Feed):
 
     source: KafkaSource
 
+    @property
+    def caught_up(self) -> bool:
+        return self.source.subscription.caught_up
+
+    @property
+    def trouble(self) -> str | None:
+        return self.source.subscription.trouble
+
     def tables(
-        self, batches: Iterator[pa.Table], joined: list[str], stop: list[int]
+        self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
     ) -> Iterator[pa.Table]:
-        source, subscription = self.source, self.source.subscription
-        skipped_before, arrived = self._state.skipped_rows, {}
+        source, state = self.source, self._state
+        subscription = source.subscription
+        skipped_before = state.skipped_rows
+        arrived: dict[int, pa.Table] = {}
         for table in batches:
             if len(table):
                 arrived[source.partition] = table
                 continue
-            self._hear(bool(arrived) or not subscription.joined)
-            self._state.skipped_rows = skipped_before + source.skipped_rows
+            self._hear(bool(arrived) or not (subscription.joined or self.trouble))
+            self._count_skipped(None, skipped_before)
             if source.time:
                 yield self._in_order(arrived, awaited := subscription.awaited())
-                subscription.rest(self._watermark.ahead(awaited))
+                assert state.watermark is not None
+                subscription.rest(state.watermark.ahead(awaited))
             else:
                 yield concat([*arrived.values(), table])
             arrived = {}
-            if stop:
+            if self._stop:
                 return
 
     def commit(self) -> None:
         self.source.subscription.commit()
+
+
+def feed_type(source: Source) -> type[Feed]:
+    return TopicFeed if isinstance(source, KafkaSource) else Feed

@@ -8,11 +8,15 @@ class Throttle:
     """Runs `chore` at least `seconds` apart, and for at most `share` of the time."""
 
     def __init__(self, chore: Callable[[], None], seconds: float, share: float = 0.05) -> None:
-        self._chore, self._seconds, self._share = chore, seconds, share
-        self._next, self.needed = monotonic() + seconds, False
+        self.needed = False
+        self._chore = chore
+        self._seconds = seconds
+        self._share = share
+        self._next = monotonic() + seconds
 
     def attend(self) -> None:
         if self.needed and (started := monotonic()) >= self._next:
             self._chore()
             pause = max(self._seconds, (monotonic() - started) * (1 / self._share - 1))
-            self._next, self.needed = monotonic() + pause, False
+            self._next = monotonic() + pause
+            self.needed = False

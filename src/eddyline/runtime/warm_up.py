@@ -1,86 +1,96 @@
-"""The start of a stream, while there are too few rows to settle on.
+"""The start of a stream, while there is too little of it to settle on.
 
 Roles, scales and windows settle on the first 4,096 rows, which a slow stream takes long to bring
-and a short file never does. Until then a draft of the loop stands in. The rows are kept, and go
+and a short file never does. Until then a draft of the loop stands in. The input is kept, and goes
 through each new draft and at last through the settled loop, which so owes nothing to the drafts.
 """
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from eddyline.base.columns import concat
-from eddyline.base.errors import log
-from eddyline.features.roles import SETTLE_ROWS
-from eddyline.loop.events import Events
-from eddyline.loop.loop import Loop
-from eddyline.models.learner import Scores
-from eddyline.runtime.checkpoint import Checkpoint
+from eddyline.loop.labels.matching import MOST_HELD, POSITION
+from eddyline.models.first_rows import FirstRows
+from eddyline.sources.sizes import SAMPLE_BYTES, row_bytes
 
-Taken = list[tuple[Events, Scores]]
+
+class Silence(NamedTuple):
+    after_rows: int
+    waited: int
+    limit: int
+
+
+class Stretch(NamedTuple):
+    """Events, the labels that came among them, and the silence that followed, if one did."""
+
+    events: pa.Table
+    labels: pa.Table | None
+    silence: Silence | None
 
 
 class WarmUp:
-    """Takes rows into a checkpoint's loop or, until it has one, into a draft."""
+    _first_rows: FirstRows
+    #: Their `POSITION` counts from the start of the stream.
+    labels: pa.Table | None
+    silences: list[Silence]
 
-    def __init__(self, state: Checkpoint, start: Callable[[pa.Table], Loop], folder: Path) -> None:
-        self._state, self._start, self._folder = state, start, folder
-        #: The settled loop, or the latest draft if there is one.
-        self.loop = state.loop
-        self._drafted_on = 0
+    def __init__(self) -> None:
+        self._first_rows = FirstRows()
+        self.labels = None
+        self.silences = []
 
-    def take(self, table: pa.Table) -> Taken:
-        state = self._state
-        state.rows += len(table)
-        if state.loop is None:
-            kept = [] if state.opening is None else [state.opening]
-            state.opening = concat([*kept, table]).combine_chunks()
-            if state.rows >= SETTLE_ROWS:
-                taken = self.draft()
-                state.loop, state.opening, state.silence.early = self.loop, None, []
-                return taken
-            if self.loop and state.rows >= 2 * self._drafted_on:
-                with _unheard():
-                    return self.draft()
-        if self.loop is None:
-            return []
-        return self._advance(self.loop, table)
+    def __len__(self) -> int:
+        return len(self._first_rows)
 
-    def draft(self) -> Taken:
-        """Make the loop anew from the rows so far, and take them through it."""
-        rows, silence = self._state.opening, self._state.silence
-        assert rows is not None
-        self.loop, self._drafted_on = (loop := self._start(rows[:SETTLE_ROWS])), len(rows)
-        taken, done, silence.incident = [], 0, None
-        for before, waited, limit in silence.early:
-            taken += self._advance(loop, rows[done:before])
-            silence.begin(loop, waited, limit)
-            done = before
-        return taken + self._advance(loop, rows[done:])
+    @property
+    def events(self) -> pa.Table | None:
+        return self._first_rows.table
 
-    def fall_silent(self, waited: int, limit: int) -> None:
-        state = self._state
-        if self.loop and not state.silence.incident:
-            state.silence.begin(self.loop, waited, limit)
-            if state.loop is None:
-                state.silence.early.append((state.rows, waited, limit))
+    @property
+    def has_sample(self) -> bool:
+        return self.events is not None and FirstRows().completed_by(self.events)
 
-    def _advance(self, loop: Loop, table: pa.Table) -> Taken:
-        taken = loop.take(table, self._folder)
-        if taken:
-            self._state.silence.end(loop, int(taken[0][0].times[0]))
-        return taken
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in (self.events, self.labels) if table is not None)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether no more may be kept, whatever is still unknown."""
+        events = self.events
+        if events is None or events.nbytes < SAMPLE_BYTES // 2:
+            return False
+        return bool(row_bytes(events).sum() >= SAMPLE_BYTES)
+
+    def add(self, events: pa.Table, labels: pa.Table | None) -> None:
+        if labels is not None and len(labels):
+            kept = [] if self.labels is None else [self.labels]
+            self.labels = concat([*kept, _moved(labels, len(self))]).combine_chunks()[-MOST_HELD:]
+        if len(events):
+            self._first_rows.add(events)
+
+    def replay(self) -> Iterator[Stretch]:
+        assert self.events is not None
+        labels = self.labels
+        done = 0
+        for silence in [*self.silences, None]:
+            stop = silence.after_rows if silence else len(self)
+            among = None
+            if labels is not None:
+                came = np.ones(len(labels), np.bool_)
+                if POSITION in labels.schema.names:
+                    came = labels[POSITION].fill_null(0).to_numpy() <= stop
+                among = _moved(labels.filter(came), -done)
+                labels = labels.filter(~came)
+            yield Stretch(self.events[done:stop], among, silence)
+            done = stop
 
 
-@contextmanager
-def _unheard() -> Iterator[None]:
-    """Each draft would repeat the notes on columns and windows."""
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
+def _moved(labels: pa.Table, rows: int) -> pa.Table:
+    if (index := labels.schema.get_field_index(POSITION)) < 0:
+        return labels
+    return labels.set_column(index, POSITION, pc.add(labels[POSITION], rows))

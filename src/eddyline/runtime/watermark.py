@@ -8,13 +8,19 @@ import pyarrow as pa
 
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
-from eddyline.loop.clock import BELIEVABLE, DAWN, microseconds
+from eddyline.base.units import HOUR
+from eddyline.loop.clock import microseconds
 from eddyline.loop.events import NEVER
+from eddyline.loop.stream_time import DAWN, StreamTime
 
 #: Past this many bytes of held rows, the oldest go on without waiting.
 MOST_BYTES = 128 << 20
 #: A partition that is ahead of the others stops being read once this much of it is held.
 _AHEAD_BYTES = 8 << 20
+#: Rows that are this far ahead of those that follow them don't wait for their time.
+_WRONG_CLOCK = HOUR
+#: A partition's batches are made into one when there are more than this.
+_MOST_PARTS = 64
 
 
 class _Held(NamedTuple):
@@ -38,23 +44,31 @@ class Watermark:
     _reached: dict[int, tuple[int, int]]
 
     def __init__(self, time: str) -> None:
-        self.time, self._held, self._reached = time, {}, {}
+        self.time = time
+        self._held = {}
+        self._reached = {}
 
     def __len__(self) -> int:
         return sum(len(part.rows) for parts in self._held.values() for part in parts)
 
     def add(self, partition: int, table: pa.Table, lateness: int) -> None:
-        times = microseconds(table[self.time])
+        claimed = microseconds(table[self.time])
         before, last = self._reached.get(partition, (DAWN, DAWN))
+        tolerance = max(lateness, _WRONG_CLOCK)
+        parts = self._held.setdefault(partition, [])
+        if (usual := int(np.median(claimed))) < before - tolerance:
+            # The partition had been carried off by a wrong clock, or this is an old backlog.
+            before = last = usual
+            parts[:] = [_Held(rows, np.minimum(turns, usual)) for rows, turns in parts]
+        wrong = StreamTime(before, tolerance, long_gap=NEVER).follow(claimed).wrong
+        times = np.where(wrong, DAWN, claimed)
         # It takes two rows in a row to move a partition on, so that one wild date doesn't.
         agreed = np.minimum(times, np.append(last, times[:-1]))
         reached = np.maximum.accumulate(np.maximum(agreed, before))
-        wild = (times - reached > BELIEVABLE) & (reached > DAWN)
-        turns = np.maximum(np.where(wild, reached, times), reached - lateness)
+        turns = np.where(wrong, reached, np.maximum(times, reached - lateness))
         self._reached[partition] = int(reached[-1]), int(times[-1])
-        parts = self._held.setdefault(partition, [])
         parts.append(_in_turn([_Held(table, turns)]))
-        if len(parts) > 64:
+        if len(parts) > _MOST_PARTS:
             parts[:] = [_in_turn(parts)]
 
     def release(self, awaited: Collection[int], lateness: int) -> pa.Table:

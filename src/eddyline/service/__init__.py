@@ -1,5 +1,5 @@
 """The HTTP service.
 
-A request only predicts and writes to the `Journal`. A `Follower` reads the journal on another
-thread, to learn and to watch, and its checkpoint says how far it has read.
+A request only predicts and writes to the `Journal`. Another thread feeds the journal's events and
+labels to the same runner and loop that `run` uses.
 """

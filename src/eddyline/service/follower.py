@@ -1,159 +1,176 @@
-"""What is made of the journal: a model that learns its labels, and a watch over its events."""
+"""The loop behind a service: a runner whose feed is the journal."""
 
-import hashlib
-import json
-from dataclasses import replace
-from typing import Any, Self
+import math
+from contextlib import ExitStack
+from time import monotonic
 
-import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import as_numbers, column_or_nulls
-from eddyline.base.format.file import decode, encode
-from eddyline.base.format.state import flatten, rebuild
-from eddyline.base.format.trees import Arrays
+from eddyline.base.errors import InputError, log, quietly
+from eddyline.base.files import discard
+from eddyline.base.options import Labels
+from eddyline.base.units import SECOND
 from eddyline.drift.profiles.series import Profiles
-from eddyline.features.roles import SETTLE_ROWS
-from eddyline.loop.record import Record
-from eddyline.models.base_rate import BaseRate
-from eddyline.models.learner import Schedule, Supervision
-from eddyline.models.metrics import Metrics, losses
+from eddyline.loop.labels.matching import NOT_EVER, LabelMatcher
+from eddyline.loop.loop import SERVED_ID
+from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.model import Model
-from eddyline.service.intake import table_of
-from eddyline.service.journal import AT_ONCE, Journal, Turn
+from eddyline.runtime.blueprint import Blueprint
+from eddyline.runtime.checkpoint import Checkpoint, ServedState
+from eddyline.runtime.config import RunConfig
+from eddyline.runtime.ownership import JOURNAL, MODEL, WAITING
+from eddyline.runtime.runner import Runner, entered, require_same_settings
+from eddyline.service import upgrade
+from eddyline.service.entries import event_table, label_table, negative_label
+from eddyline.service.journal import Journal
+from eddyline.service.predictor import Predictor
 from eddyline.service.settings import ServiceSettings
-from eddyline.service.watcher import Watcher
 
 
 class Follower:
-    """Saved, this is the service's checkpoint. It holds how far it has read the journal."""
+    """Holds the service's folder, and takes what the journal holds through the loop.
 
-    model: Model
-    settings: ServiceSettings
-    #: Marks the model that the service began with.
-    ancestor: str
-    base_rate: BaseRate
-    metrics: Metrics
-    #: The turn of the last label that was taken.
-    learned: Turn
-    #: How many events have waited their time, and been learned if they ever will be.
-    expired: int
-    #: None until there are events enough to settle on.
-    watcher: Watcher | None
+    Parameters
+    ----------
+    model
+        The model that the service was started with.
+    digest
+        Tells that model from others. If the folder knew another, this one takes its place.
+    settings
+        The service's options.
+    config
+        The same, with the folder.
+    reference
+        Profiles to compare windows with.
+    """
 
-    def __init__(self, model: Model, settings: ServiceSettings) -> None:
-        self.ancestor = hashlib.sha256(model.to_bytes()).hexdigest()
-        self.model, self.settings = model.copy(), settings
-        task = self.model.settle(pa.table({})).learner.task
-        self.base_rate, self.metrics = BaseRate(task), Metrics(task)
-        self.learned, self.expired, self.watcher = (0, 0), 0, None
+    def __init__(
+        self,
+        model: Model,
+        digest: str,
+        settings: ServiceSettings,
+        config: RunConfig,
+        reference: Profiles | None,
+    ) -> None:
+        self._settings = settings
+        self._config = config
+        self._blueprint = Blueprint(
+            model=model,
+            watching=settings.watching,
+            policy=settings.policy,
+            validate=_validate,
+            reference=reference,
+            matcher=LabelMatcher(SERVED_ID, NOT_EVER),
+        )
+        self._silence = negative_label(model.pipeline) if settings.timeout else None
+        self._heard = monotonic()
+        with ExitStack() as held:
+            self.folder, resumed, self._sinks = held.enter_context(entered(config))
+            self._begin(resumed, digest)
+            held.callback(self.journal.close)
+            self.catch_up()
+            self._replace_model(digest)
+            self.attend()
+            self.save()
+            self._held = held.pop_all()
 
     @property
-    def sample_size(self) -> int:
-        """How many events the watch settles on. With times, it has their rate to find."""
-        return SETTLE_ROWS if self.model.pipeline.encoder.time else 256
+    def served(self) -> ServedState:
+        assert self.runner.state.served is not None
+        return self.runner.state.served
 
-    @property
-    def needed_from(self) -> int:
-        """The first event that may yet be read."""
-        return min(self.expired, self.watcher.scorecard.judged) if self.watcher else 0
+    def publish(self) -> None:
+        """Have requests answered by the model as it is now."""
+        if (loop := self.runner.loop) is None:
+            model, version = self._blueprint.model, 1
+            learning = self._settings.policy == "online"
+        else:
+            model, version = loop.validator.champion(), loop.versions.current
+            learning = loop.trainer.learning
+        self.predictor = Predictor(model, self._settings, version, learning=learning)
 
-    def advance(self, journal: Journal, reference: Profiles | None) -> bool:
-        """Take some of what is new in the journal. Returns whether there may be more."""
-        now, expired = journal.expire()
-        labelled = journal.due(self.learned, now)
-        if labelled:
-            self._learn(labelled, journal)
-        if len(labelled) < AT_ONCE:
-            self.expired = expired
-        if self.watcher is None and journal.counts()["events"] >= self.sample_size:
-            starts = range(0, self.sample_size, AT_ONCE)
-            sample = [event for start in starts for event in journal.events(start)]
-            table, times, _ = self._batch(sample[: self.sample_size], 0)
-            self.watcher = Watcher(
-                self.model.pipeline, self.settings.watching, table, times, reference
-            )
-        events = journal.events(self.watcher.rows) if self.watcher else []
-        if self.watcher and events:
-            table, times, answers = self._batch(events, self.watcher.rows)
-            scores = answers[:, : self.model.learner.outputs]
-            self.watcher.take(self.model.pipeline, table, times, scores, journal, self.learned)
-        if self.watcher:
-            self.watcher.judge(journal, self.learned, self.expired)
-        return AT_ONCE in (len(labelled), len(events))
+    def catch_up(self, deadline: float = math.inf) -> bool:
+        """Take what the journal holds, until a `monotonic` time. Says whether there was any."""
+        runner = self.runner
+        taken = False
+        while True:
+            entries = self.journal.read(runner.state.rows, self.served.label_turn)
+            if entries.events or entries.labels:
+                self.journal.flush()  # so that no checkpoint runs ahead of the journal
+                events = event_table(entries.events, self._blueprint.model.reading.time)
+                runner.take(events, label_table(entries, self._silence))
+                taken = True
+            self.served.label_turn = entries.turn
+            self._heard = monotonic() if entries.events else self._heard
+            if entries.latest or monotonic() > deadline:
+                break
+        if runner.loop is None and runner.state.rows:
+            with quietly():
+                runner.draft()
+        return taken
 
-    def progressive(self) -> dict[str, float | None]:
-        return self.metrics.results(self._positive)
+    def attend(self) -> None:
+        self.runner.attend(round((monotonic() - self._heard) * SECOND))
 
-    def record(self) -> Record | None:
-        """All that has been found so far, once the watch has begun."""
-        if (watcher := self.watcher) is None:
-            return None
-        return Record(
-            source="served events",
-            rows=watcher.rows,
-            skipped_rows=0,
-            calendar=watcher.watch.calendar,
-            windows=watcher.scorecard.filled_in(watcher.history.table()),
-            incidents=[replace(i, signals=[*i.signals]) for i in watcher.watch.incidents],
-            late_rows=watcher.windows.late,
-            stray_rows=watcher.windows.strays,
-            label=self.model.labels.label,
-            task=self.model.learner.task,
-            labelled_rows=self.metrics.count,
-            progressive=self.progressive() if self.metrics.count else {},
-            calibration=self.metrics.calibration(self._positive) if self.metrics.count else None,
-            policy=self.settings.policy,
-            model=self.model.describe(),
+    def save(self) -> None:
+        self.runner.checkpoint()
+        self.runner.write_results()
+        if self.runner.loop is None:
+            self.folder.write_summary(MODEL, self._blueprint.model)
+
+    def reload(self) -> None:
+        """Go back to the checkpoint, since what failed may have been left half done."""
+        state = self.folder.checkpoint()
+        assert state is not None
+        self._run(state)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _begin(self, resumed: Checkpoint | None, digest: str) -> None:
+        config, folder = self._config, self.folder
+        path = folder.path / JOURNAL
+        earlier = None if config.running.restart else upgrade.earlier_checkpoint(path)
+        if earlier:
+            require_same_settings(config, resumed := earlier)
+        folder.begin(resumed, config.recorded)
+        state = resumed or Checkpoint(config.settings)
+        state.source = "served events"
+        state.served = state.served or ServedState(digest)
+        if earlier:
+            wait = self._settings.wait
+            upgrade.take_waiting_events(path, state, wait, folder.path / WAITING)
+            folder.write_options(config.recorded)
+            folder.save(state)
+            folder.keep()
+            upgrade.upgrade_tables(path, state, self._blueprint.model.pipeline, wait)
+        elif not resumed:
+            for file in (path, path.with_name(f"{JOURNAL}-wal")):
+                discard(file)
+        elif not path.exists():
+            raise InputError(f"{path} is gone. Put it back, or add --restart to start afresh.")
+        self.journal = Journal(path, self._settings, state.served.label_turn)
+        self._run(state)
+
+    def _run(self, state: Checkpoint) -> None:
+        self.runner = Runner(
+            self._config, self.folder, state, self._blueprint, self._sinks, live=True
         )
+        self.runner.commits += [self.publish, self._prune]
 
-    def pack(self) -> bytes:
-        arrays: Arrays = {}
-        return encode(flatten(self, arrays), arrays)
+    def _prune(self) -> None:
+        self.journal.prune(self.runner.state.rows, self.served.label_turn)
 
-    @classmethod
-    def unpack(cls, data: bytes, name: str) -> Self:
-        return rebuild(cls, *decode(data, name))
+    def _replace_model(self, digest: str) -> None:
+        if self.served.model_digest != digest and (loop := self.runner.state.loop):
+            loop.replace_model(self._blueprint.model, "replaced")
+            log.info(f"This model takes over as version {loop.versions.current}.")
+        self.served.model_digest = digest
+        self.folder.write_options(self._config.recorded)
 
-    @property
-    def _positive(self) -> int | None:
-        return self.model.learner.classes.positive if self.model.learner.outputs == 2 else None
 
-    def _learn(self, labelled: list[tuple[Any, ...]], journal: Journal) -> None:
-        pipeline, (table, _, answers) = self.model.pipeline, self._batch(labelled, 0)
-        targets, dues, numbers = list(zip(*labelled, strict=True))[3:]
-        scores, prediction_state = np.hsplit(answers, [pipeline.learner.outputs])
-        weights = np.ones(len(table))
-        if pipeline.weight:
-            weights = np.nan_to_num(
-                as_numbers(column_or_nulls(table, pipeline.weight)), nan=1
-            ).clip(0)
-        supervision = Supervision(
-            np.array(targets), weights, prediction_state.astype(np.float32, order="C")
-        )
-        scores, each = np.array(scores, order="C"), np.arange(len(table))
-        baseline = self.base_rate.step(
-            supervision, Schedule(0, each, each), pipeline.learner.outputs
-        )
-        found = losses(scores, supervision.targets), losses(baseline, supervision.targets)
-        journal.record_losses(list(numbers), *found)
-        self.metrics.update(scores, supervision.targets, *found)
-        if self.watcher:
-            self.watcher.scorecard.add(np.array(numbers), *found)
-        if self.settings.policy == "online":
-            pipeline.learner.learn(pipeline.rows(table), supervision)
-            self.model.rows += len(table)
-        self.learned = dues[-1], numbers[-1]
-
-    def _batch(
-        self, events: list[tuple[Any, ...]], first: int
-    ) -> tuple[pa.Table, Integers, Floats]:
-        """Rows of the journal as a table, their times on the watch's clock, and their answers."""
-        times, values, answers = list(zip(*events, strict=True))[:3]
-        time = self.model.pipeline.encoder.time
-        return (
-            table_of(json.loads(f"[{','.join(values)}]"), times, time),
-            np.array(times) if time else first + np.arange(len(events)),
-            np.frombuffer(b"".join(answers)).reshape(len(events), -1),
-        )
+def _validate(model: Model, sample: pa.Table) -> ProgressiveValidator:
+    """The journal holds labels until they are due, so the loop adds no delay of its own."""
+    validator = ProgressiveValidator(model, sample, labels=Labels())
+    validator.clock.offset = model.rows  # without times, the first event served is at 0
+    return validator

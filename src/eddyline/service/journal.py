@@ -1,7 +1,8 @@
-"""Served events and their labels, on disk, beside the checkpoint of what has been made of them.
+"""Served events and their labels, on disk, in the order in which the loop is to take them.
 
-All is in one SQLite file, and a request is answered only after its commit. So a killed process
-loses nothing that it acknowledged, and a checkpoint never runs ahead of the events.
+A request is answered only after its commit, so a killed process loses nothing that it
+acknowledged. An event is in `log` until a checkpoint holds it. Its id is in `waiting` until it has
+waited its time, and is handed on once: with its label when that is due, or at last with none.
 """
 
 import os
@@ -14,32 +15,35 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.service.settings import ServiceSettings
 
 #: The most rows that one call reads or deletes, since requests wait while it does.
 AT_ONCE = 1024
+#: The version of the tables, kept as SQLite's `user_version`. Version 1 left that at 0.
+SCHEMA_VERSION = 2
 
-#: A place in the order of learning: when a label is due, and its event's number.
+#: A place in the order of labels: when one is due, and its event's number.
 Turn = tuple[int, int]
 
-_SCHEMA = """
+_PRAGMAS = """
 pragma locking_mode = exclusive;
 pragma journal_mode = wal;
 pragma synchronous = normal;
 pragma wal_autocheckpoint = 10000;
-create table if not exists events (
-    number integer primary key, id text unique, served integer,
-    time integer, "values" text, answer blob,
-    target real, due integer, loss real, baseline_loss real
-);
-create index if not exists turns on events (due) where due is not null;
-create table if not exists counts (name text primary key, count integer) without rowid;
-create table if not exists checkpoint (clock integer, state blob);
 """
+TABLES = f"""
+create table log (
+    number integer primary key, served integer, time integer, "values" text, scores blob
+);
+create table waiting (
+    number integer primary key, id text unique, served integer, label text, due integer
+);
+create index dues on waiting (due);
+create table if not exists counts (name text primary key, count integer) without rowid;
+pragma user_version = {SCHEMA_VERSION};
+"""
+_OUTCOMES = ("matched", "repeated", "late", "unknown")
 
 
 class Served(NamedTuple):
@@ -48,130 +52,124 @@ class Served(NamedTuple):
     time: int | None
     #: The columns that the model and the watch read, as JSON.
     values: str
-    #: The scores that were given, and then the learner's memo, as 64-bit floats.
-    answer: bytes
+    #: The scores that were given, as 64-bit floats.
+    scores: bytes
+
+
+class LoggedEvent(NamedTuple):
+    number: int
+    served: int
+    time: int | None
+    values: str
+    scores: bytes
+
+
+class DueLabel(NamedTuple):
+    due: int
+    number: int
+    #: As JSON, or None if the event's wait is over and none came.
+    label: str | None
+
+
+class Entries(NamedTuple):
+    """All that happened from one place in the journal up to `turn`."""
+
+    events: list[LoggedEvent]
+    labels: list[DueLabel]
+    turn: Turn
+    #: Whether that is all, for now.
+    latest: bool
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=0, check_same_thread=False)
+    try:
+        database.executescript(_PRAGMAS)
+    except sqlite3.Error as error:
+        database.close()
+        raise InputError(f"Can't use {path}: {error}. Choose another --out.") from error
+    return database
 
 
 class Journal:
-    """Events are numbered from 0 as they are served. Safe to share between threads."""
+    """Events are numbered from 0 as they are served. Safe to share between threads.
 
-    def __init__(self, path: Path, settings: ServiceSettings) -> None:
-        self._settings, self._lock = settings, threading.Lock()
+    Times are the server's, in microseconds. No label due before `turn` may still be changed.
+    """
+
+    def __init__(self, path: Path, settings: ServiceSettings, turn: Turn) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
         self._log = path.with_name(f"{path.name}-wal")
-        self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
-        try:
-            self._db.executescript(_SCHEMA)
-            saved = self._first("select clock from checkpoint")
-            served = self._first("select served from events order by number desc limit 1")
-        except sqlite3.Error as error:
+        self._db = connect(path)
+        if not (version := self._first("pragma user_version")):
+            self._db.executescript(f"begin; {TABLES} commit;")
+        elif version > SCHEMA_VERSION:
             self._db.close()
-            if error.sqlite_errorname == "SQLITE_BUSY":
-                raise InputError(
-                    f"Another service is using {path.parent}. Stop it, or choose another --out."
-                ) from error
-            raise InputError(f"Can't use {path}: {error}. Choose another --out.") from error
-        self._clock: int = max(saved or 0, served or 0)
+            raise InputError(f"{path} was written by a later Eddyline. Upgrade Eddyline.")
+        served = self._first("select served from waiting order by number desc limit 1")
+        self._clock: int = max(turn[0], served or 0)
+        self._handed_on = turn
 
     def add(self, events: list[Served]) -> None:
         """An id that is here already marks a retry, which is counted and left out."""
         with self._transaction() as now:
             first = number = self._counts()["events"]
-            due = None if self._settings.silence is None else now + self._settings.wait
             for event in events:
-                number += self._db.execute(
-                    'insert or ignore into events (id, time, "values", answer, number, served, due)'
-                    " values (?, ?, ?, ?, ?, ?, ?)",
-                    (*event, number, now, due),
-                ).rowcount
+                waiting = (number, event.id, now, now + self._settings.wait)
+                query = "insert or ignore into waiting values (?, ?, ?, null, ?)"
+                if self._db.execute(query, waiting).rowcount:
+                    logged = (number, now, *event[1:])
+                    self._db.execute("insert into log values (?, ?, ?, ?, ?)", logged)
+                    number += 1
             self._count(events=number - first, repeated_events=len(events) - (number - first))
 
-    def label(self, ids: list[str], targets: list[float]) -> dict[str, int]:
-        """Returns how many labels were matched, repeated, late and unknown."""
-        found = dict.fromkeys(("matched", "repeated", "late", "unknown"), 0)
+    def label(self, ids: list[str], labels: list[str]) -> dict[str, int]:
+        """Returns how many labels were matched, repeated, late and unknown; and corrected."""
+        found = Counter(dict.fromkeys(_OUTCOMES, 0))
         with self._transaction() as now:
-            for key, target in zip(ids, targets, strict=True):
-                query = "select number, served, target from events where id = ?"
-                number, served, earlier = self._db.execute(query, (key,)).fetchone() or [None] * 3
-                if number is None or earlier is not None:
-                    found["unknown" if number is None else "repeated"] += 1
-                elif served + self._settings.wait < now:
-                    found["late"] += 1
-                else:
-                    due = max(now, served + self._settings.delay)
-                    change = "update events set target = ?, due = ? where number = ?"
-                    self._db.execute(change, (target, due, number))
-                    found["matched"] += 1
+            for key, label in zip(ids, labels, strict=True):
+                found[self._label(key, label, now)] += 1
             self._count(**found)
-        return found
+        return dict(found)
 
     def counts(self) -> Counter[str]:
         with self._transaction():
             return self._counts()
 
-    def expire(self) -> tuple[int, int]:
-        """The time now, and how many events have waited their full time by then."""
+    def now(self) -> int:
         with self._transaction() as now:
-            counts = self._counts()
-            start = counts["expired"]
-            query = "select number from events where number >= ? and served >= ? order by 1 limit 1"
-            stop = self._first(query, start, now - self._settings.wait)
-            stop = counts["events"] if stop is None else stop
-            query = "select count(target) from events where number >= ? and number < ?"
-            labelled = self._first(query, start, stop)
-            self._count(expired=stop - start, timed_out=stop - start - labelled)
-            return now, stop
+            return now
 
-    def events(self, start: int) -> list[tuple[Any, ...]]:
-        """The time, values and answer of the next events from a number on."""
-        query = (
-            'select time, "values", answer from events where number >= ? order by number limit ?'
-        )
-        with self._transaction():
-            return self._db.execute(query, (start, AT_ONCE)).fetchall()
-
-    def due(self, after: Turn, now: int) -> list[tuple[Any, ...]]:
-        """As `events`, then the target and the turn, for the next labels to be learned."""
-        query = """
-            select time, "values", answer, coalesce(target, ?), due, number from events
+    def read(self, first_event: int, turn: Turn) -> Entries:
+        """The next events from a number on, and the labels that fell due among them."""
+        events_query = "select * from log where number >= ? order by number limit ?"
+        labels_query = """
+            select due, number, label from waiting
             where due >= ? and due < ? and (due, number) > (?, ?) order by due, number limit ?
         """
-        with self._transaction():
-            given = (self._settings.silence, after[0], now, *after, AT_ONCE)
-            return self._db.execute(query, given).fetchall()
-
-    def record_losses(self, numbers: list[int], model: Floats, baseline: Floats) -> None:
-        with self._transaction():
-            self._db.executemany(
-                "update events set loss = ?, baseline_loss = ? where number = ?",
-                zip(model.tolist(), baseline.tolist(), numbers, strict=True),
-            )
-
-    def losses(self, start: int, stop: int, until: Turn) -> Iterator[Floats]:
-        """`[event, predictor]`, a part at a time, for those whose turn has come by `until`."""
-        query = """
-            select loss, baseline_loss from events
-            where number >= ? and number < ? and loss is not null and (+due, number) <= (?, ?)
-        """
-        for first in range(start, stop, AT_ONCE):
-            with self._transaction():
-                found = self._db.execute(query, (first, min(first + AT_ONCE, stop), *until))
-                part = np.array(found.fetchall()).reshape(-1, 2)
-            yield part
-
-    def checkpoint(self) -> bytes | None:
-        with self._transaction():
-            return self._first("select state from checkpoint")
-
-    def save(self, state: bytes, needed_from: int) -> None:
-        """Replace the checkpoint, and delete the events that it no longer needs."""
         with self._transaction() as now:
-            self._db.execute("delete from checkpoint")
-            self._db.execute("insert into checkpoint values (?, ?)", (now, state))
-            oldest = self._first("select min(number) from events")
-        for first in range(needed_from if oldest is None else oldest, needed_from, AT_ONCE):
-            with self._transaction():
-                stop = min(first + AT_ONCE, needed_from)
-                self._db.execute("delete from events where number < ?", (stop,))
+            self._expire(now)
+            events = self._db.execute(events_query, (first_event, AT_ONCE)).fetchall()
+            events = list(map(LoggedEvent._make, events))
+            until = events[-1].served if len(events) == AT_ONCE else now
+            labels = self._db.execute(labels_query, (turn[0], until, *turn, AT_ONCE)).fetchall()
+            labels = list(map(DueLabel._make, labels))
+            reached = max(turn, (until, -1))
+            if len(labels) == AT_ONCE:
+                reached = labels[-1].due, labels[-1].number
+                events = [event for event in events if event.served < reached[0]]
+            self._handed_on = max(self._handed_on, reached)
+        return Entries(events, labels, reached, latest=reached == (now, -1))
+
+    def prune(self, events: int, turn: Turn) -> None:
+        """Delete what is no longer needed, now that a checkpoint holds all up to here."""
+        expired = self.counts()["expired"]
+        with self._transaction():
+            query = "select number from waiting where served >= ? order by number limit 1"
+            needed = self._first(query, turn[0] - self._settings.wait)
+        self._delete("log", events)
+        self._delete("waiting", expired if needed is None else min(needed, expired))
 
     def flush(self) -> None:
         """Put what was committed on the disk. Left to SQLite, that would hold up some request."""
@@ -182,9 +180,42 @@ class Journal:
         with self._lock:
             self._db.close()
 
+    def _label(self, key: str, label: str, now: int) -> str:
+        query = "select number, served, label, due from waiting where id = ?"
+        if (waiting := self._db.execute(query, (key,)).fetchone()) is None:
+            return "unknown"
+        number, served, earlier, due = waiting
+        if earlier is None and due < now:
+            return "late"
+        if earlier is None:
+            due = max(now, served + self._settings.delay)
+        elif earlier == label or (due, number) <= self._handed_on:
+            return "repeated"
+        change = "update waiting set label = ?, due = ? where number = ?"
+        self._db.execute(change, (label, due, number))
+        return "matched" if earlier is None else "corrected"
+
+    def _expire(self, now: int) -> None:
+        """Count the events that have waited their full time."""
+        counts = self._counts()
+        start = counts["expired"]
+        query = "select number from waiting where number >= ? and served >= ? order by 1 limit 1"
+        stop = self._first(query, start, now - self._settings.wait)
+        stop = counts["events"] if stop is None else stop
+        query = "select count(label) from waiting where number >= ? and number < ?"
+        self._count(expired=stop - start, timed_out=stop - start - self._first(query, start, stop))
+
+    def _delete(self, table: str, before: int) -> None:
+        with self._transaction():
+            oldest = self._first(f"select min(number) from {table}")
+        for first in range(before if oldest is None else oldest, before, AT_ONCE):
+            with self._transaction():
+                stop = min(first + AT_ONCE, before)
+                self._db.execute(f"delete from {table} where number < ?", (stop,))
+
     @contextmanager
     def _transaction(self) -> Iterator[int]:
-        """Gives the time in microseconds, which rises even if the system's clock is put back."""
+        """Gives the time, which rises even if the system's clock is put back."""
         with self._lock, self._db:
             self._clock = max(self._clock + 1, time.time_ns() // 1000)
             yield self._clock
@@ -196,7 +227,8 @@ class Journal:
         return Counter(dict(self._db.execute("select name, count from counts")))
 
     def _count(self, **more: int) -> None:
-        self._db.executemany(
-            "insert into counts values (?1, ?2) on conflict do update set count = count + ?2",
-            [(name, count) for name, count in more.items() if count],
+        # SQLite before 3.35 needs the conflict's target.
+        query = (
+            "insert into counts values (?1, ?2) on conflict (name) do update set count = count + ?2"
         )
+        self._db.executemany(query, [(name, count) for name, count in more.items() if count])

@@ -6,21 +6,40 @@ from typing import Any
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
 from eddyline.features.rows import Rows
 from eddyline.features.single import event_row
 from eddyline.features.single_values import Event
-from eddyline.models.learner import BlockLearner, Learner, Schedule, Scores, Supervision
-from eddyline.models.linear.learner import LinearLearner
-from eddyline.models.pipeline import Pipeline
-from eddyline.models.predictions import prediction_columns
+from eddyline.models.learner import Scores
+from eddyline.models.model import Model
+from eddyline.models.predictions import MODEL_VERSION, prediction_columns
 from eddyline.service.intake import Intake, table_of
+from eddyline.service.settings import ServiceSettings
 
 
 class Predictor:
-    def __init__(self, pipeline: Pipeline, intake: Intake) -> None:
-        learner = _copy(pipeline.learner)
-        self._pipeline, self._intake = replace(pipeline, learner=learner), intake
+    """Shares nothing that learning changes, and changes nothing itself.
+
+    Parameters
+    ----------
+    model
+        The model to copy.
+    settings
+        The service's.
+    version
+        The `model_version` of its answers.
+    learning
+        Whether the model still learns, so that what it knows of the last hours is current.
+    """
+
+    def __init__(
+        self, model: Model, settings: ServiceSettings, version: int, *, learning: bool
+    ) -> None:
+        learner = model.learner.for_predicting()
+        encoder = copy.deepcopy(model.pipeline.encoder)
+        self.pipeline = replace(model.pipeline, learner=learner, encoder=encoder)
+        self.intake = Intake(model.with_pipeline(self.pipeline), settings)
+        self.version = version
+        self._scores = learner.live_scores if learning else learner.scores
         # Asking Arrow for each answer would cost more than the rest of a request, so the columns
         # are made once, for scores that are sure of each class in turn.
         sure = prediction_columns(learner, np.eye(learner.outputs))
@@ -30,17 +49,10 @@ class Predictor:
 
     def answer(
         self, events: list[Event], times: list[int | None]
-    ) -> tuple[list[dict[str, Any]], Floats]:
-        """What each event is told; and its scores, followed by the learner's memo of it."""
-        learner = self._pipeline.learner
-        prediction_state = np.full((len(events), learner.state_width), np.nan, np.float32)
-        nothing = Supervision(np.empty(0), np.empty(0), prediction_state)
-        scores: Scores = learner.step(
-            self._rows(events, times), nothing, Schedule.predicting(0, len(events))
-        )
-        return list(map(self._told, scores.tolist())), np.hstack(
-            [scores, prediction_state], dtype=np.float64
-        )
+    ) -> tuple[list[dict[str, Any]], Scores]:
+        """What each event is told, and its scores."""
+        scores = np.ascontiguousarray(self._scores(self._rows(events, times)), np.float64)
+        return [self._told(row) | {MODEL_VERSION: self.version} for row in scores.tolist()], scores
 
     def _told(self, scores: list[float]) -> dict[str, Any]:
         if len(scores) == 1:
@@ -49,18 +61,10 @@ class Predictor:
         return {"prediction": likeliest, **{name: scores[i] for name, i in self._outputs.items()}}
 
     def _rows(self, events: list[Event], times: list[int | None]) -> Rows:
-        encoder = self._pipeline.encoder
-        if len(events) == 1 and isinstance(self._pipeline.learner, LinearLearner):
+        encoder = self.pipeline.encoder
+        if len(events) == 1 and self.pipeline.learner.abilities.reads_single_events:
             # The key "" makes an event of a dict that holds only lists or a time.
-            event = {**self._intake.with_time(events[0], times[0]), "": None}
+            event = {**self.intake.with_time(events[0], times[0]), "": None}
             if row := event_row(encoder, event):
                 return row
-        return self._pipeline.rows(table_of(events, times, encoder.time))
-
-
-def _copy(learner: Learner) -> Learner:
-    if isinstance(
-        learner, LinearLearner
-    ):  # its names are slow to copy, and no prediction reads them
-        return copy.deepcopy(learner, {id(learner.weights.names): learner.weights.names})
-    return (learner.caught_up() if isinstance(learner, BlockLearner) else learner).copy()
+        return self.pipeline.rows(table_of(events, times, encoder.time))

@@ -1,32 +1,64 @@
 """The service without its HTTP: predictions, labels, and the thread that follows them."""
 
+import hashlib
 import json
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
+from eddyline.base.options import Running
+from eddyline.base.units import counted, format_duration
 from eddyline.drift.profiles.series import Profiles
+from eddyline.features.roles import SETTLE_ROWS
 from eddyline.features.single_values import Event
 from eddyline.loop.record import Record
+from eddyline.models.metrics import Metrics
 from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
+from eddyline.runtime.run_folder import RunFolder
 from eddyline.service.follower import Follower
-from eddyline.service.intake import Intake
-from eddyline.service.journal import Journal, Served
-from eddyline.service.predictor import Predictor
+from eddyline.service.journal import Served
 from eddyline.service.settings import ServiceSettings
 
-JOURNAL, MODEL = "journal.sqlite", "model.eddy"
-#: Seconds between looks at the journal, between checkpoints, and before a new try after a failure.
-LOOK_EVERY, SAVE_EVERY, RETRY_AFTER = 0.5, 60, 10
+#: Seconds between looks at the journal, and before a new try after a failure.
+LOOK_EVERY = 0.5
+RETRY_AFTER = 10.0
+#: A reader waits this long for a snapshot that is newer than its request, and then takes the last.
+PATIENCE = 5.0
+_NO_HEALTH = {"health": "unknown", "health_reason": "No event has been served yet."}
+
+
+class _Snapshot(NamedTuple):
+    """What the loop had found, once it had taken all that the journal held at some moment."""
+
+    taken_at: float
+    record: Record | None
 
 
 class Service:
-    """Keeps its state in `folder`, and goes on from what it finds there."""
+    """Keeps its state in `folder`, and goes on from what it finds there.
+
+    Once it is made, the journal has been replayed, so that its first answer is up to date.
+
+    Parameters
+    ----------
+    model
+        The model to serve. It isn't changed.
+    settings
+        The service's options.
+    folder
+        Where its state is kept.
+    reference
+        Profiles to compare windows with.
+    running
+        Checkpoints, retention and alerts.
+    digest
+        The SHA-256 of the model's file, if it came from one.
+    """
 
     def __init__(
         self,
@@ -34,159 +66,181 @@ class Service:
         settings: ServiceSettings,
         folder: Path,
         reference: Profiles | None = None,
+        *,
+        running: Running = Running(),
+        digest: str | None = None,
     ) -> None:
-        self.settings, self.folder, self._reference = settings, folder, reference
-        self._follower = fresh = Follower(model, settings)
-        self.intake, self._journal = Intake(fresh.model, settings), _open(folder, settings)
+        self.settings = settings
         #: Why nothing is being learned or watched, if that is so.
         self.trouble: str | None = None
-        self._lock, self._stopping = threading.Lock(), threading.Event()
+        digest = digest or hashlib.sha256(model.to_bytes()).hexdigest()
+        model = model.copy()
+        model.settle(pa.table({}))
+        model.redaction.require_key()
+        _make_private(folder)
+        config = settings.config(folder, running)
+        self._follower = Follower(model, digest, settings, config, reference)
+        self._journal = self._follower.journal
+        self._snapshot = _Snapshot(monotonic(), self._follower.runner.record())
+        self._published = threading.Condition()
+        self._wanted = threading.Event()
+        self._stopping = False
         self._thread = threading.Thread(target=self._follow, name="eddyline-follower", daemon=True)
-        try:
-            self._load()
-            self._require_like(fresh)
-            self._save()
-        except BaseException:
-            self._journal.close()
-            raise
+
+    @property
+    def folder(self) -> RunFolder:
+        return self._follower.folder
 
     @property
     def pipeline(self) -> Pipeline:
-        return self._follower.model.pipeline
+        return self._follower.predictor.pipeline
 
     def start(self) -> None:
         """Load the kernels, so that no request waits for that, and begin to follow the journal."""
-        _, moment, values = self.intake.event(dict.fromkeys(self.intake.features))
+        intake = self._follower.predictor.intake
+        _, moment, values = intake.event(dict.fromkeys(intake.features))
         for count in (1, 2):
-            self._predictor.answer([values] * count, [moment] * count)
+            self._follower.predictor.answer([values] * count, [moment] * count)
         self._thread.start()
 
     def close(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self._wanted.set()
         if self._thread.is_alive():
             self._thread.join()
         try:
-            with self._lock:
-                if self.trouble is None:
-                    self._catch_up()
-                    self._save()
+            if self.trouble is None:
+                self._follower.catch_up()
+                self._follower.save()
         finally:
-            self._journal.close()
+            self._follower.close()
 
     def predict(self, events: list[Event]) -> list[dict[str, Any]]:
         """Each event's id and prediction. If any event is refused, none is taken."""
         if not events:
             return []
-        keys, times, values = map(list, zip(*map(self.intake.event, events), strict=True))
-        ids = [self.intake.id(key) for key in keys]
-        told, answers = self._predictor.answer(values, times)
-        kept = zip(ids, times, map(json.dumps, values), map(bytes, answers), strict=True)
+        predictor = self._follower.predictor
+        keys, times, values = map(list, zip(*map(predictor.intake.event, events), strict=True))
+        ids = [predictor.intake.id(key) for key in keys]
+        told, scores = predictor.answer(values, times)
+        kept = zip(ids, times, map(json.dumps, values), map(bytes, scores), strict=True)
         self._journal.add([Served(*event) for event in kept])
         return [{self.settings.id: key, **said} for key, said in zip(keys, told, strict=True)]
 
     def label(self, labels: list[Event]) -> dict[str, int]:
-        """How many labels were matched, repeated, late and unknown."""
-        return self._journal.label(*self.intake.labels(labels))
-
-    def status(self) -> dict[str, Any]:
-        with self._current() as follower:
-            counts, watcher = self._journal.counts(), follower.watcher
-            incidents = watcher.watch.incidents if watcher else []
-            return {
-                "events": {
-                    "served": counts["events"],
-                    "repeated": counts["repeated_events"],
-                    "waiting": counts["events"] - counts["matched"] - counts["timed_out"],
-                    "timed_out": counts["timed_out"],
-                    "scored": follower.metrics.count,
-                    "watched": watcher.rows if watcher else 0,
-                    "out_of_order": watcher.windows.late + watcher.windows.strays if watcher else 0,
-                },
-                "labels": {n: counts[n] for n in ("matched", "repeated", "late", "unknown")},
-                "progressive": follower.progressive(),
-                "calendar": watcher.watch.calendar.describe() if watcher else None,
-                "watch_begins_at": follower.sample_size,
-                "incidents": {
-                    status: sum(incident.status == status for incident in incidents)
-                    for status in ("pending", "confirmed", "unconfirmed")
-                },
-                "open_incidents": sum(incident.end is None for incident in incidents),
-                "trouble": self.trouble,
-            }
+        """How many labels were matched, repeated, late and unknown; and corrected, if any were."""
+        ids, values = self._follower.predictor.intake.label_values(labels)
+        return self._journal.label(ids, list(map(json.dumps, values)))
 
     def record(self) -> Record | None:
-        """None until the watch has begun."""
-        with self._current() as follower:
-            return follower.record()
+        """All that has been found so far, or None before the first event."""
+        asked = monotonic()
+        if self.trouble is None and self._thread.is_alive():
+            with self._published:
+                self._wanted.set()
+                self._published.wait_for(
+                    lambda: self._snapshot.taken_at > asked or self.trouble, PATIENCE
+                )
+        return self._snapshot.record
 
-    @contextmanager
-    def _current(self) -> Iterator[Follower]:
-        """The follower, once it has read what the journal holds now."""
-        with self._lock:
-            if self.trouble is None:
-                with self._noting_trouble():
-                    self._catch_up()
-            yield self._follower
+    def status(self) -> dict[str, Any]:
+        record = self.record()
+        counts = self._journal.counts()
+        incidents = record.incidents if record else []
+        scored = record.labelled_rows if record else 0
+        decided = counts["matched"] + counts["timed_out"] * self.settings.timeout
+        held = max(decided - scored, 0)
+        outcomes = ("matched", "repeated", "late", "unknown", "corrected")
+        return {
+            "events": {
+                "served": counts["events"],
+                "repeated": counts["repeated_events"],
+                "waiting": counts["events"] - counts["matched"] - counts["timed_out"],
+                "timed_out": counts["timed_out"],
+                "scored": scored,
+                "watched": record.rows if record else 0,
+                "out_of_order": record.late_rows + record.stray_rows if record else 0,
+            },
+            "labels": {name: counts[name] for name in outcomes} | {"held": held},
+            "progressive": record.progressive
+            if record
+            else Metrics(self.pipeline.learner.task).results(None),
+            "calendar": record.calendar.describe() if record else None,
+            "watch_begins_at": SETTLE_ROWS,
+            "incidents": {
+                status: sum(incident.status == status for incident in incidents)
+                for status in ("pending", "confirmed", "unconfirmed")
+            },
+            "open_incidents": sum(incident.end is None for incident in incidents),
+            **(record.assessment_facts() if record else _NO_HEALTH),
+            "waiting_for": _waiting_for(record, counts["events"], held, self.settings.delay),
+            "policy": self.settings.policy,
+            "model_version": self._follower.predictor.version,
+            "alerts_waiting": self._follower.runner.sinks.alerts_waiting,
+            "trouble": self.trouble,
+        }
 
     def _follow(self) -> None:
-        saved = time.monotonic()
-        while not self._stopping.wait(RETRY_AFTER if self.trouble else LOOK_EVERY):
-            with self._lock, self._noting_trouble():
-                if self.trouble:  # what failed may have been left half done
-                    self._load()
-                self._journal.flush()
-                self._catch_up()
-                if self.trouble or time.monotonic() - saved >= SAVE_EVERY:
-                    self._save()
-                    saved, self.trouble = time.monotonic(), None
+        while not self._stopping:
+            self._wanted.wait(RETRY_AFTER if self.trouble else LOOK_EVERY)
+            wanted = self._wanted.is_set()
+            self._wanted.clear()
+            try:
+                self._look(publish=wanted)
+            except Exception as error:  # predictions go on, and the journal keeps what is missed
+                trouble = str(error) if isinstance(error, InputError) else repr(error)
+                if trouble != self.trouble:
+                    log.warning(f"Learning and watching are paused, for now: {trouble}")
+                self.trouble = trouble
+            with self._published:
+                self._published.notify_all()
 
-    @contextmanager
-    def _noting_trouble(self) -> Iterator[None]:
-        """Predictions go on whatever befalls the follower, and the journal keeps what it misses."""
-        try:
-            yield
-        except Exception as error:
-            trouble = str(error) if isinstance(error, InputError) else repr(error)
-            if trouble != self.trouble:
-                log.warning(f"Learning and watching are paused, and will be tried again: {trouble}")
-            self.trouble = trouble
-
-    def _catch_up(self) -> None:
-        follower, learned = self._follower, self._follower.model.rows
+    def _look(self, *, publish: bool) -> None:
+        follower = self._follower
+        if self.trouble:
+            follower.reload()
+            follower.catch_up()
+            follower.save()
+        started = monotonic()
         # Requests may come faster than this goes, so it gives way after a while.
-        deadline = time.monotonic() + SAVE_EVERY
-        while follower.advance(self._journal, self._reference) and time.monotonic() < deadline:
-            pass
-        if follower.model.rows > learned:
-            self._predictor = Predictor(follower.model.pipeline, self.intake)
-
-    def _load(self) -> None:
-        if saved := self._journal.checkpoint():
-            self._follower = Follower.unpack(saved, str(self.folder / JOURNAL))
-        self._predictor = Predictor(self.pipeline, self.intake)
-
-    def _save(self) -> None:
-        self._journal.save(self._follower.pack(), self._follower.needed_from)
-        self._follower.model.save(self.folder / MODEL)
-
-    def _require_like(self, fresh: Follower) -> None:
-        if self._follower.ancestor != fresh.ancestor:
-            raise InputError(
-                f"{self.folder} holds the state of another model. Delete it to start afresh, "
-                "or choose another --out."
-            )
-        if options := self._follower.settings.differences(fresh.settings):
-            raise InputError(
-                f"{self.folder} was begun with another {', '.join(options)}. Give the same "
-                "options to go on, or choose another --out."
-            )
+        changed = follower.catch_up(started + PATIENCE) or self.trouble
+        follower.attend()
+        if changed:
+            follower.publish()
+        if publish or self.trouble:
+            self._snapshot = _Snapshot(started, follower.runner.record())
+        self.trouble = None
 
 
-def _open(folder: Path, settings: ServiceSettings) -> Journal:
-    if (folder / MODEL).exists() and not (folder / JOURNAL).exists():
-        raise InputError(f"{folder / MODEL} isn't from an earlier service. Choose another --out.")
+def _waiting_for(record: Record | None, events: int, held: int, delay: int) -> list[str]:
+    """Why there isn't more to show yet, in sentences."""
+    reasons = []
+    if held and delay:
+        reasons.append(
+            f"Held until {format_duration(delay)} after their events were served, so that "
+            f"the quicker class isn't learned first: {counted(held, 'label')}."
+        )
+    if events < SETTLE_ROWS:
+        reasons.append(
+            f"The watch is provisional until {SETTLE_ROWS:,} events; {events:,} have come."
+        )
+    if record and not record.window_counts()["compared"]:
+        calendar = record.calendar
+        first = calendar.reference_from or calendar.first_whole_window
+        end = calendar.bounds(first + calendar.reference_windows)[1]
+        moment = (
+            f"an event from {record.when(end)}"
+            if calendar.timed
+            else f"event {end - calendar.origin:,}"
+        )
+        reasons.append(
+            f"The reference is being gathered. The first comparison comes with {moment}."
+        )
+    return reasons
+
+
+def _make_private(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold users' events
     except OSError as error:
         raise InputError(f"Can't make the folder {folder}: {error.strerror}.") from error
-    return Journal(folder / JOURNAL, settings)

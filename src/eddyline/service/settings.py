@@ -1,33 +1,36 @@
 """What a service is asked to do. A state folder is tied to one set of these."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, get_args
 
 import numpy as np
 
 from eddyline.base.columns import find_column, match_column
 from eddyline.base.errors import InputError, log, require_choice
-from eddyline.base.options import Watching
-from eddyline.base.units import format_duration, parse_span
+from eddyline.base.options import Policy, Running, Watching
+from eddyline.base.units import SECOND, format_duration, parse_span
 from eddyline.drift.calendar import Calendar
 from eddyline.features.roles import Role
 from eddyline.models.model import Model
+from eddyline.runtime.config import RunConfig
 
-ServingPolicy = Literal["online", "frozen"]
 DEFAULT_WAIT = "7d"
+#: After a kill, the journal is replayed from a checkpoint that is at most this old.
+SAVE_EVERY = "60s"
 
 
 @dataclass(frozen=True)
 class ServiceSettings:
     #: The key under which events and labels carry their id.
     id: str
-    policy: ServingPolicy
+    policy: Policy
     #: On the server's clock: how long an event waits for its label, and the least time until that
     #: label is learned.
     wait: int
     delay: int
-    #: The target of an event whose label never comes. With None it isn't learned.
-    silence: float | None
+    #: Whether an event whose label never comes is a negative. Otherwise it isn't learned.
+    timeout: bool
     watching: Watching
 
     @classmethod
@@ -37,12 +40,12 @@ class ServiceSettings:
         watching: Watching = Watching(),
         *,
         id: str | None = None,
-        policy: ServingPolicy = "online",
+        policy: Policy = "online",
         wait: str | None = None,
         label_delay: str | None = None,
         label_timeout: str | None = None,
     ) -> Self:
-        require_choice("policy", policy, ("online", "frozen"))
+        require_choice("policy", policy, get_args(Policy))
         _require_servable(model, watching)
         if wait and label_timeout:
             raise InputError("Give --wait or --label-timeout: each says how long events wait.")
@@ -63,24 +66,30 @@ class ServiceSettings:
                 "such as --id event_id."
             )
         if timeout:  # positives come first, and alone they would bias the model
-            return cls(key, policy, longest, longest, _negative(model), watching)
+            _require_negative(model)
+            return cls(key, policy, longest, longest, True, watching)
         if model.label_hold and not label_delay:  # for the same reason, as when it was learned
             delay = min(model.label_hold, longest)
             log.info(f"Labels are held for {format_duration(delay)}, so that no class comes first.")
-        return cls(key, policy, longest, delay, None, watching)
+        return cls(key, policy, longest, delay, False, watching)
 
-    def differences(self, other: Self) -> list[str]:
-        """The options that weren't the same."""
-        ours, theirs = self._options(), other._options()
-        return [f"--{name}" for name in ours if ours[name] != theirs[name]]
-
-    def _options(self) -> dict[str, Any]:
-        waits = {"label-timeout": self.silence, "wait": self.wait, "label-delay": self.delay}
-        return {"id": self.id, "policy": self.policy, **waits, **asdict(self.watching)}
+    def config(self, folder: Path, running: Running) -> RunConfig:
+        """The command, as a folder records it. The policy may change from one to the next."""
+        waits = {"label_timeout" if self.timeout else "wait": self.wait, "label_delay": self.delay}
+        own = {"id": self.id} | {name: f"{n / SECOND:.15g}s" for name, n in waits.items() if n}
+        return RunConfig(
+            command="serve",
+            out=folder,
+            own=own,
+            policy=self.policy,
+            watching=self.watching,
+            running=replace(running, checkpoint_every=running.checkpoint_every or SAVE_EVERY),
+        )
 
 
 def _require_servable(model: Model, watching: Watching) -> None:
-    encoder, learner = model.pipeline.encoder, model.learner
+    encoder = model.pipeline.encoder
+    learner = model.learner
     if not encoder.used() and not encoder.time:
         raise InputError("The model has no features. Learn it again, with --features.")
     if encoder.used(Role.SPARSE):
@@ -92,7 +101,7 @@ def _require_servable(model: Model, watching: Watching) -> None:
     # The calendar settles only once events have come, which is too late to learn of a slip.
     timed = encoder.time is not None
     trial = replace(watching, window=watching.window or ("1h" if timed else None))
-    Calendar.settle(np.zeros(1, np.int64), trial, timed=timed, timezone=encoder.timezone)
+    Calendar.infer(np.zeros(1, np.int64), trial, timed=timed, timezone=encoder.timezone)
 
 
 def _duration(option: str, given: str) -> int:
@@ -102,11 +111,9 @@ def _duration(option: str, given: str) -> int:
     return length
 
 
-def _negative(model: Model) -> float:
-    learner = model.learner
-    if learner.outputs > 2:
+def _require_negative(model: Model) -> None:
+    if (classes := model.learner.outputs) > 2:
         raise InputError(
-            f"--label-timeout takes silence as a negative, and none of {learner.outputs} classes "
-            "is that. Use --wait."
+            f"--label-timeout takes silence as a negative, and none of {classes} classes is that. "
+            "Use --wait."
         )
-    return 0.0 if learner.task == "regress" else 1.0 - learner.classes.positive

@@ -17,10 +17,16 @@ class Labels(Options):
     label_time: str | None = None
     """The column that says when each label became known."""
     labels: str | None = None
-    """A second source that holds the labels, matched to events by --id."""
+    """A second source that holds the labels, such as a file or kafka://host:port/topic. They are
+    matched to events by --id."""
     id: str | None = None
     """The column that events and --labels share."""
     label_timeout: str | None = None
     """How long to wait for a label, such as 7d. After that, silence counts as a negative."""
+    wait: str | None = None
+    """How long an event waits for its label from --labels, and is then let go. Default: 7d on a
+    live stream, a year in files."""
+    positive: str | None = None
+    """The class that a score or a probability stands for. Inferred, if not given."""
     weight: str | None = None
     """The column that says how much each row counts in learning."""

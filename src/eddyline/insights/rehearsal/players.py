@@ -12,11 +12,14 @@ import pyarrow.compute as pc
 from eddyline.base.options import Policy, Watching
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.profiler import Profiler
 from eddyline.features.roles import SETTLE_ROWS, Role
+from eddyline.features.view import ColumnView
 from eddyline.insights.rehearsal.controls import ControlStream
 from eddyline.insights.rehearsal.injections import LOSS
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import COMPARED
+from eddyline.loop.stream_time import StreamTime
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.loop.windows import Windows
 from eddyline.models.model import Model
@@ -46,12 +49,16 @@ class WatchPlayer:
         timed: bool,
         seed: int,
     ) -> None:
-        sample, times = start.table[:SETTLE_ROWS], start.times[:SETTLE_ROWS]
-        calendar = Calendar.settle(times, watching, timed=timed)
-        self.watch = DriftMonitor(
-            roles, calendar, watching, sample, times=times, reserved=sample.column_names, seed=seed
+        sample = start.table[:SETTLE_ROWS]
+        times = start.times[:SETTLE_ROWS]
+        calendar = Calendar.infer(times, watching, timed=timed)
+        others = [name for name in sample.column_names if name not in roles]
+        profiler = Profiler.infer(
+            roles, calendar, sample, watching, times=times, reserved=others, seed=seed
         )
+        self.watch = DriftMonitor(profiler, calendar, watching)
         self._windows = Windows(calendar)
+        self._stream_time = StreamTime.on(calendar)
         #: The start of each window that was compared, and of each that alarmed.
         self.compared: list[int] = []
         self.alarmed: list[int] = []
@@ -60,11 +67,9 @@ class WatchPlayer:
         return [alarm for batch in _batches(stream) for alarm in self._take(batch)]
 
     def _take(self, batch: ControlStream) -> Iterator[Alarm]:
-        rows = self.watch.prepare(batch.table)
-        for window, start, stop, closes, stray in self._windows.cut(batch.times):
-            if stop > start and not stray:
-                self.watch.update(rows, start, stop)
-            if closes and (verdict := self.watch.close(window)).state in COMPARED:
+        placement = self._windows.place(self._stream_time.follow(batch.times).times, batch.times)
+        for verdict in self._windows.observe(self.watch, ColumnView(batch.table), placement, None):
+            if verdict.state in COMPARED:
                 self.compared.append(verdict.start)
                 if verdict.state == "alarm":
                     self.alarmed.append(verdict.start)
@@ -79,12 +84,11 @@ class LoopPlayer:
         self, model: Model, watching: Watching, folder: Path, policy: Policy, start: ControlStream
     ) -> None:
         self.policy = policy
-        self._time, self._label_time = model.reading.time, model.labels.label_time
+        self._time = model.reading.time
+        self._label_time = model.labels.label_time
+        self._folder = folder
         sample = self._dated(next(_batches(start)))[:SETTLE_ROWS]
-        self.loop, self._folder = (
-            Loop(ProgressiveValidator(model.copy(), sample), sample, watching, policy),
-            folder,
-        )
+        self.loop = Loop(ProgressiveValidator(model.copy(), sample), sample, watching, policy)
 
     @property
     def watch(self) -> DriftMonitor:
@@ -99,9 +103,9 @@ class LoopPlayer:
 
     def outcome(self) -> tuple[float, int]:
         """The progressive log loss or RMSE so far, and the number of retrains."""
-        course = self.loop.course
-        course.require_something_learned()
-        scores = course.metrics.results(course.positive)
+        validator = self.loop.validator
+        validator.require_something_learned()
+        scores = validator.metrics.results(validator.positive)
         retrains = sum(incident.retrained_at is not None for incident in self.watch.incidents)
         return scores.get("log_loss") or scores.get("rmse") or 0.0, retrains
 

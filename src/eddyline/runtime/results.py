@@ -1,0 +1,72 @@
+"""What people read in a folder: the incidents, the windows, the models and the report."""
+
+from contextlib import closing
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from eddyline.base.json_values import as_json
+from eddyline.base.options import Running
+from eddyline.loop.findings import record_of
+from eddyline.loop.loop import Loop
+from eddyline.loop.record import Record
+from eddyline.runtime.ownership import MODEL, REPLACED, REPORT, VERSIONS, WAITING, WINDOWS
+from eddyline.runtime.run_folder import RunFolder
+from eddyline.runtime.sinks.sinks import Sinks
+
+
+def tell(
+    folder: RunFolder, sinks: Sinks, record: Record, loop: Loop | None, *, aloud: bool
+) -> None:
+    """Pass on the incidents that have changed, and list them and the versions in the folder."""
+    incidents: list[dict[str, Any]] = as_json(list(map(record.incident_facts, record.incidents)))
+    sinks.tell(incidents, record.source, aloud=aloud)
+    if folder.lasting:
+        folder.write_incidents(incidents)
+        if loop and loop.retraining:
+            folder.write_versions(loop.versions, record.windows, record.when)
+
+
+def write_results(
+    folder: RunFolder, sinks: Sinks, record: Record, loop: Loop | None, *, aloud: bool
+) -> None:
+    tell(folder, sinks, record, loop, aloud=aloud)
+    if not folder.lasting:
+        return
+    if loop and loop.retraining:
+        folder.write_summary(MODEL, loop.validator.champion())
+        if replaced := loop.retraining.replaced:
+            folder.write_summary(REPLACED, loop.model.with_pipeline(replaced))
+        else:
+            folder.remove(REPLACED)
+    with folder.writing(WINDOWS) as draft:
+        pq.write_table(record.dated_windows(), draft)
+    if folder.command != "serve":  # which draws it when asked
+        from eddyline.report.run import write_run
+
+        with folder.writing(REPORT) as draft:
+            write_run(record, draft)
+    folder.catch_up()
+
+
+def refresh(folder: RunFolder) -> bool:
+    """Carry out the decisions that wait in an idle folder, and write its results again.
+
+    Returns False if the folder has no settled loop, so that they wait for its next command.
+    """
+    state = folder.checkpoint()
+    if state is None or (loop := state.loop) is None:
+        return False
+    loop.versions.folder = folder.path / VERSIONS
+    if state.decisions.apply(folder, loop):
+        loop.versions.write()
+        folder.save(state)
+    if state.served is None:
+        files = state.waiting_files
+        loop.finish(folder.path / WAITING)
+        loop.trainer.waiting.sweep(folder.path / WAITING, files)
+        state.decisions.preview(folder, loop)
+    record = record_of(loop, state.source, state.rows, skipped_rows=state.events.skipped_rows)
+    with closing(Sinks(Running(), folder)) as sinks:
+        write_results(folder, sinks, record, loop, aloud=False)
+    return True
