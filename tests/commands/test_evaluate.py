@@ -78,7 +78,7 @@ def test_a_quantity_equals_scikit_learn_and_its_worst_segment_is_named():
         ]
     )
     assert [segment["name"] for segment in found["segments"]] == ["shop = c"]
-    assert not ed.evaluate(learned, TEST).scorecard.segments
+    assert not ed.evaluate(learned, TEST).assessment.segments
 
 
 def test_against_gives_the_paired_interval():
@@ -90,7 +90,7 @@ def test_against_gives_the_paired_interval():
     ours = found["difference"]["log_loss"]
     assert [ours["low"], ours["high"]] == pytest.approx(interval, rel=1e-3)
     assert found["verdict"] == "worse" and found["metrics"] == ed.evaluate(strong, TEST).metrics
-    assert ed.evaluate(weak, TEST, against=weak).scorecard.rival.verdict == "not shown to differ"
+    assert ed.evaluate(weak, TEST, against=weak).assessment.rival.verdict == "not shown to differ"
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_a_column_whose_values_start_late_is_taken_up():
         ({"label": "shop", "model": "knn"}, "needs the rows"),
         ({"label": "shop", "model": "ols"}, "is a category"),
         ({"label": "price", "model": "lda"}, '`task="classify"`'),
-        ({"label": "price > 3"}, 'Make it with `label="price > 3"`'),
+        ({"label": "price > 3"}, "Make it with .*price > 3"),
         ({"label": "price", "cross": "delay:delay"}, "`cross` can't change"),
     ],
 )

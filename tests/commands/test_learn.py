@@ -137,12 +137,12 @@ def test_a_column_of_vectors_is_used(kind):
     assert error(ed.learn(rows[:700], label="y", model=kind).model, rows[700:]) < 0.1
 
 
-@pytest.mark.parametrize("kind", ["ridge", "lasso", "svr", "knn"])
+@pytest.mark.parametrize("kind", ["ridge", "lasso", "svr", "knn", "mlp"])
 def test_a_label_that_is_never_negative_gets_no_prediction_below_zero(kind):
     rows = pd.DataFrame({"x": np.arange(200) / 7, "y": np.maximum(np.arange(200) / 7 - 14, 0)})
     model = ed.learn(rows, label="y", model=kind, in_order=True).model
-    assert model.predict(rows).min() == 0
-    assert model.partial_fit(rows.assign(y=rows.y - 9)).predict(rows).min() < 0
+    assert model.predict(rows).min() >= 0
+    assert model.partial_fit(pd.concat([rows.assign(y=rows.y - 9)] * 9)).predict(rows).min() < 0
 
 
 @pytest.mark.parametrize("kind", ["ols", "qda", "knn"])

@@ -12,8 +12,8 @@ from eddyline.base.arrays import Floats
 from eddyline.base.hashing import Hashes, hash_values
 from eddyline.base.summary import require_sound
 from eddyline.bet.batch import ValueCounts
-from eddyline.bet.ledger import Ledger
-from eddyline.bet.terms import Term
+from eddyline.bet.ledger import ElementLedger
+from eddyline.bet.terms import TableTerm
 
 #: So many values are watched for each one that has an indicator.
 _WATCHED = 8
@@ -61,7 +61,7 @@ class CategoryCap:
     #: The columns that were counted ahead, whose values keep their indicators for now.
     fixed: tuple[str, ...]
     #: For each partial indicator, how many of its rows are known to be among "other".
-    partial: dict[Term, float]
+    partial: dict[TableTerm, float]
     _contenders: dict[str, Contenders]
 
     def __init__(self, size: int) -> None:
@@ -70,7 +70,7 @@ class CategoryCap:
         self.partial = {}
         self._contenders = {}
 
-    def admit(self, ledger: Ledger, column: str, values: ValueCounts) -> None:
+    def admit(self, ledger: ElementLedger, column: str, values: ValueCounts) -> None:
         """Make indicators for the values of some rows that are about to be learned."""
         keys, names, counts = values
         held = ledger.terms.levels.get(column, [])
@@ -89,8 +89,10 @@ class CategoryCap:
         beaten = weakest[claims[challengers] > _FACTOR * standing[weakest] + _LEAD]
         admitted = np.sort(ranked[: room + len(beaten)])
 
-        levels = [Term("level", column, name) for name in names.take(new[admitted]).to_pylist()]
-        capped_before = ledger.has_rows(Term("other", column))
+        levels = [
+            TableTerm("level", column, name) for name in names.take(new[admitted]).to_pylist()
+        ]
+        capped_before = ledger.has_rows(TableTerm("other", column))
         self._evict(ledger, {held[place]: standing[place] for place in beaten})
         ledger.extend(levels)
         if capped_before:
@@ -99,7 +101,7 @@ class CategoryCap:
             waiting = self._contenders_of(column).plus(hashes, counts[new], _WATCHED * self.size)
             self._contenders[column] = waiting.without(hashes[admitted])
 
-    def release(self, ledger: Ledger, column: str, keys: pa.StringArray) -> None:
+    def release(self, ledger: ElementLedger, column: str, keys: pa.StringArray) -> None:
         """Get ready to forget rows with these values.
 
         Nothing tells on which side of a partial indicator a row lies, so it rejoins "other".
@@ -110,7 +112,7 @@ class CategoryCap:
         if column in self._contenders:
             self._contenders[column] = self._contenders[column].without(hash_values(keys))
 
-    def reconcile(self, ours: Ledger, other: Self, theirs: Ledger) -> None:
+    def reconcile(self, ours: ElementLedger, other: Self, theirs: ElementLedger) -> None:
         """Before two ledgers are added, leave both with only the commonest values of the two."""
         respelled = theirs.respell_as(ours.terms)
         other.partial = {respelled.get(term, term): rows for term, rows in other.partial.items()}
@@ -121,7 +123,7 @@ class CategoryCap:
             standing = self._standing(ours, levels) + other._standing(theirs, levels)
             kept = [levels[place] for place in np.argsort(-standing, kind="stable")[: self.size]]
             for (cap, ledger), own in zip(sides, held, strict=True):
-                if ledger.has_rows(Term("other", column)):
+                if ledger.has_rows(TableTerm("other", column)):
                     cap.partial.update({term: 0.0 for term in kept if term not in ledger.terms})
                 lost = sorted(set(own) - set(kept))
                 cap._evict(ledger, dict(zip(lost, cap._standing(ledger, lost), strict=True)))
@@ -136,23 +138,23 @@ class CategoryCap:
         for contenders in self._contenders.values():
             contenders.counts[:] *= factor
 
-    def keep_only(self, ledger: Ledger, columns: Iterable[str]) -> None:
+    def keep_only(self, ledger: ElementLedger, columns: Iterable[str]) -> None:
         """Let go of what concerns indicators and columns that the ledger no longer has."""
         self.partial = {term: rows for term, rows in self.partial.items() if term in ledger.terms}
         self._contenders = {
             column: self._contenders[column] for column in columns if column in self._contenders
         }
 
-    def _standing(self, ledger: Ledger, levels: list[Term]) -> Floats:
+    def _standing(self, ledger: ElementLedger, levels: list[TableTerm]) -> Floats:
         return ledger.counts(levels) + [self.partial.get(term, 0.0) for term in levels]
 
-    def _evict(self, ledger: Ledger, standing: dict[Term, float]) -> None:
+    def _evict(self, ledger: ElementLedger, standing: dict[TableTerm, float]) -> None:
         """Some values of one column lose their indicators, and contend with the rows they had."""
         if not standing:
             return
         levels = list(standing)
         column = levels[0].column
-        ledger.fold(levels, Term("other", column))
+        ledger.fold(levels, TableTerm("other", column))
         hashes = hash_values(ledger.terms.keys(levels))
         counts = np.array(list(standing.values()))
         waiting = self._contenders_of(column).plus(hashes, counts, _WATCHED * self.size)

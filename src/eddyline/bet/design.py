@@ -9,7 +9,7 @@ import pyarrow as pa
 from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data, as_batch, pieces
 from eddyline.bet.kernels import HUGE
-from eddyline.bet.terms import Term, keys_of, places_among
+from eddyline.bet.terms import TableTerm, keys_of, places_among
 from eddyline.features.rules import ValueRule
 
 #: Rows that are predicted at a time.
@@ -18,11 +18,11 @@ _BATCH_ROWS = 4096
 
 @dataclass(frozen=True)
 class Design:
-    terms: list[Term]
+    terms: list[TableTerm]
     means: Floats
     deviations: Floats
     #: The indicators that had rows, for each category, whether or not the model uses them.
-    known: frozenset[Term]
+    known: frozenset[TableTerm]
     #: How each category is read.
     rules: dict[str, ValueRule]
 
@@ -39,9 +39,9 @@ class Design:
         return np.array([term.form == "value" for term in self.terms], np.bool_)
 
     @cached_property
-    def categories(self) -> dict[str, dict[Term, int]]:
+    def categories(self) -> dict[str, dict[TableTerm, int]]:
         """The position of each indicator, by column."""
-        found: dict[str, dict[Term, int]] = {}
+        found: dict[str, dict[TableTerm, int]] = {}
         for position, term in enumerate(self.terms):
             if term.form != "value":
                 found.setdefault(term.column, {})[term] = position
@@ -73,7 +73,7 @@ class Design:
         total = np.zeros((len(batch), weights.shape[1]))
         for column, positions in self.categories.items():
             levels, keys = self._levels[column]
-            terms = [*levels, Term("other", column), Term("missing", column)]
+            terms = [*levels, TableTerm("other", column), TableTerm("missing", column)]
             lit = np.array([positions.get(term, -1) for term in terms], np.int64)
             picked = np.where(lit[:, None] >= 0, weights[lit], 0.0)
             if centred:
@@ -84,9 +84,9 @@ class Design:
         return total
 
     @cached_property
-    def _levels(self) -> dict[str, tuple[list[Term], pa.StringArray]]:
+    def _levels(self) -> dict[str, tuple[list[TableTerm], pa.StringArray]]:
         """The known values of each category, and their canonical text."""
-        levels: dict[str, list[Term]] = {column: [] for column in self.categories}
+        levels: dict[str, list[TableTerm]] = {column: [] for column in self.categories}
         for term in sorted(term for term in self.known if term.form == "level"):
             levels[term.column].append(term)
         return {name: (own, keys_of(own, self.rules[name])) for name, own in levels.items()}

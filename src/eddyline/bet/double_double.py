@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import inline
 
-Slots = NDArray[np.int64]
+Slots = Integers
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,8 @@ class DoubleDouble:
         return DoubleDouble(self.high[index], self.low[index])
 
     def __setitem__(self, index: Any, values: "DoubleDouble") -> None:
-        self.high[index], self.low[index] = values.high, values.low
+        self.high[index] = values.high
+        self.low[index] = values.low
 
     def __neg__(self) -> "DoubleDouble":
         return DoubleDouble(-self.high, -self.low)
@@ -55,7 +55,8 @@ class DoubleDouble:
     def __mul__(self, other: Any) -> "DoubleDouble":
         other = self.of(other)
         high = self.high * other.high
-        (a, b), (c, d) = _halves(self.high), _halves(other.high)
+        (a, b) = _halves(self.high)
+        (c, d) = _halves(other.high)
         error = a * c - high + a * d + b * c + b * d
         return DoubleDouble(*_two_sum(high, error + self.high * other.low + self.low * other.high))
 
@@ -77,7 +78,8 @@ class DoubleDouble:
 
     def sum(self) -> "DoubleDouble":
         """Along the first axis."""
-        rest, count = self.copy(), len(self.high)
+        rest = self.copy()
+        count = len(self.high)
         while count > 1:
             half = count // 2
             rest[:half] += rest[count - half : count]

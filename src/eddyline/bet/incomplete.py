@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import ONE
 from eddyline.bet.sums import Sums
-from eddyline.bet.terms import Term, Terms
+from eddyline.bet.terms import TableTerm, TermIndex
 
 #: The names of the columns that a row lacks, sorted.
 Pattern = tuple[str, ...]
@@ -61,9 +61,9 @@ class IncompleteRows:
         if (mixed := unseated[groups]).any():
             yield self._sums_of(MIXED, width), rows[mixed]
 
-    def lacking(self, columns: Collection[str], terms: Terms) -> list[Pattern]:
+    def lacking(self, columns: Collection[str], terms: TermIndex) -> list[Pattern]:
         """The patterns in which some row lacks one of the columns."""
-        missing = terms.slots(Term("missing", column) for column in columns)
+        missing = terms.slots(TableTerm("missing", column) for column in columns)
         return [
             pattern
             for pattern, sums in self.sums.items()

@@ -21,7 +21,8 @@ BLOCK_ROWS = 768
 HUGE = 1e60
 
 #: The slots of the terms that are 0 and 1 in every row.
-ZERO, ONE = 0, 1
+ZERO = 0
+ONE = 1
 
 
 class RowBlock(NamedTuple):
@@ -43,7 +44,8 @@ class RowBlock(NamedTuple):
         spare = np.empty(3 * numbers * rows + 8)
         aligned = spare[-spare.ctypes.data % 64 // 8 :][: len(spare) - 8]
         values, squares, slivers = aligned.reshape(3, numbers, rows)
-        lengths, gaps = np.empty((2, numbers)), np.empty(numbers, np.bool_)
+        lengths = np.empty((2, numbers))
+        gaps = np.empty(numbers, np.bool_)
         return cls(np.ones(rows), values, squares, slivers, lengths, gaps)
 
 
@@ -58,31 +60,39 @@ def stage(block: RowBlock, origins: Floats, strays: NDArray[np.bool_]) -> None:
     for row in range(len(inverses)):
         inverses[row] = 1 / block.roots[row]
     for number in range(len(origins)):
-        values, squares, slivers = (
-            block.values[number],
-            block.squares[number],
-            block.slivers[number],
-        )
+        values = block.values[number]
+        squares = block.squares[number]
+        slivers = block.slivers[number]
         if np.isnan(origins[number]):
             for value in values:
                 if abs(value) < HUGE:
                     origins[number] = value
                     break
         origin = origins[number]
-        least, most = min(origin / 2, origin * 2), max(origin / 2, origin * 2)
-        gaps, outside, second, fourth = 0, 0, 0.0, 0.0
+        least = min(origin / 2, origin * 2)
+        most = max(origin / 2, origin * 2)
+        gaps = 0
+        outside = 0
+        second = 0.0
+        fourth = 0.0
         for row in range(len(values)):
-            raw, root = values[row], block.roots[row]
+            raw = values[row]
+            root = block.roots[row]
             present = abs(raw) < HUGE
             gaps += not present
             outside += present & ((raw < least) | (raw > most))
             shifted = raw - origin if present else 0.0
             value = shifted * root
-            square, product = value * shifted, value * value
+            square = value * shifted
+            product = value * value
             lost = fma(-square, root, product) + fma(value, value, -product)
-            values[row], squares[row], slivers[row] = value, square, lost * inverses[row]
-            second, fourth = tally(second, product), tally(fourth, square * square)
-        block.lengths[0, number], block.lengths[1, number] = np.sqrt(second), np.sqrt(fourth)
+            values[row] = value
+            squares[row] = square
+            slivers[row] = lost * inverses[row]
+            second = tally(second, product)
+            fourth = tally(fourth, square * square)
+        block.lengths[0, number] = np.sqrt(second)
+        block.lengths[1, number] = np.sqrt(fourth)
         block.gaps[number] = gaps > 0
         strays[number] = outside > 0 and origin != 0
 
@@ -92,11 +102,14 @@ def add_numbers(
     high: Floats, low: Floats, block: RowBlock, values: Slots, squares: Slots, sign: float
 ) -> None:
     """Add the products among numbers, given the slots of their `values` and `squares`."""
-    roots, lengths = block.roots, block.lengths
+    roots = block.roots
+    lengths = block.lengths
     root_length = np.sqrt(_dot(roots, roots))
     _add(high, low, ONE, ONE, sign, _exact_dot(roots, roots, root_length**2))
     for i in range(len(values)):
-        x, xx, length = block.values[i], block.squares[i], lengths[0, i]
+        x = block.values[i]
+        xx = block.squares[i]
+        length = lengths[0, i]
         _add(high, low, values[i], ONE, sign, _exact_dot(x, roots, length * root_length))
         second = _exact_dot(x, x, length**2)
         _add(high, low, values[i], values[i], sign, second)
@@ -139,7 +152,8 @@ def add_indicators(
             if slot == ZERO:
                 continue
             touched[slot] = True
-            highs, lows = high[slot], low[slot]
+            highs = high[slot]
+            lows = low[slot]
             _add_at(highs, lows, ONE, weight)
             for other in lit[row]:
                 _add_at(highs, lows, other, weight)
@@ -150,7 +164,8 @@ def add_indicators(
     for slot in range(len(high)):
         if touched[slot]:
             for other in range(len(high)):
-                high[other, slot], low[other, slot] = high[slot, other], low[slot, other]
+                high[other, slot] = high[slot, other]
+                low[other, slot] = low[slot, other]
 
 
 @inline
@@ -164,10 +179,13 @@ def _dot(x: Floats, y: Floats) -> float:
 @inline
 def _exact_dot(x: Floats, y: Floats, bound: float) -> tuple[float, float]:
     """Σxy in two parts, given a `bound` on Σ|xy|."""
-    pivot, leading, rest = 4 * bound, 0.0, 0.0
+    pivot = 4 * bound
+    leading = 0.0
+    rest = 0.0
     for row in range(len(x)):
         top = fma(x[row], y[row], pivot) - pivot
-        leading, rest = tally(leading, top), tally(rest, fma(x[row], y[row], -top))
+        leading = tally(leading, top)
+        rest = tally(rest, fma(x[row], y[row], -top))
     return leading, rest
 
 
@@ -176,10 +194,16 @@ def _pair(
     x: Floats, xx: Floats, y: Floats, yy: Floats, bound: float
 ) -> tuple[float, float, float, float, float]:
     """`_exact_dot`, and on the same trip through memory Σx²y, Σxy² and Σ(xy)² in one double."""
-    pivot, leading, rest, xxy, xyy, xxyy = 4 * bound, 0.0, 0.0, 0.0, 0.0, 0.0
+    pivot = 4 * bound
+    leading = 0.0
+    rest = 0.0
+    xxy = 0.0
+    xyy = 0.0
+    xxyy = 0.0
     for row in range(len(x)):
         top = fma(x[row], y[row], pivot) - pivot
-        leading, rest = tally(leading, top), tally(rest, fma(x[row], y[row], -top))
+        leading = tally(leading, top)
+        rest = tally(rest, fma(x[row], y[row], -top))
         xxy = tally(xxy, fusable(xx[row], y[row]))
         xyy = tally(xyy, fusable(x[row], yy[row]))
         xxyy = tally(xxyy, fusable(xx[row], yy[row]))

@@ -24,7 +24,7 @@ from eddyline.bet.kernels import (
     stage,
 )
 from eddyline.bet.sums import LEAST_SHARE, PRECISION, Sums
-from eddyline.bet.terms import Term, Terms
+from eddyline.bet.terms import TableTerm, TermIndex
 
 #: A wide table keeps fewer patterns of missing values apart, so that they fit in this much.
 _PATTERN_BYTES = 64 << 20
@@ -53,17 +53,17 @@ class Entries(NamedTuple):
         return Entries(self.numbers[:, rows], self.lit[rows], self.roots[rows])
 
 
-class Ledger:
+class ElementLedger:
     """A `Sums` for each part of the rows, such as a class or a fold, over the same terms."""
 
-    terms: Terms
+    terms: TermIndex
     parts: dict[str, Sums]
     #: None where it isn't known which rows are complete.
     incomplete: IncompleteRows | None
     budget: int
 
     def __init__(self, budget: int, *, complete_cases: bool) -> None:
-        self.terms = Terms()
+        self.terms = TermIndex()
         self.parts = {}
         self.incomplete = IncompleteRows() if complete_cases else None
         self.budget = budget
@@ -87,10 +87,10 @@ class Ledger:
             return DoubleDouble.of(np.zeros(np.broadcast(rows, columns).shape))
         return sum(found[1:], found[0])
 
-    def counts(self, indicators: Iterable[Term]) -> Floats:
+    def counts(self, indicators: Iterable[TableTerm]) -> Floats:
         return self.read(np.array(ONE), self.terms.slots(indicators)).high
 
-    def has_rows(self, indicator: Term) -> bool:
+    def has_rows(self, indicator: TableTerm) -> bool:
         return indicator in self.terms and self.counts([indicator])[0] > LEAST_SHARE * self.count
 
     def total(self) -> Sums:
@@ -104,7 +104,7 @@ class Ledger:
         sizes = (sums.sizes[slots] for sums in self.parts.values())
         return PRECISION * sum(sizes, np.zeros(np.shape(slots)))
 
-    def extend(self, terms: Iterable[Term], parts: Iterable[str] = ()) -> None:
+    def extend(self, terms: Iterable[TableTerm], parts: Iterable[str] = ()) -> None:
         """Make room for terms and parts, or refuse before anything is changed or allocated."""
         new_terms = [term for term in dict.fromkeys(terms) if term not in self.terms]
         new_parts = [part for part in parts if part not in self.parts]
@@ -140,7 +140,7 @@ class Ledger:
         """Record that new columns were missing from every row so far."""
         if not self.count:
             return
-        terms = [Term("missing", column) for column in columns]
+        terms = [TableTerm("missing", column) for column in columns]
         self._widen(terms)
         if self.incomplete:
             self.incomplete.add_columns(columns, self.total())
@@ -170,7 +170,7 @@ class Ledger:
         elif other.count:
             self.incomplete = None
 
-    def respell_as(self, ours: Terms) -> dict[Term, Term]:
+    def respell_as(self, ours: TermIndex) -> dict[TableTerm, TableTerm]:
         """Take the reading rules of other terms, and their spellings. Returns what was renamed."""
         terms = self.terms
         terms.rules |= ours.rules
@@ -180,7 +180,7 @@ class Ledger:
             known = ours.levels.get(column, [])
             first = dict(zip(ours.keys(known).to_pylist(), known, strict=True))
             for key, term in zip(terms.keys(levels).to_pylist(), levels, strict=True):
-                home = first.setdefault(key, term) if key else Term("missing", column)
+                home = first.setdefault(key, term) if key else TableTerm("missing", column)
                 if home != term:
                     renamed[term] = home
         for term, home in renamed.items():
@@ -190,7 +190,7 @@ class Ledger:
                 terms.rename({term: home})
         return renamed
 
-    def fold(self, indicators: list[Term], into: Term) -> None:
+    def fold(self, indicators: list[TableTerm], into: TableTerm) -> None:
         """Count the rows of some indicators of a column under another of its indicators."""
         self._widen([] if into in self.terms else [into])
         (target,) = self.terms.slots([into])
@@ -198,7 +198,7 @@ class Ledger:
             sums.add_terms(self.terms.slots(indicators), target)
         self.drop(indicators)
 
-    def drop(self, terms: Iterable[Term]) -> None:
+    def drop(self, terms: Iterable[TableTerm]) -> None:
         kept = self.terms.drop(set(terms))
         for sums in self.all_sums:
             sums.keep(kept)
@@ -223,7 +223,7 @@ class Ledger:
 
         # An origin is a column's first value. The mean of what remains serves as well.
         terms = self.terms
-        present = self.count - self.counts(Term("missing", name) for name in terms.numbers)
+        present = self.count - self.counts(TableTerm("missing", name) for name in terms.numbers)
         offsets = self.read(np.array(ONE), terms.values).high / np.maximum(present, least or 1)
         means = np.where(present > least, terms.origins + offsets, np.nan)
         self._move(np.where(terms.origins == 0, 0.0, means))
@@ -232,7 +232,7 @@ class Ledger:
         """Whether rows could have these sums: no count or variance below 0, no spread in none."""
         terms = self.terms
         counted = np.setdiff1d(np.arange(ONE, len(terms)), [*terms.values, *terms.squares])
-        missing = terms.slots(Term("missing", name) for name in terms.numbers)
+        missing = terms.slots(TableTerm("missing", name) for name in terms.numbers)
         for sums in self.all_sums:
             matrix = sums.matrix
             slack = sums.least_count
@@ -284,7 +284,7 @@ class Ledger:
                 add_indicators(high, low, block, terms.values, terms.squares, lit, sign)
 
     def _missing_slots(self, raw: Floats, gaps: NDArray[np.bool_]) -> Slots:
-        terms = [Term("missing", self.terms.numbers[index]) for index in np.flatnonzero(gaps)]
+        terms = [TableTerm("missing", self.terms.numbers[index]) for index in np.flatnonzero(gaps)]
         self.extend(terms)
         return np.where(np.abs(raw[gaps].T, dtype=float) < HUGE, ZERO, self.terms.slots(terms))
 
@@ -310,13 +310,13 @@ class Ledger:
         terms = self.terms
         steps = np.nan_to_num(terms.origins - origins)
         moved = np.flatnonzero(steps)
-        missing = terms.slots(Term("missing", terms.numbers[index]) for index in moved)
+        missing = terms.slots(TableTerm("missing", terms.numbers[index]) for index in moved)
         for sums in self.all_sums:
             if sums.sizes[ONE] and len(moved):
                 sums.shift(terms.values[moved], terms.squares[moved], missing, steps[moved])
         terms.origins[:] = origins
 
-    def _widen(self, terms: list[Term]) -> None:
+    def _widen(self, terms: list[TableTerm]) -> None:
         self.terms.add(terms)
         for sums in self.all_sums:
             sums.widen(len(self.terms))

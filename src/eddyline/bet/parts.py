@@ -12,7 +12,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.bet.double_double import Slots
 from eddyline.bet.kernels import HUGE
 from eddyline.bet.settings import TableSettings
-from eddyline.bet.terms import Terms
+from eddyline.bet.terms import TermIndex
 
 #: The part that holds the rows with no label, and the only part of a table that isn't divided.
 UNLABELLED = ""
@@ -22,7 +22,7 @@ def deal(
     settings: TableSettings,
     numbers: Floats,
     categories: dict[str, pa.Array],
-    terms: Terms,
+    terms: TermIndex,
 ) -> dict[str, Slots | slice]:
     """The rows of each part, given a line for each number and the keys of each category."""
     label = settings.label

@@ -9,7 +9,10 @@ import numpy as np
 from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Batch, Data
 from eddyline.bet.design import Design
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
+
+#: Below this, log(log(1 + exp(x))) is x to every digit.
+_FAR = -30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +59,7 @@ class LeastSquares(Regression):
     rows: float
     has_intercept: bool
     #: The value of each category that its others are measured against.
-    references: tuple[Term, ...]
+    references: tuple[TableTerm, ...]
     standard_errors: Floats
     intercept_error: float
     residual_std: float
@@ -142,7 +145,7 @@ class MarginClassifier(LinearDiscriminant):
     def _logits(self, decisions: Floats) -> Floats:
         softness = self.priors.min() / 4
         scaled = (decisions + 1) / (2 * softness)
-        return np.where(scaled < -30, scaled, np.log(np.logaddexp(0, np.maximum(scaled, -30))))
+        return np.where(scaled < _FAR, scaled, np.log(np.logaddexp(0, np.maximum(scaled, _FAR))))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,8 @@ class TableSettings:
 
     def require_same(self, other: Self) -> None:
         for name in (field.name for field in fields(self)):
-            ours, theirs = getattr(self, name), getattr(other, name)
+            ours = getattr(self, name)
+            theirs = getattr(other, name)
             if ours != theirs:
                 raise mismatch(f"they differ in {name.replace('_', ' ')} ({ours} and {theirs})")
 

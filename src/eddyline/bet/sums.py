@@ -18,7 +18,7 @@ LEAST_COUNT = 1e-12
 
 
 class Sums:
-    """A symmetric matrix, indexed by the slots of `Terms`. Every basic element is read from it."""
+    """A symmetric matrix, indexed by the terms' slots. Every basic element is read from it."""
 
     matrix: DoubleDouble
     #: The largest diagonal from which rows were taken away. Rounding error doesn't leave with them.

@@ -18,11 +18,11 @@ from eddyline.base.units import format_bytes, parse_bytes
 from eddyline.bet.batch import Batch, Data, ValueCounts, as_batch, pieces
 from eddyline.bet.categories import CategoryCap
 from eddyline.bet.incomplete import MIXED, IncompleteRows
-from eddyline.bet.ledger import Entries, Ledger, table_bytes
+from eddyline.bet.ledger import ElementLedger, Entries, table_bytes
 from eddyline.bet.parts import UNLABELLED, deal, too_many_classes
 from eddyline.bet.settings import TableSettings, mismatch
 from eddyline.bet.sums import LEAST_SHARE, Sums
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 from eddyline.features.rules import ValueRule
 from eddyline.sources.parsing.spellings import CellRule
 
@@ -81,7 +81,7 @@ class ElementsTable(Summary):
     kind = "elements-table"
 
     settings: TableSettings
-    ledger: Ledger
+    ledger: ElementLedger
     cap: CategoryCap
     #: Whether each column is a category.
     columns: dict[str, bool]
@@ -113,7 +113,7 @@ class ElementsTable(Summary):
     ) -> None:
         half_life = None if half_life is None else float(half_life)
         self.settings = TableSettings(label, folds, window, half_life, max_categories, squares)
-        self.ledger = Ledger(parse_bytes(budget), complete_cases=complete_cases)
+        self.ledger = ElementLedger(parse_bytes(budget), complete_cases=complete_cases)
         self.cap = CategoryCap(max_categories)
         self.columns = {}
         self.rows = 0
@@ -137,7 +137,7 @@ class ElementsTable(Summary):
     @property
     def capped(self) -> list[str]:
         """The categories with more values than indicators, so that some count as "other"."""
-        return [name for name in self.categories if self.ledger.has_rows(Term("other", name))]
+        return [name for name in self.categories if self.ledger.has_rows(TableTerm("other", name))]
 
     @property
     def attributes(self) -> list[str]:
@@ -272,7 +272,9 @@ class ElementsTable(Summary):
     def emptied(self) -> Self:
         """A table with these settings and columns, and no rows."""
         twin = copy.copy(self)
-        twin.ledger = Ledger(self.ledger.budget, complete_cases=self.ledger.incomplete is not None)
+        twin.ledger = ElementLedger(
+            self.ledger.budget, complete_cases=self.ledger.incomplete is not None
+        )
         twin.cap = CategoryCap(self.cap.size)
         twin.columns = {}
         twin.rows = 0
@@ -304,7 +306,7 @@ class ElementsTable(Summary):
         Where gaps fall in very many patterns, some rows that lack only other columns go too.
         """
         names = list(columns)
-        if not any(self.ledger.has_rows(Term("missing", name)) for name in names):
+        if not any(self.ledger.has_rows(TableTerm("missing", name)) for name in names):
             return self
         if not (incomplete := self.ledger.incomplete):
             return None
@@ -316,15 +318,15 @@ class ElementsTable(Summary):
     def find(self, name: str) -> str:
         return name if name in self.columns else find_column(name, self.columns, "the table")
 
-    def terms_of(self, columns: Iterable[str], *, missing: bool = False) -> list[Term]:
+    def terms_of(self, columns: Iterable[str], *, missing: bool = False) -> list[TableTerm]:
         """A number's value, and a category's indicators that have rows, perhaps with `missing`."""
         terms = []
         for name in map(self.find, columns):
             if not self.columns[name]:
-                terms.append(Term("value", name))
+                terms.append(TableTerm("value", name))
                 continue
-            found = [*self.ledger.terms.levels.get(name, ()), Term("other", name)]
-            found += [Term("missing", name)] * missing
+            found = [*self.ledger.terms.levels.get(name, ()), TableTerm("other", name)]
+            found += [TableTerm("missing", name)] * missing
             counts = self.ledger.counts(found)
             least = LEAST_SHARE * self.ledger.count
             terms += [term for term, count in zip(found, counts, strict=True) if count > least]
@@ -372,8 +374,8 @@ class ElementsTable(Summary):
             return
         self.require_width(len(columns))
         numbers = [name for name, is_category in columns.items() if not is_category]
-        squares = [Term("square", name) for name in numbers if self.settings.squares]
-        self.ledger.extend([*(Term("value", name) for name in numbers), *squares])
+        squares = [TableTerm("square", name) for name in numbers if self.settings.squares]
+        self.ledger.extend([*(TableTerm("value", name) for name in numbers), *squares])
         self.ledger.mark_missing(list(columns))
         self.columns.update(columns)
 
@@ -408,7 +410,11 @@ class ElementsTable(Summary):
         self.ledger.extend((), parts)
         lit = np.empty((len(batch), len(texts)), np.int64)
         for index, (name, text) in enumerate(texts.items()):
-            indicators = [*terms.levels.get(name, ()), Term("other", name), Term("missing", name)]
+            indicators = [
+                *terms.levels.get(name, ()),
+                TableTerm("other", name),
+                TableTerm("missing", name),
+            ]
             places = terms.places(name, text)
             self.ledger.extend(indicators[at] for at in np.flatnonzero(np.bincount(places)))
             lit[:, index] = terms.slots(indicators)[places]

@@ -15,7 +15,7 @@ from eddyline.bet.kernels import ZERO
 from eddyline.features.rules import AS_SPELLED, ValueRule
 
 
-class Term(NamedTuple):
+class TableTerm(NamedTuple):
     """A function of a row. `level`, `other` and `missing` are indicators: 1 or 0.
 
     A `value` is measured from its column's origin, and is 0 where the column is missing.
@@ -28,7 +28,7 @@ class Term(NamedTuple):
     @property
     def name(self) -> str:
         """
-        >>> Term("level", "carrier", "US").name, Term("missing", "dest").name
+        >>> TableTerm("level", "carrier", "US").name, TableTerm("missing", "dest").name
         ('carrier=US', 'dest is missing')
         """
         if self.form == "value":
@@ -38,17 +38,17 @@ class Term(NamedTuple):
         return f"{self.column} is {self.form}"
 
 
-class Terms:
+class TermIndex:
     """A term gets its slot when first it isn't 0. Until then it shares the slot of "zero"."""
 
-    listed: list[Term]
+    listed: list[TableTerm]
     #: For each number, NaN until it has had a value.
     origins: Floats
     #: For each category, which spellings are one value. A level has the first that came.
     rules: dict[str, ValueRule]
 
     def __init__(self) -> None:
-        self.listed = [Term("zero"), Term("one")]
+        self.listed = [TableTerm("zero"), TableTerm("one")]
         self.origins = np.empty(0)
         self.rules = {}
         self._restore()
@@ -56,18 +56,18 @@ class Terms:
     def __len__(self) -> int:
         return len(self.listed)
 
-    def __contains__(self, term: Term) -> bool:
+    def __contains__(self, term: TableTerm) -> bool:
         return term in self._slots
 
-    def slots(self, terms: Iterable[Term]) -> Slots:
+    def slots(self, terms: Iterable[TableTerm]) -> Slots:
         return np.array([self._slots.get(term, ZERO) for term in terms], np.int64)
 
-    def origin(self, terms: Iterable[Term]) -> Floats:
+    def origin(self, terms: Iterable[TableTerm]) -> Floats:
         """What to add to each term to get the value that the user gave."""
         known = dict(zip(self.numbers, np.nan_to_num(self.origins).tolist(), strict=True))
         return np.array([known[term.column] if term.form == "value" else 0.0 for term in terms])
 
-    def add(self, terms: Iterable[Term]) -> None:
+    def add(self, terms: Iterable[TableTerm]) -> None:
         new = [term for term in dict.fromkeys(terms) if term not in self._slots]
         if new:
             self.listed += new
@@ -75,7 +75,7 @@ class Terms:
             self.origins = np.append(self.origins, np.full(numbers, np.nan))
             self._restore()
 
-    def drop(self, terms: set[Term]) -> Slots:
+    def drop(self, terms: set[TableTerm]) -> Slots:
         """Remove terms, and return the old slots of the rest."""
         kept = [term for term in self.listed if term not in terms]
         slots = self.slots(kept)
@@ -84,14 +84,14 @@ class Terms:
         self._restore()
         return slots
 
-    def rename(self, new_terms: dict[Term, Term]) -> None:
+    def rename(self, new_terms: dict[TableTerm, TableTerm]) -> None:
         self.listed = [new_terms.get(term, term) for term in self.listed]
         self._restore()
 
     def rule(self, column: str) -> ValueRule:
         return self.rules.get(column, AS_SPELLED)
 
-    def keys(self, levels: Sequence[Term]) -> pa.StringArray:
+    def keys(self, levels: Sequence[TableTerm]) -> pa.StringArray:
         """The canonical text of some levels of one column."""
         return keys_of(levels, self.rule(levels[0].column) if levels else AS_SPELLED)
 
@@ -101,15 +101,15 @@ class Terms:
     def _restore(self) -> None:
         self._slots = {term: slot for slot, term in enumerate(self.listed)}
         self.numbers = [term.column for term in self.listed if term.form == "value"]
-        self.values = self.slots(Term("value", name) for name in self.numbers)
-        self.squares = self.slots(Term("square", name) for name in self.numbers)
-        self.levels: dict[str, list[Term]] = {}
+        self.values = self.slots(TableTerm("value", name) for name in self.numbers)
+        self.squares = self.slots(TableTerm("square", name) for name in self.numbers)
+        self.levels: dict[str, list[TableTerm]] = {}
         for term in sorted((term for term in self.listed if term.form == "level"), key=_natural):
             self.levels.setdefault(term.column, []).append(term)
         require_sound(len(self) >= 2 and self.origins.shape == (len(self.numbers),))
 
 
-def keys_of(levels: Sequence[Term], rule: ValueRule) -> pa.StringArray:
+def keys_of(levels: Sequence[TableTerm], rule: ValueRule) -> pa.StringArray:
     return rule.text(pa.array([term.level for term in levels], pa.string()))
 
 
@@ -123,7 +123,7 @@ def places_among(known: pa.StringArray, keys: pa.StringArray) -> Slots:
     return pc.if_else(keys.is_valid(), found, len(known) + 1).to_numpy().astype(np.int64)
 
 
-def _natural(term: Term) -> tuple[bool, int, str]:
+def _natural(term: TableTerm) -> tuple[bool, int, str]:
     """Codes sort as numbers do: 2 before 10."""
     code = re.fullmatch(r"-?\d{1,18}", term.level)
     return not code, int(term.level) if code else 0, term.level

@@ -1,12 +1,13 @@
 """A number with just two values, such as a 0/1 label, can become a category once learned."""
 
 import math
+import shlex
 
 from eddyline.base.errors import InputError
 from eddyline.bet.explorer import summarize
 from eddyline.bet.kernels import ONE
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 from eddyline.features.rules import AS_SPELLED
 
 
@@ -19,10 +20,12 @@ def as_category(table: ElementsTable, name: str) -> ElementsTable:
     low, high = _two_values(table, name)
     twin = table.pooled()
     ledger = twin.ledger
-    levels = [Term("level", name, str(value)) for value in (low, high)]
+    levels = [TableTerm("level", name, str(value)) for value in (low, high)]
     ledger.extend(levels)
-    number = [Term("value", name), Term("square", name)]
-    value, missing, lower, upper = ledger.terms.slots([number[0], Term("missing", name), *levels])
+    number = [TableTerm("value", name), TableTerm("square", name)]
+    value, missing, lower, upper = ledger.terms.slots(
+        [number[0], TableTerm("missing", name), *levels]
+    )
     offset = ledger.terms.origin(number)[0] - low
     for sums in ledger.all_sums:
         for side in sums.sides():
@@ -51,5 +54,5 @@ def _two_values(table: ElementsTable, name: str) -> tuple[int, int]:
             return round(values[0]), round(values[1])
     raise InputError(
         f'The table holds "{name}" as a number, and a classifier needs its classes. '
-        f"Make the table with --label {name} --task classify."
+        f"Make the table with --label {shlex.quote(name)} --task classify."
     )

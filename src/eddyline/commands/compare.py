@@ -1,5 +1,6 @@
 """`compare`: what differs between two streams."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -16,8 +17,13 @@ from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.features.terms import split_cross
-from eddyline.insights.compare.comparison import ComparedStream, Comparison, Difference, Method
-from eddyline.insights.compare.numbers import Shift
+from eddyline.insights.compare.comparison import (
+    ComparedStream,
+    Difference,
+    Method,
+    StreamComparison,
+)
+from eddyline.insights.compare.numbers import NumberShift
 from eddyline.insights.items import item_encoder
 from eddyline.insights.passes import even_sample, rereading, spooled
 from eddyline.models.classes import Classes
@@ -26,7 +32,7 @@ from eddyline.sources import Source
 
 
 @dataclass(frozen=True)
-class Side:
+class ComparedSide:
     name: str
     rows: int
 
@@ -35,11 +41,11 @@ class Side:
 class CompareResult(Result):
     rows: int
     skipped_rows: int
-    a: Side
-    b: Side
+    a: ComparedSide
+    b: ComparedSide
     top_features: list[Difference]
     #: The numbers whose distribution differs.
-    numbers: list[Shift]
+    numbers: list[NumberShift]
 
     def _facts(self) -> dict[str, Any]:
         return asdict(self)
@@ -111,13 +117,13 @@ def compare(
         )
         sample = concat(samples)
         encoder = item_encoder(sample, columns, left_out, sources[0].time, reading.timezone)
-        comparison = Comparison(streams[0], streams[1], encoder, only_crosses)
+        comparison = StreamComparison(streams[0], streams[1], encoder, only_crosses)
         differences, shifted = comparison.differences(size, method, top, min_count)
     return CompareResult(
         sum(source.rows for source in sources),
         sum(source.skipped_rows for source in sources),
-        Side(names[0], streams[0].rows),
-        Side(names[1], streams[1].rows),
+        ComparedSide(names[0], streams[0].rows),
+        ComparedSide(names[1], streams[1].rows),
         differences,
         shifted,
     )
@@ -159,7 +165,7 @@ def _split(
         raise InputError(
             f"--by needs two values, and it has {'more' if len(names) > 2 else 'fewer'} in "
             f"{source.name}. Give a comparison that some rows meet, such as "
-            f'--by "{target.column} == VALUE".'
+            f"--by {shlex.quote(f'{target.column} == VALUE')}."
         )
 
     def side(wanted: int) -> ComparedStream:

@@ -8,7 +8,7 @@ from eddyline.base.files import REPORT_FILE, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import load_model
-from eddyline.insights.evaluation import Evaluation, Scorecard
+from eddyline.insights.evaluation import Assessment, Evaluation
 from eddyline.models.model import Model
 from eddyline.models.target import Target
 from eddyline.sources import open_source
@@ -24,21 +24,21 @@ class EvaluateResult(Result):
     threshold: float | None
     rows: int
     skipped_rows: int
-    scorecard: Scorecard
+    assessment: Assessment
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        return self.scorecard.metrics
+        return self.assessment.metrics
 
     def html(self) -> str:
         """The page that `report` writes."""
         from eddyline.report.evaluation import render_evaluation
 
-        return render_evaluation(self.to_dict(), self.scorecard.calibration)
+        return render_evaluation(self.to_dict(), self.assessment.calibration)
 
     def _facts(self) -> dict[str, Any]:
         against = None
-        if rival := self.scorecard.rival:
+        if rival := self.assessment.rival:
             against = {
                 "model": self.against,
                 "metrics": rival.metrics,
@@ -54,8 +54,8 @@ class EvaluateResult(Result):
             "threshold": self.threshold,
             "rows": self.rows,
             "skipped_rows": self.skipped_rows,
-            "labelled_rows": self.scorecard.rows,
-            **self.scorecard.to_dict(),
+            "labelled_rows": self.assessment.rows,
+            **self.assessment.to_dict(),
             "against": against,
         }
 
@@ -97,7 +97,7 @@ def evaluate(
     --------
     >>> rows = [{"km": km, "late": km > 50} for km in range(0, 100, 3)]
     >>> model = Model("late", "lda").partial_fit(rows)
-    >>> evaluate(model, [{"km": 9, "late": False}, {"km": 70, "late": True}]).scorecard.confusion
+    >>> evaluate(model, [{"km": 9, "late": False}, {"km": 70, "late": True}]).assessment.confusion
     [[1, 0], [0, 1]]
     """
     first = load_model(model)
@@ -130,12 +130,12 @@ def evaluate(
         threshold=threshold,
         rows=rows.rows,
         skipped_rows=rows.skipped_rows,
-        scorecard=evaluation.scorecard(top),
+        assessment=evaluation.assessment(top),
     )
     if report is not None:
         from eddyline.report.evaluation import write_evaluation
 
-        write_evaluation(report, result.to_dict(), result.scorecard.calibration)
+        write_evaluation(report, result.to_dict(), result.assessment.calibration)
         log.info(f"Wrote the report to {report}.")
     return result
 

@@ -76,7 +76,8 @@ def pmi(
     if span > MAX_SPAN or (basket and span != 1):
         raise InputError(f"--span is up to {MAX_SPAN} words of text, and isn't for baskets.")
     reading, columns = group_options(options, Reading, Columns)
-    size, data = parse_bytes(budget), open_checked(source, reading, columns)
+    size = parse_bytes(budget)
+    data = open_checked(source, reading, columns)
     group = [find_column(basket, data.columns, data.name)] if basket else []
     asked = (*columns.features, *columns.text, *columns.categorical)
     named = list(dict.fromkeys(find_column(name, data.columns) for name in asked))

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.hashing import mix
 from eddyline.base.jit import inline, jit
 from eddyline.models.linear.active_set import Table, locate, may_enter, new_table, promote
@@ -50,7 +51,8 @@ class LogOddsSketch:
     """
 
     def __init__(self, budget: int, log_odds: float, rate: float) -> None:
-        self._table, self._log_odds = new_table(budget, 1, adaptive=False), np.float32(log_odds)
+        self._table = new_table(budget, 1, adaptive=False)
+        self._log_odds = np.float32(log_odds)
         self._rule = Rule(LOGISTIC, (np.float32(rate),), (np.float32(0),), longest=1.0)
         self._items = np.zeros(len(self._table.keys), np.uint64)
         self._seen = 0
@@ -64,7 +66,7 @@ class LogOddsSketch:
         _learn(self._table, self._rule, self._log_odds, items, marks, self._seen, push, self._items)
         self._seen += len(items)
 
-    def nominees(self) -> tuple[Items, NDArray[np.float64]]:
+    def nominees(self) -> tuple[Items, Floats]:
         slots = np.flatnonzero(self._items)
         return self._items[slots], self._table.entries[slots, 0].astype(np.float64)
 
@@ -81,7 +83,7 @@ class ItemCounts:
         self,
         items: Items,
         marks: Marks | bool = False,
-        name: Callable[[NDArray[np.int64]], list[str]] | None = None,
+        name: Callable[[Integers], list[str]] | None = None,
     ) -> None:
         """`name` gives the names of the items at some positions."""
         size = len(self._items)
@@ -94,7 +96,7 @@ class ItemCounts:
             self._names[new] = name(positions[new])
         self._counts += added
 
-    def counts(self, items: Items) -> NDArray[np.int64]:
+    def counts(self, items: Items) -> Integers:
         """Two rows: how often each was unmarked, and how often marked."""
         return self._counts[:, np.searchsorted(self._items, items)]
 
@@ -102,7 +104,7 @@ class ItemCounts:
         return self._names[np.searchsorted(self._items, items)].tolist()
 
 
-def least_share(hits: np.ndarray, trials: np.ndarray, deviations: float) -> NDArray[np.float64]:
+def least_share(hits: np.ndarray, trials: np.ndarray, deviations: float) -> Floats:
     """Wilson's lower bound on a share, so many standard deviations down.
 
     >>> least_share(np.array([3, 300]), np.array([3, 400]), 2).round(2)

@@ -99,6 +99,8 @@ class Exploration:
             return False
         if not roles.are_numbers(values):
             return False
+        if role is Role.CATEGORY and roles.role_of(name, [1, 2]) is not Role.CATEGORY:
+            return len(values.unique()) > self.table.cap.size  # its name doesn't say it is a code
         counts = values.value_counts().field("counts").sort("descending")
         uncounted = sum(counts[self.table.cap.size :].to_pylist())
         return role is Role.ID or uncounted > _MOSTLY_OTHER * len(values)

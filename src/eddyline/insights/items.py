@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Columns
 from eddyline.features.encoder import Encoder
@@ -31,11 +32,11 @@ class ItemRows(TableRows):
         return self.sparse.keys[self._positions].astype(np.uint64)
 
     @cached_property
-    def owners(self) -> NDArray[np.int64]:
+    def owners(self) -> Integers:
         """The row of each item."""
         return self._row_of[self._positions]
 
-    def item_names(self, indexes: NDArray[np.int64]) -> list[str]:
+    def item_names(self, indexes: Integers) -> list[str]:
         return self.names(self._positions[indexes])
 
     def of_term(self, term: int) -> NDArray[np.uint32]:
@@ -44,11 +45,11 @@ class ItemRows(TableRows):
         return terms.rows.keys[terms.origins == term]
 
     @cached_property
-    def _row_of(self) -> NDArray[np.int64]:
+    def _row_of(self) -> Integers:
         return np.repeat(np.arange(len(self)), np.diff(self.sparse.offsets))
 
     @cached_property
-    def _positions(self) -> NDArray[np.int64]:
+    def _positions(self) -> Integers:
         terms = np.full(len(self.sparse.keys), -1)
         if self.encoder.terms:  # they come first in each row
             first = self._parts[0]

@@ -14,7 +14,8 @@ MAPPED = 40
 def write_exploration(
     path: PathLike, overview: Overview, source: str, rows: int, left_out: dict[str, str]
 ) -> None:
-    columns, order = overview.columns.items(), _arranged(overview.correlations)
+    columns = overview.columns.items()
+    order = _arranged(overview.correlations)
     write_page(
         path,
         "exploration.html",
@@ -46,7 +47,8 @@ def _arranged(pairs: Correlations) -> np.ndarray:
 
 
 def _heat_map(pairs: Correlations, order: np.ndarray) -> Spec:
-    cells, names = np.ix_(order, order), [pairs.names[index] for index in order]
+    cells = np.ix_(order, order)
+    names = [pairs.names[index] for index in order]
     return {
         "type": "heatmap",
         "x": names,

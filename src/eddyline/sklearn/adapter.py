@@ -22,7 +22,9 @@ class Adapter(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, targets = self._examples(X, y, first=True)
-        for rows in self._passes(X.shape[0]):
+        for number, rows in enumerate(self._passes(X.shape[0])):
+            if number:
+                self.learner_.end_first_pass()
             self.learner_.partial_fit(X[rows], targets[rows])
         return self
 

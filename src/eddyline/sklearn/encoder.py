@@ -11,18 +11,33 @@ from eddyline.base.columns import concat
 from eddyline.base.options import Columns
 from eddyline.features import dense
 from eddyline.features.encoder import Encoder
-from eddyline.features.roles import SETTLE_ROWS
+from eddyline.models.first_rows import sample_of
 from eddyline.sources import open_source
+from eddyline.sources.parsing.cells import CellRules
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Turns a frame into the scaled matrix that `--model knn` sees, with roles as in `learn`."""
+    """Turns a frame into the scaled matrix that `--model knn` sees, with roles as in `learn`.
+
+    Parameters
+    ----------
+    categorical, numeric, text
+        Columns to take in that role, whatever they look like.
+
+    Examples
+    --------
+    >>> frame = {"kg": [2.5, 4.5], "pet": ["cat", "dog"]}
+    >>> TableEncoder().fit(frame).get_feature_names_out()[:3].tolist()
+    ['kg', 'pet=cat', 'pet=dog']
+    """
 
     def __init__(self, categorical: Any = (), numeric: Any = (), text: Any = ()) -> None:
-        self.categorical, self.numeric, self.text = categorical, numeric, text
+        self.categorical = categorical
+        self.numeric = numeric
+        self.text = text
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.encoder_ = Encoder(_table(X).slice(0, SETTLE_ROWS), Columns(**self.get_params()))
+        self.encoder_ = Encoder(sample_of(_table(X)), Columns(**self.get_params()))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -34,4 +49,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
 
 def _table(frame: Any) -> pa.Table:
-    return concat(open_source(frame).batches())
+    source = open_source(frame)
+    source.cell_rules = CellRules()
+    return concat(source.batches())

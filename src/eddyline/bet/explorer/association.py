@@ -21,6 +21,15 @@ class Association:
 def rank_columns(table: ElementsTable, label: str) -> list[Association]:
     """The other columns, most strongly associated first. Constant ones are left out.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    label
+        The column to rank them against.
+
+    Examples
+    --------
     >>> rows = {"y": [1, 2, 3, 4], "near": [1, 2, 3, 5], "far": [2, 1, 2, 1]}
     >>> [found.column for found in rank_columns(ElementsTable().learn(rows), "y")]
     ['near', 'far']
@@ -42,7 +51,8 @@ def _associate(table: ElementsTable, column: str, label: str) -> Association:
             tests += [z_test(a, b), t_test(a, b), t_test(a, b, pooled=False), f_test(a, b)]
     else:
         pair = correlations(table, [column, label])
-        r, freedom = float(pair.correlation[0, 1]), float(pair.count[0, 1]) - 2
+        r = float(pair.correlation[0, 1])
+        freedom = float(pair.count[0, 1]) - 2
         tests = [Test("correlation", r, float(pair.p_value[0, 1]), (freedom,), abs(r))]
     assert tests[0].effect is not None
     return Association(column, tests[0].effect, tuple(tests))

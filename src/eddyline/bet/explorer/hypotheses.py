@@ -7,6 +7,7 @@ import numpy as np
 
 from eddyline.bet.explorer.reading import attribute, category_terms, power_sums, trusted
 from eddyline.bet.explorer.univariate import Number, as_count
+from eddyline.bet.sums import LEAST_COUNT
 from eddyline.bet.table import ElementsTable
 
 
@@ -23,7 +24,23 @@ class Test:
 
 @np.errstate(all="ignore")
 def z_test(a: Number, b: Number | float = 0.0) -> Test:
-    """Whether a large sample's mean differs from another's, or from a given value."""
+    """Whether a large sample's mean differs from another's, or from a given value.
+
+    Parameters
+    ----------
+    a
+        A sample, from `summarize`.
+    b
+        Another, or a mean to test against.
+
+    Examples
+    --------
+    >>> from eddyline.bet.explorer import summarize
+    >>> table = ElementsTable().learn({"before": [1, 2, 3], "after": [6, 8, 10]})
+    >>> before, after = (summarize(table, name) for name in table.columns)
+    >>> round(z_test(after, before).statistic, 3)
+    4.648
+    """
     error = sum(np.divide(s.variance, s.count) for s in (a, b) if isinstance(s, Number))
     z = _difference(a, b) / np.sqrt(error)
     return Test("Z", float(z), float(2 * _special().ndtr(-abs(z))))
@@ -33,6 +50,17 @@ def z_test(a: Number, b: Number | float = 0.0) -> Test:
 def t_test(a: Number, b: Number | float = 0.0, *, pooled: bool = True) -> Test:
     """Student's test of means or, with `pooled=False`, Welch's, which lets the variances differ.
 
+    Parameters
+    ----------
+    a
+        A sample, from `summarize`.
+    b
+        Another, or a mean to test against.
+    pooled
+        Whether the two samples are taken to have one variance.
+
+    Examples
+    --------
     >>> from eddyline.bet.explorer import summarize
     >>> table = ElementsTable().learn({"before": [1, 2, 3], "after": [7, 8, 9]})
     >>> round(t_test(summarize(table, "before"), summarize(table, "after")).p_value, 6)
@@ -54,22 +82,58 @@ def t_test(a: Number, b: Number | float = 0.0, *, pooled: bool = True) -> Test:
 
 @np.errstate(all="ignore")
 def f_test(a: Number, b: Number) -> Test:
-    """Whether two normal samples differ in variance."""
-    f, freedom = np.divide(a.variance, b.variance), (a.count - 1, b.count - 1)
+    """Whether two normal samples differ in variance.
+
+    Parameters
+    ----------
+    a, b
+        Samples, from `summarize`.
+
+    Examples
+    --------
+    >>> from eddyline.bet.explorer import summarize
+    >>> table = ElementsTable().learn({"before": [1, 2, 3], "after": [6, 8, 10]})
+    >>> before, after = (summarize(table, name) for name in table.columns)
+    >>> f_test(after, before).statistic
+    4.0
+    """
+    f = np.divide(a.variance, b.variance)
+    freedom = (a.count - 1, b.count - 1)
     tails = _special().fdtr(*freedom, f), _special().fdtrc(*freedom, f)
     return Test("F", float(f), float(2 * min(tails)), freedom)
 
 
 @np.errstate(all="ignore")
 def anova(table: ElementsTable, name: str, by: str) -> Test:
-    """One-way analysis of variance: whether a number's mean differs between a category's values."""
-    x, groups = attribute(table, name), table.ledger.terms.slots(category_terms(table, by))
+    """One-way analysis of variance: whether a number's mean differs between a category's values.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    name
+        The number.
+    by
+        The category.
+
+    Examples
+    --------
+    >>> table = ElementsTable().learn({"kg": [3, 5, 20, 22], "pet": ["cat", "cat", "dog", "dog"]})
+    >>> anova(table, "kg", by="pet").statistic
+    144.5
+    """
+    x = attribute(table, name)
+    groups = table.ledger.terms.slots(category_terms(table, by))
     counts, firsts, seconds = (sums[0] for sums in power_sums(table, x, groups))
-    count, first, fitted = counts.sum(), firsts.sum(), (firsts * firsts / counts).sum()
+    count = counts.sum()
+    first = firsts.sum()
+    fitted = (firsts * firsts / counts).sum()
     between = np.maximum((fitted - first * first / count).high, 0)
-    noise, size = table.ledger.noise(x.values)[0], (first / count + x.origins[0]).high ** 2
+    noise = table.ledger.noise(x.values)[0]
+    size = (first / count + x.origins[0]).high ** 2
     within = trusted((seconds.sum() - fitted).high, noise, size, count.high, f"ANOVA of {name}")
-    between, occupied = between * (between > noise), int((counts.high > 1e-12).sum())
+    between = between * (between > noise)
+    occupied = int((counts.high > LEAST_COUNT).sum())
     freedom = (occupied - 1, as_count(count.high) - occupied)
     f = between / freedom[0] / (within / freedom[1])
     effect = np.sqrt(np.maximum(between - freedom[0] * within / freedom[1], 0) / (between + within))
@@ -81,11 +145,27 @@ def chi_square(table: ElementsTable, a: str, b: str) -> Test:
     """Pearson's test of independence of two categories, with no continuity correction.
 
     The effect is corrected for bias as in Bergsma (2013).
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    a, b
+        The categories.
+
+    Examples
+    --------
+    >>> table = ElementsTable().learn({"shop": [*"aabb"] * 5, "size": [*"ssll"] * 5})
+    >>> chi_square(table, "shop", "size").statistic
+    20.0
     """
     rows, columns = (table.ledger.terms.slots(category_terms(table, name)) for name in (a, b))
     observed = table.ledger.read(rows[:, None], columns).high
-    observed = observed[np.ix_(observed.sum(axis=1) > 1e-12, observed.sum(axis=0) > 1e-12)]
-    n, sides = observed.sum(), np.maximum(np.array(observed.shape) - 1, 0)
+    observed = observed[
+        np.ix_(observed.sum(axis=1) > LEAST_COUNT, observed.sum(axis=0) > LEAST_COUNT)
+    ]
+    n = observed.sum()
+    sides = np.maximum(np.array(observed.shape) - 1, 0)
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / n
     freedom = int(sides.prod())
     statistic = ((observed - expected) ** 2 / expected).sum() if freedom else np.nan

@@ -14,6 +14,10 @@ from eddyline.bet.kernels import ONE
 from eddyline.bet.sums import PRECISION
 from eddyline.bet.table import ElementsTable
 
+#: The rounding error of a sum in one double, and in two, times a margin for the digits wanted.
+_WEAR_OF_ONE = 1e-6
+_WEAR_OF_TWO_DOUBLES = 1e-21
+
 
 @dataclass(frozen=True)
 class Elements:
@@ -51,6 +55,15 @@ class Correlations:
 def elements(table: ElementsTable, x: str, y: str) -> Elements:
     """The sums as the method defines them, measured from zero.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    x, y
+        Numbers, or indicators such as "carrier=US".
+
+    Examples
+    --------
     >>> table = ElementsTable().learn([[1, 2]]).learn([[2, 3]])
     >>> elements(table, "x0", "x1").xxyy
     40.0
@@ -64,12 +77,17 @@ def elements(table: ElementsTable, x: str, y: str) -> Elements:
         present = sums[0] - sums[1]
         values = sums[2] + present * origin
         sums[3] += (sums[2] + values) * origin
-        sums[1], sums[2] = present, values
+        sums[1] = present
+        sums[2] = values
         sums = sums.transposed()
     n, x1, x2 = sums.high[1:, 1:].tolist()
     higher = [x2[1], x1[2], x2[2]]
     # Between two numbers these three are summed in one double, so huge forgotten rows leave a mark.
-    wear = np.sqrt(table.ledger.noise(squares)).prod() / PRECISION * (1e-21 if x == y else 1e-6)
+    wear = (
+        np.sqrt(table.ledger.noise(squares)).prod()
+        / PRECISION
+        * (_WEAR_OF_TWO_DOUBLES if x == y else _WEAR_OF_ONE)
+    )
     if wear > max(np.sqrt(np.abs(held)).prod(), abs(x2[2])) and n[0]:
         log.warning(f"Rounding leaves too few digits for the higher elements of {x} and {y}.")
         higher = [np.nan] * 3
@@ -79,16 +97,23 @@ def elements(table: ElementsTable, x: str, y: str) -> Elements:
 def correlations(table: ElementsTable, names: Iterable[str] | None = None) -> Correlations:
     """Sample covariances and Pearson correlations, by default of all the numbers.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    names
+        Numbers, indicators, or categories for all of their indicators.
+
+    Examples
+    --------
     >>> table = ElementsTable().learn({"x": [1, 2, 3, None], "y": [2, 4, 6, 0]})
     >>> correlations(table).covariance[0].tolist(), correlations(table).correlation[0].tolist()
     ([1.0, 2.0], [1.0, 1.0])
     """
     numbers = [name for name, is_category in table.columns.items() if not is_category]
     x = attributes(table, numbers if names is None else names)
-    everywhere, where_missing = (
-        power_sums(table, x, np.array([ONE])),
-        power_sums(table, x, x.missing),
-    )
+    everywhere = power_sums(table, x, np.array([ONE]))
+    where_missing = power_sums(table, x, x.missing)
     count, first, second = (a - b for a, b in zip(everywhere, where_missing, strict=True))
     centre = first / count
     products = (table.ledger.read(x.values[:, None], x.values) - centre * first.transposed()).high

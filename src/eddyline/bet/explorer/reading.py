@@ -1,5 +1,6 @@
 """Reading sums out of a table, and knowing when rounding has left too little of them."""
 
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,10 +13,14 @@ from eddyline.bet.double_double import DoubleDouble, Slots
 from eddyline.bet.kernels import ONE
 from eddyline.bet.sums import PRECISION
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 
 #: A result is given only if it is this many times its worst rounding error.
 MARGIN = 1e6
+#: A column is constant if its rounding error is below this share of its sum of squares; or, where
+#: its mean is 0, below that size.
+_CONSTANT_NOISE = 1e-20
+_ZERO_NOISE = 1e-9
 
 
 class Attributes(NamedTuple):
@@ -32,12 +37,13 @@ def attributes(table: ElementsTable, names: Iterable[str]) -> Attributes:
     """A name is a number, one indicator such as "carrier=US", or a category for all of its."""
     if not table.settings.squares:
         raise InputError("This table was made with squares=False, so it can only be modelled.")
-    found, terms = [term for name in names for term in find_terms(table, name)], table.ledger.terms
+    found = [term for name in names for term in find_terms(table, name)]
+    terms = table.ledger.terms
     return Attributes(
         [term.name for term in found],
         terms.slots(found),
         terms.slots(t._replace(form="square") if t.form == "value" else t for t in found),
-        terms.slots(Term("missing", term.column) for term in found),
+        terms.slots(TableTerm("missing", term.column) for term in found),
         terms.origin(found),
     )
 
@@ -48,7 +54,7 @@ def attribute(table: ElementsTable, name: str) -> Attributes:
     return attributes(table, [name])
 
 
-def find_terms(table: ElementsTable, name: str) -> list[Term]:
+def find_terms(table: ElementsTable, name: str) -> list[TableTerm]:
     if match_column(name, table.columns):
         return table.terms_of([name])
     known = {term.name: term for term in table.terms_of(table.columns)}
@@ -57,9 +63,11 @@ def find_terms(table: ElementsTable, name: str) -> list[Term]:
     return [known[name]]
 
 
-def category_terms(table: ElementsTable, name: str) -> list[Term]:
+def category_terms(table: ElementsTable, name: str) -> list[TableTerm]:
     if not table.columns[table.find(name)]:
-        raise InputError(f'"{name}" is a number in this table. Learn it with --categorical {name}.')
+        raise InputError(
+            f'"{name}" is a number in this table. Learn it with --categorical {shlex.quote(name)}.'
+        )
     return table.terms_of([name])
 
 
@@ -75,8 +83,8 @@ def judged(sums: Floats, noise: Floats, mean: Floats, count: Floats) -> Floats:
 
     A constant is told from a loss by noise that is negligible beside the squared `mean`.
     """
-    zeros = (count * mean <= PRECISION * noise) & (noise < 1e-9)
-    constant = (noise <= 1e-20 * count * mean) | zeros
+    zeros = (count * mean <= PRECISION * noise) & (noise < _ZERO_NOISE)
+    constant = (noise <= _CONSTANT_NOISE * count * mean) | zeros
     lost = (np.abs(sums) < MARGIN * noise) & (count > 0) & ~constant
     return np.where(lost, np.nan, np.where(sums <= noise, 0.0, sums))
 

@@ -16,7 +16,7 @@ from eddyline.bet.explorer.reading import (
     trusted,
 )
 from eddyline.bet.kernels import ONE
-from eddyline.bet.sums import PRECISION
+from eddyline.bet.sums import LEAST_COUNT, PRECISION
 from eddyline.bet.table import ElementsTable
 
 
@@ -50,21 +50,34 @@ class Category:
     missing: float
     #: The most common first.
     counts: dict[str, float]
-    #: Rows whose value came after the column had reached its cap.
+    #: Rows whose value is too rare to be among those that the table counts apart.
     other: float
 
 
 def summarize(table: ElementsTable, name: str, where: str | None = None) -> Number:
     """The statistics of a number. Those of a group, `where="carrier=US"`, stop at the variance.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    name
+        A number, or an indicator.
+    where
+        Only the rows with this value of a category.
+
+    Examples
+    --------
     >>> table = ElementsTable().learn({"x": [1, None, 3]})
     >>> summarize(table, "x")
     Number(count=2, missing=1, mean=2.0, variance=2.0, skewness=nan, kurtosis=nan)
     """
-    x, ledger = attribute(table, name), table.ledger
+    x = attribute(table, name)
+    ledger = table.ledger
     group = np.array([ONE]) if where is None else _group(table, where)
     count, first, second = (sums[0, 0] for sums in power_sums(table, x, group))
-    n, missing = as_count(count.high), as_count(ledger.read(x.missing, group).high[0])
+    n = as_count(count.high)
+    missing = as_count(ledger.read(x.missing, group).high[0])
     if n <= 0:
         return Number(0, missing, math.nan, math.nan)
     centre = first / count
@@ -92,12 +105,23 @@ def summarize(table: ElementsTable, name: str, where: str | None = None) -> Numb
 
 
 def count_values(table: ElementsTable, name: str) -> Category:
-    """
+    """How many rows have each value of a category.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    name
+        The category.
+
+    Examples
+    --------
     >>> count_values(ElementsTable(max_categories=2).learn({"shop": [*"abbc", None]}), "shop")
     Category(count=4, missing=1, counts={'b': 2, 'a': 1}, other=1)
     """
     category_terms(table, name)
-    terms, ledger = table.terms_of([name], missing=True), table.ledger
+    terms = table.terms_of([name], missing=True)
+    ledger = table.ledger
     found = ledger.read(np.array(ONE), ledger.terms.slots(terms)).high
     counts = sorted(zip(terms, map(as_count, found), strict=True), key=lambda pair: -pair[1])
     levels = {term.level: count for term, count in counts if term.form == "level"}
@@ -109,7 +133,7 @@ def count_values(table: ElementsTable, name: str) -> Category:
 def as_count(weight: float | np.ndarray) -> float:
     """An int, unless rows have weights."""
     whole = round(float(weight))
-    return whole if abs(weight - whole) < 1e-12 else float(weight)
+    return whole if abs(weight - whole) < LEAST_COUNT else float(weight)
 
 
 def _group(table: ElementsTable, where: str) -> np.ndarray:

@@ -33,6 +33,19 @@ def pca(
 ) -> Components:
     """The directions of most variance, by default among all the numbers.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    features
+        Columns, or single indicators.
+    count
+        How many components to keep. The default is all.
+    standardize
+        Scale each feature to unit variance first.
+
+    Examples
+    --------
     >>> pca(ElementsTable().learn([[0, 0], [3, 4], [6, 8]]), count=1).components
     array([[0.6, 0.8]])
     """
@@ -45,7 +58,8 @@ def pca(
     scales = np.where((design.deviations > 0) & standardize, design.deviations, 1.0)
     covariance = found.products.high / max(found.count - 1, 1) / scales / scales[:, None]
     variances, vectors = np.linalg.eigh(covariance)
-    variances, components = np.maximum(variances[::-1], 0), vectors.T[::-1][:count]
+    variances = np.maximum(variances[::-1], 0)
+    components = vectors.T[::-1][:count]
     signs = np.sign(components[np.arange(len(components)), np.abs(components).argmax(axis=1)])
     return Components(
         design=design,

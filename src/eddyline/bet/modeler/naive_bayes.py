@@ -1,19 +1,44 @@
 """Naive Bayes, which takes the features to be independent within each class."""
 
+import shlex
+
 import numpy as np
 
 from eddyline.base.errors import InputError
 from eddyline.bet.explorer.reading import attributes, power_sums
 from eddyline.bet.modeler.problem import Features, announced, pose, require_within
 from eddyline.bet.predictor import LinearDiscriminant, NaiveBayes
+from eddyline.bet.sums import LEAST_COUNT
 from eddyline.bet.table import ElementsTable
+
+#: scikit-learn adds this share of the largest variance to each. Here it is capped at that share of
+#: the column's own, so that a column in large units can't swamp the others.
+_SMOOTHING = 1e-9
+_MOST_SMOOTHING = 1e-3
 
 
 @announced
 def gaussian_nb(table: ElementsTable, target: str, features: Features = None) -> NaiveBayes:
-    """Each number is normal within a class. Categories are counted, with add-one smoothing."""
+    """Each number is normal within a class. Categories are counted, with add-one smoothing.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The category to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+
+    Examples
+    --------
+    >>> rows = {"kg": [3, 5, 20, 30], "pet": ["cat", "cat", "dog", "dog"]}
+    >>> gaussian_nb(ElementsTable().learn(rows), "pet").predict({"kg": [4, 22]}).tolist()
+    ['cat', 'dog']
+    """
     problem = pose(table, target, features, classes=True)
-    design, ledger = problem.design, table.ledger
+    design = problem.design
+    ledger = table.ledger
     x = attributes(table, [term.column for term in design.terms if term.form == "value"])
     classes = ledger.terms.slots(problem.scatter.terms[problem.width :])
     counts, firsts, seconds = power_sums(table, x, classes)
@@ -21,9 +46,8 @@ def gaussian_nb(table: ElementsTable, target: str, features: Features = None) ->
     offsets = (centres + x.origins[:, None] - design.means[design.numeric, None]).high
     variances = np.maximum(((seconds - firsts * centres) / counts).high, 0)
     overall = design.deviations[design.numeric, None] ** 2
-    # scikit-learn's smoothing, capped so that a column in large units can't swamp the others.
-    variances += np.minimum(1e-9 * overall.max(initial=0), 1e-3 * overall)
-    known = (counts.high > 1e-12) & (overall > 0)
+    variances += np.minimum(_SMOOTHING * overall.max(initial=0), _MOST_SMOOTHING * overall)
+    known = (counts.high > LEAST_COUNT) & (overall > 0)
     return NaiveBayes(
         design=design,
         classes=problem.classes,
@@ -38,7 +62,25 @@ def gaussian_nb(table: ElementsTable, target: str, features: Features = None) ->
 def multinomial_nb(
     table: ElementsTable, target: str, features: Features = None, *, alpha: float = 1.0
 ) -> LinearDiscriminant:
-    """Features are counts, such as of words. `alpha` is added to each class's total of each."""
+    """Features are counts, such as of words. `alpha` is added to each class's total of each.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The category to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    alpha
+        The smoothing.
+
+    Examples
+    --------
+    >>> rows = {"win": [3, 0], "meeting": [0, 2], "kind": ["spam", "ham"]}
+    >>> multinomial_nb(ElementsTable().learn(rows), "kind").predict([[2, 0]]).tolist()
+    ['spam']
+    """
     require_within("alpha", alpha, 1e-10)
     problem = pose(table, target, features, classes=True)
     design = problem.design
@@ -62,5 +104,5 @@ def multinomial_nb(
 def not_counts(column: str) -> InputError:
     return InputError(
         f'multinomial-nb takes counts, and "{column}" has values below 0. '
-        f"Leave it out with --ignore {column}, or use gaussian-nb."
+        f"Leave it out with --ignore {shlex.quote(column)}, or use gaussian-nb."
     )

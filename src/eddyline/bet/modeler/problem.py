@@ -18,7 +18,7 @@ from eddyline.bet.modeler.scatter import Scatter, scatter
 from eddyline.bet.parts import too_many_classes
 from eddyline.bet.predictor import Fitted
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 
 Features = str | Iterable[str] | None
 Arguments = ParamSpec("Arguments")
@@ -98,9 +98,9 @@ def pose(
     terms = feature_terms(table, features, column)
     whole = scatter(table, terms + targets, targets=len(targets))
     notes = _notes_on_caps(table, terms)
-    if not table.ledger.has_rows(Term("missing", column)):
+    if not table.ledger.has_rows(TableTerm("missing", column)):
         return Problem(table, whole, len(terms), notes)
-    (lacking,) = table.ledger.counts([Term("missing", column)])
+    (lacking,) = table.ledger.counts([TableTerm("missing", column)])
     if lacking >= whole.count:
         raise InputError(f'The table has no rows with a value of "{target}".')
     note = (
@@ -110,7 +110,7 @@ def pose(
     return Problem(table, where_labelled(table, whole, len(terms)), len(terms), (*notes, note))
 
 
-def _notes_on_caps(table: ElementsTable, terms: list[Term]) -> tuple[str, ...]:
+def _notes_on_caps(table: ElementsTable, terms: list[TableTerm]) -> tuple[str, ...]:
     others = [term for term in terms if term.form == "other"]
     return tuple(
         f'"{term.column}" has more than {table.cap.size:,} values, so the rarer ones '
@@ -119,10 +119,10 @@ def _notes_on_caps(table: ElementsTable, terms: list[Term]) -> tuple[str, ...]:
     )
 
 
-def feature_terms(table: ElementsTable, features: Features, target: str | None) -> list[Term]:
+def feature_terms(table: ElementsTable, features: Features, target: str | None) -> list[TableTerm]:
     if features is None:
         return table.terms_of([name for name in table.columns if name != target], missing=True)
-    terms: list[Term] = []
+    terms: list[TableTerm] = []
     for name in split_names(features) if isinstance(features, str) else features:
         found = find_terms(table, name)
         if any(term.column == target for term in found):

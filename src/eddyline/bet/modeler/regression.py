@@ -14,7 +14,7 @@ from eddyline.bet.modeler.scatter import Scatter
 from eddyline.bet.modeler.sweep import Sweep
 from eddyline.bet.predictor import LeastSquares, Regression
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 
 
 @announced
@@ -95,7 +95,7 @@ def _on_complete_cases(
     complete = filled.table.complete_cases(columns) or table.complete_cases(columns)
     if complete is filled.table:
         return filled, True
-    gaps = filled.table.ledger.counts(Term("missing", name) for name in columns[:-1])
+    gaps = filled.table.ledger.counts(TableTerm("missing", name) for name in columns[:-1])
     if complete and complete.ledger.count > len(columns):
         problem = pose(complete, target, features)
         left_out = filled.scatter.count - problem.scatter.count
@@ -122,6 +122,23 @@ def ridge(
     """Least squares plus `alpha` times the squared coefficients, as in scikit-learn.
 
     Without `alpha`, the penalty is 1 on numbers scaled to unit variance, so units don't matter.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The number to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    alpha
+        The size of the penalty.
+
+    Examples
+    --------
+    >>> table = ElementsTable().learn({"x": [1, 2, 3, 4], "y": [2, 4, 6, 8]})
+    >>> ridge(table, "y", alpha=5).coefficients
+    array([1.])
     """
     require_within("alpha", alpha, 0)
     return solve_ridge(pose(table, target, features), alpha)
@@ -131,7 +148,25 @@ def ridge(
 def svr(
     table: ElementsTable, target: str, features: Features = None, *, C: float | None = None
 ) -> Regression:
-    """Proximal support vector regression, with a free intercept: `ridge` with alpha = 1 / C."""
+    """Proximal support vector regression, with a free intercept: `ridge` with alpha = 1 / C.
+
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The number to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    C
+        The cost of an error. The default is as for `ridge`.
+
+    Examples
+    --------
+    >>> table = ElementsTable().learn({"x": [1, 2, 3, 4], "y": [2, 4, 6, 8]})
+    >>> svr(table, "y", C=0.2).coefficients
+    array([1.])
+    """
     require_within("C", C, 1e-300)
     return solve_ridge(pose(table, target, features), C and 1 / C)
 

@@ -11,12 +11,12 @@ from eddyline.bet.double_double import DoubleDouble
 from eddyline.bet.explorer.reading import judged
 from eddyline.bet.kernels import ONE, ZERO
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 
 
 @dataclass(frozen=True)
 class Scatter:
-    terms: list[Term]
+    terms: list[TableTerm]
     count: float
     means: DoubleDouble
     products: DoubleDouble
@@ -34,7 +34,7 @@ class Scatter:
 
 
 def scatter(
-    table: ElementsTable, terms: list[Term], fill: Floats | None = None, targets: int = 0
+    table: ElementsTable, terms: list[TableTerm], fill: Floats | None = None, targets: int = 0
 ) -> Scatter:
     """The scatter of the rows with missing numbers set to `fill`, or else to their own mean.
 
@@ -46,19 +46,23 @@ def scatter(
     if not ledger.count > 0:
         raise InputError("The table has no rows to fit a model to. Learn some first.")
     slots = np.concatenate([[ONE], ledger.terms.slots(terms)])
-    missing = ledger.terms.slots(Term("missing", term.column) for term in terms)
+    missing = ledger.terms.slots(TableTerm("missing", term.column) for term in terms)
     missing[[i for i in range(len(terms) - targets) if terms[i].form != "value"]] = ZERO
-    origins, gaps = ledger.terms.origin(terms), np.flatnonzero(missing)
+    origins = ledger.terms.origin(terms)
+    gaps = np.flatnonzero(missing)
     everything = np.concatenate([slots, missing[gaps]])
-    sums, filled = ledger.read(everything[:, None], everything), gaps + 1
+    sums = ledger.read(everything[:, None], everything)
+    filled = gaps + 1
     if len(gaps):
         own = sums[0, filled] / (sums[0, 0] - sums[0, len(slots) :])
         values = own if fill is None else DoubleDouble.of(fill[gaps]) - origins[gaps]
         for side in (sums, sums.transposed()):
             side[filled] += side[len(slots) :] * values[:, None]
     inner = slice(1, len(slots))
-    centre, count = sums[0, inner] / sums[0, 0], float(sums.high[0, 0])
-    products, means = sums[inner, inner] - centre[:, None] * sums[0, inner], centre + origins
+    centre = sums[0, inner] / sums[0, 0]
+    count = float(sums.high[0, 0])
+    products = sums[inner, inner] - centre[:, None] * sums[0, inner]
+    means = centre + origins
     noise = ledger.noise(slots[1:])
     spread = judged(products.high.diagonal(), noise, means.high**2, np.array(count))
     for lost in np.flatnonzero(np.isnan(spread)):

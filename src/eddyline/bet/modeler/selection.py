@@ -14,8 +14,9 @@ from eddyline.bet.modeler.scatter import scatter
 from eddyline.bet.modeler.sweep import Sweep
 from eddyline.bet.parts import UNLABELLED
 from eddyline.bet.predictor import Regression
+from eddyline.bet.sums import LEAST_COUNT
 from eddyline.bet.table import ElementsTable
-from eddyline.bet.terms import Term
+from eddyline.bet.terms import TableTerm
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,19 @@ def forward_selection(
 ) -> list[Step]:
     """Add the attribute that most lowers squared error: `count` times, or while BIC improves.
 
+    Parameters
+    ----------
+    table
+        The table of the rows.
+    target
+        The number to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    count
+        How many attributes to choose.
+
+    Examples
+    --------
     >>> rows = {"a": [1, 0, 1, 0, 1], "b": [1, 2, 3, 4, 5], "y": [2, 4, 6, 8, 10]}
     >>> forward_selection(ElementsTable().learn(rows), "y")
     [Step(name='b', r_squared=1.0)]
@@ -49,8 +63,10 @@ def forward_selection(
     problem = pose(table, target, features)
     for note in problem.notes:
         log.warning(note)
-    sweep, n = Sweep(problem.scatter), problem.scatter.count
-    matrix, steps = sweep.matrix.high, list[Step]()
+    sweep = Sweep(problem.scatter)
+    n = problem.scatter.count
+    matrix = sweep.matrix.high
+    steps = list[Step]()
     while len(steps) != count and matrix[-1, -1] > sweep.floors[-1]:
         free = np.flatnonzero((~sweep.swept & (matrix.diagonal() > sweep.floors))[:-1])
         gains = matrix[free, -1] ** 2 / matrix[free, free]
@@ -71,12 +87,27 @@ def cross_validate(
 ) -> Validation:
     """Fit `method` to the table less each fold, and score it on that fold's own table.
 
+    Parameters
+    ----------
+    table
+        A table that was made with `folds`.
+    method
+        A regression of the modeler, such as `ridge`.
+    target
+        The number to predict.
+    features
+        Columns, or single indicators such as "carrier=US". The default is all other columns.
+    **parameters
+        Passed to `method`.
+
+    Examples
+    --------
     >>> from eddyline.bet.modeler import ols
     >>> table = ElementsTable(folds=3).learn({"x": range(30), "y": range(0, 60, 2)})
     >>> round(cross_validate(table, ols, "y").rmse, 9)
     0.0
     """
-    folds = sorted(name for name, sums in table.ledger.parts.items() if sums.count > 1e-12)
+    folds = sorted(name for name, sums in table.ledger.parts.items() if sums.count > LEAST_COUNT)
     folds = [name for name in folds if name != UNLABELLED]
     if table.settings.folds < 2 or table.columns.get(table.settings.label or "") or len(folds) < 2:
         raise InputError("The table has no folds. Make it with folds=5, and no label of classes.")
@@ -84,7 +115,8 @@ def cross_validate(
         raise InputError(f'Some rows lack "{target}". Make the table with that as its label.')
     if table.find(target) != table.settings.label and UNLABELLED in table.ledger.parts:
         folds.append(UNLABELLED)
-    counts, errors = [], []
+    counts = []
+    errors = []
     for fold in folds:
         rest = table.view(name for name in folds if name != fold)
         fit = quiet(method)(rest, target, features, **parameters)
@@ -94,17 +126,18 @@ def cross_validate(
 
 
 def _squared_error(fit: Regression, fold: ElementsTable, target: str) -> float:
-    design, weights = fit.design, dict(zip(fit.design.terms, fit.coefficients, strict=True))
+    design = fit.design
+    weights = dict(zip(fit.design.terms, fit.coefficients, strict=True))
     for column, positions in design.categories.items():  # as `Design` treats what it never saw
         at = list(positions.values())
         average = design.means[at] @ fit.coefficients[at]
         for term in fold.terms_of([column], missing=True):
             if term not in design.known:
-                stand_in = Term("other" if term.form == "level" else term.form, column)
+                stand_in = TableTerm("other" if term.form == "level" else term.form, column)
                 weights[term] = weights.get(stand_in, 0) if stand_in in design.known else average
     coefficients = np.array(list(weights.values()))
     fill = np.pad(design.means, (0, len(weights) + 1 - len(design.means)))
-    held_out = scatter(fold, [*weights, Term("value", target)], fill)
+    held_out = scatter(fold, [*weights, TableTerm("value", target)], fill)
     moved = (held_out.means - fill).high
     bias = moved[-1] - fit.centre - moved[:-1] @ coefficients
     return float(residual_squares(held_out, coefficients) / held_out.count + bias**2)

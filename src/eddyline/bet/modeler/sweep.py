@@ -19,6 +19,14 @@ COLLINEAR = 1e-22
 #: Above this variance inflation, rounding in the data itself can reach a coefficient's 7th digit.
 ILL_CONDITIONED = 1e12
 
+#: Centring in two doubles loses this share of the squared mean.
+_MEAN_ROUNDING = 1e-30
+#: A term is swept only if what is left of it is this many times its rounding error.
+_NOISE_MARGIN = 100
+#: A note names the terms that explain at least this share of a collinear one, and only so many.
+_LEAST_CAUSE = 1e-12
+_NAMED = 6
+
 
 class Sweep:
     """A scatter matrix in which some terms have been regressed out of the rest.
@@ -28,13 +36,14 @@ class Sweep:
     """
 
     def __init__(self, scatter: Scatter, penalties: Floats | None = None) -> None:
-        self.matrix, self.names = scatter.products.copy(), [term.name for term in scatter.terms]
+        self.matrix = scatter.products.copy()
+        self.names = [term.name for term in scatter.terms]
         if penalties is not None:
             diagonal = (np.arange(len(penalties)),) * 2
             self.matrix[diagonal] += penalties
         self.sizes = self.matrix.high.diagonal().copy()
-        rounding = 1e-30 * scatter.count * scatter.means.high**2
-        self.floors = np.maximum(COLLINEAR * self.sizes + rounding, 100 * scatter.noise)
+        rounding = _MEAN_ROUNDING * scatter.count * scatter.means.high**2
+        self.floors = np.maximum(COLLINEAR * self.sizes + rounding, _NOISE_MARGIN * scatter.noise)
         self.swept = np.zeros(len(self.sizes), np.bool_)
 
     def take(self, term: int) -> None:
@@ -43,7 +52,8 @@ class Sweep:
 
     def take_all(self, width: int, skip: Collection[int] = ()) -> tuple[str, ...]:
         """Sweep each of the first terms that adds anything, and return notes on the rest."""
-        constant, collinear = [], []
+        constant = []
+        collinear = []
         for term in range(width):
             if term in skip:
                 continue
@@ -72,32 +82,41 @@ class Sweep:
 
     def _causes(self, term: int) -> np.ndarray:
         explained = self.matrix.high[:, term] ** 2 * self.sizes
-        return np.flatnonzero(self.swept & (explained > 1e-12 * self.sizes[term]))
+        return np.flatnonzero(self.swept & (explained > _LEAST_CAUSE * self.sizes[term]))
 
     def _list(self, terms: Collection[int]) -> str:
         return _first_few([self.names[term] for term in terms], ", ")
 
 
 def _first_few(names: list[str], separator: str) -> str:
-    return separator.join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    return separator.join(names[:_NAMED]) + (
+        f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    )
 
 
 @jit
 def _sweep(high: Floats, low: Floats, k: int) -> None:
-    size, guess = len(high), 1 / high[k, k]
+    size = len(high)
+    guess = 1 / high[k, k]
     almost, rest = multiply(high[k, k], low[k, k], guess, 0.0)
     correction = guess * ((1 - almost) - rest)  # one step of Newton's method on the reciprocal
-    high[k, k], low[k, k] = 1.0, 0.0
-    pivot_high, pivot_low = np.empty(size), np.empty(size)
+    high[k, k] = 1.0
+    low[k, k] = 0.0
+    pivot_high = np.empty(size)
+    pivot_low = np.empty(size)
     for j in range(size):
         product, error = multiply(high[k, j], low[k, j], guess, correction)
         pivot_high[j], pivot_low[j] = add(product, error, 0.0, 0.0)
-        high[k, j], low[k, j] = pivot_high[j], pivot_low[j]
+        high[k, j] = pivot_high[j]
+        low[k, j] = pivot_low[j]
     for i in range(size):
         if i != k:
-            highs, lows = high[i], low[i]
-            factor_high, factor_low = -highs[k], -lows[k]
-            highs[k], lows[k] = 0.0, 0.0
+            highs = high[i]
+            lows = low[i]
+            factor_high = -highs[k]
+            factor_low = -lows[k]
+            highs[k] = 0.0
+            lows[k] = 0.0
             for j in range(size):
                 product, error = multiply(factor_high, factor_low, pivot_high[j], pivot_low[j])
                 highs[j], lows[j] = add(highs[j], lows[j], product, error)

@@ -9,7 +9,7 @@ import numpy as np
 from eddyline.base.arrays import Floats
 from eddyline.features.encoder import Encoder
 from eddyline.features.roles import Role
-from eddyline.insights.compare.numbers import NumberSummary, Shift, shifts
+from eddyline.insights.compare.numbers import NumberShift, NumberSummary, shifts
 from eddyline.insights.compare.paired_count_min import PairedCountMin
 from eddyline.insights.contrast import (
     BEYOND_CHANCE,
@@ -47,7 +47,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class StreamComparison:
     a: ComparedStream
     b: ComparedStream
     encoder: Encoder
@@ -55,7 +55,7 @@ class Comparison:
 
     def differences(
         self, budget: int, method: Method, top: int, least: int
-    ) -> tuple[list[Difference], list[Shift]]:
+    ) -> tuple[list[Difference], list[NumberShift]]:
         """The items that differ, and the numbers. A number's widest gap is an item too."""
         # With the bias fixed here, the weights speak of shares, whatever the streams' lengths.
         odds = self.b.rows / self.a.rows
@@ -99,26 +99,28 @@ class Comparison:
 
     def _spread(
         self, stream: ComparedStream, numbers: dict[str, NumberSummary]
-    ) -> Iterator["_Stretch"]:
+    ) -> Iterator["_PacedItems"]:
         """The stream's items. On the way, its numbers are summarised."""
         done = 0
         for rows in self._rows(stream, "Learning"):
             for name, summary in numbers.items():
                 summary.update(rows.number_values(name))
             if len(rows.items):
-                yield _Stretch(rows.items, (done + rows.owners) / stream.rows)
+                yield _PacedItems(rows.items, (done + rows.owners) / stream.rows)
             done += len(rows)
 
 
-class _Stretch(NamedTuple):
+class _PacedItems(NamedTuple):
     items: Items
     #: How far through its stream each item is, from 0 to 1.
     places: Floats
 
 
-def _interleaved(a: Iterator[_Stretch], b: Iterator[_Stretch]) -> Iterator[tuple[Items, Marks]]:
+def _interleaved(
+    a: Iterator[_PacedItems], b: Iterator[_PacedItems]
+) -> Iterator[tuple[Items, Marks]]:
     """Both streams at the same pace, B's items marked. Otherwise the later stream would win."""
-    nothing = _Stretch(np.empty(0, np.uint64), np.empty(0))
+    nothing = _PacedItems(np.empty(0, np.uint64), np.empty(0))
     held = [nothing, nothing]
     while True:
         held = [x if len(x.items) else next(s, nothing) for x, s in zip(held, (a, b), strict=True)]
@@ -132,4 +134,6 @@ def _interleaved(a: Iterator[_Stretch], b: Iterator[_Stretch]) -> Iterator[tuple
         )
         order = np.argsort(places, kind="stable")
         yield items[order], order >= cuts[0]
-        held = [_Stretch(x.items[cut:], x.places[cut:]) for x, cut in zip(held, cuts, strict=True)]
+        held = [
+            _PacedItems(x.items[cut:], x.places[cut:]) for x, cut in zip(held, cuts, strict=True)
+        ]

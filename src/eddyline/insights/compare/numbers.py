@@ -19,7 +19,7 @@ _LEAST_SHIFT = 0.02
 
 
 @dataclass(frozen=True)
-class Shift:
+class NumberShift:
     name: str
     #: The largest gap between the two distribution functions (Kolmogorov and Smirnov), and the
     #: value at which it lies.
@@ -47,7 +47,7 @@ class NumberSummary:
         self.moments.update(numbers)
 
 
-def shifts(a: dict[str, NumberSummary], b: dict[str, NumberSummary]) -> list[Shift]:
+def shifts(a: dict[str, NumberSummary], b: dict[str, NumberSummary]) -> list[NumberShift]:
     """The columns that differ beyond chance, by the largest gap first.
 
     >>> a, b = NumberSummary(), NumberSummary()
@@ -62,14 +62,14 @@ def shifts(a: dict[str, NumberSummary], b: dict[str, NumberSummary]) -> list[Shi
     return sorted(_real(tested), key=lambda shift: -shift.ks)
 
 
-def _real(tested: Iterable[Shift]) -> Iterable[Shift]:
+def _real(tested: Iterable[NumberShift]) -> Iterable[NumberShift]:
     for shift in tested:
         matters = shift.ks >= _LEAST_GAP or abs(shift.standardised_difference or 0) >= _LEAST_SHIFT
         if matters and shift.p_value < _FALSE_NAMING:
             yield shift
 
 
-def _test(name: str, a: NumberSummary, b: NumberSummary, tests: int) -> Shift:
+def _test(name: str, a: NumberSummary, b: NumberSummary, tests: int) -> NumberShift:
     from scipy.special import kolmogorov
 
     values = np.union1d(a.sketch.items()[0], b.sketch.items()[0])
@@ -80,7 +80,7 @@ def _test(name: str, a: NumberSummary, b: NumberSummary, tests: int) -> Shift:
     by_gap = kolmogorov(sure_gap * np.sqrt(effective_rows))
     by_means = t_test(first, second, pooled=False).p_value
     spread = np.sqrt((first.variance + second.variance) / 2)
-    return Shift(
+    return NumberShift(
         name=name,
         ks=float(gaps.max()),
         at=float(values[gaps.argmax()]),

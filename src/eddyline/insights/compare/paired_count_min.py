@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.hashing import cell_of
 from eddyline.base.jit import Index, jit
 from eddyline.insights.contrast import Items, Marks, key_of
@@ -23,7 +24,8 @@ class PairedCountMin:
     def __init__(self, budget: int, log_odds: float) -> None:
         require_budget(budget)
         slots = max(budget // _LIST // 8 // WAYS, 1) * WAYS
-        self._keys, self._log_odds = np.zeros(slots, np.uint32), log_odds
+        self._keys = np.zeros(slots, np.uint32)
+        self._log_odds = log_odds
         self._log_ratios = np.zeros(len(self._keys), np.float32)
         width = (budget // 4 - 2 * len(self._keys)) // (2 * DEPTH)
         self._counts = np.zeros((2, DEPTH, width), np.float32)
@@ -38,7 +40,7 @@ class PairedCountMin:
             self._counts, self._keys, self._log_ratios, self._log_odds, items, marks, self._items
         )
 
-    def nominees(self) -> tuple[Items, NDArray[np.float64]]:
+    def nominees(self) -> tuple[Items, Floats]:
         slots = np.flatnonzero(self._items)
         return self._items[slots], self._log_ratios[slots].astype(np.float64)
 
@@ -58,11 +60,10 @@ def _count(
         for row in range(DEPTH):
             cell = cell_of(item, row, counts.shape[2])
             counts[int(marks[index]), row, cell] += 1
-            unmarked, marked = (
-                min(unmarked, counts[0, row, cell]),
-                min(marked, counts[1, row, cell]),
-            )
-        log_ratio, key = np.log((marked + 1) / (unmarked + 1)) - log_odds, key_of(item)
+            unmarked = min(unmarked, counts[0, row, cell])
+            marked = min(marked, counts[1, row, cell])
+        log_ratio = np.log((marked + 1) / (unmarked + 1)) - log_odds
+        key = key_of(item)
         first = np.int64(first_slot(keys, key))
         slot: Index = first + np.int64(way_of(keys, first, key))
         if slot == first + WAYS:
@@ -71,4 +72,6 @@ def _count(
                 slot = other if abs(log_ratios[other]) < abs(log_ratios[slot]) else slot
             if abs(log_ratio) <= abs(log_ratios[slot]):
                 continue
-        keys[slot], log_ratios[slot], seated[slot] = key, log_ratio, item
+        keys[slot] = key
+        log_ratios[slot] = log_ratio
+        seated[slot] = item

@@ -1,13 +1,14 @@
 """Which rows `explain` is asked about."""
 
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.base.errors import InputError
 from eddyline.insights.passes import Passes
@@ -15,6 +16,8 @@ from eddyline.models.classes import Classes
 from eddyline.models.target import FEW_CLASSES, Target
 from eddyline.sketches import KLL
 
+#: Percentiles are exact up to this many values, and beyond within about 0.01 of a point.
+_SKETCH_SIZE = 32_768
 _PERCENTILE = re.compile(r"(.*[<>]=?\s*)[pP](\d+(?:\.\d+)?)\s*")
 
 
@@ -24,14 +27,15 @@ class Marking:
 
     label: str
     #: For each row of a table: 1 if it is marked, 0 if not, NaN if it has no label.
-    marks: Callable[[pa.Table], NDArray[np.float64]]
+    marks: Callable[[pa.Table], Floats]
     rows: int
     marked: int
 
     @classmethod
     def of(cls, label: str, columns: list[str], passes: Passes) -> "Marking":
         label = _with_percentile_resolved(label, columns, passes)
-        target, classes = Target.parse(label, columns), Classes()
+        target = Target.parse(label, columns)
+        classes = Classes()
         counts = np.zeros(2, np.int64)
         if target.operator:
             classes.adopt([False, True])
@@ -39,9 +43,10 @@ class Marking:
             labels = target.values(table)
             classes.encode(labels.unique()[:FEW_CLASSES])
             if len(classes) > 2:
+                equal = shlex.quote(f"{label} == {classes.labels[0]}")
                 raise InputError(
                     f'"{label}" has more than two values. Say which rows to explain, as in '
-                    f'--label "{label} == {classes.labels[0]}" or --label "{label} > p99".'
+                    f"--label {equal} or --label {shlex.quote(f'{label} > p99')}."
                 )
             indexes = classes.encode(labels)
             counts += np.bincount(indexes[~np.isnan(indexes)].astype(np.int64), minlength=2)
@@ -53,7 +58,7 @@ class Marking:
         if not target.operator:
             label = f"{target.column} == {classes.labels[classes.positive]}"
 
-        def marks(table: pa.Table) -> NDArray[np.float64]:
+        def marks(table: pa.Table) -> Floats:
             return np.abs(classes.encode(target.values(table)) - (1 - classes.positive))
 
         return cls(label, marks, int(counts.sum()), int(counts[classes.positive]))
@@ -72,7 +77,7 @@ def _with_percentile_resolved(label: str, columns: list[str], passes: Passes) ->
     column = column_of(label, columns)
     if float(found[2]) > 100:
         raise InputError(f"A percentile is from p0 to p100, not p{found[2]}. Try p99.9.")
-    sketch = KLL(k=32_768)
+    sketch = KLL(_SKETCH_SIZE)
     for table in passes("Finding the percentile", [column]):
         sketch.update(as_numbers(column_or_nulls(table, column)))
     if not sketch.count:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.insights.contrast import ItemCounts, Items, LogOddsSketch, paired, parts
 
@@ -20,15 +21,20 @@ NEGATIVES = 1
 _RESERVOIR = 16
 _RATE = 1.0
 _PAIRS_AT_ONCE = 1 << 19
+#: A pair must occur the usual number of times. In a small source it must occur once for each so
+#: many words, but no less than the fewest.
+_USUAL = 50
+_WORDS_FOR_EACH = 10_000
+_FEWEST = 3
 
 
 class Groups(NamedTuple):
     """Lines of words, or baskets of distinct items: group `i` is from `offsets[i]` to the next."""
 
-    offsets: NDArray[np.int64]
+    offsets: Integers
     words: NDArray[np.uint32]
     #: The names of the words at some positions.
-    name: Callable[[NDArray[np.int64]], list[str]]
+    name: Callable[[Integers], list[str]]
 
 
 @dataclass(frozen=True)
@@ -46,35 +52,42 @@ class Associations:
     """`span` is how many words may follow the left one. With None, groups are unordered baskets."""
 
     def __init__(self, read: Callable[[str], Iterator[Groups]], span: int | None) -> None:
-        self._read, self._span = read, span
-        self.groups = self.words = self.pairs = self.least = 0
+        self._read = read
+        self._span = span
+        self.groups = 0
+        self.words = 0
+        self.pairs = 0
+        self.least = 0
 
     def strongest(self, budget: int, top: int, least: int | None, seed: int) -> list[Pair]:
         pairs, weights = self._nominate(budget, seed)
         if not self.pairs:
             group = "line has two words" if self._span else "basket has two items"
             raise InputError(f"No {group}, so there are no pairs. Check the columns chosen.")
-        self.least = least or min(max(self.words // 10_000, 3), 50)
-        together, alone = ItemCounts(pairs), ItemCounts(*parts(pairs))
+        self.least = least or min(max(self.words // _WORDS_FOR_EACH, _FEWEST), _USUAL)
+        together = ItemCounts(pairs)
+        alone = ItemCounts(*parts(pairs))
         for groups in self._read("Counting"):
             alone.add(groups.words.astype(np.uint64), name=groups.name)
             for real in self._pairs(groups):
                 together.add(real)
 
         common = together.counts(pairs)[0] >= self.least
-        pairs, weights = pairs[common], weights[common]
+        pairs = pairs[common]
+        weights = weights[common]
         counts = together.counts(pairs)[0]
         left, right = (alone.counts(words)[0] for words in parts(pairs))
         # A pair of words drawn at random would come up left × right / `chance` times.
         chance = self.words**2 / self.pairs / (1 if self._span else 2)
         scale = chance if self._span else self.groups
-        pmi, weights = np.log(counts * (scale / left) / right), weights + np.log(scale / chance)
+        pmi = np.log(counts * (scale / left) / right)
+        weights = weights + np.log(scale / chance)
         order = np.argsort(-pmi, kind="stable")[:top]
         names = map(alone.names, parts(pairs[order]))
         figures = (column[order].tolist() for column in (pmi, weights, counts))
         return [Pair(*row) for row in zip(*names, *figures, strict=True)]
 
-    def _nominate(self, budget: int, seed: int) -> tuple[Items, NDArray[np.float64]]:
+    def _nominate(self, budget: int, seed: int) -> tuple[Items, Floats]:
         reservoir = np.zeros(budget // _RESERVOIR // 4, np.uint32)
         sketch = LogOddsSketch(budget - reservoir.nbytes, -np.log(NEGATIVES), _RATE)
         rng = np.random.default_rng(seed % 2**63)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_array, as_text, column_or_nulls, concat
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import Hashes, hash_values
@@ -61,7 +62,7 @@ def baskets(tables: Iterable[pa.Table]) -> Iterator[Groups]:
         yield _groups(rows, np.array([0, len(rows)]))
 
 
-def _groups(rows: pa.Table, offsets: NDArray[np.int64]) -> Groups:
+def _groups(rows: pa.Table, offsets: Integers) -> Groups:
     items = as_array(rows["item"])
     return Groups(offsets, _keys(hash_values(items)), lambda places: items.take(places).to_pylist())
 

@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 
 
 class Fold(NamedTuple):
-    train: NDArray[np.int64]
-    test: NDArray[np.int64]
+    train: Integers
+    test: Integers
 
 
-def stratified(targets: NDArray[np.float64], count: int, *, classes: bool) -> list[Fold]:
+def stratified(targets: Floats, count: int, *, classes: bool) -> list[Fold]:
     """Folds with the same mix of labels. For classes, they are scikit-learn's `StratifiedKFold`.
 
     >>> [fold.test.tolist() for fold in stratified(np.array([0, 0, 0, 0, 1, 1]), 2, classes=True)]
@@ -22,7 +22,8 @@ def stratified(targets: NDArray[np.float64], count: int, *, classes: bool) -> li
     if classes:
         _, firsts, groups = np.unique(targets, return_index=True, return_inverse=True)
         targets = firsts[groups].astype(np.float64)
-    order, turns = np.argsort(targets, kind="stable"), np.arange(len(targets)) % count
+    order = np.argsort(targets, kind="stable")
+    turns = np.arange(len(targets)) % count
     if classes:  # a class is cut into runs, since rows that lie together are often near copies
         turns = turns[np.lexsort([turns, targets[order]])]
     homes = np.empty_like(turns)
@@ -30,7 +31,7 @@ def stratified(targets: NDArray[np.float64], count: int, *, classes: bool) -> li
     return [Fold(np.flatnonzero(homes != n), np.flatnonzero(homes == n)) for n in range(count)]
 
 
-def forward(times: NDArray[np.int64], dues: NDArray[np.int64], count: int) -> list[Fold]:
+def forward(times: Integers, dues: Integers, count: int) -> list[Fold]:
     """Each stretch of time but the first is tested on the labels that were due before it began.
 
     >>> [fold.train.tolist() for fold in forward(np.arange(9), np.arange(9) + 1, 2)]

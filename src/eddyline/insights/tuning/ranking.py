@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import require_choice
 
 RANKINGS = ("correlation", "coefficient")
@@ -13,7 +14,7 @@ _RIDGE = 0.1
 
 def rank_columns(
     matrix: NDArray[np.floating], targets: np.ndarray, by: str, *, classes: bool
-) -> NDArray[np.int64]:
+) -> Integers:
     """Column indexes, best first. Classes count as one indicator each.
 
     "correlation" judges each column alone. "coefficient" judges its weight in a ridge regression
@@ -38,7 +39,7 @@ def rank_columns(
     return np.argsort(-np.linalg.norm(covariances, axis=1), kind="stable")
 
 
-def best_columns(ranked: NDArray[np.int64], features: float) -> tuple[int, ...]:
+def best_columns(ranked: Integers, features: float) -> tuple[int, ...]:
     """The indexes of a count of columns or, below 1, of a share of them. All of them give ()."""
     if features >= len(ranked):
         return ()

@@ -26,7 +26,8 @@ class Sample(NamedTuple):
     def draw(
         cls, tables: Iterable[pa.Table], pipeline: Pipeline, labels: Labels, size: int, seed: int
     ) -> Self:
-        clock, labelled = Clock(pipeline.encoder.time, labels), 0
+        clock = Clock(pipeline.encoder.time, labels)
+        labelled = 0
         parts: list[Events] = []
         for table in filter(len, tables):
             events = clock.stamp(table, pipeline)

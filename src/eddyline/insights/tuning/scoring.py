@@ -21,7 +21,8 @@ class Scoring(NamedTuple):
 def _auc(scores: Scores, targets: Floats) -> float:
     """The chance that a row of class 1 outscores a row of class 0, with ties as half."""
     _, levels = np.unique(scores[:, 1], return_inverse=True)
-    ones, zeros = np.bincount(levels, targets), np.bincount(levels, 1 - targets)
+    ones = np.bincount(levels, targets)
+    zeros = np.bincount(levels, 1 - targets)
     if not ones.any() or not zeros.any():
         raise InputError(
             "A fold has only one class, so it has no AUC. Use fewer --folds, or --scoring log-loss."

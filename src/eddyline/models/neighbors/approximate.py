@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from eddyline.base.arrays import Floats
 from eddyline.models.neighbors.distance import Matrix, Nearest, Points, offer_pairs
 from eddyline.models.neighbors.partition import CELL, cell_order
 from eddyline.models.neighbors.screen import Screen, Visits, rounded, scan
@@ -21,6 +22,13 @@ _PCA_ROWS = 4_096
 _REMOTENESSES = 1 << 22
 #: A guess at the cosine between the leftovers of neighbours. It affects speed, not recall.
 _ALIGNMENT = 0.4
+#: So many rows stay in the cache while they are projected.
+_PROJECTED_AT_ONCE = 128
+_MOST_QUERIES = 4_096
+#: Efforts are tried on a geometric ladder of so many rungs, up to so many finalists a neighbour.
+_RUNGS = 128
+_MOST_SPARE = 50
+_95_PERCENT_ONE_SIDED = 1.65
 
 
 class Projection:
@@ -39,8 +47,8 @@ class Projection:
 
     def __call__(self, points: Points, leftover_share: float = 1.0) -> Points:
         values = np.empty((len(points.values), self._axes.shape[1] + 1), np.float32)
-        for start in range(0, len(values), 128):
-            part = slice(start, start + 128)
+        for start in range(0, len(values), _PROJECTED_AT_ONCE):
+            part = slice(start, start + _PROJECTED_AT_ONCE)
             centred = rounded(points.take(part)._replace(manhattan=False), self._origin)
             values[part, :-1] = kept = centred[:, :-1] @ self._axes
             leftover = 2 * centred[:, -1] - np.einsum("ij,ij->i", kept, kept)
@@ -57,7 +65,8 @@ class ApproximateIndex:
     """
 
     def __init__(self, points: Points, metric: str, components: int | None) -> None:
-        self._points, self._metric = points, metric
+        self._points = points
+        self._metric = metric
         # Many small products gain nothing from BLAS's threads, and the batches have the cores.
         self._alone = partial(ThreadpoolController().limit, limits=1, user_api="blas")
         with self._alone():
@@ -82,7 +91,7 @@ class ApproximateIndex:
         ]
         radii = exact(queries, k).distances[:, -1:]
 
-        def recalls(half: int) -> NDArray[np.float64]:
+        def recalls(half: int) -> Floats:
             found = self.nearest(queries[half::2], k).distances <= radii[half::2]
             return np.maximum(found.sum(axis=1) - 1, 0) / (k - 1)
 
@@ -90,23 +99,26 @@ class ApproximateIndex:
             def suffices(choice: int) -> bool:
                 setattr(self, effort, choice)
                 shares = recalls(0)
-                return bool(shares.mean() - 1.65 * shares.std() / len(shares) ** 0.5 >= goal)
+                return bool(
+                    shares.mean() - _95_PERCENT_ONE_SIDED * shares.std() / len(shares) ** 0.5
+                    >= goal
+                )
 
-            ladder = np.unique(np.geomspace(1, most, 128).round().astype(int)).tolist()
+            ladder = np.unique(np.geomspace(1, most, _RUNGS).round().astype(int)).tolist()
             setattr(
                 self, effort, ladder[bisect_left(ladder, True, hi=len(ladder) - 1, key=suffices)]
             )
 
         self.probes = self.cells
         if self._project:  # the short list may use up two thirds of the misses
-            set_least("spare", min(50 * k, count), (1 + 2 * wanted) / 3)
+            set_least("spare", min(_MOST_SPARE * k, count), (1 + 2 * wanted) / 3)
         set_least("probes", self.cells, wanted)
         self.recall = float(recalls(1).mean())
 
     def nearest(self, queries: Matrix, k: int) -> Nearest:
         nearest = Nearest.empty(np.full(len(queries), len(self._points.values)), k)
         # Large batches, so that each cell has enough visitors to fill its tiles.
-        device = processor()._replace(queries=min(4_096, _REMOTENESSES // self.cells + 1))
+        device = processor()._replace(queries=min(_MOST_QUERIES, _REMOTENESSES // self.cells + 1))
         with self._alone():
             in_batches(self._search, queries, self._metric, nearest, device)
         return nearest

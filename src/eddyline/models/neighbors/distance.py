@@ -85,7 +85,8 @@ def offer(points: Points, row: int, queries: Points, query: int, nearest: Neares
     number = points.numbers[row]
     if number >= nearest.horizons[query]:
         return
-    point, asked = points.values[row], queries.values[query]
+    point = points.values[row]
+    asked = queries.values[query]
     if points.manhattan:
         distance: float = _manhattan(point, asked)
     elif points.scales[row] == 0 or queries.scales[query] == 0:
@@ -97,14 +98,17 @@ def offer(points: Points, row: int, queries: Points, query: int, nearest: Neares
 
 @inline
 def enlist(nearest: Nearest, query: int, distance: float, number: int) -> None:
-    distances, numbers = nearest.distances[query], nearest.numbers[query]
+    distances = nearest.distances[query]
+    numbers = nearest.numbers[query]
     place = len(numbers) - 1
     if (distance, number) > (distances[place], numbers[place]):
         return
     while place > 0 and (distance, number) < (distances[place - 1], numbers[place - 1]):
-        distances[place], numbers[place] = distances[place - 1], numbers[place - 1]
+        distances[place] = distances[place - 1]
+        numbers[place] = numbers[place - 1]
         place -= 1
-    distances[place], numbers[place] = distance, number
+    distances[place] = distance
+    numbers[place] = number
 
 
 @jit(fastmath={"reassoc"}, _nrt=False)

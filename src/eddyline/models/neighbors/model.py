@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import Values
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.summary import require_sound
@@ -23,7 +23,7 @@ from eddyline.models.neighbors.distance import METRICS, Indices, Matrix, Nearest
 from eddyline.models.neighbors.finder import Finder
 from eddyline.models.neighbors.gpu import card
 from eddyline.models.neighbors.recoding import recode
-from eddyline.models.neighbors.store import Store
+from eddyline.models.neighbors.store import PointStore
 
 MAX_NEIGHBORS = 10_000
 #: Values are cut off here, so that squared distances stay finite.
@@ -99,7 +99,7 @@ class KNeighbors(AdditiveLearner):
     columns: tuple[int, ...]
     #: The number of columns in a row, before any are chosen; 0 until a row is learned.
     _width: int
-    _store: Store
+    _store: PointStore
     #: How many rows had been learned at `branch`.
     _inherited: int
 
@@ -139,7 +139,7 @@ class KNeighbors(AdditiveLearner):
         self._width = 0
         self._inherited = 0
         self._forget_ancestors()
-        self._store = Store(None if budget is None else parse_bytes(budget), keep, seed)
+        self._store = PointStore(None if budget is None else parse_bytes(budget), keep, seed)
         self._restore()
         self.move_to(device)
 
@@ -157,7 +157,7 @@ class KNeighbors(AdditiveLearner):
             card()
         self._finder.device = device
 
-    def kneighbors(self, X: Any, k: int | None = None) -> tuple[NDArray[np.float64], Indices]:
+    def kneighbors(self, X: Any, k: int | None = None) -> tuple[Floats, Indices]:
         """The distances and ids of each row's neighbours, nearest first. Ids count rows learned."""
         nearest = self._read(self._values(ArrayRows(X)), _checked(self.k if k is None else k))
         return nearest.true_distances(self.metric), self._store.points.ids[nearest.numbers]
@@ -226,7 +226,8 @@ class KNeighbors(AdditiveLearner):
             yield self._vote(first, k, weighting)
 
     def explain(self, rows: Rows, count: int) -> list[str]:
-        nearest, points = self._read(self._values(rows), _checked(count)), self._store.points
+        nearest = self._read(self._values(rows), _checked(count))
+        points = self._store.points
         names = self.classes.names()
         label = "{:.6g}".format if self.task == "regress" else lambda index: names[int(index)]
         return [
@@ -300,7 +301,7 @@ class KNeighbors(AdditiveLearner):
 
     def warm_clone(self) -> Self:
         twin = self.copy()
-        twin._store = Store(self._store.budget, self._store.keep, self._store.seed)
+        twin._store = PointStore(self._store.budget, self._store.keep, self._store.seed)
         twin._forget_ancestors()
         return twin
 
@@ -325,9 +326,11 @@ class KNeighbors(AdditiveLearner):
         return self._finder.exact(self._store, queries, k, np.full(len(queries), len(self)))
 
     def _vote(self, nearest: Nearest, k: int, weighting: str) -> Scores:
-        points, numbers = self._store.points, nearest.numbers
+        points = self._store.points
+        numbers = nearest.numbers
         if len(self):
-            distances, targets = nearest.true_distances(self.metric), points.targets[numbers]
+            distances = nearest.true_distances(self.metric)
+            targets = points.targets[numbers]
             shares = votes.shares(distances, points.weights[numbers] * (numbers >= 0), weighting)
         else:
             targets = shares = np.zeros((len(numbers), 1))

@@ -14,6 +14,13 @@ from eddyline.models.neighbors.distance import Indices, Nearest, Points, offer
 
 #: Points in a cell. A whole number of panels on any processor.
 CELL = 64
+#: Where a partition starts to pay, as measured.
+_LEAST_POINTS = 2_000
+_LEAST_QUERIES = 6_000
+#: A cut is chosen from about so many of its points.
+_SAMPLED = 128
+#: A box is skipped only if it is further by more than rounding could make it.
+_ROUNDING = 1e-12
 
 
 def pays_off(points: int, width: int, queries: int) -> bool:
@@ -22,7 +29,7 @@ def pays_off(points: int, width: int, queries: int) -> bool:
     Pruning needs about twice the points for each added column, and building costs as much as
     some thousands of scans.
     """
-    return points >= 2_000 << width and queries >= 6_000
+    return points >= _LEAST_POINTS << width and queries >= _LEAST_QUERIES
 
 
 def cell_order(points: Points, *, oblique: bool = False) -> Indices:
@@ -35,8 +42,9 @@ def cell_order(points: Points, *, oblique: bool = False) -> Indices:
     nodes = [(0, -(-len(order) // CELL))]
     for first, stop in nodes:
         if stop - first > 1:
-            rows, middle = order[first * CELL : stop * CELL], (first + stop) // 2
-            sample = points.scaled(rows[:: len(rows) // 128 + 1])
+            rows = order[first * CELL : stop * CELL]
+            middle = (first + stop) // 2
+            sample = points.scaled(rows[:: len(rows) // _SAMPLED + 1])
             sample -= sample.mean(axis=0)
             column = np.einsum("ij,ij->j", sample, sample).argmax()
             if oblique:
@@ -61,8 +69,10 @@ class Partition(NamedTuple):
     @classmethod
     def of(cls, points: Points) -> Self:
         points = points.take(cell_order(points))
-        values, starts = points.scaled(slice(None)), np.arange(0, len(points.values), CELL)
-        lows, highs = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        values = points.scaled(slice(None))
+        starts = np.arange(0, len(points.values), CELL)
+        lows = np.minimum.reduceat(values, starts)
+        highs = np.maximum.reduceat(values, starts)
         boxes = np.empty((2, 4 * len(starts), values.shape[1]))
         nodes = [(0, 0, len(starts))]
         for node, first, stop in nodes:
@@ -86,13 +96,15 @@ def _prune(partition: Partition, queries: Points, nearest: Nearest) -> None:
         waiting.append((0.0, 0, 0, (count + CELL - 1) // CELL))
         while waiting:
             gap, node, first, stop = waiting.pop()
-            if gap > nearest.distances[query, -1] * (1 + 1e-12):
+            if gap > nearest.distances[query, -1] * (1 + _ROUNDING):
                 continue
             if stop - first == 1:
                 for row in range(first * CELL, min(stop * CELL, count)):
                     offer(partition.points, row, queries, query, nearest)
                 continue
-            left, right, middle = 2 * node + 1, 2 * node + 2, (first + stop) // 2
+            left = 2 * node + 1
+            right = 2 * node + 2
+            middle = (first + stop) // 2
             near = (_gap(partition, left, queries, query), left, first, middle)
             far = (_gap(partition, right, queries, query), right, middle, stop)
             if far[0] < near[0]:

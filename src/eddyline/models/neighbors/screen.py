@@ -19,6 +19,10 @@ Singles = NDArray[np.float32]
 
 #: Clipping only shortens distances, so bounds still hold, and it keeps sums from overflowing.
 _LARGEST = 1e15
+#: The origin is the median of about so many points.
+_SAMPLED = 64
+#: So many panels are rounded at a time, and stay in the cache.
+_PACKED = 16
 
 
 class Visits(NamedTuple):
@@ -54,7 +58,7 @@ class Screen:
     def __init__(self, points: Points, room: int = 0) -> None:
         count, width = points.values.shape
         # Rounding grows with the distance from the origin. A median is safe from outliers.
-        self.origin = np.median(points.scaled(slice(None, None, count // 64 + 1)), axis=0)
+        self.origin = np.median(points.scaled(slice(None, None, count // _SAMPLED + 1)), axis=0)
         self.panels = _aligned((-(-(count + room) // PANEL), width + 1, PANEL))
         self._count = 0
         self.extend(points)
@@ -65,10 +69,11 @@ class Screen:
         if count > len(self.panels) * PANEL:
             return False
         if count > self._count:
-            for first in range(self._count // PANEL, -(-count // PANEL), 16):
-                part = points.take(slice(first * PANEL, (first + 16) * PANEL))
-                _pack(rounded(part, self.origin), self.panels[first : first + 16])
-        self.points, self._count = points, count
+            for first in range(self._count // PANEL, -(-count // PANEL), _PACKED):
+                part = points.take(slice(first * PANEL, (first + _PACKED) * PANEL))
+                _pack(rounded(part, self.origin), self.panels[first : first + _PACKED])
+        self.points = points
+        self._count = count
         return True
 
     def batch(self, queries: Points, nearest: Nearest) -> QueryBatch:
@@ -121,13 +126,15 @@ def _scan(
             else:
                 product_tile(panels[panel], rounded, rows, limits, scores, passed)
             for i in range(min(ROWS, stop - start)):
-                query, bits = rows[i], passed[i]
+                query = rows[i]
+                bits = passed[i]
                 while bits:
                     lane = np.int64(trailing_zeros(bits))
                     bits &= bits - np.uint64(1)
                     if scores[i, lane] <= limits[query]:
                         continue
-                    row, term = panel * PANEL + lane, rounded[query, -1]
+                    row = panel * PANEL + lane
+                    term = rounded[query, -1]
                     if rough:
                         bound = max(2.0 * (term - scores[i, lane]), 0.0)
                         enlist(nearest, query, bound, points.numbers[row])
@@ -158,7 +165,9 @@ def _round(points: Points, origin: NDArray[np.float64], rounded: Singles) -> Non
     width = len(origin)
     slack = 2 * (width + 8) * 2.0**-24
     for row in range(len(rounded)):
-        values, scale, out = points.values[row], points.scales[row], rounded[row]
+        values = points.values[row]
+        scale = points.scales[row]
+        out = rounded[row]
         for column in range(width):
             out[column] = min(max(values[column] * scale - origin[column], -_LARGEST), _LARGEST)
         term = size = 0.0

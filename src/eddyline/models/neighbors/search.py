@@ -70,7 +70,9 @@ class ExactIndex:
     def search(self, points: Points, queries: Matrix, nearest: Nearest, device: Device) -> None:
         count, width = points.values.shape
         if count != self._count:
-            self._partition, self._count, self._queries = None, count, 0
+            self._partition = None
+            self._count = count
+            self._queries = 0
         self._queries += len(queries)
         if device.scan is scan and pays_off(count, width, self._queries):
             self._partition = self._partition or Partition.of(points)
@@ -80,7 +82,8 @@ class ExactIndex:
         screen = self._screen
 
         def scan_all(queries: Points, nearest: Nearest) -> None:
-            batch, panels = screen.batch(queries, nearest), -(-nearest.horizons.max() // PANEL)
+            batch = screen.batch(queries, nearest)
+            panels = -(-nearest.horizons.max() // PANEL)
             step = max(device.memory // (4 * PANEL * sum(batch.rounded.shape)), 1)
             for first in range(0, panels, step):
                 run = np.arange(first, min(first + step, panels))

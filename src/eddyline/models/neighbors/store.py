@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError, log
 from eddyline.base.hashing import hash_values
 from eddyline.base.summary import require_sound
@@ -24,8 +25,8 @@ class Stored(NamedTuple):
 
     #: In single precision, for as long as that loses nothing.
     values: Matrix
-    targets: NDArray[np.float64]
-    weights: NDArray[np.float64]
+    targets: Floats
+    weights: Floats
     #: Each point's place among all the rows learned.
     ids: Indices
     #: The lowest are dropped first: the id in a window, a random number in a reservoir.
@@ -35,7 +36,7 @@ class Stored(NamedTuple):
         return Stored._make(array[rows] for array in self)
 
 
-class Store:
+class PointStore:
     """A sliding window of the latest rows, or a reservoir: a uniform sample of all of them.
 
     Both keep the rows whose priority is above a bar, and raise the bar when they are full.
@@ -49,9 +50,13 @@ class Store:
     _bar: int
 
     def __init__(self, budget: int | None, keep: str, seed: int) -> None:
-        self.budget, self.keep, self.seed = budget, keep, seed
-        self.seen, self._bar = 0, -1
-        floats, integers = np.empty(0), np.empty(0, np.int64)
+        self.budget = budget
+        self.keep = keep
+        self.seed = seed
+        self.seen = 0
+        self._bar = -1
+        floats = np.empty(0)
+        integers = np.empty(0, np.int64)
         self._room = self.points = Stored(
             np.empty((0, 0), np.float32), floats, floats, integers, integers
         )
@@ -67,7 +72,7 @@ class Store:
         return self.points.values.shape[1]
 
     def capacity(self, width: int) -> int:
-        row = 8 * width + 32
+        row = 8 * (width + len(Stored._fields) - 1)  # at worst, a double for each value and figure
         if self.budget is None:
             return min(DEFAULT_POINTS, DEFAULT_BYTES // row)
         if self.budget < row:
@@ -83,11 +88,10 @@ class Store:
         admitted = self._priorities(count) > self._bar
         return admitted[: np.searchsorted(admitted.cumsum(), free, "right")]
 
-    def add(
-        self, values: Matrix, targets: NDArray[np.float64], weights: NDArray[np.float64]
-    ) -> None:
+    def add(self, values: Matrix, targets: Floats, weights: Floats) -> None:
         """Offer rows that `admissible` has found room for."""
-        ids, priorities = self.seen + np.arange(len(values)), self._priorities(len(values))
+        ids = self.seen + np.arange(len(values))
+        priorities = self._priorities(len(values))
         offered = Stored(values, targets, weights, ids, priorities)
         self._append(offered.take(np.flatnonzero(priorities > self._bar)))
         self.seen += len(values)
@@ -102,15 +106,13 @@ class Store:
         capacity = self.capacity(self.width)
         self._shrink(capacity - max(capacity // _DROPPED, 1))
 
-    def remove(self, values: Matrix, targets: NDArray[np.float64]) -> int:
+    def remove(self, values: Matrix, targets: Floats) -> int:
         """Drop the latest point equal to each row in values and target. Returns how many went."""
         stored = np.column_stack([self.points.values, self.points.targets])
         rows = np.concatenate([stored, np.column_stack([values, targets])]) + 0.0  # -0 is 0
         _, groups = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)
-        groups, unwanted = (
-            groups[: len(self)],
-            np.bincount(groups[len(self) :], minlength=len(rows)),
-        )
+        unwanted = np.bincount(groups[len(self) :], minlength=len(rows))
+        groups = groups[: len(self)]
         order = np.argsort(groups, kind="stable")
         later_twins = (
             np.searchsorted(groups[order], groups[order], "right") - 1 - np.arange(len(self))
@@ -144,7 +146,7 @@ class Store:
     def rewrite(self, values: Matrix) -> None:
         self._room = self.points = self.points._replace(values=np.ascontiguousarray(values))
 
-    def merge(self, other: "Store", targets: NDArray[np.float64]) -> None:
+    def merge(self, other: "PointStore", targets: Floats) -> None:
         """Take in the points of `other`, as later rows, with their classes renumbered."""
         shift = self.seen if self.keep == "window" else 0
         theirs = other.points._replace(
@@ -171,7 +173,8 @@ class Store:
         return ids if self.keep == "window" else (hash_values(ids, self.seed) >> 1).view(np.int64)
 
     def _append(self, new: Stored) -> None:
-        old, count = self.points, len(self) + len(new.ids)
+        old = self.points
+        count = len(self) + len(new.ids)
         with np.errstate(over="ignore"):
             narrow = new.values.dtype == np.float32 or (new.values.astype("f4") == new.values).all()
         precision = old.values.dtype if narrow else np.float64

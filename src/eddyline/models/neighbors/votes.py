@@ -1,9 +1,8 @@
 """How neighbours become a prediction."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.models.learner import Scores
 
 WEIGHTINGS = ("uniform", "distance")
@@ -47,7 +46,7 @@ def class_shares(targets: Floats, shares: Floats, classes: int) -> Scores:
     return scores
 
 
-def backed_off(votes: Scores, targets: Floats, horizons: NDArray[np.int64], k: int) -> Scores:
+def backed_off(votes: Scores, targets: Floats, horizons: Integers, k: int) -> Scores:
     """Give each class that got no vote its base rate, as its share of one more neighbour.
 
     A few votes can't show that a class is impossible. The winner stays the same. A query's base
@@ -56,7 +55,8 @@ def backed_off(votes: Scores, targets: Floats, horizons: NDArray[np.int64], k: i
     >>> backed_off(np.array([[1.0, 0.0]]), np.array([0.0, 1.0]), np.array([2]), k=4)
     array([[0.9, 0.1]])
     """
-    classes, first = votes.shape[1], horizons[0]
+    classes = votes.shape[1]
+    first = horizons[0]
     cells = targets[: horizons[-1]].astype(np.int64)
     cells[first:] += classes * horizons.searchsorted(np.arange(first, len(cells)), "right")
     counts = np.bincount(cells, minlength=votes.size).reshape(votes.shape).cumsum(axis=0)

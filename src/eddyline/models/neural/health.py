@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.settings import NetworkSettings
 
@@ -21,15 +21,17 @@ _VANISHING = 1e-3
 class TrainingHealth:
     settings: NetworkSettings
     #: The recent mean norm of each layer's gradient, before clipping.
-    _norms: NDArray[np.float64]
+    _norms: Floats
     _clipped: float
     #: For each hidden unit, the rows since it last gave more than 0.
-    _silences: list[NDArray[np.int64]]
+    _silences: list[Integers]
     _steps: int
 
     def __init__(self, settings: NetworkSettings) -> None:
         self.settings = settings
-        self._norms, self._clipped, self._steps = np.zeros(len(settings.hidden) + 1), 0.0, 0
+        self._norms = np.zeros(len(settings.hidden) + 1)
+        self._clipped = 0.0
+        self._steps = 0
         self._silences = [np.zeros(units, np.int64) for units in settings.hidden]
 
     def observe(self, norms: list[float], activations: list[Array], clipped: bool) -> None:
@@ -65,9 +67,11 @@ class TrainingHealth:
         }
 
     def _problems(self, layers: list[dict[str, Any]]) -> list[str]:
-        settings, problems = self.settings, []
+        settings = self.settings
+        problems = []
         lower = f"learning_rate={settings.learning_rate / 10:g}"
-        steepest, flattest = layers[self._norms.argmax()], layers[self._norms.argmin()]
+        steepest = layers[self._norms.argmax()]
+        flattest = layers[self._norms.argmin()]
         if steepest["gradient_norm"] > _EXPLODING:
             cure = lower if settings.clip else f"{lower} or clip=5"
             problems.append(

@@ -3,9 +3,8 @@
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import format_bytes
@@ -52,7 +51,7 @@ class NetworkInputs:
         self._buckets = BUCKETS
         self._empty()
 
-    def keep(self, rows: Rows, chosen: NDArray[np.int64], targets: Floats, weights: Floats) -> None:
+    def keep(self, rows: Rows, chosen: Integers, targets: Floats, weights: Floats) -> None:
         if self.form == "auto":
             roles = list(rows.roles.values())
             wide = roles.count(Role.NUMBER) > _MANY_NUMBERS
@@ -84,7 +83,7 @@ class NetworkInputs:
             self._scale = 1 / max(float(np.median(sizes[sizes > 0])) if sizes.any() else 1, 1)
         return self._scaled(inputs), targets, weights
 
-    def inputs(self, rows: Rows, chosen: NDArray[np.int64]) -> Inputs:
+    def inputs(self, rows: Rows, chosen: Integers) -> Inputs:
         dense = self.form == "dense"
         return self._scaled(
             self._matrix(rows)[chosen] if dense else sparse.take(rows.sparse, chosen)

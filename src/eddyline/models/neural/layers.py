@@ -105,7 +105,8 @@ class BatchNorm:
         return standard * self.scales.values + self.shifts.values
 
     def train(self, sums: Array) -> tuple[Array, Back]:
-        mean, variance = sums.mean(axis=0), sums.var(axis=0)
+        mean = sums.mean(axis=0)
+        variance = sums.var(axis=0)
         self._batches += 1
         share = max(1 / self._batches, _LEAST_SHARE)
         self.mean += share * (mean - self.mean)
@@ -114,7 +115,8 @@ class BatchNorm:
         standard = (sums - mean) / spread
 
         def back(errors: Array, gradients: list[Gradient]) -> Array:
-            by_scale, by_shift = (errors * standard).sum(axis=0), errors.sum(axis=0)
+            by_scale = (errors * standard).sum(axis=0)
+            by_shift = errors.sum(axis=0)
             gradients += [
                 Gradient.whole(self.scales, by_scale),
                 Gradient.whole(self.shifts, by_shift),

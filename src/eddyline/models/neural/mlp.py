@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import Values
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.units import parse_bytes
 from eddyline.features.rows import Rows
+from eddyline.models.floor import Floor
 from eddyline.models.learner import HEAVIEST, BlockLearner, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.neural.activations import Array
@@ -83,6 +84,7 @@ class MLP(BlockLearner):
     _intake: NetworkInputs
     _class_weights: ClassWeights
     _target_scale: TargetScale
+    _floor: Floor
     #: Made at the first step, when the shape of the input is known.
     _network: Network | None
     #: A checksum of the first step. Networks that agree on it grew from the same start.
@@ -130,6 +132,7 @@ class MLP(BlockLearner):
         self._intake = NetworkInputs(input, None if budget is None else parse_bytes(budget))
         self._class_weights = ClassWeights(class_weight)
         self._target_scale = TargetScale()
+        self._floor = Floor()
         self._network = None
         self._ancestor = 0
 
@@ -145,9 +148,12 @@ class MLP(BlockLearner):
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         # A minibatch is too small to share out. Overflow is reported as divergence.
         with _libraries().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-            return super().step(rows, supervision, schedule)
+            scores = super().step(rows, supervision, schedule)
+        return (
+            self._floor.apply(scores, supervision, schedule) if self.task == "regress" else scores
+        )
 
-    def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
+    def keep(self, rows: Rows, supervision: Supervision, chosen: Integers) -> None:
         weights = np.minimum(supervision.weights[chosen], HEAVIEST)
         self._intake.keep(rows, chosen, supervision.targets[chosen], weights)
 
@@ -192,7 +198,8 @@ class MLP(BlockLearner):
         # Part of one more step isn't worth a copy of the network, unless there has been none.
         reader = self if self._network else self.caught_up()
         with np.errstate(all="ignore"):
-            return reader.score(rows, start, len(rows) if stop is None else stop)
+            scores = reader.score(rows, start, len(rows) if stop is None else stop)
+        return np.maximum(scores, 0) if self._floor.holds else scores
 
     def merge(self, other: Self) -> None:
         """Average two networks that went on from one saved network, weighted by their steps."""
@@ -205,22 +212,27 @@ class MLP(BlockLearner):
                 "Can't merge: the networks have no common ancestor, so their units don't "
                 "correspond. Start both from one saved model, with --from."
             )
-        ours, theirs = self.classes.labels, other.classes.labels
+        ours = self.classes.labels
+        theirs = other.classes.labels
         if any(None not in pair and pair[0] != pair[1] for pair in zip(ours, theirs, strict=False)):
             raise InputError("Can't merge: the networks met their classes in different orders.")
         self.classes.encode(theirs)
-        other, network = other.copy(), self._network
+        other = other.copy()
+        network = self._network
         assert other._network is not None
         if self.task == "regress":
             scales = [dict(vars(other._target_scale)), dict(vars(self._target_scale))]
             self._target_scale.absorb(**scales[0], output=network.layers[-1])
             other._target_scale.absorb(**scales[1], output=other._network.layers[-1])
         network.average(other._network)
+        self._floor.merge(other._floor)
 
     def warm_clone(self) -> Self:
         twin = self.copy()
         twin._intake = self._intake.emptied()
-        twin._network, twin._target_scale, twin._kept = None, TargetScale(), 0
+        twin._network = None
+        twin._target_scale = TargetScale()
+        twin._kept = 0
         return twin
 
     def count_once(self, ancestor: Self) -> None:
@@ -233,6 +245,7 @@ class MLP(BlockLearner):
         about |= {"activation": self.settings.activation, "optimizer": self.settings.optimizer}
         if self._network is None:
             return about
-        inputs, outputs = self._network.layers[0].shape[0], self._network.layers[-1].shape[1]
+        inputs = self._network.layers[0].shape[0]
+        outputs = self._network.layers[-1].shape[1]
         about |= {"inputs": inputs, "steps": self._network.steps}
         return about | self._network.health.describe(outputs)

@@ -14,6 +14,9 @@ from eddyline.models.neural.layers import Back, BatchNorm, Inputs, Linear, activ
 from eddyline.models.neural.optimizer import Gradient, descend
 from eddyline.models.neural.settings import NetworkSettings
 
+#: The output layer starts this much smaller, so that the first predictions are near neutral.
+_OUTPUT_DAMPING = 0.1
+
 
 class Pass(NamedTuple):
     """A minibatch's way forward in training."""
@@ -43,14 +46,16 @@ class Network:
 
     def __init__(self, settings: NetworkSettings, inputs: int, outputs: int, fan_in: float) -> None:
         """`fan_in` is how many inputs, of size 1, a typical row amounts to."""
-        self.settings, self.steps = settings, 0
-        rng, gain = self._rng(), ACTIVATIONS[settings.activation].gain
+        self.settings = settings
+        self.steps = 0
+        rng = self._rng()
+        gain = ACTIVATIONS[settings.activation].gain
         sizes = [inputs, *settings.hidden, outputs]
         self.layers = []
         for shape in pairwise(sizes):
             spread = math.sqrt(gain / (shape[0] if self.layers else fan_in))
             self.layers.append(Linear(spread * rng.standard_normal(shape, np.float32), settings))
-        self.layers[-1].weights.values[:] *= 0.1  # so the first predictions are near neutral
+        self.layers[-1].weights.values[:] *= _OUTPUT_DAMPING
         self.norms = [BatchNorm(n, settings) for n in settings.hidden if settings.batch_norm]
         self.health = TrainingHealth(settings)
 
@@ -65,7 +70,9 @@ class Network:
         return outputs
 
     def forward(self, inputs: Inputs) -> Pass:
-        settings, activations, backs = self.settings, [], []
+        settings = self.settings
+        activations = []
+        backs = []
         for index, layer in enumerate(self.layers):
             signal, back = layer.train(inputs, first=index == 0)
             backs.append([back])

@@ -7,14 +7,17 @@ sparse input costs its own features, however many weights there are.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.settings import NetworkSettings
 
-_MOMENTUM, _MEMORY, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
+#: Adam's β₁, which is also SGD's momentum; its β₂; and its ε.
+_MOMENTUM = np.float32(0.9)
+_MEMORY = np.float32(0.999)
+_EPSILON = np.float32(1e-8)
 #: Smaller numbers become 0, since arithmetic on subnormal floats is many times slower.
 _TINY = np.float32(1e-18)
 
@@ -41,7 +44,7 @@ class Gradient(NamedTuple):
     """The slope of the loss in some rows of a parameter."""
 
     parameter: Parameter
-    rows: NDArray[np.int64]
+    rows: Integers
     values: Array
     #: Whether L1 and L2 apply, as they do to weights but not to biases.
     penalised: bool
@@ -55,25 +58,34 @@ class Gradient(NamedTuple):
         return float(np.vdot(self.values, self.values))
 
 
+class _Step(NamedTuple):
+    rate: np.float32
+    shrink: np.float32
+    l1: np.float32
+    l2: np.float32
+
+
 def descend(gradients: list[Gradient], settings: NetworkSettings, step: int, shrink: float) -> None:
     """Take step number `step`, counted from 1, against `shrink` times the gradients."""
     rate = settings.rate_at(step)
     if settings.optimizer == "adam":  # both running means start at 0, which biases them
         rate *= (1 - float(_MEMORY) ** step) ** 0.5 / (1 - float(_MOMENTUM) ** step)
-    plain = np.array([rate, shrink, 0, 0], np.float32)
-    with_penalties = np.array([rate, shrink, settings.l1, settings.l2], np.float32)
+    plain = _Step(np.float32(rate), np.float32(shrink), np.float32(0), np.float32(0))
+    with_penalties = plain._replace(l1=np.float32(settings.l1), l2=np.float32(settings.l2))
     for parameter, rows, values, penalised in gradients:
         _descend(*parameter, rows, values, with_penalties if penalised else plain)
 
 
 @jit(fastmath={"contract", "nsz"}, _nrt=False)
 def _descend(
-    values: Array, means: Array, squares: Array, rows: NDArray[np.int64], slopes: Array, by: Array
+    values: Array, means: Array, squares: Array, rows: Integers, slopes: Array, step: _Step
 ) -> None:
-    rate, shrink, l1, l2 = by[0], by[1], by[2], by[3]
+    rate, shrink, l1, l2 = step
     one = np.float32(1)
     for place, row in enumerate(rows):
-        weights, mean, slope = values[row], means[row], slopes[place]
+        weights = values[row]
+        mean = means[row]
+        slope = slopes[place]
         if not len(squares):
             for unit in range(len(weights)):
                 total = shrink * slope[unit] + _penalty(weights[unit], l1, l2)
@@ -86,7 +98,8 @@ def _descend(
             first = _flushed(_MOMENTUM * mean[unit] + (one - _MOMENTUM) * total)
             second = max(_MEMORY * square[unit] + (one - _MEMORY) * total * total, _TINY)
             weights[unit] = _flushed(weights[unit] - rate * first / (np.sqrt(second) + _EPSILON))
-            mean[unit], square[unit] = first, second
+            mean[unit] = first
+            square[unit] = second
 
 
 @inline

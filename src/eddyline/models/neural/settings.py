@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from eddyline.base.errors import InputError, require_choice
 from eddyline.models.neural.activations import ACTIVATIONS
 
-MAX_LAYERS, MAX_UNITS = 100, 16_384
+MAX_LAYERS = 100
+MAX_UNITS = 16_384
 
 #: The learning rate of each optimizer, unless one is given.
 RATES = {"adam": 0.005, "sgd": 0.05}
+#: Annealing halves the rate in this many steps, and stops at that share of it.
+_HALVING_STEPS = 500
+_LEAST_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,4 +52,6 @@ class NetworkSettings:
 
     def rate_at(self, step: int) -> float:
         """Annealing stops at a tenth of the first rate, because a stream may yet change."""
-        return self.learning_rate * (max(1 / (1 + step / 500), 0.1) if self.anneal else 1)
+        return self.learning_rate * (
+            max(1 / (1 + step / _HALVING_STEPS), _LEAST_RATE) if self.anneal else 1
+        )

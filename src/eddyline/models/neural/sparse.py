@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.jit import jit
 from eddyline.features.rows import SparseRows
 from eddyline.models.neural.activations import Array
 
 
-def take(rows: SparseRows, chosen: NDArray[np.int64]) -> SparseRows:
+def take(rows: SparseRows, chosen: Integers) -> SparseRows:
     starts = rows.offsets[chosen]
     lengths = rows.offsets[chosen + 1] - starts
     offsets = np.zeros(len(chosen) + 1, np.int64)
@@ -32,9 +33,7 @@ def product(rows: SparseRows, weights: Array) -> Array:
     return sums
 
 
-def transposed_product(
-    rows: SparseRows, errors: Array, size: int
-) -> tuple[NDArray[np.int64], Array]:
+def transposed_product(rows: SparseRows, errors: Array, size: int) -> tuple[Integers, Array]:
     """The rows of `rows.T @ errors` that some feature touches: their indexes, and their values."""
     touched = np.empty(len(rows.keys), np.int64)
     sums = np.zeros((min(len(rows.keys), size), errors.shape[1]), errors.dtype)
@@ -44,24 +43,25 @@ def transposed_product(
 
 @jit(fastmath={"contract"}, _nrt=False)
 def _gather(
-    offsets: NDArray[np.int64], keys: NDArray[np.uint32], values: Array, weights: Array, sums: Array
+    offsets: Integers, keys: NDArray[np.uint32], values: Array, weights: Array, sums: Array
 ) -> None:
     for row in range(len(sums)):
         total = sums[row]
         for feature in range(offsets[row], offsets[row + 1]):
-            value, weight = values[feature], weights[keys[feature] % len(weights)]
+            value = values[feature]
+            weight = weights[keys[feature] % len(weights)]
             for unit in range(len(total)):
                 total[unit] += value * weight[unit]
 
 
 @jit(fastmath={"contract"}, _nrt=False)
 def _scatter(
-    offsets: NDArray[np.int64],
+    offsets: Integers,
     keys: NDArray[np.uint32],
     values: Array,
     errors: Array,
     places: NDArray[np.int32],
-    touched: NDArray[np.int64],
+    touched: Integers,
     sums: Array,
 ) -> int:
     """`places` holds, for each row of weights, 0 or its place in `touched` counted from 1."""
@@ -74,7 +74,8 @@ def _scatter(
                 touched[count] = bucket
                 count += 1
                 places[bucket] = count
-            value, total = values[feature], sums[places[bucket] - 1]
+            value = values[feature]
+            total = sums[places[bucket] - 1]
             for unit in range(len(error)):
                 total[unit] += value * error[unit]
     return count

@@ -1,22 +1,23 @@
 """The two losses: cross-entropy over classes, and squared error of a standardised quantity."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.models.neural.activations import Array
 from eddyline.models.neural.layers import Linear
 
 #: Quantities are cut off this many standard deviations out, so that no row can wreck the scale.
 _REACH = 50.0
+#: Keeps every probability a normal float, since arithmetic on subnormal ones is slow.
+_LEAST_LOGIT = -40
 
 
 def softmax(logits: Array) -> Array:
-    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -40))
+    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), _LEAST_LOGIT))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def class_errors(logits: Array, classes: NDArray[np.int64]) -> Array:
+def class_errors(logits: Array, classes: Integers) -> Array:
     """The slope of each row's cross-entropy in its logits."""
     errors = softmax(logits)
     errors[np.arange(len(errors)), classes] -= 1
@@ -35,7 +36,9 @@ class TargetScale:
     variance: float
 
     def __init__(self) -> None:
-        self.count, self.mean, self.variance = 0, 0.0, 0.0
+        self.count = 0
+        self.mean = 0.0
+        self.variance = 0.0
 
     @property
     def spread(self) -> float:
@@ -43,7 +46,8 @@ class TargetScale:
 
     def standardise(self, targets: Floats, output: Linear) -> Floats:
         """Take a minibatch into the moments, and return it on the new scale."""
-        centre, spread = self.mean, self.spread
+        centre = self.mean
+        spread = self.spread
         if not self.count:
             low, centre, high = np.quantile(targets, [0.1, 0.5, 0.9])
             spread = high - low
@@ -53,9 +57,11 @@ class TargetScale:
         return (targets - self.mean) / (self.spread or 1)
 
     def absorb(self, count: int, mean: float, variance: float, output: Linear) -> None:
-        old_mean, old_spread = self.mean, self.spread
+        old_mean = self.mean
+        old_spread = self.spread
         self.count += count
-        share, shift = count / self.count, mean - self.mean
+        share = count / self.count
+        shift = mean - self.mean
         self.mean += share * shift
         self.variance += share * (variance - self.variance) + share * (1 - share) * shift**2
         if old_spread:

@@ -1,6 +1,7 @@
 """A model from a saved table, with no pass over the rows."""
 
 import re
+import shlex
 from dataclasses import asdict, replace
 
 import pyarrow as pa
@@ -79,7 +80,9 @@ def _label(table: ElementsTable, asked: str | None) -> str:
         Target.parse(asked, [*table.columns, *_label_columns(own or "")], "the table")
     )
     if name not in table.columns:
-        raise InputError(f'A table has no rows to compare. Make it with --label "{name}".')
+        raise InputError(
+            f"A table has no rows to compare. Make it with --label {shlex.quote(name)}."
+        )
     return name
 
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_numbers, concat
 from eddyline.base.errors import InputError, log
 from eddyline.bet import ElementsTable
@@ -146,7 +146,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
         """The predictor for every row learned so far; None if there are none."""
         return self.caught_up()._digested
 
-    def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
+    def keep(self, rows: Rows, supervision: Supervision, chosen: Integers) -> None:
         examples = self._examples(rows, supervision, chosen)
         self._remainder = (
             examples if self._remainder is None else concat([self._remainder, examples])
@@ -314,9 +314,7 @@ class TableLearner(AdditiveLearner, BlockLearner):
                 scores[:, index] += shares[..., column]
         return scores
 
-    def _examples(
-        self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]
-    ) -> pa.Table:
+    def _examples(self, rows: Rows, supervision: Supervision, chosen: Integers) -> pa.Table:
         self._take_columns(rows)
         table = feature_table(rows)
         examples = table.drop_columns(
@@ -398,6 +396,6 @@ def _rows_until_refit(table: ElementsTable) -> int:
     return int(max(patience * min(memory * _GROWTH, _LARGEST_BLOCK), LEAST_BLOCK, width))
 
 
-def _weights(examples: pa.Table) -> NDArray[np.float64] | None:
+def _weights(examples: pa.Table) -> Floats | None:
     weights = as_numbers(examples[_WEIGHT])
     return None if (weights == 1).all() else weights

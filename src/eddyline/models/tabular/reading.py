@@ -6,21 +6,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.bet.predictor import Classifier, LeastSquares, LinearDiscriminant, Regression
 from eddyline.models.classes import Classes
 from eddyline.models.learner import Feature
 
 
-def class_indexes(fit: Classifier, classes: Classes) -> NDArray[np.int64]:
+def class_indexes(fit: Classifier, classes: Classes) -> Integers:
     return classes.encode(fit.classes).astype(np.int64)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coefficient(Feature):
+class TableFeature(Feature):
+    #: How far the weight moves predictions: its size, times the attribute's standard deviation.
+    effect: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"effect": self.effect}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coefficient(TableFeature):
     """A weight of least squares, with its test."""
 
     standard_error: float
@@ -35,7 +43,9 @@ def top_features(fit: Regression | Classifier, classes: Classes, count: int) -> 
     """Weights are in each column's own units, and ranked by how far they move predictions."""
     if not isinstance(fit, Regression | LinearDiscriminant):
         return []
-    (weights, labels), design, names = _weights(fit, classes), fit.design, fit.names
+    (weights, labels) = _weights(fit, classes)
+    design = fit.design
+    names = fit.names
     against_average = weights.copy()
     coded = design.categories if isinstance(fit, LeastSquares | LinearDiscriminant) else {}
     for positions in (list(found.values()) for found in coded.values()):
@@ -46,15 +56,20 @@ def top_features(fit: Regression | Classifier, classes: Classes, count: int) -> 
     ranked = np.argsort(-effects.astype(np.float32), axis=None, kind="stable")[:count]
     rows, columns = np.unravel_index(ranked[effects.flat[ranked] > 0], effects.shape)
     if isinstance(fit, LeastSquares):
-        errors, p_values = fit.standard_errors, fit.p_values
+        errors = fit.standard_errors
+        p_values = fit.p_values
         return [
             Coefficient(
-                names[i], float(weights[i, 0]), standard_error=errors[i], p_value=p_values[i]
+                names[i],
+                float(weights[i, 0]),
+                effect=float(effects[i, 0]),
+                standard_error=errors[i],
+                p_value=p_values[i],
             )
             for i in rows
         ]
     return [
-        Feature(names[i], float(weights[i, k]), labels[k])
+        TableFeature(names[i], float(weights[i, k]), labels[k], effect=float(effects[i, k]))
         for i, k in zip(rows, columns, strict=True)
     ]
 
@@ -65,9 +80,11 @@ def explanations(
     """For each row, the columns that took its prediction furthest from that of the average row."""
     if not isinstance(fit, Regression | LinearDiscriminant):
         raise InputError("This model has no weights to explain a prediction by. Try lda or svm.")
-    weights, design = _weights(fit, classes)[0], fit.design
+    weights = _weights(fit, classes)[0]
+    design = fit.design
     member = np.equal.outer([term.column for term in design.terms], design.columns)
-    lines, names = [], np.array([*design.columns, *design.names])
+    lines = []
+    names = np.array([*design.columns, *design.names])
     for batch in design.batches(rows):
         x = design.combine(batch, np.eye(len(member)))
         chosen = np.zeros(len(x), np.int64)
@@ -110,7 +127,8 @@ def _weights(
     """A column for each class, against the average class; of two classes, for the positive one."""
     if isinstance(fit, Regression):
         return fit.coefficients[:, None], [None]
-    indexes, weights = class_indexes(fit, classes), fit.coefficients
+    indexes = class_indexes(fit, classes)
+    weights = fit.coefficients
     if len(indexes) == 2:
         return weights @ np.where(indexes == classes.positive, 1.0, -1.0)[:, None], [None]
     names = classes.names()

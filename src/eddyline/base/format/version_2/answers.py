@@ -12,6 +12,8 @@ def update(tree: Tree, arrays: Arrays) -> None:
         learner.update(added_table=None, floor=False, negative_rows=0)
     for learner in summaries(tree, "knn"):
         learner["inherited"] = 0
+    for learner in summaries(tree, "mlp"):
+        learner["floor"] = {"holds": False}
 
 
 def _update_table(table: Tree) -> None:
