@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from eddyline.commands.explore import explore as explore
     from eddyline.commands.export import export as export
     from eddyline.commands.forget import forget as forget
+    from eddyline.commands.incidents import incidents as incidents
     from eddyline.commands.learn import learn as learn
     from eddyline.commands.monitor import monitor as monitor
     from eddyline.commands.pmi import pmi as pmi
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from eddyline.commands.summaries import merge as merge
     from eddyline.commands.summaries import show as show
     from eddyline.commands.tune import tune as tune
+    from eddyline.commands.versions import versions as versions
     from eddyline.models.model import Model as Model
 
 __getattr__, __all__ = lazy_exports(
@@ -41,6 +43,7 @@ __getattr__, __all__ = lazy_exports(
         "explore": "commands.explore",
         "export": "commands.export",
         "forget": "commands.forget",
+        "incidents": "commands.incidents",
         "learn": "commands.learn",
         "load": "base.summary",
         "merge": "commands.summaries",
@@ -53,5 +56,6 @@ __getattr__, __all__ = lazy_exports(
         "serve": "commands.serve",
         "show": "commands.summaries",
         "tune": "commands.tune",
+        "versions": "commands.versions",
     },
 )

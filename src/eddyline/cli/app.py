@@ -25,6 +25,7 @@ COMMANDS = {
         "compare": "questions",
         "pmi": "questions",
     },
+    "Operate": {"incidents": "operating", "versions": "operating"},
     "Deploy": {"serve": "deploying", "export": "deploying", "compile": "compiling"},
     "Saved summaries": {"show": "summaries", "merge": "summaries", "forget": "tables"},
 }
