@@ -97,10 +97,13 @@ class Feature:
     weight: float
     #: The class that the weight speaks for, where there are more than two.
     label: str | None = None
+    #: What it is ranked by, if not its weight: that times the root of its Σ gradient².
+    evidence: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        named = {"name": self.name, "weight": self.weight}
-        return named if self.label is None else {**named, "class": self.label}
+        more = {"class": self.label, "evidence": self.evidence}
+        given = {key: value for key, value in more.items() if value is not None}
+        return {"name": self.name, "weight": self.weight, **given}
 
 
 class Learner(Summary):

@@ -102,9 +102,7 @@ def test_features_agree_with_sums_over_earlier_rows(table):
 
     due = same[same < last - delay]
     kept = weights(due + delay, DAY)  # a label's age counts from when it came
-    step = (
-        kept @ (supervision.targets - expected)[due] / (kept @ (expected - expected**2)[due] + 0.5)
-    )
+    step = kept @ (supervision.targets - expected)[due] / (kept @ (expected - expected**2)[due] + 1)
     level = weights(np.arange(last), DAY)
     scaled = x[model.pipeline.encoder.facets.index(("x", "scaled"))]
     deviation = level @ (scaled[last] - scaled[:last]) / (level.sum() + 0.1)
@@ -209,6 +207,27 @@ def test_a_saved_model_follows_a_change_that_lasts():
 def test_both_scores_are_known(table, trained):
     alone = trained.learner.left_alone()["log_loss"]
     assert loss_of(table) < alone < math.log(2)
+
+
+def test_the_order_of_rows_that_share_a_time_gives_nothing_away():
+    table = shops(mood=0)
+    table = table.set_column(0, "at", stamps(np.arange(ROWS) // 40 * HOUR))
+    positives_last = table.sort_by([("at", "ascending"), ("y", "ascending")])
+    ours, theirs = (
+        ed.learn(rows, label="y", time="at", label_delay="2h").progressive["log_loss"]
+        for rows in (table, positives_last)
+    )
+    assert 0.99 * ours < theirs < 1.02 * ours
+
+
+def test_the_lines_of_one_order_count_one_another():
+    rng = np.random.default_rng(0)
+    order = np.cumsum(rng.random(ROWS) < 0.2)
+    customer = rng.integers(300, size=ROWS)[order]
+    first = np.diff(order, prepend=-1)
+    columns = {"at": stamps(order * HOUR), "customer": [f"c{n}" for n in customer]}
+    result = ed.learn({**columns, "y": drawn(rng, 4.0 * first - 3)}, label="y", time="at")
+    assert result.progressive["log_loss"] < 0.75 * result.progressive["baseline_log_loss"]
 
 
 def test_a_pair_of_keys_can_be_named():

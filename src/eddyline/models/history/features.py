@@ -9,11 +9,12 @@ from eddyline.base.summary import require_sound
 from eddyline.features.hashed import Facets
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Facet
-from eddyline.models.history.families import BY_ROWS, BY_TIME, Family, Spans
+from eddyline.models.history.families import BY_ROWS, BY_TIME, Family, Kind, Spans
 from eddyline.models.history.tables import (
     CLOCK,
     LEVEL,
     LONG_AGO,
+    RUNS,
     SLOT,
     SOURCE,
     Plan,
@@ -40,13 +41,14 @@ class HistoryFeatures:
         self.families = families
         self.kept = [True] * len(families)
         self.timed = timed
-        levels = np.zeros(sum(family.kind == "level" for family in families), LEVEL)
-        count = (budget - levels.nbytes - CLOCK.itemsize) // SLOT.itemsize
-        if not any(family.kind == "activity" for family in families):
+        levels = np.zeros(self._count("level"), LEVEL)
+        runs = np.zeros(self._count("activity"), RUNS)
+        count = (budget - levels.nbytes - runs.nbytes - CLOCK.itemsize) // SLOT.itemsize
+        if not len(runs):
             count = min(count, _SLOTS_FOR_CLOCKS if timed else 1)
         slots = np.zeros(count, SLOT)
         slots["labelled_at"] = slots["seen_at"] = levels["seen_at"] = LONG_AGO
-        self.tables = Tables(slots, levels, np.zeros(1, CLOCK))
+        self.tables = Tables(slots, levels, runs, np.zeros(1, CLOCK))
         self.tables.clock["now"] = LONG_AGO if timed else 0
         self._restore()
 
@@ -100,13 +102,13 @@ class HistoryFeatures:
         places = {facet: index for index, facet in enumerate(facets)}
         sources: dict[str, list[tuple[int, ...]]] = {"outcomes": [], "activity": [], "level": []}
         keys = [family.key for family in self.families]
-        levels = [family for family in self.families if family.kind == "level"]
         column = start = stop - self.width
-        for family, kept in zip(self.families, self.kept, strict=True):
-            if kept and places.keys() >= set(family.key):
+        for index, family in enumerate(self.families):
+            if self.kept[index] and places.keys() >= set(family.key):
                 first, second, *_ = (*(places[facet] for facet in family.key), -1, -1)
-                place = levels.index(family) if family in levels else keys.index(family.key) + 1
-                sources[family.kind].append((first, second, column, place))
+                salt = keys.index(family.key) + 1
+                own = sum(earlier.kind == family.kind for earlier in self.families[:index])
+                sources[family.kind].append((first, second, salt, column, own, family.fixed))
             column += family.width
         spans = self.spans
         return Plan(
@@ -123,11 +125,15 @@ class HistoryFeatures:
             stop=stop,
         )
 
+    def _count(self, kind: Kind) -> int:
+        return sum(family.kind == kind for family in self.families)
+
     def _restore(self) -> None:
-        slots, levels, clock = self.tables
-        require_sound((slots.dtype, levels.dtype, clock.dtype) == (SLOT, LEVEL, CLOCK))
+        slots, levels, runs, clock = self.tables
+        require_sound([table.dtype for table in self.tables] == [SLOT, LEVEL, RUNS, CLOCK])
         require_sound(slots.ndim == 1 and len(slots) and clock.shape == (1,))
-        require_sound(levels.shape == (sum(family.kind == "level" for family in self.families),))
+        require_sound(levels.shape == (self._count("level"),))
+        require_sound(runs.shape == (self._count("activity"),))
         require_sound(len(self.kept) == len(self.families) > 0)
         require_sound(all(family.key for family in self.families if family.kind == "level"))
         self._plans: dict[tuple[object, ...], Plan] = {}

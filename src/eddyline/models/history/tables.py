@@ -2,6 +2,10 @@
 
 A row's features are read just before it is counted, and written to its `prediction_state`. Its
 label reaches the sums only when the schedule says that it is due, so no label can leak.
+
+The order of rows that share a time is often an accident of how the file was written, and may give
+the label away: flights that were due at the same minute are listed as they left. So such rows don't
+count one another, except under a key that they share, as the lines of one customer's order do.
 """
 
 from typing import NamedTuple
@@ -21,7 +25,7 @@ from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
 LONG_AGO = -1e30
 
 #: One key's history. Residuals and curvatures have a sum for each span; counts for the shortest and
-#: the longest.
+#: the longest. `tied` is how many of its events came at `seen_at`, and `gap` the time before those.
 SLOT = np.dtype(
     [
         ("labelled_at", np.float64),
@@ -29,31 +33,47 @@ SLOT = np.dtype(
         ("residuals", np.float32, (3,)),
         ("curvatures", np.float32, (3,)),
         ("counts", np.float32, (2,)),
+        ("tied", np.float32),
+        ("gap", np.float32),
     ]
 )
-#: One number's history, over the two shorter spans.
+#: One number's history over the two shorter spans, with its values at `seen_at` kept apart.
 LEVEL = np.dtype(
-    [("seen_at", np.float64), ("sums", np.float64, (2,)), ("counts", np.float64, (2,))]
+    [
+        ("seen_at", np.float64),
+        ("sums", np.float64, (2,)),
+        ("counts", np.float64, (2,)),
+        ("tied_sum", np.float64),
+        ("tied", np.float64),
+    ]
 )
+#: For one key, of the rows that follow one at another time (0) and at the same time (1): how many
+#: there were, and how many had that row's value of the key.
+RUNS = np.dtype([("last", np.uint64), ("rows", np.float64, (2,)), ("repeats", np.float64, (2,))])
 #: The latest event's time, and whether that event was predicted before it was learned.
 CLOCK = np.dtype([("now", np.float64), ("predicted", np.float64)])
 #: A family as the kernel wants it. `first` and `second` are facets, or -1. `column` is where its
-#: features begin in `prediction_state`, and `place` is its salt, or its index among the levels.
-SOURCE = np.dtype([(name, np.int64) for name in ("first", "second", "column", "place")])
+#: features begin in `prediction_state`, and `own` is its index among the families of its kind.
+SOURCE = np.dtype(
+    [(name, np.int64) for name in ("first", "second", "salt", "column", "own", "named")]
+)
 
-#: A key's outcomes are shrunk as if it had this much curvature with no residual: two rows' worth.
+#: A key's outcomes are shrunk as if it had this much curvature with no residual: a few rows' worth.
 _PRIOR_OF_QUANTITY = np.float32(2)
-_PRIOR = np.float32(0.5)
+_PRIOR = np.float32(1)
 #: Logarithms of counts and gaps are scaled to about 1, since one ridge serves all features.
 _COUNT_SCALE = np.float32(0.36)
 _GAP_SCALE = np.float32(0.18)
 #: A gap counts as no more ticks than this, and so does that of a key that was never seen.
 _LONGEST_GAP = 1e5
+#: With less weight than this behind a level, a number is taken to be at it.
+_LEVEL_PRIOR = 0.1
 
 
 class Tables(NamedTuple):
     slots: np.ndarray
     levels: np.ndarray
+    runs: np.ndarray
     clock: np.ndarray
 
 
@@ -103,8 +123,10 @@ def follow(
             time = clock.now
         earlier = clock.predicted and time < clock.now
         if predicting or (np.isnan(state[row, plan.start]) and not earlier):
+            tied = time == clock.now
             if counting:
                 _move_clock(tables, plan, time, predicting)
+                _note_runs(tables, plan, facets, row, tied)
             _read(tables, plan, facets, row, max(time, clock.now), counting, state[row])
         if predicting:
             predicted += 1
@@ -129,6 +151,24 @@ def _move_clock(tables: Tables, plan: Plan, time: float, predicting: bool) -> No
 
 
 @inline
+def _note_runs(tables: Tables, plan: Plan, facets: Facets, row: int, tied: bool) -> None:
+    for source in plan.activity:
+        runs = tables.runs[source.own]
+        value = _key_of(source, facets, row)
+        runs.rows[int(tied)] += 1
+        runs.repeats[int(tied)] += value == runs.last
+        runs.last = value
+
+
+@inline
+def _goes_with_time(runs: np.void) -> bool:
+    """Whether sharing a time halves the chance that a row differs from the last in this key."""
+    changes_apart = (runs.rows[0] - runs.repeats[0]) * (runs.rows[1] + 1)
+    changes_tied = (runs.rows[1] - runs.repeats[1] + 1) * runs.rows[0]
+    return 2 * changes_tied < changes_apart
+
+
+@inline
 def _read(
     tables: Tables,
     plan: Plan,
@@ -150,31 +190,56 @@ def _read(
             features[source.column + span] = step
     for source in plan.activity:
         slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
-        elapsed = np.float32(now - slot.seen_at)
-        for index in range(2):
-            count = slot.counts[index] * _decay(elapsed * plan.rates[2 * index]) + np.float32(1)
-            features[source.column + index] = np.log(count) * _COUNT_SCALE
-            if counting:
-                slot.counts[index] = count
-        gap = np.float32(min(elapsed / plan.tick, _LONGEST_GAP))
-        features[source.column + 2] = np.log(gap + np.float32(1)) * _GAP_SCALE
-        features[source.column + 3] = elapsed <= plan.instant
-        if counting:
-            slot.seen_at = now
+        sees_ties = source.named or _goes_with_time(tables.runs[source.own])
+        _read_activity(slot, plan, now, sees_ties, counting, features[source.column :])
     for source in plan.levels:
-        level = tables.levels[source.place]
         number = facets.values[source.first, row]
-        elapsed = np.float32(now - level.seen_at)
-        for span in range(2):
-            kept = _decay(elapsed * plan.rates[span])
-            total = level.sums[span] * kept
-            weight = level.counts[span] * kept
-            features[source.column + span] = (number * weight - total) / (weight + 0.1)
-            if counting:
-                level.sums[span] = total + number
-                level.counts[span] = weight + 1
+        _read_level(
+            tables.levels[source.own], plan, now, number, counting, features[source.column :]
+        )
+
+
+@inline
+def _read_activity(
+    slot: np.void, plan: Plan, now: float, sees_ties: bool, counting: bool, out: NDArray[np.float32]
+) -> None:
+    one = np.float32(1)
+    elapsed = np.float32(now - slot.seen_at)
+    blind = elapsed == 0 and not sees_ties
+    for index in range(2):
+        count = slot.counts[index] * _decay(elapsed * plan.rates[2 * index]) + one
+        out[index] = np.log(max(count - slot.tied, one) if blind else count) * _COUNT_SCALE
         if counting:
-            level.seen_at = now
+            slot.counts[index] = count
+    gap = slot.gap if blind else elapsed
+    out[2] = np.log(np.float32(min(gap / plan.tick, _LONGEST_GAP)) + one) * _GAP_SCALE
+    out[3] = gap <= plan.instant
+    if counting:
+        slot.tied = one if elapsed else slot.tied + one
+        slot.gap = elapsed if elapsed else slot.gap
+        slot.seen_at = now
+
+
+@inline
+def _read_level(
+    level: np.void, plan: Plan, now: float, number: float, counting: bool, out: NDArray[np.float32]
+) -> None:
+    elapsed = np.float32(now - level.seen_at)
+    for span in range(2):
+        total = level.sums[span]
+        weight = level.counts[span]
+        if elapsed:
+            kept = _decay(elapsed * plan.rates[span])
+            total = (total + level.tied_sum) * kept
+            weight = (weight + level.tied) * kept
+        out[span] = (number * weight - total) / (weight + _LEVEL_PRIOR)
+        if counting:
+            level.sums[span] = total
+            level.counts[span] = weight
+    if counting:
+        level.tied_sum = number if elapsed else level.tied_sum + number
+        level.tied = 1 if elapsed else level.tied + 1
+        level.seen_at = now
 
 
 @inline
@@ -195,12 +260,15 @@ def _add_outcome(
 
 
 @inline
-def _slot_of(source: np.void, facets: Facets, row: int, slots: int) -> Index:
+def _key_of(source: np.void, facets: Facets, row: int) -> np.uint64:
     first = facets.levels[source.first, row] if source.first >= 0 else np.uint64(0)
-    hashed = combine(np.uint64(source.place), first)
-    if source.second >= 0:
-        hashed = combine(hashed, facets.levels[source.second, row])
-    return (hashed >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
+    hashed = combine(np.uint64(source.salt), first)
+    return combine(hashed, facets.levels[source.second, row]) if source.second >= 0 else hashed
+
+
+@inline
+def _slot_of(source: np.void, facets: Facets, row: int, slots: int) -> Index:
+    return (_key_of(source, facets, row) >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
 
 
 @inline

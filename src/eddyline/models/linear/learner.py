@@ -204,8 +204,14 @@ class LinearLearner(Learner):
         turns = _turns(owners[order])
         order = order[np.lexsort((-importance[order], turns))][: min(count, (turns < each).sum())]
         labels = self.classes.names() if many else [None, None]
+        shown = by_evidence and self.weights.table.entries.shape[1] > self.weights.table.lanes
         return [
-            Feature(names[index], float(weights[index]), labels[owners[index]])
+            Feature(
+                name=names[index],
+                weight=float(weights[index]),
+                label=labels[owners[index]],
+                evidence=float(importance[index]) if shown else None,
+            )
             for index in order.tolist()
         ]
 
