@@ -1,21 +1,25 @@
 """Another model's scores, read from the stream, so that it is watched as one of ours is."""
 
-import copy
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Floats
-from eddyline.base.columns import column_or_nulls
+from eddyline.base.columns import as_text, column_or_nulls
 from eddyline.base.errors import InputError, log
 from eddyline.features.rows import Rows
 from eddyline.features.rules import TRUTHS
 from eddyline.features.table_rows import TableRows
 from eddyline.models import score_columns
-from eddyline.models.classes import MAX_CLASSES, Classes
+from eddyline.models.classes import Classes
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision, Task
 from eddyline.models.score_scale import ScoreScale, read_numbers
+
+#: A column holds the label's classes if this share of its first values are among them.
+_MOSTLY = 0.99
+#: Rounding may leave a probability this far below 0.
+_ROUNDING = 1e-3
 
 
 class GivenScores(Learner):
@@ -78,7 +82,9 @@ class GivenScores(Learner):
             if len(self.columns) > 2:
                 raise InputError("A quantity has one --score column, or two to compare.")
         elif len(self.columns) == 1 or self.rival:
-            self._settle_one(column_or_nulls(sample, self.columns[0]), targets, positive)
+            self._settle_one(
+                column_or_nulls(sample, self.columns[0]), targets, is_told=bool(positive)
+            )
         else:
             self._settle_several(given, targets)
 
@@ -117,6 +123,7 @@ class GivenScores(Learner):
             return scores
         if self.outputs > 2:
             raise _needs_columns(self.outputs)
+        self._choose_positive()
         chances = np.clip(scale.probabilities(read_numbers(values)), 0, 1)
         index = self.stand_for[0] if self.stand_for else self.classes.positive
         scores[:, index] = chances
@@ -146,66 +153,80 @@ class GivenScores(Learner):
         self.rival = scales[1]
         log.info(f"Scores. {first} is judged, and compared with {second}.")
 
-    def _settle_one(self, values: pa.Array, targets: Floats, positive: str | None) -> None:
-        self.scale = ScoreScale.of(values)
+    def _settle_one(self, values: pa.Array, targets: Floats, *, is_told: bool) -> None:
+        name = self.columns[0]
         has_labels = not np.isnan(targets).all()
-        named = _indexes(self.classes, values)
-        are_labels = (
-            has_labels and np.nanmean(np.append(named[~np.isnan(named)] < self.outputs, 1)) > 0.99
-        )
-        if self.scale.kind == "classes" or (
-            are_labels and (self.outputs > 2 or self.scale.kind != "decisions")
-        ):
+        self.scale = ScoreScale.of(values)
+        if self._holds_classes(values, has_labels=has_labels):
             self.scale = ScoreScale("classes")
-            if has_labels and not (named < self.outputs).any():
-                raise InputError(
-                    f'--score "{self.columns[0]}" holds neither numbers nor the label\'s classes.'
-                )
             if not has_labels:
                 self.classes.adopt(values.drop_null())
-            log.info(f"Scores. {self.columns[0]} holds classes.")
+            log.info(f"Scores. {name} holds classes.")
             return
         if self.outputs > 2:
             raise _needs_columns(self.outputs)
         index, why = self.classes.positive, ""
-        if positive is None and has_labels:
+        if has_labels and not is_told:
             index, why = self._infer_positive(read_numbers(values), targets)
         self.stand_for = (index,)
+        self._choose_positive()
         if has_labels:
-            name = self.classes.names()[index]
-            log.info(f"Scores. {self.columns[0]} holds {self.scale.kind}, higher for {name}{why}.")
+            positive = self.classes.labels[index]
+            whose = "the class that is yet to come" if positive is None else positive
+            log.info(f"Scores. {name} holds {self.scale.kind} for {whose}{why}.")
+
+    def _holds_classes(self, values: pa.Array, *, has_labels: bool) -> bool:
+        """Whether the values are the label's own, other than a yes and a no."""
+        indexes = _indexes(self.classes, values)
+        are_labels = indexes[~np.isnan(indexes)] < self.outputs
+        if self.scale.kind == "classes":
+            if has_labels and not are_labels.any():
+                raise InputError(
+                    f'--score "{self.columns[0]}" holds neither numbers nor the label\'s classes.'
+                )
+            return True
+        is_yes_or_no = self.scale.kind == "decisions" and self.outputs == 2
+        return bool(len(are_labels) and not is_yes_or_no and are_labels.mean() > _MOSTLY)
 
     def _infer_positive(self, scores: Floats, targets: Floats) -> tuple[int, str]:
-        """The class, and how that is known. Chances of a yes-or-no label are for yes, unless their
-        name says otherwise: ones that point the other way are a fault to report."""
-        met = self.classes.order
-        names = self.classes.names()
-        by_name = score_columns.named_class(self.columns[0], names)
+        """The class, and how that is known.
+
+        Chances of a yes-or-no label are for yes, unless their name says otherwise. Ones that point
+        the other way are a fault to report, not to mend.
+        """
+        classes = self.classes
+        met = ["" if label is None else str(label) for label in classes.labels]
+        by_name = score_columns.named_class(self.columns[0], met)
         by_data = score_columns.favoured_class(scores, targets)
-        is_yes_or_no = {name.lower() for name in map(names.__getitem__, met)} <= TRUTHS.keys() | {
-            "-1"
-        }
+        is_yes_or_no = classes.are_yes_and_no or (len(classes.order) == 1 and _is_truth(met))
         if by_name is not None and (by_data == by_name or (by_data is None and not is_yes_or_no)):
             return by_name, ", as its name says"
-        if is_yes_or_no and self.scale.kind not in ("points", "percentages"):
-            return self.classes.positive, ""
-        if by_data is not None:
+        is_free = not is_yes_or_no or self.scale.kind in ("points", "percentages")
+        if is_free and by_data is not None:
             return by_data, ", as the data shows"
         if is_yes_or_no:
-            return self.classes.positive, ""
+            return classes.positive, ""
         rarer = int(np.argmin([(targets == index).sum() for index in (0, 1)]))
-        return rarer, ", the rarer class. If not, give --positive"
+        return rarer, ", the rarer class. If that is wrong, give --positive"
+
+    def _choose_positive(self) -> None:
+        """Metrics speak of the class that the score stands for, as soon as that has been met."""
+        labels = self.classes.labels
+        if len(self.stand_for) == 1 and len(labels) == 2:
+            label = labels[self.stand_for[0]]
+            if label is not None and self.classes.positive != self.stand_for[0]:
+                self.classes.choose_positive(label)
 
     def _settle_several(self, given: Floats, targets: Floats) -> None:
-        self.scale = ScoreScale("log odds" if (given < -1e-3).any() else "probabilities")
-        met = [self.classes.names()[index] for index in range(len(self.classes.order))]
+        self.scale = ScoreScale("log odds" if (given < -_ROUNDING).any() else "probabilities")
+        met = self.classes.names()[: len(self.classes.order)]
         by_name = [score_columns.named_class(column, met) for column in self.columns]
-        parts = _indexes(self.classes, pa.array(score_columns.differing_parts(self.columns)))
-        is_named = set(self.classes.order) <= set(parts.tolist())
-        if np.isnan(targets).all() or is_named:
+        endings = map(self.classes.index_of, score_columns.differing_parts(self.columns))
+        found: list[int] | None
+        if np.isnan(targets).all() or set(self.classes.order) <= set(endings):
             found = self._classes_in_names()
-        elif None not in by_name and sorted(by_name) == list(range(len(met))):
-            found = by_name
+        elif len(by_name) == len(met) and set(by_name) == set(range(len(met))):
+            found = [index or 0 for index in by_name]
         else:
             found = score_columns.classes_by_data(given, targets, len(met))
         if found is None:
@@ -233,13 +254,16 @@ class GivenScores(Learner):
 
 def _indexes(classes: Classes, values: pa.Array) -> Floats:
     """Each value's class, without meeting any. A value that is none of them gets a higher index."""
-    distinct = values.dictionary_encode(null_encoding="encode")
-    if len(distinct.dictionary) > MAX_CLASSES - len(classes):
-        return np.full(len(values), float(len(classes)))
-    scratch = copy.deepcopy(classes)
-    indexes = scratch.encode(distinct.dictionary)
-    is_new = ~np.isnan(indexes) & ~np.isin(indexes, classes.order)
-    return np.where(is_new, len(classes), indexes)[distinct.indices.to_numpy()]
+    distinct = values.dictionary_encode()
+    found = map(classes.index_of, distinct.dictionary.to_pylist())
+    indexes = np.array([*(len(classes) if i is None else i for i in found), np.nan])
+    is_blank = as_text(distinct.dictionary).is_null().to_numpy(zero_copy_only=False)
+    indexes[:-1][is_blank] = np.nan
+    return indexes[distinct.indices.fill_null(-1).to_numpy()]
+
+
+def _is_truth(names: list[str]) -> bool:
+    return any(name.lower() in TRUTHS for name in names)
 
 
 def _needs_columns(classes: int) -> InputError:

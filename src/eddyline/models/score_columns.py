@@ -21,7 +21,8 @@ def named_class(column: str, classes: list[str]) -> int | None:
     (1, None)
     """
     words = _words(column)
-    held = {index: len(own) for index, own in enumerate(map(_words, classes)) if own in words}
+    spaced = enumerate(map(_words, classes))
+    held = {index: len(own) for index, own in spaced if own.strip() and own in words}
     longest = [index for index, length in held.items() if length == max(held.values())]
     if len(longest) != 1:
         return None

@@ -16,7 +16,7 @@ _WORSE = 1.5
 class Effect(NamedTuple):
     """How far a column is from its reference, whether or not that is more than chance."""
 
-    #: Population stability index; for numbers, over the reference's deciles.
+    #: Population stability index; for numbers, over the deciles of both sides together.
     psi: float
     #: Jensen-Shannon distance in base 2, from 0 to 1, over the same bins.
     jensen_shannon: float

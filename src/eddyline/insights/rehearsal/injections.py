@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_array, as_numbers, as_text, concat
 from eddyline.base.hashing import hash_values
-from eddyline.drift.incidents.wording import percent
+from eddyline.drift.phrases import percent
 from eddyline.drift.reference.targets import DEPENDENCE
 from eddyline.features.roles import Role
 from eddyline.insights.rehearsal import controls
