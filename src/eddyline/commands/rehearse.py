@@ -7,7 +7,7 @@ from typing import Any
 
 from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike
+from eddyline.base.files import REPORT_FILE, PathLike, require_replaceable
 from eddyline.base.options import (
     Columns,
     Labels,
@@ -18,6 +18,7 @@ from eddyline.base.options import (
     group_options,
 )
 from eddyline.base.units import SECOND
+from eddyline.commands.references import names_rows
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import TrainingData, starting_model
 from eddyline.drift.calendar import Calendar
@@ -53,7 +54,8 @@ class RehearseResult(Result):
     @property
     def recommended(self) -> dict[str, str]:
         """Keyword arguments for `run`; `monitor` takes all but the policy."""
-        watching, policy = self.findings.advised.watching, self.findings.advised_policy
+        watching = self.findings.advised.watching
+        policy = self.findings.advised_policy
         options = {"window": str(watching.window), "sensitivity": str(watching.sensitivity)}
         return options | ({"policy": policy} if policy else {})
 
@@ -100,7 +102,8 @@ class RehearseResult(Result):
         ]
 
     def _detection(self, detection: Detection) -> dict[str, Any]:
-        delay, timed = detection.median_delay, self.findings.day.timed
+        delay = detection.median_delay
+        timed = self.findings.day.timed
         return {
             "attempts": detection.attempts,
             "found": detection.found,
@@ -110,9 +113,11 @@ class RehearseResult(Result):
         }
 
     def _verdict(self) -> str:
-        advised, day = self.findings.advised, self.findings.day
+        advised = self.findings.advised
+        day = self.findings.day
         options = " ".join(f"--{name} {value}" for name, value in self.recommended.items())
-        share, detection = advised.shuffled.day_share, advised.detection
+        share = advised.shuffled.day_share
+        detection = advised.detection
         days = "days" if str(day) == "1d" else f"blocks of {day}"
         verdict = f"Use {options}: false alarms on {share:.0%} of {days}"
         if share > QUIET_ENOUGH:
@@ -130,20 +135,39 @@ def rehearse(
 ) -> RehearseResult:
     """Measure false alarms and delays for several windows and sensitivities, and recommend some.
 
-    `options` are those of `run`. Each change is injected at `repeats` different times. With a
-    label, the three policies are compared too. `out` is a folder for the report.
+    With a label, the drills' faults are injected too, and the three policies are compared.
+
+    Parameters
+    ----------
+    source
+        The history: files, a table or a frame.
+    out
+        A folder for the report.
+    repeats
+        At how many different times each change is injected.
+
+    Examples
+    --------
+    >>> import numpy as np, pyarrow as pa
+    >>> prices = np.random.default_rng(0).normal(50, 5, 6000)
+    >>> rehearsal = rehearse(pa.table({"price": prices}), window=100, repeats=1)
+    >>> sorted(rehearsal.recommended)
+    ['sensitivity', 'window']
     """
     *groups, watching = group_options(options, Reading, Columns, Labels, Learning, Watching)
     _check(watching, repeats, out)
     model = starting_model(None, changed_options(*groups))
     data = TrainingData(source, model, options.get("labels"), label_needed=False)
-    time, names, name = data.source.time, data.source.columns, data.source.name
+    time = data.source.time
+    names = data.source.columns
+    name = data.source.name
     segment = (find_column(watching.segment, names, name),) if watching.segment else ()
     tables = with_sample_first(data.batches("Reading", also=segment))
     sample = (first := next(tables)).slice(0, SETTLE_ROWS)
     if time and watching.window is None:  # chosen as `run` would, before any rows are thinned
-        times, zone = sample[time].cast("int64").to_numpy(), model.reading.timezone
-        window = Calendar.settle(times, watching, timed=True, timezone=zone).window
+        times = sample[time].cast("int64").to_numpy()
+        zone = model.reading.timezone
+        window = Calendar.infer(times, watching, timed=True, timezone=zone).window
         watching = replace(watching, window=f"{window // SECOND}s")
     past = read_past(chain([first], tables), time, model.reading.timezone)
 
@@ -178,16 +202,19 @@ def rehearse(
 def _check(watching: Watching, repeats: int, out: PathLike | None) -> None:
     if not 1 <= repeats <= MOST_REPEATS:
         raise InputError(f"--repeats must be from 1 to {MOST_REPEATS}, not {repeats}.")
-    if ".." in (reference := watching.reference or "") or reference.endswith(".eddy"):
+    reference = watching.reference or ""
+    if ".." in reference or reference.endswith(".eddy") or names_rows(watching.reference):
         raise InputError("A rehearsal moves days about, so give --reference as a length, like 28d.")
     if watching.sensitivity != "normal":
         raise InputError("A rehearsal tries every sensitivity. Leave --sensitivity out.")
     if out is not None and Path(out).is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
+    require_replaceable(None if out is None else Path(out) / REPORT, REPORT_FILE)
 
 
 def _used(past: HeldHistory, rehearsal: Rehearsal) -> str:
-    plan, times = rehearsal.plan, past.stream.times
+    plan = rehearsal.plan
+    times = past.stream.times
     read = f"{'the first' if past.cut else 'all'} {len(times):,} rows"
     if past.stride > 1:
         read = f"{len(times):,} rows (about one in {past.stride}, so windows are smaller than real)"

@@ -37,9 +37,7 @@ class SimulatedChange:
 
 
 CHANGES = (
-    SimulatedChange(
-        "campaign", day=42, days=7
-    ),  # e-mail brings more visitors, who behave as they always did
+    SimulatedChange("campaign", day=42, days=7),  # e-mail brings more visitors, of the usual kind
     SimulatedChange("crawler", day=63, days=10),  # it browses like a keen customer, and never buys
     SimulatedChange("redesign", day=91),  # pages get new names, and visits get shorter
     SimulatedChange("buyers", day=119),  # the same visitors come, but others among them buy
@@ -78,7 +76,8 @@ def clickstream(
 
     `bought` is the label, and `known_at` when it is known: at the purchase, or a day later.
     """
-    rng, first = np.random.default_rng(seed), 0
+    rng = np.random.default_rng(seed)
+    first = 0
     for day in range(days):
         table = _day(rng, day, visits, {change.kind for change in changes if change.holds(day)})
         yield table.add_column(0, "visit", pa.array(first + np.arange(len(table))))
@@ -91,9 +90,11 @@ def _day(rng: np.random.Generator, day: int, visits: int, changes: set[str]) -> 
     hours = rng.choice(24, rows, p=_BY_HOUR / _BY_HOUR.sum())
     times = START + day * DAY + np.sort(hours * HOUR + rng.integers(3600, size=rows) * SECOND)
     crawler = rng.random(rows) < 0.2 * ("crawler" in changes)
-    columns, log_odds = {"time": _timestamps(times)}, np.full(rows, -2.4)
+    columns = {"time": _timestamps(times)}
+    log_odds = np.full(rows, -2.4)
     for name, choices in _CHOICES.items():
-        values, (shares, effects) = list(choices), np.array(list(choices.values())).T
+        values = list(choices)
+        shares, effects = np.array(list(choices.values())).T
         if name == "device" and day % 7 >= 5:
             shares[0] *= 1.5
         if name == "source" and "campaign" in changes:
@@ -105,7 +106,8 @@ def _day(rng: np.random.Generator, day: int, visits: int, changes: set[str]) -> 
             picked[crawler] = 1  # a desktop, straight to a product
         if name == "page" and "redesign" in changes:
             values = [_REDESIGNED[value] for value in values]
-        columns[name], log_odds = pa.array(values).take(picked), log_odds + effects[picked]
+        columns[name] = pa.array(values).take(picked)
+        log_odds += effects[picked]
     interest = np.where(crawler, 1.5, 1) * rng.normal(size=rows) + crawler
     pages = 1 + rng.poisson(np.exp(0.6 * interest) * (1.5 if "redesign" in changes else 4))
     seconds = np.round(

@@ -52,7 +52,8 @@ def no_change(
     members = [np.flatnonzero(weekdays == weekday) for weekday in range(cycle)]
     draws = []
     for date in range(days or length):
-        among, copies = members[date % cycle], len(range(date % cycle, pool, cycle))
+        among = members[date % cycle]
+        copies = len(range(date % cycle, pool, cycle))
         draws.append(rng.choice(among, rng.poisson(len(among) / copies)) if len(among) else among)
     drawn = np.concatenate(draws)
     new_dates = np.repeat(np.arange(len(draws)), [len(draw) for draw in draws])
@@ -118,7 +119,8 @@ def unlink(
 
     Its own distribution stays exactly as it was; only its ties to other columns break.
     """
-    rows, moving = np.arange(len(table)), np.flatnonzero(_some(len(table), start, share, rng))
+    rows = np.arange(len(table))
+    moving = np.flatnonzero(_some(len(table), start, share, rng))
     rows[moving] = moving[np.lexsort((rng.random(len(moving)), within[moving]))]
     return _with(table, column, table[column].take(rows))
 
@@ -136,7 +138,8 @@ def relabel(
 
     In a share of the rows, the values of `by` that went with the highest labels get the lowest.
     """
-    labels, values = as_array(table[label]), as_array(table[by])
+    labels = as_array(table[label])
+    values = as_array(table[by])
     ranks = pc.rank(labels, tiebreaker="min").to_numpy().astype(float)
     if pa.types.is_floating(values.type):
         numbers = as_numbers(values)
@@ -144,10 +147,8 @@ def relabel(
     groups = np.unique(hash_values(values), return_inverse=True)[1]
     known = labels.is_valid().to_numpy(zero_copy_only=False)
     means = np.bincount(groups, ranks * known) / np.maximum(np.bincount(groups, known), 1)
-    rows, moving = (
-        np.arange(len(table)),
-        np.flatnonzero(known & _some(len(table), start, share, rng)),
-    )
+    rows = np.arange(len(table))
+    moving = np.flatnonzero(known & _some(len(table), start, share, rng))
     takers = np.lexsort((rng.random(len(moving)), -means[groups[moving]], within[moving]))
     rows[moving[takers]] = moving[np.lexsort((ranks[moving], within[moving]))]
     return _with(table, label, labels.take(rows))

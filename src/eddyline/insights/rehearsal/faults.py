@@ -23,6 +23,9 @@ class Rows(NamedTuple):
     segment: tuple[str, str] | None
 
 
+Strike = Callable[[Rows, Random], pa.Table]
+
+
 class Episode(NamedTuple):
     """A fault from one step of a stream until another."""
 
@@ -30,7 +33,7 @@ class Episode(NamedTuple):
     stop: int
     #: What is true of the model meanwhile. A `dent` is harm to a few of its rows.
     truth: Literal["sound", "harmed", "dented", "unknowable"]
-    strike: Callable[[Rows, Random], pa.Table]
+    strike: Strike
 
 
 def shift_bystander(rows: Rows, rng: Random) -> pa.Table:
@@ -55,7 +58,7 @@ def shuffle_some_labels(rows: Rows, rng: Random) -> pa.Table:
 
 
 def drop_labels(rows: Rows, rng: Random) -> pa.Table:
-    return _with_labels(rows, pa.nulls(len(rows.table), rows.table[rows.label].type))
+    return controls.lose(rows.table, 0, rows.label, rng, share=1.0)
 
 
 #: For a stream of so many steps, each fault's episodes.
@@ -78,8 +81,5 @@ FAULTS: dict[str, Callable[[int], list[Episode]]] = {
 def _shuffled(rows: Rows, chosen: np.ndarray, rng: Random) -> pa.Table:
     order = np.arange(len(rows.table))
     order[chosen] = rng.permutation(chosen)
-    return _with_labels(rows, rows.table[rows.label].take(order))
-
-
-def _with_labels(rows: Rows, labels: pa.Array) -> pa.Table:
+    labels = rows.table[rows.label].take(order)
     return rows.table.set_column(rows.table.column_names.index(rows.label), rows.label, labels)

@@ -12,7 +12,9 @@ from eddyline.base.units import WEEK
 from eddyline.drift.calendar import wall_clock
 from eddyline.insights.rehearsal.controls import ControlStream
 
-MOST_ROWS, MOST_BYTES = 500_000, 64 << 20
+#: A rehearsal plays its history many times over, so it holds no more than this.
+MOST_ROWS = 500_000
+MOST_BYTES = 64 << 20
 #: Rows are thinned rather than end a history that is shorter than this.
 _LONG_ENOUGH = 12 * WEEK
 
@@ -30,16 +32,20 @@ class HeldHistory:
 
 def read_past(tables: Iterable[pa.Table], time: str | None, timezone: str) -> HeldHistory:
     kept: list[pa.Table] = []
-    stride, cut, rng = 1, False, np.random.default_rng(0)
+    stride = 1
+    cut = False
+    rng = np.random.default_rng(0)
     for table in tables:
         kept.append(table if stride == 1 else table.filter(rng.random(len(table)) < 1 / stride))
         while not cut and (excess := _excess(kept)) > 1:
             whole = concat(kept)
             fitting = whole[: int(len(whole) / excess)]
             if time is None or np.ptp(_times(fitting, time)) >= _LONG_ENOUGH:
-                kept, cut = [fitting], True
+                kept = [fitting]
+                cut = True
             else:
-                kept, stride = [whole.filter(rng.random(len(whole)) < 0.5)], 2 * stride
+                kept = [whole.filter(rng.random(len(whole)) < 0.5)]
+                stride *= 2
         if cut:
             break
     table = concat(kept).combine_chunks()

@@ -15,14 +15,23 @@ from eddyline.base.hashing import hash_values
 from eddyline.drift.phrases import percent
 from eddyline.drift.reference.targets import DEPENDENCE
 from eddyline.features.roles import Role
-from eddyline.insights.rehearsal import controls
+from eddyline.insights.rehearsal import controls, faults
 from eddyline.insights.rehearsal.controls import ControlStream, Random
 
 LABEL_RULE = "changed label rule"
-#: The name of an alarm that labels raise.
+#: The names of the alarms that labels raise, and that their absence does.
 LOSS = "loss"
+NO_LABELS = "missing labels"
 
-_GROUPS, _SAMPLE_ROWS, _MOST_PAIRED, _MOST_RULES = 12, 20_000, 10, 300
+#: Columns are chosen on a sample of so many rows, with each column's values in so many groups.
+_SAMPLE_ROWS = 20_000
+_GROUPS = 12
+#: Pairs are sought among this many columns.
+_MOST_PAIRED = 10
+#: A column with more values has too few rows of each to give it a rule of its own.
+_MOST_RULES = 300
+#: The segment that is harmed is the value of a category that is nearest to this share of the rows.
+_SEGMENT_SHARE = 0.08
 #: Columns that share fewer bits have no dependence to break.
 _LEAST_BITS = 0.02
 
@@ -44,7 +53,9 @@ class Injections:
     def __init__(
         self, table: pa.Table, roles: dict[str, Role], window: int, burst: int, rng: Random
     ) -> None:
-        self.window, self.burst, self.rng = window, burst, rng
+        self.window = window
+        self.burst = burst
+        self.rng = rng
         self.sample = table.take(rng.permutation(len(table))[:_SAMPLE_ROWS])
         plain = [name for name, role in roles.items() if role in (Role.NUMBER, Role.CATEGORY)]
         self.distinct = {name: len(self.sample[name].drop_null().unique()) for name in plain}
@@ -59,12 +70,12 @@ class Injections:
         return [injection for kind in kinds for injection in kind()]
 
     def of_label(self, label: str, targets: Callable[[pa.Table], pa.Array]) -> list[Injection]:
-        """The rule changes in the column that says most about the label."""
+        """The drills' faults and, last, a new rule in the column that says most about the label."""
         outcomes = as_array(targets(self.sample))
-        known, outcomes = outcomes.is_valid().to_numpy(zero_copy_only=False), outcomes.drop_null()
+        known = outcomes.is_valid().to_numpy(zero_copy_only=False)
+        outcomes = outcomes.drop_null()
         role = Role.NUMBER if len(outcomes.unique()) > _GROUPS else Role.CATEGORY
         groups = _groups(outcomes, role if np.isfinite(as_numbers(outcomes)).any() else None)
-        # In a column of many values, each has too few rows to be given a rule of its own.
         coarse = [
             name
             for name in self.groups
@@ -78,7 +89,26 @@ class Injections:
             within = stream.times // self.window
             return controls.relabel(stream.table, 0, label, by, self.rng, within, share)
 
-        return list(_by_share(LABEL_RULE, by, LOSS, (0.1, 0.3, 1.0), relabel))
+        return [*self._faults(label), *_by_share(LABEL_RULE, by, LOSS, (0.1, 0.3, 1.0), relabel)]
+
+    def _faults(self, label: str) -> Iterator[Injection]:
+        shares = {
+            (name, each["values"]): each["counts"] / len(self.sample)
+            for name in self.categories
+            if self.distinct[name] <= _MOST_RULES
+            for each in as_text(self.sample[name]).drop_null().value_counts().to_pylist()
+        }
+        segment = min(shares, key=lambda key: abs(np.log(shares[key] / _SEGMENT_SHARE)), default=None)
+
+        def strike(fault: faults.Strike, stream: ControlStream) -> pa.Table:
+            return fault(faults.Rows(stream.table, label, None, segment), self.rng)
+
+        yield Injection("random model", label, "all rows", LOSS, partial(strike, faults.shuffle_labels))
+        if segment:
+            size = f"{percent(shares[segment])} of rows"
+            harm = partial(strike, faults.shuffle_segment)
+            yield Injection("random in one segment", segment[0], size, LOSS, harm)
+        yield Injection("dead labels", label, "all rows", NO_LABELS, partial(strike, faults.drop_labels))
 
     def _shifts(self) -> Iterator[Injection]:
         if column := max(self.numbers, key=self.distinct.__getitem__, default=None):
@@ -158,5 +188,6 @@ def _bits(first: Integers, second: Integers) -> float:
     """Mutual information."""
     joint = np.bincount(first * _GROUPS + second, minlength=_GROUPS**2) / len(first)
     joint = joint.reshape(_GROUPS, _GROUPS)
-    apart, held = np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint > 0
+    apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+    held = joint > 0
     return float(joint[held] @ np.log2(joint[held] / apart[held]))

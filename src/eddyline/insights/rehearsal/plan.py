@@ -15,7 +15,9 @@ from eddyline.insights.rehearsal.controls import ControlStream
 MOST_WINDOWS = 26 * 7 * 24
 SHORTEST_WINDOW = 10 * MINUTE
 #: A change must be found in so many days, and a crawler stays for so many.
-HORIZON, BURST = 7, 2
+HORIZON = 7
+BURST = 2
+#: A window that would have fewer rows isn't tried.
 _FEWEST_ROWS = 5
 
 
@@ -32,8 +34,9 @@ class Plan:
     @classmethod
     def of(cls, stream: ControlStream, watching: Watching, timed: bool) -> "Plan":
         """The window of `watching`, and its neighbours if the history suits them."""
-        first, known = stream.times[:SETTLE_ROWS], int(stream.times[-1] - stream.times[0]) + 1
-        asked = Calendar.settle(first, watching, timed=timed).window
+        first = stream.times[:SETTLE_ROWS]
+        known = int(stream.times[-1] - stream.times[0]) + 1
+        asked = Calendar.infer(first, watching, timed=timed).window
         if timed and asked < SHORTEST_WINDOW:
             raise InputError("A rehearsal spans weeks, so it needs a --window of 10m or more.")
         day = max(asked, DAY) if timed else 2 * asked
@@ -49,7 +52,7 @@ class Plan:
         length = min(known, MOST_WINDOWS * windows[0])
         ready = {}
         for window in windows:
-            calendar = Calendar.settle(first, with_window(watching, window, timed), timed=timed)
+            calendar = Calendar.infer(first, with_window(watching, window, timed), timed=timed)
             ready[window] = (calendar.reference_windows + 1) * window
         room = (HORIZON + 2) * day
         if not (fitting := [window for window in windows if ready[window] + room <= length]):
