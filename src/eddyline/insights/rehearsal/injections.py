@@ -98,17 +98,23 @@ class Injections:
             if self.distinct[name] <= _MOST_RULES
             for each in as_text(self.sample[name]).drop_null().value_counts().to_pylist()
         }
-        segment = min(shares, key=lambda key: abs(np.log(shares[key] / _SEGMENT_SHARE)), default=None)
+        segment = min(
+            shares, key=lambda key: abs(np.log(shares[key] / _SEGMENT_SHARE)), default=None
+        )
 
         def strike(fault: faults.Strike, stream: ControlStream) -> pa.Table:
             return fault(faults.Rows(stream.table, label, None, segment), self.rng)
 
-        yield Injection("random model", label, "all rows", LOSS, partial(strike, faults.shuffle_labels))
+        yield Injection(
+            "random model", label, "all rows", LOSS, partial(strike, faults.shuffle_labels)
+        )
         if segment:
             size = f"{percent(shares[segment])} of rows"
             harm = partial(strike, faults.shuffle_segment)
             yield Injection("random in one segment", segment[0], size, LOSS, harm)
-        yield Injection("dead labels", label, "all rows", NO_LABELS, partial(strike, faults.drop_labels))
+        yield Injection(
+            "dead labels", label, "all rows", NO_LABELS, partial(strike, faults.drop_labels)
+        )
 
     def _shifts(self) -> Iterator[Injection]:
         if column := max(self.numbers, key=self.distinct.__getitem__, default=None):
