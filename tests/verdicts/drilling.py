@@ -21,7 +21,7 @@ def played(drill):
     scored = ScoredData(whole, drill.scores, 0, {"time": "time", "label": "y"})
     # A month's rows share one time, so it takes several months to show their rhythm.
     sample = whole[: 5 * len(tables[0]) if PACES[drill.pace].monthly else 4096].combine_chunks()
-    loop = Loop(scored.validator(sample), sample, scored.watching, None, score=scored.score_name)
+    loop = Loop(scored.course(sample), sample, scored.watching, None, score=scored.score_name)
     healths = []
     with TemporaryDirectory() as folder:
         for table in tables:

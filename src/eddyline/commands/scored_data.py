@@ -39,7 +39,7 @@ class ScoredData:
         *groups, self.watching = group_options(options, Reading, Columns, Labels, Watching)
         given = changed_options(*groups)
         given.pop("labels", None)
-        self.model = Model(seed=seed, **given)
+        self.model = Model.for_stream(seed=seed, **given)
         self.data = TrainingData(source, self.model, options.get("labels"), label_needed=False)
         names, where = self.data.source.columns, self.data.source.name
         self.scores = tuple(find_column(name, names, where) for name in split_names(score))
@@ -47,7 +47,7 @@ class ScoredData:
         segment = self.watching.segment
         self._also = (*self.scores, *([find_column(segment, names, where)] if segment else []))
         label = self.model.labels.label
-        joined = [label] if label and self.data.join else []
+        joined = self.data.join.added_columns if self.data.join else []
         self._target = Target.parse(label, [*names, *joined], where) if label else None
 
     @property
@@ -74,7 +74,8 @@ class ScoredData:
             learner, target, sample, model.reading, columns, model.labels, model.learning.seed
         )
         log.info(f"Columns. {describe_roles(pipeline.encoder.roles)}")
-        learner.settle(sample, pipeline.target.values(sample) if pipeline.target else None)
+        labels = pipeline.target.values(sample) if pipeline.target else None
+        learner.settle(sample, labels, model.labels.positive)
         return ProgressiveValidator(model, sample, pipeline)
 
     def _with_label(self, table: pa.Table) -> pa.Table:

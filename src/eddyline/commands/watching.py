@@ -16,11 +16,10 @@ from eddyline.commands.results import Result
 from eddyline.drift.incidents.records import Incident
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.series import Profiles
-from eddyline.loop.labels.join import LabelCounts
-from eddyline.loop.loop import Loop
+from eddyline.loop.labels.matching import LabelCounts
 from eddyline.loop.record import Record
 from eddyline.models.model import Model
-from eddyline.runtime.run_folder import REPORT, RunFolder
+from eddyline.runtime.ownership import REPORT
 
 
 @dataclass(frozen=True)
@@ -140,40 +139,3 @@ def warn_of_gaps(record: Record) -> None:
         log.warning(
             "The data ends before its reference does. Try a shorter --window or --reference."
         )
-
-
-def write_record(folder: RunFolder, record: Record) -> None:
-    from eddyline.report.run import write_run
-
-    folder.write_windows(record)
-    write_run(record, folder.path / REPORT)
-
-
-def record_of(
-    loop: Loop, source: str, rows: int, skipped_rows: int, top: int, kept_from: int | None = None
-) -> Record:
-    course, retraining = loop.course, loop.retraining
-    scored, incidents = course.metrics.count > 0, loop.watch.incidents
-    if kept_from is not None:
-        incidents = [i for i in incidents if i.end is None or i.end > kept_from]
-    kept = {incident.number for incident in incidents}
-    return Record(
-        source=source,
-        rows=rows,
-        skipped_rows=skipped_rows,
-        calendar=loop.watch.calendar,
-        windows=loop.window_table(),
-        incidents=incidents,
-        late_rows=loop.windows.late,
-        stray_rows=loop.windows.strays,
-        label=course.model.labels.label,
-        task=course.model.learner.task,
-        labelled_rows=course.metrics.count,
-        progressive=course.metrics.results(course.positive) if scored or retraining else {},
-        immediate_labels=course.clock.immediate,
-        calibration=course.metrics.calibration(course.positive) if scored else None,
-        policy=retraining.policy if retraining else None,
-        model=loop.describe_model(top) if retraining else None,
-        trials=[t for t in retraining.trials if t.incident in kept] if retraining else [],
-        kept_from=kept_from,
-    )
