@@ -1,22 +1,24 @@
 """Rows in another order, in bounded memory: sorted by time, or shuffled."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import IO, NamedTuple
+from itertools import chain, zip_longest
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.sources.sizes import in_batches
 
-#: This much is sorted in memory at a time.
-RUN_BYTES = 16 << 20
+#: This much is sorted in memory at a time, until so much is on disk that longer runs save memory.
+RUN_BYTES = 4 << 20
 #: Sorted runs are read back in pieces of this size, and a piece of each run may wait in memory.
-PIECE_BYTES = 64 << 10
+PIECE_BYTES = 32 << 10
 #: Each piece repeats the schema, so the pieces of a wide table are larger.
 _PIECE_BYTES_A_COLUMN = 1 << 10
 
@@ -24,15 +26,8 @@ _PIECE_BYTES_A_COLUMN = 1 << 10
 _ROW = "\0row"
 #: The column that holds each row's random place in a shuffle.
 _DRAW = "\0draw"
-
-
-class _Piece(NamedTuple):
-    """Sorted rows on disk. Pieces compare by their first row."""
-
-    key: int
-    row: int
-    offset: int
-    size: int
+#: Sorted rows on disk: the key and the number of the first, and where they are in the file.
+_PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "offset", "size")])
 
 
 def is_sorted(tables: Iterable[pa.Table], time: str) -> bool:
@@ -73,7 +68,7 @@ def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Ta
     Rows that make a single run never touch the disk.
     """
     numbered = _numbered(tables)
-    run = _next_run(numbered)
+    run = _next_run(numbered, RUN_BYTES)
     following = next(numbered, None)
     if following is None:
         yield from in_batches(_sorted(run, key).drop_columns(_ROW)) if run else ()
@@ -81,11 +76,12 @@ def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Ta
     numbered = chain([following], numbered)
     try:
         with tempfile.TemporaryFile(prefix="eddyline-sort-") as file:
-            pieces: list[_Piece] = []
+            spilled = []
             while run:
-                pieces += _spill(_sorted(run, key), key, file)
-                run = _next_run(numbered)
-            for table in _merge(sorted(pieces), key, file):
+                spilled.append(np.fromiter(_spill(_sorted(run, key), key, file), _PIECE))
+                run = _next_run(numbered, _run_bytes(file.tell()))
+            pieces = np.sort(np.concatenate(spilled), order=["key", "row"])
+            for table in _merge(pieces, key, file):
                 yield from in_batches(table)
     except OSError as error:
         raise InputError(
@@ -101,13 +97,18 @@ def _numbered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         done += len(table)
 
 
-def _next_run(tables: Iterator[pa.Table]) -> list[pa.Table]:
+def _run_bytes(spilled_bytes: int) -> int:
+    """A run is about as large as a piece of each run together, so memory grows as a square root."""
+    return max(RUN_BYTES, math.isqrt(2 * spilled_bytes * PIECE_BYTES))
+
+
+def _next_run(tables: Iterator[pa.Table], run_bytes: int) -> list[pa.Table]:
     run = []
     size = 0
     for table in tables:
         run.append(table)
         size += table.nbytes
-        if size >= RUN_BYTES:
+        if size >= run_bytes:
             break
     return run
 
@@ -123,7 +124,7 @@ def _sorted(tables: list[pa.Table], key: str) -> pa.Table:
     return table.take(order)
 
 
-def _spill(run: pa.Table, key: str, file: IO[bytes]) -> Iterator[_Piece]:
+def _spill(run: pa.Table, key: str, file: IO[bytes]) -> Iterator[tuple[int, int, int, int]]:
     piece_bytes = max(PIECE_BYTES, run.num_columns * _PIECE_BYTES_A_COLUMN)
     rows = max(1, piece_bytes * len(run) // run.nbytes)
     keys = _integers(run, key)
@@ -133,24 +134,25 @@ def _spill(run: pa.Table, key: str, file: IO[bytes]) -> Iterator[_Piece]:
         with pa.ipc.new_stream(sink, run.schema) as writer:
             writer.write_table(run.slice(start, rows))
         offset = file.tell()
-        yield _Piece(int(keys[start]), int(numbers[start]), offset, file.write(sink.getvalue()))
+        yield keys[start], numbers[start], offset, file.write(sink.getvalue())
 
 
-def _merge(pieces: list[_Piece], key: str, file: IO[bytes]) -> Iterator[pa.Table]:
+def _merge(pieces: NDArray[np.void], key: str, file: IO[bytes]) -> Iterator[pa.Table]:
+    step_bytes = _run_bytes(file.tell()) // 2
     waiting: list[pa.Table] = []
     loaded = 0
-    for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
-        file.seek(piece.offset)
-        waiting.append(pa.ipc.open_stream(file.read(piece.size)).read_all())
-        loaded += piece.size
-        if following and loaded < RUN_BYTES // 2:
+    for piece, following in zip_longest(pieces, pieces[1:]):
+        file.seek(piece["offset"])
+        waiting.append(pa.ipc.open_stream(file.read(piece["size"])).read_all())
+        loaded += piece["size"]
+        if following is not None and loaded < step_bytes:
             continue
         table = _sorted(waiting, key)
         final = len(table)
-        if following:
+        if following is not None:
             keys = _integers(table, key)
-            tied = (keys == following.key) & (_integers(table, _ROW) < following.row)
-            final = int(np.count_nonzero((keys < following.key) | tied))
+            tied = (keys == following["key"]) & (_integers(table, _ROW) < following["row"])
+            final = int(np.count_nonzero((keys < following["key"]) | tied))
         yield table.slice(0, final).drop_columns(_ROW)
         waiting = [table.slice(final)]
         loaded = 0
