@@ -77,17 +77,12 @@ def require_replaceable(out: PathLike | None, kind: FileKind, inputs: Iterable[P
         if not path.is_file():
             what = "a folder" if path.is_dir() else "a device or a pipe"
             raise InputError(f"{out} is {what}. Give the name of a file to write.")
-        require_not_input(out, inputs)
+        if any(given.exists() and path.samefile(given) for given in inputs):
+            raise InputError(f"{out} is one of the inputs. Give --out another name.")
         if path.stat().st_size and not kind.recognises(path):
             raise InputError(
                 f"{out} exists, and isn't {kind.description}. Give another name, or remove it."
             )
-
-
-def require_not_input(out: PathLike | None, inputs: Iterable[Path]) -> None:
-    if out is not None and Path(out).exists():
-        for _ in filter(Path(out).samefile, filter(Path.exists, inputs)):
-            raise InputError(f"{out} is one of the inputs. Give --out another name.")
 
 
 @contextmanager

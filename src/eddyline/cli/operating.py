@@ -88,11 +88,11 @@ def _print_versions(facts: Facts) -> None:
             version["number"],
             _moment(version["start"]),
             _REASONS[version["reason"]].format(**version),
-            *(version[name] for name in ("learned_rows", "labelled_rows", "loss", "baseline_loss")),
+            *(version[name] for name in ("labelled_rows", "loss", "baseline_loss")),
         ]
         for version in facts["versions"]
     )
-    print_table(["version", "from", "why", "learned", "scored", "loss", "baseline"], rows)
+    print_table(["version", "from", "why", "labels", "loss", "baseline"], rows)
     say("Each loss is that of the predictions from then until the next version.", "dim")
 
 

@@ -33,7 +33,7 @@ class ModelVersion:
     #: When it was saved, and when the next one was.
     start: int
     end: int | None
-    #: How many rows it had learned.
+    #: How many rows it had been through.
     rows: int
     nbytes: int
     #: The version that it is a copy of, if it was restored.
@@ -83,7 +83,7 @@ class Versions:
             self.add_if_changed(model, now, "time")
 
     def add_if_changed(self, model: Callable[[], Model], now: int, reason: Reason) -> None:
-        """As `add`, unless the model has learned nothing since the latest version."""
+        """As `add`, unless the model has met no row since the latest version."""
         champion = model()
         if not self.kept or champion.rows != self.kept[-1].rows:
             self._keep(champion, now, reason, None)

@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import filelock
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from eddyline.base.errors import InputError
 from eddyline.base.files import (
@@ -31,39 +29,20 @@ from eddyline.runtime import ownership
 from eddyline.runtime.ownership import (
     CHECKPOINT,
     INCIDENTS,
-    MODEL,
     OPTIONS,
     PREDICTIONS,
-    REPLACED,
-    REPORT,
     SET_ASIDE,
     SET_ASIDE_BEFORE,
     SUBFOLDERS,
     VERSION_INDEX,
-    VERSIONS,
-    WAITING,
-    WINDOWS,
 )
+from eddyline.runtime.ownership import REPORT as REPORT
 from eddyline.runtime.sinks.prediction_files import files_from
 from eddyline.runtime.sinks.publishing import catch_up, newest, publish, publishing, withdraw
 from eddyline.runtime.sinks.version_index import version_facts
 
 if TYPE_CHECKING:
     from eddyline.runtime.checkpoint import Checkpoint
-
-__all__ = [
-    "CHECKPOINT",
-    "MODEL",
-    "PREDICTIONS",
-    "REPLACED",
-    "REPORT",
-    "VERSIONS",
-    "WAITING",
-    "WINDOWS",
-    "FolderInUse",
-    "RunFolder",
-    "occupying",
-]
 
 #: Holds what a command has put aside, until it is known that the command stands.
 _UNDO = ".eddyline-undo"
@@ -180,19 +159,6 @@ class RunFolder:
 
     def remove(self, name: str) -> None:
         withdraw(self.path / name)
-
-    def write_models(self, loop: Any) -> None:
-        model = loop.course.model
-        self.write_summary(MODEL, model)
-        if loop.retraining and loop.retraining.replaced:
-            replaced = replace(model.pipeline, learner=loop.retraining.replaced)
-            self.write_summary(REPLACED, model.with_pipeline(replaced))
-        else:
-            self.remove(REPLACED)
-
-    def write_windows(self, record: Any) -> None:
-        with self.writing(WINDOWS) as draft:
-            pq.write_table(record.dated_windows(), draft)
 
     def write_options(self, options: dict[str, Any]) -> None:
         """Record the command, which makes the folder its own."""

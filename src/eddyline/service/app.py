@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from eddyline.base.errors import InputError
 from eddyline.base.units import format_bytes
 from eddyline.features.single_values import Event
-from eddyline.report.run import render_run
+from eddyline.report.run import render_live
 from eddyline.service import schemas
 from eddyline.service.exposition import Exposition
 from eddyline.service.guard import Guard, refuse
@@ -51,7 +51,7 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
     ):
         app.add_exception_handler(error, _refusing(status, message))
     exposition = Exposition(service)
-    storage = StorageCheck(getattr(service.folder, "path", service.folder))
+    storage = StorageCheck(service.folder.path)
     app.include_router(operating_routes(service.folder))
     key = service.settings.id
 
@@ -93,14 +93,7 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
     @app.get("/report", response_class=HTMLResponse)
     def report() -> Response:
         """The report, as of now."""
-        record = service.record()
-        if record and len(record.windows):
-            return HTMLResponse(render_run(record))
-        status = service.status()
-        return PlainTextResponse(
-            f"{status['events']['served']:,} events have been served. The report begins once "
-            f"there are {status['watch_begins_at']:,} and a window has closed.\n"
-        )
+        return HTMLResponse(render_live(service.record(), service.status()))
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> Response:

@@ -41,10 +41,11 @@ class Exposition(Collector):
             yield CounterMetricFamily(f"eddyline_events_{name}", meaning, status["events"][name])
         gauges = {
             "events_waiting": ("Events that wait for a label.", status["events"]["waiting"]),
+            "labels_held": ("Labels that aren't due yet.", status["labels"]["held"]),
             "open_incidents": ("Incidents that haven't ended.", status["open_incidents"]),
             "healthy": ("1 while the service learns and watches.", status["trouble"] is None),
-            "model_version": ("The version that answers now.", status.get("model_version", 1)),
-            "alerts_waiting": ("Alerts that aren't delivered.", status.get("alerts_waiting", 0)),
+            "model_version": ("The version that answers now.", status["model_version"]),
+            "alerts_waiting": ("Alerts that aren't delivered.", status["alerts_waiting"]),
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"eddyline_{name}", meaning, value)
@@ -54,7 +55,7 @@ class Exposition(Collector):
         outcomes = {name: count for name, count in status["labels"].items() if name != "held"}
         yield _filled(labels, outcomes)
         performance = status.get("performance", {})
-        health = {state: state == status.get("health", "unknown") for state in _HEALTH}
+        health = {state: state == status["health"] for state in _HEALTH}
         for name, meaning, by, values in (
             ("incidents", "Incidents, by what labels say of them.", "status", status["incidents"]),
             ("health", "1 for the model's present health, and 0 for the rest.", "state", health),

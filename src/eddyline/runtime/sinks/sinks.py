@@ -1,8 +1,6 @@
 """Where predictions and incidents go besides the run folder: topics and a webhook."""
 
 from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -45,10 +43,6 @@ class _Told(NamedTuple):
 
 class Sinks:
     def __init__(self, running: Running, folder: RunFolder) -> None:
-        if isinstance(folder, list):  # until the runner passes its folder
-            self._scratch = TemporaryDirectory()
-            told, folder = folder, RunFolder(Path(self._scratch.name))
-            folder.write_incidents(told)
         webhook = Webhook(running.webhook, running.webhook_format) if running.webhook else None
         self._predictions = _publisher(running.publish, running)
         self._incidents = _publisher(running.publish_incidents, running)

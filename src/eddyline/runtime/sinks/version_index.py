@@ -34,7 +34,6 @@ def version_facts(
                 "start": when(version.start),
                 "end": when(version.end),
                 "current": version.number == versions.current,
-                "learned_rows": version.rows,
                 **score,
             }
         )
