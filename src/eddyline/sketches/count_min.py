@@ -4,13 +4,17 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import Values
 from eddyline.base.hashing import MISSING, Hashes, hash_values, mix
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import Summary, require_sound
 from eddyline.sketches.sizes import checked_size
+
+#: Beyond these, the bound is as good as certain, and a row takes half a gigabyte.
+_MOST_DEPTH = 32
+_MOST_WIDTH = 1 << 26
 
 
 class CountMin(Summary):
@@ -19,6 +23,17 @@ class CountMin(Summary):
     An estimate is never too low. With probability 1 - exp(-depth) it is too high by at most
     e / width of the total count. Missing values are not counted.
 
+    Parameters
+    ----------
+    width
+        The counters in each row. More of them make the error smaller.
+    depth
+        The rows. More of them make the bound surer.
+    seed
+        For the hash. Only sketches with the same seed merge.
+
+    Examples
+    --------
     >>> pages = CountMin(width=2048, depth=5)
     >>> pages.update(["home", "cart", "home"])
     >>> pages.estimate("home"), pages.estimate(["cart", "help"])
@@ -27,12 +42,13 @@ class CountMin(Summary):
 
     kind = "count-min-sketch"
     seed: int
-    _counts: NDArray[np.int64]
+    _counts: Integers
 
     def __init__(self, width: int = 2048, depth: int = 5, seed: int = 0) -> None:
-        shape = checked_size("depth", depth, 1, 32), checked_size("width", width, 1, 1 << 26)
+        depth = checked_size("depth", depth, 1, _MOST_DEPTH)
+        width = checked_size("width", width, 1, _MOST_WIDTH)
         self.seed = seed
-        self._counts = np.zeros(shape, np.int64)
+        self._counts = np.zeros((depth, width), np.int64)
 
     @property
     def depth(self) -> int:
@@ -88,15 +104,16 @@ def _multiplier(row: int) -> np.uint64:
 
 
 @jit
-def _count(counts: NDArray[np.int64], hashes: Hashes) -> None:
+def _count(counts: Integers, hashes: Hashes) -> None:
     for row in range(len(counts)):
-        cells, multiplier = counts[row], _multiplier(row)
+        cells = counts[row]
+        multiplier = _multiplier(row)
         for hashed in hashes:
             cells[_cell(hashed, multiplier, len(cells))] += hashed != MISSING
 
 
 @jit
-def _least_counts(counts: NDArray[np.int64], hashes: Hashes) -> NDArray[np.int64]:
+def _least_counts(counts: Integers, hashes: Hashes) -> Integers:
     depth, width = counts.shape
     least = np.empty(len(hashes), np.int64)
     for index, hashed in enumerate(hashes):

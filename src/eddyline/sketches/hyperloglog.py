@@ -12,6 +12,13 @@ from eddyline.base.jit import jit
 from eddyline.base.summary import Summary, require_sound
 from eddyline.sketches.sizes import checked_size
 
+#: The low bits of a hash choose a register, and the leading zeros of the rest give its rank.
+_MOST_PRECISION = 20
+_RANK_BITS = 64 - _MOST_PRECISION
+_LEAST_PRECISION = 4
+#: Ertl's series for σ has converged after so many terms.
+_TERMS = 32
+
 
 class HyperLogLog(Summary):
     """The number of distinct values, in 2^precision bytes.
@@ -19,6 +26,15 @@ class HyperLogLog(Summary):
     The relative standard error is 1.04 / sqrt(2^precision), or 1.6% by default, and less for small
     counts. Missing values are not counted.
 
+    Parameters
+    ----------
+    precision
+        The base-2 logarithm of the number of registers, from 4 to 20.
+    seed
+        For the hash. Only sketches with the same seed merge.
+
+    Examples
+    --------
     >>> users = HyperLogLog()
     >>> users.update(["ann", "bo", "ann", None])
     >>> round(users.estimate())
@@ -31,7 +47,8 @@ class HyperLogLog(Summary):
 
     def __init__(self, precision: int = 12, seed: int = 0) -> None:
         self.seed = seed
-        self._registers = np.zeros(1 << checked_size("precision", precision, 4, 20), np.uint8)
+        precision = checked_size("precision", precision, _LEAST_PRECISION, _MOST_PRECISION)
+        self._registers = np.zeros(1 << precision, np.uint8)
 
     @property
     def precision(self) -> int:
@@ -54,11 +71,13 @@ class HyperLogLog(Summary):
         _raise_registers(self._registers, hashes)
 
     def estimate(self) -> float:
-        size, ranks = len(self._registers), np.bincount(self._registers)
+        size = len(self._registers)
+        ranks = np.bincount(self._registers)
         if ranks[0] == size:
             return 0.0
         # Ertl's σ stands in for the empty registers, so no range needs a correction of its own.
-        empty, doublings = ranks[0] / size, 2.0 ** np.arange(32)
+        empty = ranks[0] / size
+        doublings = 2.0 ** np.arange(_TERMS)
         sigma = empty + (empty ** (2 * doublings)) @ doublings
         harmonic = size * sigma + ranks[1:] @ 0.5 ** np.arange(1, len(ranks))
         return float(size**2 / (2 * math.log(2)) / harmonic)
@@ -71,15 +90,15 @@ class HyperLogLog(Summary):
         return super().describe() | {"distinct": round(self.estimate()), "error": self.error}
 
     def _restore(self) -> None:
-        require_sound(self.precision >= 4 and self._registers.shape == (1 << self.precision,))
+        require_sound(self.precision >= _LEAST_PRECISION)
+        require_sound(self._registers.shape == (1 << self.precision,))
 
 
 @jit
 def _raise_registers(registers: NDArray[np.uint8], hashes: Hashes) -> None:
-    """The low bits of a hash choose a register; the leading zeros of the top 44 give its rank."""
     mask = np.uint64(len(registers) - 1)
     for hashed in hashes:
-        rest = hashed >> np.uint64(20)
+        rest = hashed >> np.uint64(_MOST_PRECISION)
         # Most hashes raise nothing, which one comparison shows.
-        while rest < (np.uint64(1 << 44) >> registers[hashed & mask]) and hashed != MISSING:
+        while rest < (np.uint64(1 << _RANK_BITS) >> registers[hashed & mask]) and hashed != MISSING:
             registers[hashed & mask] += 1

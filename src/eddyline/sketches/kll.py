@@ -4,9 +4,9 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import combine, seed_state
@@ -16,6 +16,11 @@ from eddyline.sketches.sizes import checked_size
 
 #: How many levels sort and compact. Below them, as in the paper, one value of each block is drawn.
 _COMPACTORS = 10
+#: Each level holds this share of what the one above it does, but no fewer values than this.
+_SHRINKAGE = 2 / 3
+_LEAST_CAPACITY = 16
+_LEAST_K = 8
+_MOST_K = 1 << 20
 
 
 class KLL(Summary):
@@ -24,6 +29,15 @@ class KLL(Summary):
     Up to k values it is exact. Beyond, with probability 0.99 every rank is within 4 / k of the
     truth, or 1% by default. The minimum and maximum are exact.
 
+    Parameters
+    ----------
+    k
+        The size: twice as much halves the error.
+    seed
+        For the coins that choose which values to keep. Only sketches with the same seed merge.
+
+    Examples
+    --------
     >>> latency = KLL()
     >>> latency.update(np.arange(100_000))
     >>> abs(latency.quantile(0.9) - 90_000) < 1_000, round(latency.rank(30_000), 1)
@@ -43,10 +57,12 @@ class KLL(Summary):
     _tosses: list[int]
 
     def __init__(self, k: int = 400, seed: int = 0) -> None:
-        self.k, self.seed = checked_size("k", k, 8, 1 << 20), seed
+        self.k = checked_size("k", k, _LEAST_K, _MOST_K)
+        self.seed = seed
         self.count = self.missing = 0
         self.min = self.max = math.nan
-        self._levels, self._tosses = [np.empty(0)], [0]
+        self._levels = [np.empty(0)]
+        self._tosses = [0]
 
     @property
     def error(self) -> float:
@@ -56,7 +72,7 @@ class KLL(Summary):
     @property
     def nbytes(self) -> int:
         """The room that the levels may fill."""
-        return 8 * sum(self._capacity(depth) for depth in range(_COMPACTORS))
+        return self._levels[0].itemsize * sum(self._capacity(depth) for depth in range(_COMPACTORS))
 
     def update(self, values: Values) -> None:
         numbers = as_numbers(values)
@@ -70,7 +86,7 @@ class KLL(Summary):
             # Capacities change whenever the count doubles, so a batch is cut there.
             self._grow_to(self.count + 1)
             room = (self.k << (len(self._levels) - 1)) - self.count
-            part, numbers = numbers[:room], numbers[room:]
+            part, numbers = np.split(numbers, [room])
             self._settle(self._drawn(part))
             self.count += len(part)
 
@@ -126,10 +142,11 @@ class KLL(Summary):
 
     def _capacity(self, depth: int) -> int:
         """The even size at which the level this far below the top is halved."""
-        return max(16, 2 * math.ceil(self.k * 0.5 * (2 / 3) ** (depth - 1)))
+        return max(_LEAST_CAPACITY, 2 * math.ceil(self.k / 2 * _SHRINKAGE ** (depth - 1)))
 
     def _widen(self, least: float, most: float) -> None:
-        self.min, self.max = float(np.fmin(self.min, least)), float(np.fmax(self.max, most))
+        self.min = float(np.fmin(self.min, least))
+        self.max = float(np.fmax(self.max, most))
 
     def _grow_to(self, count: int) -> None:
         while self.k << (len(self._levels) - 1) < count:
@@ -141,14 +158,16 @@ class KLL(Summary):
         block = 1 << self._floor
         if block == 1:
             return numbers
-        first, last = self.count // block, (self.count + len(numbers) - 1) // block
+        first = self.count // block
+        last = (self.count + len(numbers) - 1) // block
         draws = _random(seed_state(self.seed), -self._floor, first, last - first + 1)
         places = np.arange(first, last + 1) * block + draws % block - self.count
         return numbers[places[(places >= 0) & (places < len(numbers))]]
 
     def _settle(self, arriving: Floats) -> None:
         """Add values at the floor. Each full run of a level is sorted, and half of it moves up."""
-        top, rising = len(self._levels) - 1, np.empty(0)
+        top = len(self._levels) - 1
+        rising = np.empty(0)
         for height, level in enumerate(self._levels):
             waiting = (level, rising, arriving) if height == self._floor else (level, rising)
             level = np.concatenate(waiting)
@@ -166,7 +185,7 @@ class KLL(Summary):
         return _every_other(runs, coins)
 
     def _restore(self) -> None:
-        require_sound(self.k >= 8 and 0 < len(self._levels) == len(self._tosses))
+        require_sound(self.k >= _LEAST_K and 0 < len(self._levels) == len(self._tosses))
         require_sound(all(level.ndim == 1 for level in self._levels))
 
 
@@ -175,17 +194,19 @@ def _plain(answer: Floats) -> Any:
 
 
 @jit
-def _random(state: np.uint64, stream: int, first: int, count: int) -> NDArray[np.int64]:
+def _random(state: np.uint64, stream: int, first: int, count: int) -> Integers:
     """Part of one of many streams of random non-negative integers."""
-    draws, start = np.empty(count, np.int64), combine(state, np.uint64(stream))
+    draws = np.empty(count, np.int64)
+    start = combine(state, np.uint64(stream))
     for index in range(count):
         draws[index] = combine(start, np.uint64(first + index)) >> np.uint64(1)
     return draws
 
 
 @jit
-def _every_other(runs: Floats, coins: NDArray[np.int64]) -> Floats:
-    kept, count = np.empty(runs.size // 2 + len(runs)), 0
+def _every_other(runs: Floats, coins: Integers) -> Floats:
+    kept = np.empty(runs.size // 2 + len(runs))
+    count = 0
     for run in range(len(runs)):
         for place in range(coins[run] & 1, runs.shape[1], 2):
             kept[count] = runs[run, place]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Integers
+from eddyline.base.arrays import Integers, Records
 from eddyline.base.columns import Values, as_array, as_text
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import MISSING, Hashes, combine, hash_values
@@ -15,6 +15,12 @@ from eddyline.sketches.sizes import checked_size
 
 #: Longer names are cut, so that the size is bounded.
 NAME_LENGTH = 200
+_MOST_COUNTERS = 1 << 24
+#: So that a chain of counters is nearly always one long.
+_BUCKETS_A_COUNTER = 4
+
+#: A lower bound on the counts, and the slot that the search for such a counter has reached.
+_SWEEP = np.dtype([("least", np.int64), ("slot", np.int64)])
 
 
 class Frequent(NamedTuple):
@@ -29,8 +35,14 @@ class _Counters(NamedTuple):
     keys: Hashes
     counts: Integers
     errors: Integers
-    #: A lower bound on the counts, and the place that the search for such a counter has reached.
-    sweep: Integers
+    sweep: Records
+
+
+class _Chains(NamedTuple):
+    """Counters by hash: the first in each bucket, and the next after each; -1 for none."""
+
+    heads: NDArray[np.int32]
+    links: NDArray[np.int32]
 
 
 class SpaceSaving(Summary):
@@ -39,9 +51,18 @@ class SpaceSaving(Summary):
     A count is never too low, and too high by at most total / capacity; so every value with a
     larger share than 1 / capacity is listed. Missing values are not counted.
 
-    With `unbiased`, a newcomer takes the least counter only by chance. The bounds then give way to
-    another promise: the counts of any set of values add up to an unbiased estimate of its total.
+    Parameters
+    ----------
+    capacity
+        How many values are listed.
+    seed
+        For the hash. Only sketches with the same seed merge.
+    unbiased
+        Let a newcomer take the least counter only by chance. The bounds then give way to another
+        promise: the counts of any set of values add up to an unbiased estimate of its total.
 
+    Examples
+    --------
     >>> pages = SpaceSaving(capacity=100)
     >>> pages.update(["home", "cart", "home"])
     >>> pages.top(1)
@@ -56,10 +77,16 @@ class SpaceSaving(Summary):
     _names: list[str]
 
     def __init__(self, capacity: int = 1024, seed: int = 0, *, unbiased: bool = False) -> None:
-        size = checked_size("capacity", capacity, 1, 1 << 24)
-        self.seed, self.unbiased, self.count = seed, unbiased, 0
-        counts, errors, sweep = (np.zeros(length, np.int64) for length in (size, size, 2))
-        self._counters = _Counters(np.zeros(size, np.uint64), counts, errors, sweep)
+        size = checked_size("capacity", capacity, 1, _MOST_COUNTERS)
+        self.seed = seed
+        self.unbiased = unbiased
+        self.count = 0
+        self._counters = _Counters(
+            keys=np.zeros(size, np.uint64),
+            counts=np.zeros(size, np.int64),
+            errors=np.zeros(size, np.int64),
+            sweep=np.zeros(1, _SWEEP),
+        )
         self._names = [""] * size
         self._restore()
 
@@ -74,7 +101,7 @@ class SpaceSaving(Summary):
 
     @property
     def nbytes(self) -> int:
-        arrays = (*self._counters, self._heads, self._links)
+        arrays = (*self._counters, *self._chains)
         return sum(array.nbytes for array in arrays) + sum(map(len, self._names))
 
     def update(self, values: Values) -> None:
@@ -87,8 +114,7 @@ class SpaceSaving(Summary):
     def update_hashes(self, hashes: Hashes) -> Integers:
         """Count without names. Returns the row that took over each counter, or -1."""
         rows = np.full(self.capacity, -1)
-        chains = self._heads, self._links
-        self.count = _count(self._counters, *chains, hashes, rows, self.count, self.unbiased)
+        self.count = _count(self._counters, self._chains, hashes, rows, self.count, self.unbiased)
         return rows
 
     def items(self) -> tuple[Hashes, Integers]:
@@ -110,7 +136,8 @@ class SpaceSaving(Summary):
         self._require_same(other, "capacity", "seed", "unbiased")
         if self.unbiased:
             raise InputError("Unbiased Space-Saving sketches can't merge. Make them without it.")
-        ours, theirs = self._counters, other._counters
+        ours = self._counters
+        theirs = other._counters
         keys, first = np.unique(np.append(ours.keys, theirs.keys), return_index=True)
         # A value that one side doesn't list may have been seen there as often as its least one.
         counts = np.full(len(keys), self.error + other.error)
@@ -124,7 +151,7 @@ class SpaceSaving(Summary):
         kept = np.pad(kept, (0, self.capacity - len(kept)), mode="edge")
         names = self._names + other._names
         self._names = [names[slot] for slot in first[kept]]
-        self._counters = _Counters(keys[kept], counts[kept], errors[kept], np.zeros(2, np.int64))
+        self._counters = _Counters(keys[kept], counts[kept], errors[kept], np.zeros(1, _SWEEP))
         self.count += other.count
         self._restore()
 
@@ -135,26 +162,28 @@ class SpaceSaving(Summary):
     def _restore(self) -> None:
         keys, counts, errors, sweep = self._counters
         require_sound(keys.shape == counts.shape == errors.shape == (self.capacity,))
-        require_sound(sweep.shape == (2,) and 0 <= sweep[1] <= self.capacity and self.capacity)
-        # Chains of counters by hash: a head for each bucket, and a link for each counter.
-        self._heads = np.full(4 << (self.capacity - 1).bit_length(), -1, np.int32)
-        self._links = np.full(self.capacity, -1, np.int32)
+        require_sound(self.capacity and sweep.dtype == _SWEEP and sweep.shape == (1,))
+        require_sound(0 <= sweep["slot"][0] <= self.capacity)
+        heads = np.full(_BUCKETS_A_COUNTER << (self.capacity - 1).bit_length(), -1, np.int32)
+        links = np.full(self.capacity, -1, np.int32)
         for slot in np.flatnonzero(keys):
-            bucket = int(keys[slot]) % len(self._heads)
-            self._links[slot], self._heads[bucket] = self._heads[bucket], slot
+            bucket = int(keys[slot]) % len(heads)
+            links[slot] = heads[bucket]
+            heads[bucket] = slot
+        self._chains = _Chains(heads, links)
 
 
 @jit
 def _count(
     counters: _Counters,
-    heads: NDArray[np.int32],
-    links: NDArray[np.int32],
+    chains: _Chains,
     hashes: Hashes,
     rows: Integers,
     total: int,
     unbiased: bool,
 ) -> int:
     keys, counts, errors, sweep = counters
+    heads, links = chains
     mask = np.uint64(len(heads) - 1)
     for row, key in enumerate(hashes):
         if key == MISSING:
@@ -168,23 +197,29 @@ def _count(
             if not unbiased or combine(key, np.uint64(total)) % np.uint64(counts[slot] + 1) == 0:
                 if keys[slot] != MISSING:
                     _unlink(heads, links, keys[slot] & mask, slot)
-                links[slot], heads[key & mask] = heads[key & mask], slot
-                keys[slot], errors[slot], rows[slot] = key, counts[slot], row
+                links[slot] = heads[key & mask]
+                heads[key & mask] = slot
+                keys[slot] = key
+                errors[slot] = counts[slot]
+                rows[slot] = row
         counts[slot] += 1
     return total
 
 
 @inline
-def _least(counts: Integers, sweep: Integers) -> int:
+def _least(counts: Integers, sweep: Records) -> int:
     """A least counter, with no heap. Each lap raises the bound, so laps cost O(1) a row."""
-    least, slot = sweep[0], sweep[1]
+    least = sweep[0].least
+    slot = sweep[0].slot
     while slot == len(counts) or counts[slot] > least:
         slot += 1
         if slot >= len(counts):
-            least, slot = counts[0], 0
+            least = counts[0]
+            slot = 0
             for count in counts:
                 least = min(least, count)
-    sweep[0], sweep[1] = least, slot
+    sweep[0].least = least
+    sweep[0].slot = slot
     return slot
 
 

@@ -2,19 +2,32 @@
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Records
 from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
-from eddyline.drift.detectors.detector import RISE, WARNING, Detector, Marks
+from eddyline.drift.detectors.detector import RISE, WARNING, Detector, Marks, record_of
+
+#: The lowest error rate so far comes with its deviation then. `warned` is 1 during a warning.
+_STATE = record_of("count", "mistakes", "lowest", "deviation", "warned")
 
 
 class DDM(Detector):
     """Reports when an error rate climbs clear of the lowest that it has been.
 
-    Values are 1 for a mistake and 0 otherwise. `warning` and `alarm` are in standard deviations of
-    that lowest rate. The rate counts one mistake and one success that never happened, so that a
-    clean start doesn't make the first mistake an alarm.
+    Values are 1 for a mistake and 0 otherwise. The rate counts one mistake and one success that
+    never happened, so that a clean start doesn't make the first mistake an alarm.
 
+    Parameters
+    ----------
+    warning
+        How far above its lowest the rate draws a warning, in standard deviations of that lowest.
+    alarm
+        How far above it is a change.
+    warm_up
+        How many values pass untested, at first and after each change.
+
+    Examples
+    --------
     >>> detector = DDM()
     >>> detector.update([0, 0, 0, 1] * 100 + [1] * 100), detector.warnings
     (array([423]), array([410]))
@@ -29,15 +42,19 @@ class DDM(Detector):
         if not 0 < warning <= alarm:
             raise InputError("The warning level must be above 0, and the alarm level no lower.")
         super().__init__("up")
-        self.warning, self.alarm, self.warm_up = float(warning), float(alarm), int(warm_up)
+        self.warning = float(warning)
+        self.alarm = float(alarm)
+        self.warm_up = int(warm_up)
         self._restore()
 
     @property
     def in_warning(self) -> bool:
-        return bool(self._state[-1])
+        return bool(self._state["warned"][0])
 
-    def _fresh(self) -> Floats:
-        return np.array([0, 0, 1, 1, 0], np.float64)
+    def _fresh(self) -> Records:
+        state = np.zeros(1, _STATE)
+        state["lowest"] = state["deviation"] = 1
+        return state
 
     def _scan(self, values: Floats, marks: Marks) -> None:
         if ((values < 0) | (values > 1)).any():
@@ -53,24 +70,27 @@ class DDM(Detector):
 
 @jit(_nrt=False)
 def _ddm(
-    state: Floats, warning: float, alarm: float, warm_up: int, values: Floats, marks: Marks
+    saved: Records, warning: float, alarm: float, warm_up: int, values: Floats, marks: Marks
 ) -> None:
-    count, mistakes, lowest, deviation, warned = state[0], state[1], state[2], state[3], state[4]
+    state = saved[0]
     for position, value in enumerate(values):
         if np.isnan(value):
             continue
-        count, mistakes = count + 1, mistakes + value
-        if count <= warm_up:
+        state.count += 1
+        state.mistakes += value
+        if state.count <= warm_up:
             continue
-        rate = (mistakes + 1) / (count + 2)
-        spread = np.sqrt(rate * (1 - rate) / count)
-        if rate + spread <= lowest + deviation:
-            lowest, deviation = rate, spread
-        if rate + spread > lowest + alarm * deviation:
+        rate = (state.mistakes + 1) / (state.count + 2)
+        spread = np.sqrt(rate * (1 - rate) / state.count)
+        if rate + spread <= state.lowest + state.deviation:
+            state.lowest = rate
+            state.deviation = spread
+        if rate + spread > state.lowest + alarm * state.deviation:
             marks[position] = RISE
-            count, mistakes, lowest, deviation, warned = 0.0, 0.0, 1.0, 1.0, 0.0
-        elif rate + spread > lowest + warning * deviation:
-            marks[position], warned = 0 if warned else WARNING, 1.0
+            state.count = state.mistakes = state.warned = 0.0
+            state.lowest = state.deviation = 1.0
+        elif rate + spread > state.lowest + warning * state.deviation:
+            marks[position] = 0 if state.warned else WARNING
+            state.warned = 1.0
         else:
-            warned = 0.0
-    state[0], state[1], state[2], state[3], state[4] = count, mistakes, lowest, deviation, warned
+            state.warned = 0.0

@@ -6,14 +6,16 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Records
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import require_choice
 from eddyline.base.summary import Summary, require_sound
 
 #: For each value: 0, or what the detector saw there.
 Marks = NDArray[np.int8]
-RISE, FALL, WARNING = 1, -1, 2
+RISE = 1
+FALL = -1
+WARNING = 2
 
 Direction = Literal["up", "down", "both"]
 
@@ -24,11 +26,15 @@ class Detector(Summary):
     direction: Direction
     seen: int
     changes: int
-    _state: Floats
+    #: What the kernel keeps, in records of the subclass's own.
+    _state: Records
 
     def __init__(self, direction: Direction) -> None:
         require_choice("direction", direction, ("up", "down", "both"))
-        self.direction, self.seen, self.changes, self._state = direction, 0, 0, self._fresh()
+        self.direction = direction
+        self.seen = 0
+        self.changes = 0
+        self._state = self._fresh()
 
     @property
     def nbytes(self) -> int:
@@ -42,17 +48,24 @@ class Detector(Summary):
         marked = np.flatnonzero(marks)
         wanted = {"up": [RISE], "down": [FALL], "both": [RISE, FALL]}[self.direction]
         positions = marked[np.isin(marks[marked], wanted)]
-        self.seen, self.changes = self.seen + len(numbers), self.changes + len(positions)
+        self.seen += len(numbers)
+        self.changes += len(positions)
         return positions
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         return {**super().describe(top), "seen": self.seen, "changes": self.changes}
 
     @abstractmethod
-    def _fresh(self) -> Floats: ...
+    def _fresh(self) -> Records: ...
 
     @abstractmethod
     def _scan(self, values: Floats, marks: Marks) -> None: ...
 
     def _restore(self) -> None:
-        require_sound(self._state.shape == self._fresh().shape)
+        fresh = self._fresh()
+        require_sound(self._state.dtype == fresh.dtype and self._state.shape == fresh.shape)
+
+
+def record_of(*fields: str) -> np.dtype[np.void]:
+    """A record of floats with these names."""
+    return np.dtype([(field, np.float64) for field in fields])

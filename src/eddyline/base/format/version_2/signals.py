@@ -1,4 +1,4 @@
-"""Profiles, references and the drift monitor.
+"""Sketches, profiles, references, the drift monitor and the detectors.
 
 Version 1 kept drift's records as numbered columns of plain arrays. Here they get their names.
 """
@@ -30,12 +30,29 @@ _TARGET = np.dtype(
         *((name, "f8") for name in ("origin", "scale", "least", "most", "heaps_slope")),
     ]
 )
+_DETECTORS = {
+    "adwin": ["count", "mean", "squares"],
+    "cusum": ["count", "mean", "squares", "above", "below"],
+    "ddm": ["count", "mistakes", "lowest", "deviation", "warned"],
+    "page-hinkley": ["count", "total", "above", "below"],
+}
 _AS_SPELLED = dict.fromkeys(("fold_case", "flag", "numeric", "widen"), False) | {"missing": []}
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
     for calendar in objects_with(tree, "rows_per_window", "reference_windows", "reference_from"):
         calendar["saved_rows"] = None
+    for detector in summaries(tree, *_DETECTORS):
+        state = np.atleast_2d(arrays[detector["state"]["array"]])
+        detector["state"] = add_array(_named(state, _DETECTORS[detector["is"]]), arrays)
+    for moments in summaries(tree, "moments"):
+        moments["sums"] = dict(
+            zip(("mean", "second", "third", "fourth"), moments["sums"], strict=True)
+        )
+    for sketch in summaries(tree, "space-saving-sketch"):
+        counters = sketch["counters"]
+        sweep = arrays[counters["sweep"]["array"]][None]
+        counters["sweep"] = add_array(_named(sweep, ["least", "slot"]), arrays)
     for profile in summaries(tree, "profile"):
         _update_profile(profile, arrays)
     for holder in summaries(tree, "profiles", "watch"):
