@@ -13,6 +13,7 @@ from eddyline.drift.incidents.records import Verdict
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.profiler import Profiler
 from eddyline.features.roles import infer_roles
+from eddyline.features.view import ColumnView
 from eddyline.insights.rehearsal import controls
 from eddyline.insights.rehearsal.controls import ControlStream
 from eddyline.loop.windows import Windows
@@ -95,12 +96,13 @@ def start(kind, table, times=None, *, timezone="UTC", saved=None, **options):
 
 def follow(watcher, windows, table, times, scores=None):
     """Feed one batch, and yield what each closed window gave."""
-    rows = watcher.prepare(table)
-    for window, first, stop, closes, stray in windows.cut(times):
-        if not stray:
-            watcher.update(rows, first, stop, None if scores is None else scores[first:stop])
-        if closes:
-            yield watcher.close(window)
+    placement = windows.place(np.maximum.accumulate(times), times)
+    rows = watcher.prepare(placement.watched(ColumnView(table)))
+
+    def scores_of(piece):
+        return None if scores is None else scores[piece.start : piece.stop]
+
+    return (verdict for _, verdict in windows.follow(watcher, rows, placement, scores_of))
 
 
 def watch(table, times=None, *, scores=None, batch=65_536, after=None, **options):

@@ -90,17 +90,13 @@ class DriftMonitor(Summary):
 
     def __init__(
         self,
-        profiler: Any,
+        profiler: Profiler,
         calendar: Calendar,
         watching: Watching,
-        *sample: pa.Table,
+        *,
         burn_in: int = 0,
         reference: Profiles | None = None,
-        **options: Any,
     ) -> None:
-        if sample:
-            options["reference"] = reference
-            profiler = Profiler.infer(profiler, calendar, sample[0], watching, **options)
         self.calendar = replace(calendar, saved_rows=reference.rows) if reference else calendar
         self.muted = []
         self._profiler = profiler

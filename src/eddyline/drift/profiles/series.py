@@ -63,9 +63,7 @@ class Profiles(Summary):
     _profiler: Profiler
     _windows: dict[int, Profile]
 
-    def __init__(self, profiler: Any, calendar: Calendar, *older: Any, **options: Any) -> None:
-        if older:
-            profiler = Profiler.infer(profiler, calendar, older[1], older[0], **options)
+    def __init__(self, profiler: Profiler, calendar: Calendar) -> None:
         self.calendar = calendar
         self.redaction = NO_REDACTION
         self._profiler = profiler
