@@ -20,6 +20,8 @@ _ESTIMATED = {"color": VIOLET, "width": 1.25, "dash": "dot"}
 _LOWER_IS_BETTER = ("loss_ratio", "log_loss", "brier", "error", "rmse", "mae")
 #: With more incidents than this, their marks are too small for numbers.
 _MOST_NUMBERED = 60
+#: The axis reaches at most this many times as far as the 95th percentile.
+_HEADROOM = 5
 
 
 class MainChart(NamedTuple):
@@ -48,10 +50,9 @@ def main_chart(record: Record, timeline: Timeline) -> MainChart:
         traces = _metric_traces(record, timeline, metric, measured, estimated)
     if timeline.gathered:
         hint += f" Each point is the mean of {timeline.span}."
-    harms = [incident.harm.during for incident in record.incidents if incident.harm]
     layout = {
         "xaxis": timeline.axis(),
-        "yaxis": metric_axis(metric) | {"range": _range(values, harms)},
+        "yaxis": metric_axis(metric) | {"range": _range(values, record, timeline)},
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
         # The band of marks, which charts.js lays out.
         "yaxis3": {"visible": False, "fixedrange": True},
@@ -89,14 +90,17 @@ def _metric_traces(
     return [*traces, levels("during harm", metric, harms, record.calendar, RED)]
 
 
-def _range(values: Floats, harms: list[float]) -> list[float] | None:
-    """A new model's first losses can be wild, and mustn't flatten the rest. Harm always shows."""
-    known = values[np.isfinite(values)]
+def _range(values: Floats, record: Record, timeline: Timeline) -> list[float] | None:
+    """A new model's first losses, and a few wild ones, mustn't flatten the rest."""
+    reference = record.assessment and record.assessment.reference
+    grown = np.resize(timeline.edges[1:] > (reference[0] if reference else -np.inf), len(values))
+    known = values[np.isfinite(values) & grown]
     if not known.size or known.min() == known.max():
         return None
+    harms = [incident.harm.during for incident in record.incidents if incident.harm]
     low = min([known.min(), *harms])
     usual = np.quantile(known, 0.95)
-    high = min(known.max(), 3 * usual - 2 * low) if usual > low else known.max()
+    high = min(known.max(), low + _HEADROOM * (usual - low)) if usual > low else known.max()
     high = max([high, *harms])
     return [low - 0.17 * (high - low), high + 0.04 * (high - low)]
 

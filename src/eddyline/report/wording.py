@@ -41,7 +41,7 @@ STANDINGS = {
 _COURSES = {
     "new": "It is too soon to tell whether this will last.",
     "lasting": "It has lasted.",
-    "passed": "It passed by itself.",
+    "passed": "It passed without retraining.",
     "repaired": "Retraining repaired it.",
     "settled": "The retrained model is sound, and has settled at a lower level.",
     "accepted": "The lower level was accepted.",
@@ -63,7 +63,7 @@ def action(record: Record, incident: Incident) -> str:
     if incident.retrained_at is not None:
         return f"retrained {moment(incident.retrained_at, record.calendar)}"
     if incident.harm and incident.harm.course == "passed":
-        return "passed by itself"
+        return "recovered"
     return "retraining didn't help" if trial and trial.outcome == "dropped" else "over"
 
 
