@@ -92,9 +92,9 @@ def _metric_traces(
 
 def _range(values: Floats, record: Record, timeline: Timeline) -> list[float] | None:
     """A new model's first losses, and a few wild ones, mustn't flatten the rest."""
-    reference = record.assessment and record.assessment.reference
-    grown = np.resize(timeline.edges[1:] > (reference[0] if reference else -np.inf), len(values))
-    known = values[np.isfinite(values) & grown]
+    burnt_in = np.array(record.windows["state"].to_pylist()) != "burn-in"
+    grown = np.isin(np.arange(timeline.size), timeline.points[burnt_in])
+    known = values[np.isfinite(values) & np.resize(grown, len(values))]
     if not known.size or known.min() == known.max():
         return None
     harms = [incident.harm.during for incident in record.incidents if incident.harm]

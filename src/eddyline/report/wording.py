@@ -43,14 +43,13 @@ _COURSES = {
     "lasting": "It has lasted.",
     "passed": "It passed without retraining.",
     "repaired": "Retraining repaired it.",
-    "settled": "The retrained model is sound, and has settled at a lower level.",
+    "settled": "The model is sound, and has settled at a lower level.",
     "accepted": "The lower level was accepted.",
 }
 
 
 def needs_action(incident: Incident) -> bool:
-    is_open = incident.end is None and incident.status != "unconfirmed"
-    return is_open and not (incident.acknowledged or incident.accepted)
+    return incident.end is None and not (incident.acknowledged or incident.accepted)
 
 
 def action(record: Record, incident: Incident) -> str:
