@@ -60,7 +60,12 @@ def test_the_first_stored_rows_can_be_passed_over_before_the_sort(write, small_b
     rows = [f"{1_700_000_000 + n},{n}\n" for n in [*range(100), 102, 50, 101]]
     events = open_source(write("at,n\n,7\n" + "".join(rows)), Reading(time="at"))
     assert not events.in_time_order
-    assert concat(events.stored_batches(["n"]))["n"].to_pylist()[-4:] == [99, 102, 50, 101]
+    assert concat(events.in_stored_order().batches(["n"]))["n"].to_pylist()[-4:] == [
+        99,
+        102,
+        50,
+        101,
+    ]
     events.pass_over(100)
     assert concat(events.batches())["n"].to_pylist() == [50, 101, 102]
     events.pass_over(103)

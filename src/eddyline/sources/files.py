@@ -10,8 +10,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from eddyline.base.errors import InputError, suggest
-from eddyline.base.files import RUN_LOCK as RUN_LOCK
-from eddyline.base.files import PathLike, is_result
+from eddyline.base.files import RUN_LOCK, PathLike, is_result
 from eddyline.sources.addresses import parse_address
 from eddyline.sources.formats.choice import named_format
 from eddyline.sources.formats.delta import DELTA_LOG, current_files

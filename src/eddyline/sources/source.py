@@ -77,6 +77,7 @@ class Source:
         self._needed: set[str] = set()
         self._passed_over = 0
         self._every_row = False
+        self._quiet = False
         self._started = False
         self._is_part = False
 
@@ -185,23 +186,21 @@ class Source:
         if not (self.time and self.repeatable):
             return True
         if self._sorted is None:
-            times = self.stored_batches([], activity="Checking the time order")
+            times = self.in_stored_order().batches([], activity="Checking the time order")
             self._sorted = is_sorted(times, self.time)
         return self._sorted
 
-    def stored_batches(
-        self,
-        columns: Iterable[str] | None = None,
-        *,
-        times: Iterable[str] = (),
-        activity: str = "Reading",
-    ) -> Iterator[pa.Table]:
-        """The rows that `batches` would sort, as they are stored. This counts as no pass."""
-        request = self._request(columns, times, (), ordered=True)
-        return self._reported(self._tables(request, Skips()), activity)
+    def in_stored_order(self) -> Self:
+        """A copy whose batches have all of the same rows, unsorted. It warns of nothing."""
+        source = self._part(self._items)
+        source._opened = self._opened
+        source._sorted = True
+        source._passed_over = 0
+        source._quiet = True
+        return source
 
     def pass_over(self, rows: int) -> None:
-        """Leave the first so many of `stored_batches` out of later passes in time order."""
+        """Leave the first so many rows, as they are stored, out of later passes in time order."""
         self._passed_over = rows
 
     def leave_out(self, addresses: Container[str]) -> bool:
@@ -276,13 +275,6 @@ class Source:
 
         return TimeReader(f'Column "{column}" of {self.name}', self.reading, whole_column)
 
-    def _reported(self, tables: Iterable[pa.Table], activity: str) -> Iterator[pa.Table]:
-        rows = 0
-        for table in tables:
-            rows += len(table)
-            report_progress(activity, rows, self._share)
-            yield table
-
     def _tables(self, request: Request, skips: Skips) -> Iterator[pa.Table]:
         needed = {*self._needed, *request.times}
         differences: list[str] = []
@@ -323,7 +315,7 @@ class Source:
 
     def _say(self, logger: Callable[[str], None], message: str) -> None:
         """Log it, but not again in a later pass."""
-        if message not in self._said:
+        if message not in self._said and not self._quiet:
             self._said.add(message)
             logger(message)
 
