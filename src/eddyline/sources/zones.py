@@ -6,7 +6,7 @@ So nothing in Eddyline gives Arrow a zone to look up.
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -90,11 +90,14 @@ def _periods(zone: str, span: int) -> list[tuple[int, int]]:
         local = (_EPOCH + time * _MICROSECOND).astimezone(rules)
         return (local.utcoffset() or timedelta()) // _MICROSECOND
 
+    def differs(earlier_offset: int, time: int) -> bool:
+        return offset(time) != earlier_offset
+
     days = [(day, offset(day)) for day in range(span * _SPAN, (span + 1) * _SPAN + DAY, DAY)]
     periods = days[:1]
     for (day, before), (_, after) in pairwise(days):
         if after != before:
             seconds = range(day, day + DAY + SECOND, SECOND)
-            change = bisect_left(seconds, True, key=lambda time, old=before: offset(time) != old)
+            change = bisect_left(seconds, True, key=partial(differs, before))
             periods.append((seconds[change], after))
     return periods

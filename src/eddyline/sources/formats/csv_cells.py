@@ -45,7 +45,7 @@ def split_cells(
     """
     data = _padded(text)
     ends = np.empty(len(data), np.int32)
-    rows = _find_ends(data, ord(delimiter), ends, width)
+    rows: int = _find_ends(data, ord(delimiter), ends, width)
     if rows == _MALFORMED:
         return None
     offsets = np.empty((len(places), rows + 1), np.int32)
@@ -112,7 +112,7 @@ def _find_ends(data: Bytes, delimiter: int, ends: Offsets, width: int) -> int:
 def _copy_column(
     data: Bytes, ends: Offsets, width: int, place: int, offsets: Offsets, copies: Bytes
 ) -> None:
-    size = 0
+    size: Index = 0
     offsets[0] = 0
     for row in range(len(offsets) - 1):
         cell = row * width + place
@@ -151,8 +151,9 @@ def _running_parity(bits: np.uint64) -> np.uint64:
     return bits
 
 
-def _bytes_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> Any:
-    """A pointer to a vector of `count` bytes of an array."""
+def _bytes_at(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
+    """A pointer to a vector of `count` bytes at a `place`: an array and an index."""
+    array, at = place
     start = context.make_array(kind)(context, builder, array).data
     vector = ir.VectorType(ir.IntType(8), count)
     return builder.bitcast(builder.gep(start, [at]), vector.as_pointer())
@@ -163,7 +164,7 @@ def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
     """The mask of those of the 64 bytes from `at` that equal `byte`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = _bytes_at(context, builder, data, *arguments[:2], _MASK_BYTES)
+        place = _bytes_at(context, builder, data, arguments[:2], _MASK_BYTES)
         vector = builder.load(place, align=1)
         first = builder.insert_element(vector.type(None), arguments[2], ir.IntType(32)(0))
         all_first = ir.VectorType(ir.IntType(32), _MASK_BYTES)(None)
@@ -176,8 +177,8 @@ def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
 @intrinsic
 def _copy_bytes(typing: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        origin = _bytes_at(context, builder, source, *arguments[:2], _COPY_BYTES)
-        destination = _bytes_at(context, builder, target, *arguments[2:], _COPY_BYTES)
+        origin = _bytes_at(context, builder, source, arguments[:2], _COPY_BYTES)
+        destination = _bytes_at(context, builder, target, arguments[2:], _COPY_BYTES)
         builder.store(builder.load(origin, align=1), destination, align=1)
 
     return types.void(source, types.int64, target, types.int64), emit

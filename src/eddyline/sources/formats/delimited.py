@@ -46,7 +46,7 @@ class Delimited(LineInput):
         # In a table of one column, an empty line is a row whose value is missing.
         empty_lines = skips.every_row and len(self._layout.names) == 1
         table, ragged = self._split_cells(block, names, empty_lines)
-        suspects = self._repeats.suspects(table) if len(self._layout.names) > 1 else []
+        suspects = self._repeats.suspects(table) if len(self._layout.names) > 1 else np.arange(0)
         if not ragged and not len(suspects):
             yield table
             return

@@ -31,7 +31,7 @@ class Libsvm(LineInput):
             values=np.empty(most_pairs, np.float32),
             line_kinds=np.empty(lines, np.uint8),
         )
-        count = parse_lines(np.frombuffer(block.data, np.uint8), rows)
+        count: int = parse_lines(np.frombuffer(block.data, np.uint8), rows)
         bad = rows.line_kinds == BAD_LINE
         texts = block.data.split(b"\n") if bad.any() else []
         for place in np.flatnonzero(bad):

@@ -121,8 +121,8 @@ def _stretches(
 
 def _plan(footer: pq.FileMetaData, groups: list[int], leaves: list[int]) -> _Stretch:
     """The footer counts a repeated text once, so its sizes hold only while that stays a code."""
-    coded = set()
-    uncoded = set()
+    coded: set[str] = set()
+    uncoded: set[str] = set()
     widest_row = 1
     for group in map(footer.row_group, groups):
         group_bytes = 0
