@@ -27,7 +27,7 @@ def test_run_fills_its_folder_and_prints_a_summary(eddyline, clicks):
     assert incidents[0]["cost"]["loss"] > incidents[0]["cost"]["loss_before"]
     windows, predictions = pq.read_table("shop/windows.parquet"), pq.read_table("shop/predictions")
     assert pc.sum(windows["rows"]).as_py() == len(predictions) == ed.load("shop/model.eddy").rows
-    assert windows["state"][-1].as_py() == "partial"
+    assert windows["state"][-1].as_py() == "quiet"
     assert {"visit", "time", "prediction", "probability", "label"} <= set(predictions.schema.names)
     assert "is new" in Path("shop/report.html").read_text()
 
@@ -109,7 +109,7 @@ def test_a_saved_reference_lets_the_first_window_be_compared(eddyline, rows):
     days = days - days[0]
     ed.profile(rows.filter(days < 28), time="time", out="good.eddy")
     facts = ed.monitor(rows.filter(days >= 37), time="time", reference="good.eddy").to_dict()
-    assert facts["windows"]["compared"] == facts["windows"]["total"] - 1
+    assert facts["windows"]["compared"] == facts["windows"]["total"]
     assert [incident["start"] for incident in facts["incidents"]] == [REDESIGN]
 
 

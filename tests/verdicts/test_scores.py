@@ -120,13 +120,13 @@ def test_the_metric_decides_what_is_harm():
     table = S.table(score=sigmoid(3 * S.z + 2 * S.late))  # the order of the rows is kept
     found = {metric: confirmed(monitor(table, metric=metric)) for metric in ("auc", "precision")}
     assert found["auc"] == []
-    assert "precision fell" in found["precision"][0].signals[-1].detail
+    assert found["precision"][0].harm.during < 0.8 < found["precision"][0].harm.before
     with pytest.raises(InputError, match="doesn't suit two classes"):
         monitor(table, metric="rmse")
 
 
 def test_a_sorted_file_is_set_beside_its_recent_labels():
     order = np.argsort(S.y, kind="stable")
-    result = monitor(S.table(time=None, score=S.score / 2).take(order), time=None)
+    result = monitor(S.table(time=None).take(order[-9000:-5000]), time=None)
     assert result.progressive["recent_log_loss"] < 0.02
     assert "not a guess from the last few labels" in result.record.verdict()

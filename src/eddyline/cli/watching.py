@@ -179,6 +179,12 @@ def print_watched(facts: Facts) -> None:
         f"Windows: {windows['total']:,}, of which {windows['compared']:,} were compared, "
         f"{windows['warning']:,} drew a warning and {windows['alarm']:,} an alarm."
     )
+    if facts["has_reference_file"] and (columns := facts["columns"]):
+        say()
+        rows = ([c["column"], c["verdict"], c["psi"], c["reason"] or ""] for c in columns[:_LISTED])
+        print_table(["column", "verdict", "PSI", "why"], rows)
+        if len(columns) > _LISTED:
+            say(f"  These are the first {_LISTED} of {len(columns):,}. --json has them all.", "dim")
     if changes := facts.get("changes"):
         say()
         print_table(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import as_numbers, column_or_nulls, find_column
+from eddyline.base.columns import as_numbers, column_or_nulls
 from eddyline.base.errors import log
 from eddyline.base.options import (
     Columns,
@@ -18,8 +18,10 @@ from eddyline.base.options import (
     group_options,
     split_names,
 )
+from eddyline.commands.scored_reference import ScoredReference
 from eddyline.commands.training_data import TrainingData
-from eddyline.features.roles import describe_roles
+from eddyline.features.roles import SETTLE_ROWS, describe_roles
+from eddyline.loop.loop import Loop
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.given_scores import GivenScores
 from eddyline.models.learner import Task
@@ -27,28 +29,32 @@ from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
 from eddyline.models.score_scale import ScoreScale
 from eddyline.models.target import Target
-from eddyline.sources import Source
+from eddyline.sources import Source, open_source
 
 
 class ScoredData:
     """A label with no scores to judge is watched as one more column."""
 
     def __init__(
-        self, source: Any, score: str | Iterable[str], seed: int, options: dict[str, Any]
+        self,
+        source: Any,
+        score: str | Iterable[str],
+        seed: int,
+        options: dict[str, Any],
+        reference: Any = None,
     ) -> None:
+        """`reference` is the data source that `--reference` names, if it names one."""
         *groups, self.watching = group_options(options, Reading, Columns, Labels, Watching)
         given = changed_options(*groups)
         given.pop("labels", None)
         self.model = Model.for_stream(seed=seed, **given)
-        self.data = TrainingData(source, self.model, options.get("labels"), label_needed=False)
-        names, where = self.data.source.columns, self.data.source.name
-        self.scores = tuple(find_column(name, names, where) for name in split_names(score))
+        self._reference = ScoredReference.of(reference, self.model, split_names(score))
+        self.data, labelled = self._open(source, options.get("labels"))
+        self.scores = self.data.find_columns(split_names(score))
         self.model.redaction.require_clear("--score", *self.scores)
-        segment = self.watching.segment
-        self._also = (*self.scores, *([find_column(segment, names, where)] if segment else []))
+        self._also = (*self.scores, *self.data.watched_columns(self.watching))
         label = self.model.labels.label
-        joined = self.data.join.added_columns if self.data.join else []
-        self._target = Target.parse(label, [*names, *joined], where) if label else None
+        self._target = Target.parse(label, labelled, self.data.source.name) if label else None
 
     @property
     def score_name(self) -> str:
@@ -64,19 +70,47 @@ class ScoredData:
         return self._with_label(self.data.sample(self._also))
 
     def course(self, sample: pa.Table) -> ProgressiveValidator:
-        model, target = self.model, self._target if self.scores else None
+        model = self.model
+        target = self._target if self.scores else None
         columns = replace(model.columns, ignore=(*model.columns.ignore, *self.scores))
         if self._target and not self.scores and columns.features:
             watched = model.labels.label if self._target.operator else self._target.column
             columns = replace(columns, features=(*columns.features, str(watched)))
-        learner = GivenScores(self.scores, self._task(sample))
+        # What the scores and labels are is best told from rows that are known to be sound.
+        telling = self._reference.rows if self._reference and self._reference.has_labels else None
+        telling = sample if telling is None else telling[:SETTLE_ROWS]
+        learner = GivenScores(self.scores, self._task(telling))
+        labels = target.values(telling) if target else None
+        if labels is not None and learner.task == "classify" and telling is not sample:
+            learner.classes.adopt(labels.drop_null())
         pipeline = Pipeline.around(
             learner, target, sample, model.reading, columns, model.labels, model.learning.seed
         )
         log.info(f"Columns. {describe_roles(pipeline.encoder.roles)}")
-        labels = pipeline.target.values(sample) if pipeline.target else None
-        learner.settle(sample, labels, model.labels.positive)
+        learner.settle(telling, labels, model.labels.positive)
         return ProgressiveValidator(model, sample, pipeline)
+
+    def hold_to_reference(self, loop: Loop) -> None:
+        """Give a new loop the model's level in the reference file, if that has its scores."""
+        if self._reference and (rows := self._reference.rows) is not None:
+            pipeline = loop.model.pipeline
+            assert isinstance(pipeline.learner, GivenScores)
+            targets = pipeline.supervision(rows).targets
+            loop.performance.take_reference(rows, pipeline.learner.read(rows), targets)
+
+    def _open(self, source: Any, labels_apart: Any) -> tuple[TrainingData, list[str]]:
+        """The rows, and the columns among which the label is. Only the reference may have that."""
+        model, reference = self.model, self._reference
+        labels = model.labels
+        if reference and reference.has_labels and labels_apart is None:
+            source = open_source(source, model.reading)
+            if not Target.fits(str(labels.label), source.columns):
+                model.labels = replace(labels, label=None)
+                data = TrainingData(source, model, label_needed=False)
+                model.labels = labels
+                return data, reference.source.columns
+        data = TrainingData(source, model, labels_apart, label_needed=False)
+        return data, [*data.source.columns, *(data.join.added_columns if data.join else [])]
 
     def _with_label(self, table: pa.Table) -> pa.Table:
         if self._target and self._target.operator and not self.scores:

@@ -79,6 +79,17 @@ class WatchResult(Result):
             "incidents": [record.incident_facts(incident) for incident in record.incidents],
             "report": self.out and str(self.out / REPORT),
         }
+        facts |= {
+            "columns": [asdict(column) for column in record.columns],
+            "has_reference_file": record.calendar.saved_rows is not None,
+            "unwatched": record.unwatched,
+            "muted": record.muted,
+            "lost_messages": record.lost_messages,
+        }
+        if record.versions:
+            facts["versions"] = [
+                {**each, "start": record.when(each["start"])} for each in record.versions
+            ]
         if record.progressive:
             facts["labelled_rows"] = record.labelled_rows
             facts |= {

@@ -1,12 +1,10 @@
-"""A row for each window: what the watch made of it, and how the model did on it."""
+"""A row for each window: what the watch made of it."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats
-from eddyline.base.jit import jit
 from eddyline.drift.incidents.records import Verdict
 
 #: A window keeps the figures of this many columns, strongest first.
@@ -24,8 +22,8 @@ SCHEMA = pa.schema(
         "end": pa.int64(),
         "rows": pa.int64(),
         "state": pa.string(),
+        # Labels come later. `PerformanceMonitor.annotate` fills in these four, and adds others.
         "labelled": pa.int64(),
-        # Log loss or mean squared error; and the log loss that the scores expected of themselves.
         "loss": pa.float64(),
         "baseline_loss": pa.float64(),
         "expected_loss": pa.float64(),
@@ -33,42 +31,26 @@ SCHEMA = pa.schema(
         "rebuilding": pa.list_(pa.string()),
     }
 )
+_NO_LABELS = (0, None, None, None)
+_NO_EFFECT = (None, None, None)
+#: Small tables are joined when there are more than this.
+_MOST_BATCHES = 64
 
 
 class WindowLog:
     _batches: list[pa.Table]
-    #: For the open window: labelled rows, their two losses, scored rows and their expected loss.
-    _sums: Floats
 
     def __init__(self) -> None:
-        self._batches, self._sums = [], np.zeros(5)
+        self._batches = []
         self._restore()
 
-    def add_losses(self, model: Floats, baseline: Floats) -> None:
-        _add(self._sums[:3], (model, baseline))
-
-    def add_expected(self, expected: Floats) -> None:
-        _add(self._sums[3:], (expected,))
-
     def close(self, verdict: Verdict) -> None:
-        labelled, loss, baseline, scored, expected = self._sums.tolist()
-        self._sums[:] = 0
-        strengths, effects = verdict.strengths, verdict.effects
+        strengths = verdict.strengths
+        effects = verdict.effects
         columns = sorted(strengths, key=strengths.__getitem__, reverse=True)[:MOST_COLUMNS]
-        self._closed.append(
-            (
-                verdict.start,
-                verdict.end,
-                verdict.rows,
-                verdict.state,
-                int(labelled),
-                loss / labelled if labelled else None,
-                baseline / labelled if labelled else None,
-                expected / scored if scored else None,
-                [(name, strengths[name], *effects.get(name, (None,) * 3)) for name in columns],
-                verdict.rebuilding[:MOST_COLUMNS],
-            )
-        )
+        signals = [(name, strengths[name], *effects.get(name, _NO_EFFECT)) for name in columns]
+        window = (verdict.start, verdict.end, verdict.rows, verdict.state)
+        self._closed.append((*window, *_NO_LABELS, signals, verdict.rebuilding[:MOST_COLUMNS]))
 
     def pack(self) -> None:
         """Put the windows closed since the last call where they are saved, and take little room."""
@@ -76,7 +58,7 @@ class WindowLog:
             columns = map(pa.array, zip(*self._closed, strict=True), SCHEMA.types)
             self._batches.append(pa.table(list(columns), SCHEMA))
             self._closed.clear()
-        if len(self._batches) > 64:
+        if len(self._batches) > _MOST_BATCHES:
             self._batches = [pa.concat_tables(self._batches).combine_chunks()]
 
     def table(self) -> pa.Table:
@@ -86,7 +68,6 @@ class WindowLog:
     def followed_by(self, unclosed: Verdict) -> pa.Table:
         """The table, with a last row for the window that is still open."""
         last = WindowLog()
-        last._sums = self._sums.copy()
         last.close(unclosed)
         return pa.concat_tables([self.table(), last.table()]).combine_chunks()
 
@@ -99,13 +80,3 @@ class WindowLog:
 
     def _restore(self) -> None:
         self._closed: list[tuple[Any, ...]] = []
-
-
-@jit(_nrt=False)
-def _add(sums: Floats, columns: tuple[Floats, ...]) -> None:
-    """Count the rows where the first column has a value, and sum each column over them."""
-    for row, first in enumerate(columns[0]):
-        if not np.isnan(first):
-            sums[0] += 1
-            for index in range(len(columns)):
-                sums[index + 1] += columns[index][row]

@@ -77,6 +77,8 @@ class Shift:
     #: The sums of its points' weighted values, and of their weights.
     total: float
     weight: float
+    #: Whether it seemed to end once, and then hadn't.
+    has_relapsed: bool = False
 
     @property
     def mean(self) -> float:
@@ -146,7 +148,7 @@ class ControlChart:
     tested_from: int | None
     #: Oldest first. Each came on top of the one before.
     shifts: list[Shift]
-    #: The latest faint shift to have ended. If the figure soon leaves again, it wasn't over.
+    #: The latest shift to have ended. If the figure soon leaves again, it wasn't over.
     lapsed: Shift | None
 
     def __init__(self, signs: tuple[int, ...], horizon: int) -> None:
@@ -241,8 +243,11 @@ class ControlChart:
         shift = self.lapsed
         if shift is None or self.shifts or run.first - shift.last > within:
             return None
-        if _sign(run.mean - run.level) != shift.sign:
+        was, now = (shift.sign * (mean - shift.before) for mean in (shift.mean, run.mean))
+        # A plain shift that plainly ended, and then another like it, are two.
+        if now < 0 or (was >= _FAINT * self.deviation and now >= was / 2):
             return None
+        shift.has_relapsed = True
         total, weight = _sums([point for point in self.points if point.first > shift.last])
         shift.total += total
         shift.weight += weight
@@ -270,14 +275,21 @@ class ControlChart:
                         each.weight -= weight
                 self.points = self.points[: -len(own)] + own[-back:]
                 self.tested_from = last + 1
-                is_faint = abs(shift.mean - shift.before) < _FAINT * self.deviation
-                self.lapsed = shift if is_faint and not self.shifts else None
+                self.lapsed = None if self.shifts else shift
                 return over
         return []
 
     def is_away(self, shift: Shift) -> bool:
         """Whether the latest point itself shows a shift."""
         return any(shift.sign * (p.value - shift.before) >= self.least for p in self.points[-1:])
+
+    def is_near_level(self, since: int) -> bool:
+        """Whether the points from a window on can't be told from the level."""
+        points = [point for point in self.points if point.first >= since]
+        if self._usual is None or self.level is None or not points:
+            return False
+        error = self._usual.error(len(points), _sums(points)[1])
+        return abs(_mean(points) - self.level) < self.least + 2 * error
 
     def hold_to_better(self) -> None:
         """A figure that has improved is held to that, less what a lucky stretch could explain."""
@@ -343,6 +355,7 @@ class ControlChart:
         if self._usual is None:
             return 0
         usual = self._usual
+        proof = max(proof, self.horizon // 4) if shift.has_relapsed else proof
         of_level = usual.error(usual.points, usual.points * usual.weight)
         total = weight = 0.0
         for length in range(1, len(own)):
@@ -366,13 +379,13 @@ class ControlChart:
             shifted = np.median(steps) / _MEDIAN_STEP if len(steps) > _PRIOR_POINTS else 0.0
             widening = min(max(shifted / usual.deviation, 1), _MOST_WIDENING)
             if was - doubt - left >= _BACK * error * widening:
-                return max(length, self._points_near(shift, own, was))
+                return max(length, self._points_near(shift, own, min(was / 2, 3 * error)))
         return 0
 
     @staticmethod
-    def _points_near(shift: Shift, own: list[Point], was: float) -> int:
-        """How many of the latest points are nearer to the old level than to the shifted one."""
-        away = [shift.sign * (point.value - shift.before) > was / 2 for point in own[:0:-1]]
+    def _points_near(shift: Shift, own: list[Point], reach: float) -> int:
+        """How many of the latest points are within reach of the old level."""
+        away = [shift.sign * (point.value - shift.before) > reach for point in own[:0:-1]]
         return away.index(True) if any(away) else len(away)
 
     @property

@@ -95,7 +95,8 @@ class Observations:
         if changes:
             return Health("changing", lately + change)
         if last and course == "settled":
-            lately += f" It was retrained after incident {last.number}, and has settled lower."
+            what = "kept learning" if last.retrained_at is None else "was retrained"
+            lately += f" It {what} after incident {last.number}, and has settled lower."
         elif last and course == "accepted":
             lately += f" That lower level was accepted with incident {last.number}."
         return Health("healthy", lately)

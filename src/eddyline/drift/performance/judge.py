@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from eddyline.base.units import DAY
 from eddyline.drift.incidents.records import Course, Harm, Incident, Signal
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance import wording
@@ -55,6 +56,16 @@ class Judge:
         others = (other for each in self.standard.charts for other in each.shifts)
         if not any(other.incident == shift.incident for other in others):
             self.watch.release(incident, self._span(shift)[1])
+
+    def is_outage(self, run: Run) -> bool:
+        """Feeds of labels stall now and then. One is out after a day or, with no clock, a while."""
+        calendar = self.watch.calendar
+        windows = self.standard.coverage.points[-1].last - run.first + 1
+        return (
+            windows * calendar.window >= DAY
+            if calendar.timed
+            else windows >= self.standard.patience
+        )
 
     def has_become_normal(self, chart: ControlChart) -> bool:
         """Whether a shift has held for a whole reference, and hides nothing by being let go."""
@@ -173,7 +184,7 @@ class Judge:
             moved = wording.movement("mae", *figures)
             detail = f"{self.model.column}: the mean, outliers aside, {moved}"
         elif self.model.has_two_classes:
-            share = f"the share of {self.model.positive_name}"
+            share = f"the share of {self.model.positive_rows}"
             detail = f"{self.model.column}: {share} {wording.movement('share', *figures)}"
         else:
             moved = wording.shown("share", shift.mean)

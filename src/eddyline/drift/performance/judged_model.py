@@ -47,6 +47,14 @@ class JudgedModel:
         return self.pipeline.learner.classes.names()[self.positive]
 
     @property
+    def positive_rows(self) -> str:
+        """Such as "fraud", or "rows with delay > 15"."""
+        target = self.pipeline.target
+        if target and target.operator and self.positive == 1:
+            return f"rows with {target.column} {target.operator} {target.value}"
+        return self.positive_name
+
+    @property
     def column(self) -> str:
         """What its signals are filed under: the label or, failing that, the score."""
         if self.pipeline.target:

@@ -120,11 +120,7 @@ class PerformanceMonitor:
             return
         standard.metric = watching.metric
         if standard.periods:
-            self._fit(standard.periods)
-        judge = self._judge()
-        for chart in standard.charts:
-            for shift in chart.shifts:
-                judge.describe(chart, shift)
+            self._refit()
 
     @property
     def nbytes(self) -> int:
@@ -190,6 +186,8 @@ class PerformanceMonitor:
             return None
         self._scale.refresh()
         self._meet_incidents()
+        if standard.periods and standard.harm.level is None and standard.gathering_from is None:
+            self._refit()  # a reference from format version 1
         pooling = self._pooling(Sum.SCORED)
         if not self._model.is_quantity:
             for period in self._periods(self._scored, window, pooling, last):
@@ -201,15 +199,23 @@ class PerformanceMonitor:
             ripe = self._clock.waiting_from - 1
             for period in self._due.cut(ledger, ripe, pooling):
                 self._take_coverage(period)
-            pooling = self._pooling(Sum.LABELLED)
-            for period in self._periods(self._labelled, window if last else ripe, pooling, last):
-                confirmed = self._take_labels(period) or confirmed
+            confirmed = self._judge_labels(window if last else ripe, last=last)
         self._meet_incidents()
         if last and not standard.labelled and not ledger.sums[:, Sum.LABELLED].any():
             for incident in self._watch.incidents:
                 incident.status = "unlabelled" if incident.status == "pending" else incident.status
         self._tidy()
         return confirmed
+
+    def review(self) -> Incident | None:
+        """Judge the overdue windows whose labels have come since, though no window has closed.
+
+        Labels that come as soon as usual leave nothing to do here. Returns any new harm's incident.
+        """
+        if not (self._model.has_scores and self._model.has_labels):
+            return None
+        self._meet_incidents()
+        return self._judge_labels(self._clock.waiting_from - 1, last=False)
 
     def retrained(self, incident: Incident, now: int) -> None:
         """A challenger has taken over. Any harm stays open until its labels show it gone."""
@@ -304,6 +310,14 @@ class PerformanceMonitor:
             rare_share = 0.0 if usual is None else label_spread(usual, is_quantity=False)
         return Pooling(shortest, max(calendar.full_windows // 4, 1), rows, rare_share)
 
+    def _judge_labels(self, until: int, *, last: bool) -> Incident | None:
+        for shift in self.standard.filled_gaps(self._ledger):
+            self._judge().end(self.standard.coverage, shift, "passed")
+        confirmed = None
+        for period in self._periods(self._labelled, until, self._pooling(Sum.LABELLED), last):
+            confirmed = self._take_labels(period) or confirmed
+        return confirmed
+
     def _take_scores(self, period: Period) -> None:
         standard, watch = self.standard, self._watch
         standard.add_scores(period, self._yardstick)
@@ -331,10 +345,6 @@ class PerformanceMonitor:
             return None
         elif periods := standard.gathered(self._ledger, self._watch.calendar):
             self._fit(periods)
-        elif standard.periods and chart.level is None and standard.gathering_from is None:
-            self._fit(standard.periods)
-            if chart.level is None:  # this reference can't give the metric
-                self._start_again(period.first)
         elif self.learning:
             chart.hold_to_better()
         if chart.level is not None:
@@ -346,7 +356,7 @@ class PerformanceMonitor:
         if chart.level is None:
             return
         judge = self._judge()
-        judge.follow(chart)
+        judge.follow(chart, judge.is_outage if chart is self.standard.coverage else None)
         if judge.has_become_normal(chart):
             shifts = chart.shifts
             self.standard.take_as_normal(chart)
@@ -371,6 +381,21 @@ class PerformanceMonitor:
             hint = " If its scores are for the other class, give --positive." if is_inverse else ""
             log.warning(f"The model doesn't beat the base rate in the reference period.{hint}")
 
+    def _refit(self) -> None:
+        """Measure the same reference again. If it can't give the metric, gather another."""
+        standard, judge = self.standard, self._judge()
+        self._fit(standard.periods)
+        if standard.harm.level is None and standard.harm.shifts:  # harm is never simply dropped
+            standard.metric = "loss_ratio"
+            self._fit(standard.periods)
+        if standard.harm.level is None and standard.gathering_from is None:
+            self._start_again(self._labelled.next)
+        for chart in standard.charts:
+            for shift in chart.shifts:
+                self._watch.hold(self._watch.incidents[shift.incident - 1])
+                if shift.weight:
+                    judge.describe(chart, shift)
+
     def _start_again(self, first: int) -> None:
         standard = self.standard
         standard.start_again(max(first, self._labelled.next - standard.harm.horizon))
@@ -394,9 +419,11 @@ class PerformanceMonitor:
             self._yardstick.measure("loss_ratio", t).value for t in (lately, standard.usual)
         )
         if 1 - now >= _SOUND * (1 - then) and self._yardstick.beats_baseline(lately):
-            self._start_again(shifts[-1].last + 1 - chart.horizon // 2)
+            first = shifts[-1].last + 1 - chart.horizon // 2
+            is_back = incident.retrained_at is not None and chart.is_near_level(first)
+            self._start_again(first)
             for shift in shifts:
-                judge.end(chart, shift, "settled")
+                judge.end(chart, shift, "repaired" if is_back else "settled")
 
     def _find_segments(self) -> None:
         """Seek them again each time that the latest harm has lasted twice as long."""

@@ -55,7 +55,7 @@ def estimated(metric: str, yardstick: Yardstick, period: Period) -> Point:
 def coverage(period: Period) -> Point:
     """The share of rows that have a label."""
     scored, labelled = period.tally.sums[[Sum.SCORED, Sum.LABELLED]].tolist()
-    return Point(period.first, period.last, min(labelled / scored, 1), scored)
+    return Point(period.first, period.last, min(labelled / max(scored, 1), 1), scored)
 
 
 def label_level(period: Period, usual: Tally, *, is_quantity: bool) -> Point:

@@ -8,7 +8,7 @@ from eddyline.base.arrays import Floats
 from eddyline.base.units import WEEK
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.performance import reference
-from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Point
+from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Point, Shift
 from eddyline.drift.performance.figures import ESTIMATED, HIGHER_IS_BETTER, Yardstick
 from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decided
 
@@ -82,6 +82,25 @@ class Standard:
             calendar.reference_windows, calendar.full_windows // 4
         ):
             self._fit_coverage(chart.points)
+
+    def filled_gaps(self, ledger: Ledger) -> list[Shift]:
+        """If the latest period that lacked labels has got them since, they were late and not lost.
+
+        Returns the shifts that this ends.
+        """
+        chart = self.coverage
+        if chart.level is None or not chart.points:
+            return []
+        latest, enough = chart.points[-1], chart.level - chart.least
+        if latest.value >= enough:
+            return []
+        again = reference.coverage(ledger.period(latest.first, latest.last))
+        if again.value < enough:
+            return []
+        ended = chart.shifts
+        chart.shifts = []
+        chart.points = [again]
+        return ended
 
     def lately(self, ledger: Ledger, windows: int) -> Period:
         """The latest labelled periods together: about so many windows, since any harm ended."""

@@ -9,8 +9,8 @@ import pyarrow as pa
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.units import WEEK
-from eddyline.drift.calendar import wall_clock
 from eddyline.insights.rehearsal.controls import ControlStream
+from eddyline.sources.zones import wall_clock
 
 #: A rehearsal plays its history many times over, so it holds no more than this.
 MOST_ROWS = 500_000

@@ -62,6 +62,7 @@ def update(tree: Tree, arrays: Arrays) -> None:
         _update_incident(incident)
     for owner in objects_with(tree, "watch", "history", "confirmation"):
         owner["performance"] = _performance(owner, arrays)
+        del owner["history"]["sums"]
 
 
 def _update_incident(incident: Tree) -> None:
@@ -95,7 +96,8 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
     retired = _retired(windows[:-1], sums[:-1], expected, is_of_classes)
 
     judged = _first_unjudged(confirmation, watch["next"]) if is_of_classes else watch["next"]
-    judged = max(judged, watch["reference_start"])
+    shifts = _open_harm(owner, arrays, windows, sums) if is_of_classes else []
+    judged = max(min([judged, *(shift["first"] for shift in shifts)]), watch["reference_start"])
     is_usable = (
         (windows >= watch["reference_start"]) & (windows < judged) & (sums[:, _LABELLED] > 0)
     )
@@ -113,7 +115,7 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
         for rows in np.array_split(first, max(min(len(first), _MOST_PERIODS), 1))
         if len(rows)
     ]
-    is_whole = len(periods) >= 3 and judged - periods[0]["first"] >= horizon
+    is_whole = len(periods) >= 3 and (bool(shifts) or judged - periods[0]["first"] >= horizon)
     start = int(windows[usable[0]]) if len(usable) else judged
     judged = judged if is_whole else start
     live = windows >= judged
@@ -125,7 +127,7 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
         "learning": bool(retraining) and retraining["policy"] == "online",
         "standard": {
             "metric": "loss_ratio",
-            "harm": _chart([1], horizon),
+            "harm": _chart([1], horizon) | {"shifts": shifts},
             "estimates": _chart([1], horizon),
             "label_level": _chart([1, -1], horizon),
             "coverage": _chart([-1], horizon),
@@ -176,6 +178,44 @@ def _window_losses(owner: Tree, arrays: Arrays) -> tuple[np.ndarray, np.ndarray,
     sums[:, _SCORED] = np.maximum(np.append(rows, unclosed[3]), losses[:, 0])
     sums[:, _LABELLED : _LABELLED + 3] = losses
     return windows, sums, expected
+
+
+def _open_harm(owner: Tree, arrays: Arrays, windows: np.ndarray, sums: np.ndarray) -> list[Tree]:
+    """A shift for the latest confirmed incident, unless that is long over or was retrained for.
+
+    Version 1 didn't ask whether the model was back. Its windows are judged again, to find out.
+    """
+    watch = owner["watch"]
+    length, horizon = (watch["calendar"][name] for name in ("window", "full_windows"))
+    incidents = objects_with(watch, "alarm_at", "signals", "evidence")
+    confirmed = [incident for incident in incidents if incident["status"] == "confirmed"]
+    if not confirmed or not owner["history"]["batches"]:
+        return []
+    incident = max(confirmed, key=lambda each: each["start"])
+    now = read_table(owner["history"]["batches"][-1], arrays)["end"][-1].as_py()
+    is_over = incident["end"] is not None and (
+        incident["retrained_at"] is not None or now - incident["end"] > horizon * length
+    )
+    first = watch["next"] - round((now - incident["start"]) / length)
+    is_usable = (windows >= watch["reference_start"]) & (sums[:, _LABELLED] > 0)
+    before, during = (
+        sums[is_usable & side, _BOUNDED : _BOUNDED + 2]
+        for side in (windows < first, windows >= first)
+    )
+    if is_over or len(before) < 3 or not len(during):
+        return []
+    level, mean = (float(np.divide(*part.sum(axis=0))) for part in (before[:horizon], during))
+    incident["harm"] = {
+        "metric": "loss_ratio",
+        "before": level,
+        "during": mean,
+        "start": incident["start"],
+        "until": now,
+        "confirmed_at": incident["alarm_at"],
+        "course": "new",
+    }
+    shift = {"incident": incident["number"], "first": first, "last": first, "before": level}
+    return [shift | {"sign": 1, "total": 0.0, "weight": 0.0, "has_relapsed": False}]
 
 
 def _first_unjudged(confirmation: Tree, open_window: int) -> int:
