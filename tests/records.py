@@ -61,7 +61,7 @@ def record(count=100, length=DAY, *, timezone="UTC", timed=True, history=None, *
             "source": "events.csv",
             "rows": 100 * count,
             "skipped_rows": 0,
-            "calendar": Calendar.settle(starts, watching, timed=timed, timezone=timezone),
+            "calendar": Calendar.infer(starts, watching, timed=timed, timezone=timezone),
             "windows": windows(starts, length, **history),
             "incidents": [],
             "task": "classify",

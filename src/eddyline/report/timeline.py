@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_array, as_numbers, column_or_nulls
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
-from eddyline.drift.calendar import Calendar, wall_clock
+from eddyline.drift.calendar import Calendar
 from eddyline.drift.performance.cost import Period, weights_of
+from eddyline.sources.zones import wall_clock
 
 _MONDAY = 4 * DAY
 _ROUND_DURATIONS = (MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, *(WEEK << n for n in range(14)))

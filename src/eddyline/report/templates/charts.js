@@ -43,6 +43,7 @@ function draw(chart) {
   chart.ownHeight ??= chart.clientHeight;
   const { data, layout } = themed({ data: chart.figure.data, layout: { template, ...chart.figure.layout } });
   if (layout.xaxis?.type === "date") layout.xaxis.nticks = Math.floor(chart.clientWidth / 100) + 1;
+  if (layout.yaxis3 && chart.clientWidth < 500) layout.legend = { entrywidth: 0.5, entrywidthmode: "fraction" };
   if (chart.zoom) layout.xaxis.range = chart.zoom;
   if (layout.yaxis3) stackMarks(chart, data, layout);
   chart.drawnWidth = chart.clientWidth;
