@@ -20,7 +20,7 @@ RUN_LOCK = ".eddyline-lock"
 _RESULT = re.compile(
     r"(incidents|decisions|set-aside(\.1)?)\.jsonl|(options|outbox|versions/index)\.json"
     r"|windows\.parquet|predictions(/\d{8}\.parquet)?|report\.html|waiting(/.*)?|versions(/.*)?"
-    r"|(checkpoint|model|replaced-model)\.eddy|journal\.sqlite(-wal|-shm)?"
+    r"|(checkpoint|model|replaced-model)\.eddy(\.estimators)?|journal\.sqlite(-wal|-shm)?"
 )
 #: The glob that a draft's name begins with. The name of its target follows.
 DRAFT_PREFIX = f".{'[0-9a-f]' * 8}."

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from eddyline.base.attachments import reading_beside, saving_beside
 from eddyline.base.errors import InputError
 from eddyline.base.files import SUMMARY_FILE, PathLike, replacing
 from eddyline.base.format.file import damaged, decode, encode
@@ -45,9 +46,8 @@ class Summary(ABC):
         return encode(flatten(self, arrays), arrays)
 
     def save(self, path: PathLike) -> None:
-        data = self.to_bytes()
-        with replacing(path, SUMMARY_FILE) as draft:
-            draft.write_bytes(data)
+        with replacing(path, SUMMARY_FILE) as draft, saving_beside(path):
+            draft.write_bytes(self.to_bytes())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {format_bytes(self.nbytes)}>"
@@ -80,10 +80,15 @@ def from_bytes(data: bytes, name: str = "The data") -> Any:
         raise damaged(name) from error
 
 
-def load(path: PathLike) -> Any:
-    """The summary, of whatever kind, that was saved at `path`."""
+def load(path: PathLike, *, trust: bool = False) -> Any:
+    """The summary, of whatever kind, that was saved at `path`.
+
+    With `trust`, a scikit-learn or River estimator that was pickled beside it is loaded too. That
+    runs whatever code the pickle names, so trust only files that you wrote.
+    """
     try:
         data = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
-    return from_bytes(data, str(path))
+    with reading_beside(path, trust=trust):
+        return from_bytes(data, str(path))

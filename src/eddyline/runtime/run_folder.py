@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import pyarrow as pa
 
+from eddyline.base.attachments import saving_beside
 from eddyline.base.errors import InputError
 from eddyline.base.files import (
     DRAFT_PREFIX,
@@ -154,7 +155,7 @@ class RunFolder:
             draft.write_bytes(text.encode())
 
     def write_summary(self, name: str, summary: Summary) -> None:
-        with self.writing(name) as draft:
+        with self.writing(name) as draft, saving_beside(self.path / name):
             draft.write_bytes(summary.to_bytes())
 
     def remove(self, name: str) -> None:
