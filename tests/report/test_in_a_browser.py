@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -151,9 +152,11 @@ def test_printing_draws_every_chart_and_opens_every_panel(visit, report):
             document.querySelectorAll("details:not([open])").length,
         ])"""
     )
-    page.pdf()
+    pdf = page.pdf()
     assert page.evaluate("window.printed") == [0, 0]
     assert page.locator("details[open]").count() == 0
+    if pdftotext := shutil.which("pdftotext"):
+        assert b"Watched in" in subprocess.check_output([pdftotext, "-", "-"], input=pdf)
 
 
 def test_a_dark_page_has_dark_charts_and_each_chart_has_words(visit, report):

@@ -124,6 +124,7 @@ function forgetDrawings() {
 }
 
 let closedBeforePrinting = [];
+let isDialogOpen = false;
 
 function beforePrinting() {
   if (isPrinting()) return;
@@ -142,9 +143,12 @@ function afterPrinting() {
 
 addEventListener("resize", refresh);
 darkness.addEventListener("change", forgetDrawings);
-addEventListener("beforeprint", beforePrinting);
-addEventListener("afterprint", afterPrinting);
-matchMedia("print").addEventListener("change", ({ matches }) => (matches ? beforePrinting() : afterPrinting()));
+addEventListener("beforeprint", () => { isDialogOpen = true; beforePrinting(); });
+addEventListener("afterprint", () => { isDialogOpen = false; afterPrinting(); });
+// Some tools only switch the medium. Within a real print it switches to and fro, and means nothing.
+matchMedia("print").addEventListener("change", ({ matches }) => {
+  if (!isDialogOpen) (matches ? beforePrinting : afterPrinting)();
+});
 addEventListener("hashchange", reveal);
 addEventListener("pageshow", reveal);
 // In a notebook's frame, a plain link to "#id" would load the notebook itself.
