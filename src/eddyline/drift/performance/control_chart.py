@@ -26,6 +26,8 @@ _MOST_AUTOCORRELATION = 0.7
 _WORTH_A_LOOK = 2.0
 #: One that is this many out is no verdict yet, but too much to say that all is well.
 _SUSPECT = 3.0
+#: Short runs give chance more tries, so a run of one point is docked this many standard errors.
+_SHORT_RUN = 0.5
 #: To be back, a figure must be this many standard errors nearer to its level than it was.
 _BACK = 3.5
 #: That is from the shift's size less this many standard errors of its own.
@@ -330,7 +332,8 @@ class ControlChart:
         noise = Noise.of(history, self.guess, self._improving)
         narrowing = min(_MOST_WIDENING * reference.deviation / noise.deviation, 1)
         of_level = noise.error(reference.points, reference.points * reference.weight)
-        return noise.deviate(excess / narrowing / math.hypot(noise.error(points, weight), of_level))
+        t = excess / narrowing / math.hypot(noise.error(points, weight), of_level)
+        return noise.deviate(t) - _SHORT_RUN / math.sqrt(points)
 
     def _further_step(self, usual: Noise) -> Run | None:
         """A step is abrupt, and stands out from single points. A steady decline is one shift."""
