@@ -212,9 +212,12 @@ def print_incidents(incidents: list[Facts]) -> None:
 
 def _print_performance(facts: Facts) -> None:
     performance = facts.get("performance", {})
+    overall = dict(facts.get("progressive", {}))
+    if performance.get("threshold") is not None:
+        overall.pop("error", None)  # which is that of the likeliest class
     if "model" in facts:
         print_scores(facts)
-    elif scores := _figures(facts.get("progressive", {})):
+    elif scores := _figures(overall):
         say(f"Over all labelled rows: {scores}.")
     for name, title in (
         ("latest", "Latest labelled rows"),

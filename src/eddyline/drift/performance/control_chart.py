@@ -299,9 +299,11 @@ class ControlChart:
             return
         since = self.points[-1].last - self.horizon // 2
         if self.points[0].first <= since + 1:
-            recent = _mean([point for point in self.points if point.last > since])
+            recent = [point for point in self.points if point.last > since]
             sign = self.signs[0]
-            self.level = sign * min(sign * self.level, sign * recent + self.deviation)
+            if sign * (_mean(recent) - self.level) < -self.deviation:
+                luck = max(self.deviation, Noise.of(recent, self.guess).deviation)
+                self.level = sign * min(sign * self.level, sign * _mean(recent) + luck)
 
     def _surprise(self, length: int, sign: int, usual: Noise) -> float:
         """A run against all earlier points, and against the ordinary ones among them.
