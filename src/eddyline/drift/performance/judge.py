@@ -13,7 +13,7 @@ from eddyline.drift.performance.standard import Standard
 
 #: The standard errors by which a figure must move: when a change in the inputs began with it and
 #: so explains it, and when none did.
-_THRESHOLDS = {"low": (3.6, 4.6), "normal": (3.2, 4.0), "high": (2.6, 3.4)}
+_THRESHOLDS = {"low": (3.8, 4.6), "normal": (3.2, 4.0), "high": (2.6, 3.4)}
 
 HARM = "excess_loss"
 ESTIMATE = "estimated_loss"
