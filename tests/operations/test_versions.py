@@ -36,9 +36,9 @@ def lived(days, versions=None, promoted=(), nbytes=1000):
 def test_the_series_is_bounded_and_has_a_version_near_any_age(days):
     kept = lived(days).kept
     ages = np.array([days - version.start // DAY for version in kept])
-    assert len(kept) == MOST_VERSIONS and kept[0].reason == "start"
+    assert len(kept) <= MOST_VERSIONS and kept[0].reason == "start"
     assert ages[-4:].tolist() == [4, 3, 2, 1]
-    assert (ages[:-1] / ages[1:]).max() <= 5
+    assert (ages[1:-1] / ages[2:]).max() <= 3 and ages[1] > min(days / 3, 180)
 
 
 def test_a_promotion_outlasts_the_days_around_it():
@@ -54,6 +54,25 @@ def test_a_model_that_learns_nothing_keeps_its_version():
     for day in range(5):
         versions.tick(lambda: Learning(rows=9, nbytes=1), day * DAY, DAY, True)
     assert versions.current == 1
+
+
+@pytest.mark.parametrize("share_of_days", [1.0, 0.3])
+@pytest.mark.parametrize("window", [HOUR, DAY])
+def test_looking_ahead_spares_only_copies_that_would_be_dropped(tmp_path, window, share_of_days):
+    rng = np.random.default_rng(0)
+    offset = 5 * HOUR  # of the windows' local midnight
+    days = np.flatnonzero(rng.random(400) < share_of_days)
+    times = offset + (days[:, None] * DAY + np.array([1, 22]) * HOUR).ravel()
+    copies = []
+    model = Learning(rows=0, nbytes=1, copy=lambda: copies.append(1) or copy.copy(model))
+    versions = Versions()
+    versions.folder = tmp_path
+    for end in range(offset + window, times[-1], window):
+        model.rows = int(times.searchsorted(end))
+        versions.tick(lambda: model, end, window, True, times[model.rows :])
+    versions.write()
+    assert [int(path.stem) for path in version_files(tmp_path)] == [v.number for v in versions.kept]
+    assert len(copies) < versions.current / 4
 
 
 def test_a_file_stays_for_as_long_as_a_checkpoint_names_it(tmp_path, monkeypatch):

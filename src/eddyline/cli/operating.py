@@ -13,7 +13,7 @@ from eddyline.cli.watching import print_incidents
 _DECISIONS = Group("Decisions", sort_key=0)
 _REASONS = {
     "start": "the first model",
-    "time": "learned since the last",
+    "time": "routine",
     "promoted": "a challenger won",
     "replaced": "a newer model file",
     "outgoing": "kept before a change",
@@ -93,7 +93,10 @@ def _print_versions(facts: Facts) -> None:
         for version in facts["versions"]
     )
     print_table(["version", "from", "why", "labels", "loss", "baseline"], rows)
-    say("Each loss is that of the predictions from then until the next version.", "dim")
+    say(
+        "A version is the model as it was then. Its loss is that of the predictions that followed.",
+        "dim",
+    )
 
 
 def _moment(start: str | int) -> str:

@@ -5,23 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from eddyline.base.arrays import Integers
 from eddyline.base.files import SUMMARY_FILE, discard
 from eddyline.base.units import DAY
 from eddyline.models.model import Model
 
 Reason = Literal["start", "time", "promoted", "replaced", "restored", "outgoing"]
 
-#: How many versions are kept. The latest few always are, and older ones ever further apart.
-MOST_VERSIONS = 12
+#: The most versions that are kept. The first and the latest few always are.
+MOST_VERSIONS = 16
 _LATEST = 4
+#: Every version outlasts this many later ones; every second, twice as many; every fourth, four
+#: times, and so on. So there is one near any age, in a series that grows as a logarithm.
+_LIFETIME = 3
+#: One that marks an event, such as a promotion, outlasts at least this many.
+_EVENT_LIFETIME = 90
 #: Large models keep fewer, so that the series stays near this size on disk.
 _MOST_BYTES = 1 << 30
 #: Most versions of a quick run are dropped before its next checkpoint, so they wait in memory.
 _MOST_UNWRITTEN_BYTES = 32 << 20
 #: Without times, this many windows stand for a day.
 _WINDOWS_APART = 10
-#: A version that marks an event is as hard to drop as a routine one that spans this much more.
-_EVENT_WEIGHT = 4
+#: How many days of a batch are looked at, to see which versions it will drop again.
+_MOST_DAYS_AHEAD = 1000
 
 
 @dataclass
@@ -38,6 +46,12 @@ class ModelVersion:
     nbytes: int
     #: The version that it is a copy of, if it was restored.
     restored_from: int | None = None
+
+    def is_kept_at(self, current: int) -> bool:
+        """Whether it is still wanted once the version numbered `current` is in use."""
+        roundness = self.number & -self.number  # the largest power of two that divides it
+        least = _LATEST if self.reason == "time" else _EVENT_LIFETIME
+        return self.number == 1 or current - self.number < max(_LIFETIME * roundness, least)
 
 
 class Versions:
@@ -73,20 +87,38 @@ class Versions:
         restored_from: int | None = None,
     ) -> None:
         """Begin a new version with the model that is in use from `now` on."""
-        self._keep(model(), now, reason, restored_from)
-
-    def tick(self, model: Callable[[], Model], now: int, window: int, timed: bool) -> None:
-        """At the end of a window: keep a version a day, for as long as the model learns."""
-        if not self.kept:
-            self.add(model, now, "start")
-        elif now - self.kept[-1].start >= (DAY if timed else _WINDOWS_APART * window):
-            self.add_if_changed(model, now, "time")
+        champion = model()
+        self._begin(champion, now, reason, restored_from)
+        self._copy(champion)
 
     def add_if_changed(self, model: Callable[[], Model], now: int, reason: Reason) -> None:
         """As `add`, unless the model has met no row since the latest version."""
-        champion = model()
-        if not self.kept or champion.rows != self.kept[-1].rows:
-            self._keep(champion, now, reason, None)
+        if not self.kept or model().rows != self.kept[-1].rows:
+            self.add(model, now, reason)
+
+    def tick(
+        self,
+        model: Callable[[], Model],
+        now: int,
+        window: int,
+        timed: bool,
+        ahead: Integers | None = None,
+    ) -> None:
+        """At the end of a window: keep a version a day, for as long as rows come.
+
+        `ahead` are the times of the batch's remaining rows. A version that they will push out
+        before any checkpoint isn't copied, which on a year's file is most of them.
+        """
+        day = DAY if timed else _WINDOWS_APART * window
+        if not self.kept:
+            self.add(model, now, "start")
+        elif now // day > self.kept[-1].start // day:
+            if (champion := model()).rows == self.kept[-1].rows:
+                return
+            self._begin(champion, now, "time", None)
+            to_come = _least_versions(ahead, day) if ahead is not None and window <= day else 0
+            if self.kept[-1].is_kept_at(self.current + to_come):
+                self._copy(champion)
 
     def write(self) -> None:
         """Put the versions on disk. A checkpoint that names them is to follow."""
@@ -107,18 +139,21 @@ class Versions:
             if int(path.stem) not in needed and SUMMARY_FILE.recognises(path):
                 discard(path)
 
-    def _keep(self, model: Model, now: int, reason: Reason, restored_from: int | None) -> None:
+    def _begin(self, model: Model, now: int, reason: Reason, restored_from: int | None) -> None:
         number = self.current + 1 if self.kept else 1
         if self.kept:
             now = max(now, self.kept[-1].start)
             self.kept[-1].end = now
         version = ModelVersion(number, reason, now, None, model.rows, model.nbytes, restored_from)
-        self.kept.append(version)
+        self.kept = [earlier for earlier in self.kept if earlier.is_kept_at(number)] + [version]
         while self._too_many():
-            dropped = self.kept.pop(self._least_missed())
-            self._unwritten.pop(dropped.number, None)
+            del self.kept[1]
+        for dropped in self._unwritten.keys() - self._numbers():
+            del self._unwritten[dropped]
+
+    def _copy(self, model: Model) -> None:
         if self.folder:
-            self._unwritten[number] = model.copy()
+            self._unwritten[self.current] = model.copy()
             if sum(held.nbytes for held in self._unwritten.values()) > _MOST_UNWRITTEN_BYTES:
                 self.flush()
                 self.sweep()
@@ -127,20 +162,18 @@ class Versions:
         too_large = sum(version.nbytes for version in self.kept) > _MOST_BYTES
         return len(self.kept) > (_LATEST + 1 if too_large else MOST_VERSIONS)
 
-    def _least_missed(self) -> int:
-        """The place of the version that leaves the smallest gap for its age. The first stays."""
-
-        def loss(place: int) -> float:
-            before, version, after = self.kept[place - 1 : place + 2]
-            gap = after.number - before.number
-            age = self.current - version.number
-            routine = version.reason == "time"
-            return gap / age * (1 if routine else _EVENT_WEIGHT)
-
-        return min(range(1, len(self.kept) - _LATEST), key=loss)
-
     def _numbers(self) -> set[int]:
         return {version.number for version in self.kept}
+
+
+def _least_versions(times: Integers, day: int) -> int:
+    """How many versions rows at these rising times must begin. A window may straddle two days."""
+    if not len(times):
+        return 0
+    first = int(times[0]) // day
+    days = np.arange(first, min(int(times[-1]) // day, first + _MOST_DAYS_AHEAD) + 1)
+    days_with_rows = np.count_nonzero(np.diff(times.searchsorted(days * day)))
+    return max(int(days_with_rows) // 2 - 1, 0)
 
 
 def version_path(folder: Path, number: int) -> Path:
