@@ -1,7 +1,10 @@
 """What `--reference` names, if it isn't a period: a file of profiles, or rows to profile."""
 
 import copy
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,9 +76,9 @@ def load_reference(
     is_timed = model.reading.time is not None
     is_whole = "time" not in options and (is_timed or watching.window is None)
     log.info(f"Reading the reference, {rows.name}.")
-    profiles = profile(
-        given, window=WHOLE_TABLE if is_whole else watching.window, **options
-    ).profiles
+    with _only_warnings():
+        window_of_rows = WHOLE_TABLE if is_whole else watching.window
+        profiles = profile(given, window=window_of_rows, **options).profiles
 
     window = watching.window
     if not is_whole:
@@ -109,6 +112,20 @@ def load_profiles(path: PathLike) -> Profiles:
             f"{path} holds a summary of kind {found.kind}. Make profiles with `profile`."
         )
     return found
+
+
+@contextmanager
+def _only_warnings() -> Iterator[None]:
+    """The notes on a reference's columns would only repeat those on the events'."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    log.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_warning)
 
 
 def _window_of(profiles: Profiles) -> str:

@@ -5,13 +5,14 @@ from itertools import takewhile
 from eddyline.base.units import HOUR, WEEK
 from eddyline.drift.profiles.profile import ClosedWindow
 from eddyline.drift.reference.expectation import RATE_TARGET, Reference
-from eddyline.drift.reference.peers import CLOSED
 from eddyline.drift.reference.recent_windows import RecentWindows
 
 #: A window whose last event lies this far into it is as good as over.
 _AS_GOOD_AS_OVER = 0.95
 #: In longer windows than this, the morning's rows may differ from the evening's by design.
 _NO_TIME_OF_DAY = HOUR
+#: A weekday that hasn't been seen is open once it has had this share of the usual events.
+_MAY_BE_CLOSED = 0.5
 
 
 def on_its_rows(
@@ -50,4 +51,4 @@ def may_be_closed(now: ClosedWindow, recent: RecentWindows, reference: Reference
     )
     today = [now, *earlier]
     usual = sum(reference.usual_events(held.phase) for held in today)
-    return sum(held.profile.rows for held in today) < CLOSED * usual
+    return sum(held.profile.rows for held in today) < _MAY_BE_CLOSED * usual

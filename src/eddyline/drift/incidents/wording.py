@@ -43,6 +43,8 @@ _NEARLY_AS_FAR = 0.35
 _TOLD = 4
 _EXAMPLES = 3
 _SHOWN = 12
+#: So many of the commonest values, old and new, are looked through for respellings.
+_SPELLINGS = 512
 #: The rest are left out of evidence if their bar would be so many times the longest.
 _DWARFS = 3
 #: A bin with less on both sides is left out.
@@ -218,8 +220,10 @@ class Account:
         if self._kind != TargetKind.CATEGORY:
             return {}
         candidates = np.flatnonzero(values.is_new & (values.during > 0))
-        candidates = candidates[np.argsort(-values.during[candidates], kind="stable")].tolist()
-        old = np.flatnonzero(values.before > 0).tolist() if candidates else []
+        candidates = candidates[np.argsort(-values.during[candidates], kind="stable")]
+        candidates = candidates[:_SPELLINGS].tolist()
+        commonest = np.argsort(-values.before, kind="stable")[:_SPELLINGS]
+        old = commonest[values.before[commonest] > 0].tolist() if candidates else []
         olds = {_plain_spelling(self._name(index, "")): index for index in old}
         found: dict[int, int] = {}
         for new in candidates:

@@ -77,6 +77,8 @@ class Items(NamedTuple):
 
 def pooled_items(parts: list[Items], wanted: NDArray[np.bool_]) -> Items:
     """The sum of several sets of distributions. Those that aren't `wanted` are left empty."""
+    if not wanted.any():
+        return Items(np.zeros(len(wanted) + 1, np.int64), *NOTHING)
     owners = np.concatenate([np.arange(len(p.offsets) - 1).repeat(p.lengths) for p in parts])
     kept = wanted[owners]
     owners = owners[kept]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from eddyline.base.arrays import Records
+from eddyline.base.jit import inline, jit
+from eddyline.drift.profiles.keys import Record
 
 TOTALS = np.dtype(
     [
@@ -34,27 +36,39 @@ def padded_totals(totals: Records, channels: int, rows: int) -> Records:
 
 def pooled_totals(parts: list[Records]) -> Records:
     """The totals of the rows of all parts. `distinct` is only that of the part with most."""
-    stack = np.array([part.view(np.float64) for part in parts]).view(TOTALS)
-    totals = np.zeros(stack.shape[1], TOTALS)
-    totals["rows"] = stack["rows"].sum(axis=0)
-    totals["present"] = stack["present"].sum(axis=0)
-    totals["distinct"] = stack["distinct"].max(axis=0)
-
-    shares = stack["present"] / np.where(totals["present"], totals["present"], 1)
-    # About one part's mean, so that a constant's deviation stays exactly 0.
-    origin = stack["mean"][shares.argmax(axis=0), np.arange(len(totals))]
-    totals["mean"] = origin + (shares * (stack["mean"] - origin)).sum(axis=0)
-    between = stack["present"] * (stack["mean"] - totals["mean"]) ** 2
-    totals["squares"] = (stack["squares"] + between).sum(axis=0)
-
-    # Variances add: that of a part is its share squared over its worth.
-    variance = (shares**2 / np.maximum(stack["worth"], 1)).sum(axis=0)
-    totals["worth"] = np.minimum(stack["worth"].sum(axis=0), 1 / np.where(variance, variance, 1))
-
-    for extreme, sign in (("least", 1), ("most", -1)):
-        rows = stack[f"{extreme}_rows"]
-        signed = np.where(rows > 0, sign * stack[extreme], np.inf)
-        outermost = signed.min(axis=0)
-        totals[extreme] = np.where(np.isfinite(outermost), sign * outermost, 0)
-        totals[f"{extreme}_rows"] = (rows * (signed == outermost)).sum(axis=0)
+    totals = parts[0].copy()
+    for part in parts[1:]:
+        _add_totals(totals, part)
     return totals
+
+
+@jit(_nrt=False)
+def _add_totals(totals: Records, others: Records) -> None:
+    for channel in range(len(totals)):
+        ours = totals[channel]
+        theirs = others[channel]
+        ours.rows += theirs.rows
+        if not theirs.present:
+            continue
+        _add_extremes(ours, theirs)
+        share = theirs.present / (ours.present + theirs.present)
+        shift = theirs.mean - ours.mean
+        ours.mean += share * shift
+        ours.squares += theirs.squares + shift**2 * share * ours.present
+        ours.present += theirs.present
+        ours.distinct = max(ours.distinct, theirs.distinct)
+        # Variances add: that of a side is its share squared over its worth.
+        variance = (1 - share) ** 2 / max(ours.worth, 1.0) + share**2 / max(theirs.worth, 1.0)
+        ours.worth = min(ours.worth + theirs.worth, 1 / variance)
+
+
+@inline
+def _add_extremes(ours: Record, theirs: Record) -> None:
+    if not ours.present or theirs.least < ours.least:
+        ours.least = theirs.least
+        ours.least_rows = 0
+    if not ours.present or theirs.most > ours.most:
+        ours.most = theirs.most
+        ours.most_rows = 0
+    ours.least_rows += theirs.least_rows * (theirs.least == ours.least)
+    ours.most_rows += theirs.most_rows * (theirs.most == ours.most)

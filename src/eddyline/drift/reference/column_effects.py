@@ -4,7 +4,7 @@ import numpy as np
 
 from eddyline.base.arrays import Floats
 from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.reference.effects import EFFECT, effect_sizes
+from eddyline.drift.reference.effects import EFFECT, Sizing, fill_effects
 from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.histogram import TargetKind
 from eddyline.drift.reference.targets import TestTargets
@@ -25,22 +25,21 @@ class ColumnEffects:
 
         channels = reference.binning.targets["channel"][sized]
         periods = np.where(reference.tested[sized], reference.period_of[sized], -1)
-        self._by_period = [
-            (
-                reference.periods[period],
-                np.flatnonzero(periods == period),
-                channels[periods == period],
-            )
-            for period in np.unique(periods[periods >= 0]).tolist()
-        ]
+        self._by_period = []
+        for period in np.unique(periods[periods >= 0]).tolist():
+            rows = np.flatnonzero(periods == period)
+            self._by_period.append((reference.periods[period], Sizing.of(channels[rows], rows)))
+        self._undefined = np.full((len(sized), len(EFFECT)), np.nan)
 
     def of(self, now: ClosedWindow) -> Floats:
         """A row for each of `names`, with the fields of `EFFECT`; NaN where there are none."""
-        sizes = np.full((len(self._places), len(EFFECT)), np.nan)
-        for period, rows, channels in self._by_period if now.profile.rows else ():
-            if before := period.at(now.phase):
-                effects = effect_sizes(now.profile, before, channels)
-                sizes[rows] = effects.view(np.float64).reshape(len(rows), -1)
+        sizes = self._undefined.copy()
+        if now.profile.rows:
+            window = now.profile.contents
+            effects = sizes.ravel().view(EFFECT)
+            for period, sizing in self._by_period:
+                if before := period.at(now.phase):
+                    fill_effects(window, before.contents, sizing, effects)
         if len(sizes) == len(self.names):
             return sizes
         furthest = np.full((len(self.names), len(EFFECT)), np.nan)

@@ -3,6 +3,8 @@
 Bins are laid over both sides together, so that swapping the sides changes nothing.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers, Records
@@ -26,19 +28,30 @@ _HASHED_BINS = 16
 _ROUNDING = 1e-9
 
 
+class Sizing(NamedTuple):
+    """Some channels, where each one's effect goes, and room for the hashed bins of both sides."""
+
+    channels: Integers
+    places: Integers
+    hashed: Floats
+
+    @classmethod
+    def of(cls, channels: Integers, places: Integers) -> Self:
+        return cls(channels, places, np.empty((_HASHED_BINS, 2)))
+
+
 def effect_sizes(one: Profile, other: Profile, channels: Integers) -> Records:
     """An `EFFECT` for each channel; NaN where it is undefined."""
     effects = np.empty(len(channels), EFFECT)
-    _fill_effects(one.contents, other.contents, channels, np.empty((_HASHED_BINS, 2)), effects)
+    sizing = Sizing.of(channels, np.arange(len(channels)))
+    fill_effects(one.contents, other.contents, sizing, effects)
     return effects
 
 
 @jit(_nrt=False)
-def _fill_effects(
-    one: Contents, other: Contents, channels: Integers, hashed: Floats, effects: Records
-) -> None:
-    for index, channel in enumerate(channels):
-        effect = effects[index]
+def fill_effects(one: Contents, other: Contents, sizing: Sizing, effects: Records) -> None:
+    for index, channel in enumerate(sizing.channels):
+        effect = effects[sizing.places[index]]
         effect.psi = effect.jensen_shannon = effect.wasserstein = np.nan
         if channel >= min(len(one.totals), len(other.totals)):
             continue
@@ -51,7 +64,7 @@ def _fill_effects(
         floor = 0.5 / max(min(first.worth, second.worth), 1.0)  # an empty bin counts as half a row
         effect.psi = effect.jensen_shannon = 0.0
         if first.distinct:
-            _compare_categories(ours, theirs, floor, hashed, effect)
+            _compare_categories(ours, theirs, floor, sizing.hashed, effect)
         else:
             variance = min(first.squares / first.present, second.squares / second.present)
             _compare_numbers(ours, theirs, floor, np.sqrt(variance), effect)

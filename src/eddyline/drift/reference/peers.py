@@ -10,8 +10,9 @@ from eddyline.drift.calendar import Calendar
 
 #: Days are numbered from Monday. Those up to this one are alike, unless their events say otherwise.
 _FRIDAY = 4
-#: A day with under this share of a workday's events is closed, and like no other.
-CLOSED = 0.5
+#: A day with under this share of the busiest workday's events is closed, and like no other. One
+#: that is merely slow stays among its kind, where it counts as routine variation.
+_CLOSED = 0.15
 
 
 class Peers(NamedTuple):
@@ -64,5 +65,5 @@ def _kinds_of_day(days: Integers, hours: Integers, events: Floats) -> Integers:
     usual = np.bincount(days, usual_by_hour[hours], minlength=7)
     activity = np.bincount(days, events, minlength=7) / np.where(usual, usual, 1)
     kinds = np.maximum(np.arange(7), _FRIDAY)
-    is_closed = (usual > 0) & (activity < CLOSED * activity[: _FRIDAY + 1].max())
+    is_closed = (usual > 0) & (activity < _CLOSED * activity[: _FRIDAY + 1].max())
     return np.where(is_closed, 7 + np.arange(7), kinds)
