@@ -107,3 +107,30 @@ def test_one_event_is_predicted_as_in_a_batch_even_after_a_class_comes_late(labe
         batch = model.partial_fit(taught).predict(events)
         assert [model.predict(event)[0] for event in events] == batch.tolist()
     assert batch.tolist() == pytest.approx(labels, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("label", "start", "stop"), [("y", 1, 300), ("y", 4000, 5200), ("amount > 60", 4200, 4500)]
+)
+def test_learning_one_dict_at_a_time_gives_the_model_of_one_batch(label, start, stop):
+    rng = np.random.default_rng(0)
+    events = [
+        {
+            "at": START + timedelta(minutes=row),
+            "user": {"shop": f"Shop {rng.zipf(1.5) % 500}"},
+            "amount": rng.normal(50, 10) * (100 if row > 4200 and label == "y" else 1),
+            "note": " ".join(rng.choice(["so", "good", "bad", f"w{row // 400}"], 7)),
+            "y": str(rng.choice(["yes", "no", "YES"])),
+            **({"door": row % 3} if row > 4400 else {}),
+        }
+        for row in range(stop)
+    ]
+    whole, single = (Model(label, time="at", budget="64KB") for _ in range(2))
+    single.partial_fit(events[:start])
+    for event in events[start:]:
+        single.predict_proba(event)
+        single.partial_fit(event)
+    whole.partial_fit(events)
+    assert single.pipeline.encoder.fields == whole.pipeline.encoder.fields
+    np.testing.assert_allclose(single.predict_proba(events), whole.predict_proba(events), 1e-9)
+    assert single.top_features(200) == whole.top_features(200)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -151,6 +151,8 @@ class Encoder:
 
     def hashed_terms(self, terms: tuple[Term, ...]) -> HashedTerms:
         """Terms of this encoder's facets, laid out for the kernel."""
+        if terms is self._latest_plan[0]:  # hashing the terms would take longer than one event
+            return self._latest_plan[1]
         if terms not in self._plans:
             if len(self._plans) == _KEPT_PLANS:
                 self._plans.clear()
@@ -158,6 +160,7 @@ class Encoder:
             pairs = [(place[term[0]], place[term[1]] if term[1:] else -1) for term in terms]
             facets = np.array(pairs, np.int64).reshape(-1, 2)
             self._plans[terms] = HashedTerms(facets, self.salts_of(terms))
+        self._latest_plan = terms, self._plans[terms]
         return self._plans[terms]
 
     def salt_of(self, field: Field) -> np.uint64:
@@ -287,6 +290,7 @@ class Encoder:
             self.terms += crossed(cross, self._by_name, self.time)
         self.facets = list(dict.fromkeys(facet for term in self.terms for facet in term))
         self._plans: dict[tuple[Term, ...], HashedTerms] = {}
+        self._latest_plan: tuple[Any, Any] = None, None
         names = [field.name for field in (*self.used(Role.TEXT), *self.used(Role.VECTOR))]
         salts = self._salts([f"{name}.words" for name in names])
         self._field_salts = dict(zip(names, salts, strict=True))

@@ -24,7 +24,7 @@ _FULL = 0.8
 #: Predictions say so if these shares of a column's values are new, or far out of range.
 _MOSTLY_UNSEEN = 0.5
 _OFTEN_FAR = 0.25
-#: A scale that was made from fewer values says nothing of what is far.
+#: Fewer values say nothing of a column's range, or of how many of its values are new.
 _FEWEST_VALUES = 10
 
 #: A column, and what is unfamiliar about its values: "unseen", "far" or "odd".
@@ -128,6 +128,7 @@ class Surprises:
         for column, tally in self._tallies.items():
             name = column.name
             share = min(tally.strange / max(tally.values, 1), 1.0)
+            many = tally.values >= _FEWEST_VALUES
             start = f'{share:.0%} of the values of "{name}"'
             if tally.odd:
                 yield (
@@ -147,7 +148,7 @@ class Surprises:
                         "Check their unit, or learn from such rows."
                     ),
                 )
-            elif not column.scale and share > _MOSTLY_UNSEEN:
+            elif not column.scale and share > _MOSTLY_UNSEEN and (column.closed or many):
                 yield (
                     (name, "unseen"),
                     (

@@ -26,6 +26,8 @@ COMMON = 64
 SHARED_COLUMNS = 16
 #: A number column keeps this many of the words that stand for a missing number.
 _PLACEHOLDERS = 8
+#: A value is usual if it came this many times.
+_OFTEN = 10
 #: A longer value gets no column of its own, since its name would have to be kept.
 _LONGEST_NAME = 200
 #: A common value that was forgotten is kept as its hash, after this mark.
@@ -123,8 +125,19 @@ class Field:
                 hashes[place] = int(value.removeprefix(_UNNAMED), 16)
         return hashes
 
+    def value_name(self, read: str | None, spelled: str) -> str:
+        """The name of a category's feature, as the sample spelled it if it had the value."""
+        if not read:
+            return f"{self.name} is missing"
+        return f"{self.name}={self._usual_spellings.get(read, spelled)}"
+
     @cached_property
-    def usual_spellings(self) -> dict[str, str]:
+    def closed(self) -> bool:
+        """Whether the sample showed a few values again and again, so that a new one is news."""
+        return self.shared_columns == 1 and sum(self.common_counts) >= _OFTEN * len(self.common)
+
+    @cached_property
+    def _usual_spellings(self) -> dict[str, str]:
         """The common values, by their canonical text."""
         read = self.rule.text(pa.array(self.common, pa.string())).to_pylist()
         return dict(zip(read, self.common, strict=True))

@@ -7,7 +7,6 @@ values as `TableRows` for the values that events usually hold, and declines the 
 import re
 from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
@@ -19,7 +18,7 @@ from eddyline.base.arrays import Integers
 from eddyline.base.hashing import Hashes, absorb, finish, seed_state
 from eddyline.base.jit import jit
 from eddyline.base.redaction import NO_REDACTION, Redaction
-from eddyline.features.clock_parts import NO_TIME
+from eddyline.features.clock_parts import NO_TIME, calendar_name
 from eddyline.features.encoder import Encoder
 from eddyline.features.familiarity import Finding, are_far
 from eddyline.features.fields import Field
@@ -38,8 +37,11 @@ from eddyline.features.single_values import (
     redacted,
     tidy_text,
 )
+from eddyline.features.table_rows import NAME_LENGTH, TableRows
 from eddyline.features.terms import Term, facets_of
 from eddyline.features.tokens import Tokens, tokenize
+from eddyline.sources import open_source
+from eddyline.sources.parsing.cells import CellRules
 
 _WORD = re.compile("[a-z0-9]+")
 _SCALARS = {str, int, float, bool, type(None)}
@@ -57,41 +59,67 @@ class EventRow(Rows):
     """One row as facets and in its sparse form, which is all that a linear model predicts from."""
 
     encoder: Encoder
+    facets: Facets
+    times: Integers | None
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, event: Event, terms: tuple[Term, ...]) -> None:
         self.encoder = encoder
         #: The model's columns that the event lacks, and what is unfamiliar about the others.
         self.absent: set[str] = set()
         self.surprises: set[Finding] = set()
+        self._event = event
+        self._terms = terms
         self._levels: list[int] = []
         self._values: list[float] = []
-        self._time: datetime | None = None
         #: The features of its texts and vectors.
         self._parts: list[SparseRows] = []
-        self._terms: tuple[Term, ...] = ()
         self._variant: EventRow | None = None
 
     def __len__(self) -> int:
         return 1
 
-    @cached_property
-    def facets(self) -> Facets:
-        levels = np.array(self._levels, np.uint64).reshape(-1, 1)
-        return Facets(levels, np.array(self._values, np.float32).reshape(-1, 1))
-
-    @cached_property
-    def times(self) -> Integers | None:
-        moment = NO_TIME if self._time is None else (self._time - _EPOCH) // _TICK
-        return np.array([moment]) if self.encoder.time else None
-
     def with_terms(self, terms: tuple[Term, ...]) -> "EventRow":
         """This row, with the features of other terms of the encoder's facets."""
         if self._variant is None or self._variant._terms is not terms:
-            twin = self._variant = object.__new__(EventRow)
-            vars(twin).update(vars(self), facets=self.facets, _terms=terms, _variant=None)
-            vars(twin).pop("sparse", None)
-            vars(twin).pop("longest", None)
+            twin = object.__new__(EventRow)
+            vars(twin).update(vars(self), _terms=terms, _variant=None)
+            twin.sparse = twin._sparse()
+            twin.longest = len(twin.sparse.keys)
+            self._variant = twin
         return self._variant
+
+    def names(self, positions: NDArray[np.integer]) -> list[str]:
+        places = self.encoder.hashed_terms(self._terms).facets
+        values = np.append(self.facets.values, np.float32(1))  # the last is for a place of -1
+        present = np.flatnonzero(values[places[:, 0]] * values[places[:, 1]])
+        if positions.max() >= len(present):
+            return self._as_table().names(positions)
+        terms = (places[term].tolist() for term in present[positions].tolist())
+        names = (
+            " & ".join(self._facet_name(place) for place in term if place >= 0) for term in terms
+        )
+        return [name[:NAME_LENGTH] for name in names]
+
+    def _facet_name(self, place: int) -> str:
+        column, view = facet = self.encoder.facets[place]
+        level = self._levels[place]
+        if view in ("hour", "weekday", "date"):
+            return calendar_name(column, view, level)
+        field = self.encoder.field_of(facet)
+        if view != "category":
+            return field.level_name(level, binned=view == "bin")
+        value = self._event.get(column)
+        return field.value_name(
+            category_of(value, field), category_of(value, field, as_spelled=True)
+        )
+
+    def _as_table(self) -> TableRows:
+        """The same row by the batch path, which can name words."""
+        source = open_source([self._event])
+        source.cell_rules = CellRules(self.encoder.cell_rules)
+        rows = TableRows(self.encoder, next(source.batches()))
+        rows.facets = self.facets
+        return rows.with_terms(self._terms)
 
     def _sparse(self) -> SparseRows:
         keys, values = hash_one(self.facets, self.encoder.hashed_terms(self._terms))
@@ -103,7 +131,7 @@ class EventRow(Rows):
     def _decline(self, *_: Any, **__: Any) -> NoReturn:
         raise Unusual
 
-    names = _dense = _decline
+    _dense = _decline
     dense_names = table = roles = property(_decline)
 
 
@@ -152,8 +180,8 @@ class _Plan:
 
     def encode(self, encoder: Encoder, event: Event) -> EventRow:
         """`event` has the columns under their own names, as `pick` gives them. Raises `Unusual`."""
-        row = EventRow(encoder)
-        row._terms = self._terms
+        row = EventRow(encoder, event, self._terms)
+        row.times = None
         if len(event) < len(self.columns):
             row.absent = set(self.columns).difference(event)
         levels = row._levels
@@ -170,9 +198,13 @@ class _Plan:
                 levels.append((plain and known.get(value)) or self._level(row, field, value, known))  # type: ignore[arg-type]
                 values.append(1.0)
         if encoder.time:
-            time = row._time = local_time(event.get(encoder.time), self._zone)
+            time = local_time(event.get(encoder.time), self._zone)
+            row.times = np.array([(time - _EPOCH) // _TICK if time else NO_TIME])
             levels += (time.hour + 1, time.weekday() + 1, time.toordinal()) if time else (0, 0, 0)
             values += 1.0, 1.0, 1.0
+        row.facets = Facets(
+            np.array(levels, np.uint64)[:, None], np.array(values, np.float32)[:, None]
+        )
         for field in self._others:
             row._parts.append(self._part(encoder, field, event.get(field.name)))
         return row
@@ -182,7 +214,7 @@ class _Plan:
         if not text:
             return 0
         level = int(self._hashes([text])[0])
-        if row.encoder.seen.is_unseen(field.name, level):
+        if field.closed and row.encoder.seen.is_unseen(field.name, level):
             row.surprises.add((field.name, "unseen"))
         elif type(value) in (str, int) and len(text) <= _SHORT and len(known) < _REMEMBERED:
             known[value] = level

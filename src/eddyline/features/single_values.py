@@ -41,7 +41,7 @@ def pick(event: dict[Any, Any], columns: list[str]) -> Event:
     if len(picked) == len(columns) and dict not in map(type, picked.values()):
         return picked
     picked = {name: value for name, value in picked.items() if type(value) is not dict}
-    flat = dict(_flattened(event, ""))
+    flat = dict(flattened(event))
     folded = {name.strip().casefold(): value for name, value in flat.items()}
     for name in columns:
         if name not in picked and (key := name.strip().casefold()) in folded:
@@ -100,7 +100,7 @@ def category_text(value: Any) -> str:
     raise Unusual
 
 
-def category_of(value: Any, field: Field) -> str:
+def category_of(value: Any, field: Field, *, as_spelled: bool = False) -> str:
     """What the field's rule makes of a value, as `ValueRule.text` would; empty if it is missing."""
     rule = field.rule
     if field.cells.numbers and isinstance(value, str):
@@ -109,6 +109,8 @@ def category_of(value: Any, field: Field) -> str:
     if rule.widen and isinstance(value, float | np.float32):
         value = widened_one(float(value))
     text = category_text(value)
+    if as_spelled:
+        return text
     lowered = text.lower() if text.isascii() else text.translate(LOWER_CASE)
     if rule.flag and lowered in FLAG_TEXTS:
         return FLAG_TEXTS[lowered] or ""
@@ -148,9 +150,10 @@ def _number_in_text(text: str, field: Field) -> float | None:
     return math.nan if text.lower() in MISSING_WORDS else field.cells.number(text)
 
 
-def _flattened(event: dict[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def flattened(event: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The keys and values of an event, with dotted names for those that are nested."""
     for key, value in event.items():
         if type(value) is dict:
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

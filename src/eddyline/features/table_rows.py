@@ -9,7 +9,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import as_text
 from eddyline.base.hashing import MISSING, Hashes
 from eddyline.features import dense
 from eddyline.features.clock_parts import calendar_levels, calendar_name, microseconds_of
@@ -18,6 +17,7 @@ from eddyline.features.fields import Field
 from eddyline.features.hashed import EVEN, Facets, hash_terms, hash_vectors, hash_words, splice
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
+from eddyline.features.rules import ValueRule
 from eddyline.features.terms import Facet, Term, facets_of
 from eddyline.features.tokens import Tokens
 from eddyline.features.view import ColumnView
@@ -267,10 +267,6 @@ class TableRows(Rows):
 
 
 def _category_names(field: Field, values: pa.Array) -> list[str]:
-    """Each in the spelling that the sample had, if it had it."""
     read = field.rule.text(values).to_pylist()
-    usual = field.usual_spellings
-    return [
-        f"{field.name} is missing" if text is None else f"{field.name}={usual.get(text, spelled)}"
-        for text, spelled in zip(read, as_text(values).to_pylist(), strict=True)
-    ]
+    numbers = ValueRule(numeric=field.rule.numeric, widen=field.rule.widen)
+    return list(map(field.value_name, read, numbers.text(values).to_pylist()))

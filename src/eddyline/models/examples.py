@@ -1,6 +1,6 @@
 """What scikit-learn's users hand to a model, as something that a source reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from eddyline.sources.inputs import Skips
 from eddyline.sources.parsing.plain_types import column_of_objects
 
 
-def as_rows(X: Any, names: Sequence[str] = ()) -> Any:
+def as_rows(X: Any, names: Callable[[], list[str]] = list) -> Any:
     """A pandas row as a dict, and a matrix as a table. Anything else is returned as it is.
 
-    A matrix's columns get `names` if there are as many of those, and otherwise their numbers.
+    A matrix's columns are numbered, unless `names` gives one for each.
 
     >>> as_rows([[1, "a"], [2, "b"]]).to_pydict()
     {'0': [1, 2], '1': ['a', 'b']}
@@ -35,7 +35,7 @@ def as_rows(X: Any, names: Sequence[str] = ()) -> Any:
         return list(matrix)
     if matrix.ndim != 2:
         raise InputError("X must have a row for each example, all of one length: X.reshape(n, -1).")
-    titles = names if len(names) == matrix.shape[1] else map(str, range(matrix.shape[1]))
+    titles = known if len(known := names()) == matrix.shape[1] else map(str, range(matrix.shape[1]))
     return pa.table(list(map(_as_column, matrix.T)), names=list(titles))
 
 

@@ -34,20 +34,20 @@ class FirstRows:
 
     def completed_by(self, table: pa.Table) -> bool:
         """Whether these rows would make the sample complete."""
-        return sample_length(table, SETTLE_ROWS - len(self), self._bytes) is not None
+        return sample_length(table, SETTLE_ROWS - len(self), self.nbytes) is not None
 
     def add(self, table: pa.Table) -> bool:
         """Keep these rows too. Returns whether the sample is now complete."""
         complete = self.completed_by(table)
         self.table = self.followed_by(table).combine_chunks()
-        self._bytes += int(row_bytes(table).sum())
+        self.nbytes += int(row_bytes(table).sum())
         return complete
 
     def followed_by(self, table: pa.Table) -> pa.Table:
         return table if self.table is None else concat([self.table, table])
 
     def _restore(self) -> None:
-        self._bytes = 0 if self.table is None else int(row_bytes(self.table).sum())
+        self.nbytes = 0 if self.table is None else int(row_bytes(self.table).sum())
 
 
 def sample_of(table: pa.Table) -> pa.Table:

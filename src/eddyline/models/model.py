@@ -9,14 +9,16 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.columns import Values, find_column, match_column
+from eddyline.base.columns import Values, concat, find_column, match_column
 from eddyline.base.errors import InputError, log, require_choice, suggest
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.features.familiarity import Surprises
+from eddyline.features.renewal import BLOCK
 from eddyline.features.roles import SETTLE_ROWS, Role, require_columns, wanted_columns
 from eddyline.features.single import event_row
+from eddyline.features.single_values import Event
 from eddyline.features.terms import require_crosses
 from eddyline.features.view import ColumnView
 from eddyline.models.ancestry import AdditiveLearner
@@ -24,12 +26,14 @@ from eddyline.models.catalog import MODELS
 from eddyline.models.examples import as_rows, as_table, has_no_rows, with_column
 from eddyline.models.first_rows import FirstRows, draft_length, sample_of
 from eddyline.models.learner import Feature, Learner, Scores
+from eddyline.models.one_event import EventLearner
 from eddyline.models.pipeline import SAMPLE_WEIGHT, Pipeline, feature_columns
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 from eddyline.sources.ordering import shuffle
 from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.spellings import CellRule
+from eddyline.sources.sizes import SAMPLE_BYTES
 
 #: The most scores made at once, which bounds memory when there are many classes.
 MOST_SCORES = 1 << 21
@@ -37,6 +41,8 @@ MOST_SCORES = 1 << 21
 #: `fit` goes over few rows again until it has made this many steps, in this many passes at most.
 _FIT_STEPS = 20_000
 _MOST_PASSES = 50
+#: However many events of this length wait, they can't bring a sample to its size in bytes.
+_SMALL_EVENT = SAMPLE_BYTES // (2 * BLOCK * 8)
 #: What the label is called when it comes as `y`: the first of these that no column has.
 _LABEL_NAMES = ("label", "y", "the label")
 
@@ -98,6 +104,7 @@ class Model(Summary):
     @property
     def pipeline(self) -> Pipeline:
         """What has settled or, before that, a draft that has learned the rows so far."""
+        self._catch_up()
         if self._pipeline:
             return self._pipeline
         if (kept := self._first_rows.table) is None:
@@ -169,7 +176,10 @@ class Model(Summary):
         sample_weight
             How much each row counts.
         """
-        rows = as_rows(X, self._matrix_names())
+        if type(X) is dict and sample_weight is None and self._learn_event(X, y):
+            return self
+        self._catch_up()
+        rows = as_rows(X, self._matrix_names)
         if not has_no_rows(rows):
             source = self._source_to_learn(rows, y, sample_weight)
             for table in source.batches(self.columns_to_read(source), activity="Learning"):
@@ -189,12 +199,13 @@ class Model(Summary):
             Take each row as the stream's next event, and so use what the latest labels showed. For
             a loop that predicts and learns in turn.
         """
+        learner = self._current.learner
         scores = self._all_scores(X, live)
-        if self.learner.task == "regress":
+        if learner.task == "regress":
             if threshold is not None:
                 raise InputError("--threshold is for a label with two classes, not a quantity.")
             return scores[:, 0]
-        classes = self.learner.classes
+        classes = learner.classes
         if threshold is None and classes.order:  # without Arrow, which is slow for one event
             return classes.spelled[scores.take(classes.order, axis=1).argmax(axis=1)]
         return classes.choose(scores, threshold).to_numpy(zero_copy_only=False)
@@ -207,7 +218,7 @@ class Model(Summary):
         X, live
             As for `predict`.
         """
-        return self.learner.probabilities(self._all_scores(X, live))
+        return self._current.learner.probabilities(self._all_scores(X, live))
 
     def top_features(self, count: int = 10, order: str = "evidence") -> list[Feature]:
         """The features that matter most.
@@ -232,7 +243,7 @@ class Model(Summary):
             The rows, as `partial_fit` was given them.
         """
         pipeline = copy.deepcopy(self.pipeline)
-        rows = as_rows(X, self._matrix_names())
+        rows = as_rows(X, self._matrix_names)
         if has_no_rows(rows):
             return self
         source = self._source_to_learn(rows, y, sample_weight)
@@ -244,6 +255,8 @@ class Model(Summary):
 
     def merge(self, other: Self) -> None:
         self._require_same(other)
+        self._catch_up()
+        other._catch_up()
         if difference := self._difference(other):
             raise InputError(f"Can't merge: they differ in {difference}.")
         if other._pipeline is None:
@@ -261,6 +274,10 @@ class Model(Summary):
             self.rows += other.rows - shared
         if kept is not None:
             self.take(kept)
+
+    def to_bytes(self) -> bytes:
+        self._catch_up()
+        return super().to_bytes()
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         given = {"kind": self.learning.model, "label": self.labels.label, "rows": self.rows}
@@ -302,12 +319,14 @@ class Model(Summary):
 
     def settle(self, sample: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
         """Settle now, on the rows kept so far and then those of `sample`, which aren't learned."""
+        self._catch_up()
         if self._pipeline is None and pipeline is None and self._first_rows and not len(sample):
             self._hold(self.pipeline)  # so that its answers stay as they are
         return self._pipeline or self._settle_on(self._first_rows.followed_by(sample), pipeline)
 
     def with_pipeline(self, pipeline: Pipeline) -> Self:
         """A model with the same options round another fit."""
+        self._catch_up()
         twin = copy.copy(self)
         twin._hold(pipeline)
         return twin
@@ -404,6 +423,7 @@ class Model(Summary):
 
     def take(self, table: pa.Table) -> None:
         """Learn a batch that a source has read already."""
+        self._catch_up()
         if self._pipeline is None:
             table = table.select(self.stored_columns(table.schema.names))
         if self._pipeline or self._first_rows.completed_by(table):
@@ -416,16 +436,66 @@ class Model(Summary):
                 self._draft.learn(table, self.rows)
         self.rows += len(table)
 
+    @property
+    def _current(self) -> Pipeline:
+        """The pipeline, whose encoder may not have noticed the latest events yet."""
+        return self._pipeline or self._draft or self.pipeline
+
+    def _learn_event(self, given: dict[Any, Any], y: Any) -> bool:
+        """The quick way to learn one dict. Returns False if it needs the way of a table."""
+        pipeline = self._pipeline or self._draft
+        if not pipeline or self.redaction or not pipeline.learner.abilities.reads_single_events:
+            return False
+        if y is not None and pipeline.target:
+            given = {**given, pipeline.target.column: y}
+        found = self._events_for(pipeline).read(given, self.rows)
+        if not found or not (self._pipeline or self._draft_outlasts(found[0])):
+            return False
+        if not self._events_for(pipeline).learn(*found):
+            return False
+        self._unnoticed.append(found[0])
+        self.rows += 1
+        if self.rows % BLOCK == 0:
+            self._catch_up()
+        return True
+
+    def _events_for(self, pipeline: Pipeline) -> EventLearner:
+        if self._event_learner is None or self._event_learner.pipeline is not pipeline:
+            self._event_learner = EventLearner(pipeline)
+        return self._event_learner
+
+    def _draft_outlasts(self, event: Event) -> bool:
+        """Whether the draft will still stand after this event, which is sure to be a small one."""
+        small = len(str(event)) < _SMALL_EVENT and list not in map(type, event.values())
+        same_draft = draft_length(self.rows + 1) == draft_length(self.rows)
+        return small and same_draft and self._first_rows.nbytes < SAMPLE_BYTES / 2
+
+    def _catch_up(self) -> None:
+        """Do for the events that were learned one by one all else that a batch of them gets."""
+        if not self._unnoticed:
+            return
+        events, self._unnoticed = self._unnoticed, []
+        source = open_source(events, self.reading)
+        source.cell_rules = self.cell_rules()
+        table = concat(source.batches(ordered=False))
+        if self._pipeline is None:
+            table = table.select(self.stored_columns(table.schema.names))
+            self._first_rows.add(table)
+        self._current.encoder.notice(table, self.rows - len(events))
+
     def _all_scores(self, X: Any, live: bool) -> Scores:
-        pipeline = self.pipeline
+        pipeline = self._current
         learner = pipeline.learner
         score = learner.live_scores if live else learner.scores
-        if learner.abilities.reads_single_events:
-            row = event_row(pipeline.encoder, X, self.redaction)
+        if type(X) is dict and learner.abilities.reads_single_events:
+            if self.redaction:
+                row = event_row(pipeline.encoder, X, self.redaction)
+            else:
+                row = self._events_for(pipeline).row_of(X)
             # Or else the batch path says what is absent or unfamiliar, once.
             if row and row.absent <= self._said_absent and row.surprises <= self._said_surprises:
                 return score(row)
-        rows = as_rows(X, self._matrix_names())
+        rows = as_rows(X, self._matrix_names)
         if has_no_rows(rows):
             return np.empty((0, learner.outputs))
         source = open_source(rows, replace(self.reading, time=None), self.redaction)
@@ -472,9 +542,12 @@ class Model(Summary):
         self._first_rows = FirstRows()
         self._found_rules = {}
         self._draft: Pipeline | None = None
+        self._unnoticed: list[Event] = []
 
     def _restore(self) -> None:
         self._draft = None
+        self._unnoticed = []
+        self._event_learner: EventLearner | None = None
         self._said_absent: set[str] = set()
         self._said_surprises: set[tuple[str, str]] = set()
         if (kept := self._first_rows.table) is not None:  # an earlier release kept every column

@@ -1,8 +1,10 @@
 """What `--label` means: a column, or a comparison of a column with a value."""
 
+import math
 import operator
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 
 from eddyline.base.columns import as_numbers, as_text, column_or_nulls, find_column, match_column
 from eddyline.base.errors import InputError
+from eddyline.features.canonical import widened_one
 from eddyline.features.roles import are_numbers
 from eddyline.features.rules import BLANKS, TRUTHS, ValueRule
 from eddyline.models.learner import Task
@@ -89,7 +92,18 @@ class Target:
             same = _equal(column, str(self.value))
             return same if compare is operator.eq else pc.invert(same)
         numbers = _NUMBERS.numbers(column)
-        return pa.array(compare(numbers, as_numbers([self.value])[0]), mask=np.isnan(numbers))
+        return pa.array(compare(numbers, self._number), mask=np.isnan(numbers))
+
+    def outcome(self, value: object) -> bool | None:
+        """What the comparison says of one plain number; None for anything else."""
+        compare = _OPERATORS[str(self.operator)]
+        if type(value) in (int, float) and abs(value) < 2**53 and not math.isnan(self._number):  # type: ignore[arg-type]
+            return compare(widened_one(float(value)), self._number)  # type: ignore[arg-type]
+        return None
+
+    @cached_property
+    def _number(self) -> float:
+        return float(as_numbers([self.value])[0])
 
     def task(self, sample: pa.Table) -> Task:
         """Classes, unless the sample's labels look like a quantity."""
