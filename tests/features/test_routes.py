@@ -177,7 +177,7 @@ def test_odd_cells_among_numbers_are_missing_and_counted(caplog):
         ({"city": "Lyon", "price": 55}, None),
         ({"city": "LY", "price": 55}, '"city" are unseen'),
         ({"city": "Lyon", "price": 5500}, '"price" are far out of the range'),
-        ({"city": "Lyon", "price": "abc"}, 'of "price" that can\'t be read as a number'),
+        ({"city": "Lyon", "price": "abc"}, 'of "price" can\'t be read as a number'),
     ],
 )
 def test_predictions_say_once_when_their_values_are_unfamiliar(event, words, shape, caplog):

@@ -225,3 +225,16 @@ def test_large_rows_settle_before_there_are_many(monkeypatch):
     rows = pa.table({"text": ["some words " * 100] * 120, "y": [0, 1] * 60})
     model = ed.Model("y").partial_fit(rows[:80])
     assert not model.settled and model.partial_fit(rows[80:]).settled
+
+
+@pytest.mark.parametrize("option", ["label_delay", "label_time", "label_timeout", "labels"])
+def test_an_option_that_would_be_ignored_is_refused(option):
+    with pytest.raises(ed.InputError, match=f"would ignore {option}"):
+        ed.Model("y", **{option: "banana"})
+
+
+def test_the_positive_class_may_be_named(visits):
+    labels = np.where(visits["bought"], "bought", "left")
+    model = ed.Model("bought", positive="Bought").partial_fit({**visits, "bought": labels})
+    assert model.predict_proba({"page": "cart", "seconds": 1})[0, 1] > 0.8
+    assert {feature.name: feature.weight for feature in model.top_features()}["page=cart"] > 0

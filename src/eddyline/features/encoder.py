@@ -20,11 +20,7 @@ from eddyline.features.fields import Field
 from eddyline.features.hashed import HashedTerms, Rarity, word_rarity
 from eddyline.features.renewal import MOST_RENEWALS, Reviewer, is_followed
 from eddyline.features.roles import Role, chosen_role, describe_roles, infer_roles, wanted_columns
-from eddyline.features.terms import Facet as Facet
-from eddyline.features.terms import Term as Term
-from eddyline.features.terms import crossed, facets_of
-from eddyline.features.terms import require_crosses as require_crosses
-from eddyline.features.terms import split_cross as split_cross
+from eddyline.features.terms import Facet, Term, crossed, facets_of
 from eddyline.features.tokens import tokenize
 from eddyline.features.view import ColumnView
 from eddyline.sources.parsing.spellings import CellRule

@@ -1,8 +1,8 @@
 """What an encoder has met, so that predictions can say when they are of something else."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from eddyline.base.arrays import Floats
 from eddyline.base.hashing import MISSING, Hashes
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
-from eddyline.base.units import counted
 from eddyline.features.fields import Field
 from eddyline.features.roles import Role
 from eddyline.features.scales import CLIP
@@ -46,11 +45,11 @@ class SeenValues:
     def nbytes(self) -> int:
         return sum(bits.nbytes for bits in self._bits.values())
 
-    def update(self, column: Field, view: ColumnView, seed: int) -> None:
-        if column.role is Role.CATEGORY:
-            _set_bits(view.hashes(column.name, column.rule, seed), self._bits_of(column.name))
-        elif column.scale and (odd := int(view.odd_cells(column.name, column.rule).sum())):
-            counts = Counter(self.odd_cells) + Counter({column.name: odd})
+    def update(self, field: Field, view: ColumnView, seed: int) -> None:
+        if field.role is Role.CATEGORY:
+            _set_bits(view.hashes(field.name, field.rule, seed), self._bits_of(field.name))
+        elif field.scale and (odd := int(view.odd_cells(field.name, field.rule).sum())):
+            counts = Counter(self.odd_cells) + Counter({field.name: odd})
             self.odd_cells = dict(sorted(counts.items()))
 
     def merge(self, other: "SeenValues") -> None:
@@ -84,84 +83,82 @@ class SeenValues:
 
 @dataclass
 class _Tally:
-    values: int = 0
+    """Of one column: its values, those that are unseen or far out, and its odd cells."""
+
+    values: float = 0.0
     strange: float = 0.0
-    odd: int = 0
+    odd: float = 0.0
     example: str = ""
     odd_example: str = ""
 
 
-@dataclass
 class Surprises:
     """Counts, over rows to predict, the values that are unlike those that were learned."""
 
-    seen: SeenValues
-    seed: int
-    _tallies: dict[Field, _Tally] = field(default_factory=dict)
+    def __init__(self, seen: SeenValues, seed: int) -> None:
+        self._seen = seen
+        self._seed = seed
+        self._tallies: defaultdict[Field, _Tally] = defaultdict(_Tally)
 
-    def update(self, columns: list[Field], view: ColumnView) -> None:
-        for column in columns:
-            self._update(column, view)
-
-    def _update(self, column: Field, view: ColumnView) -> None:
-        tally = self._tallies.setdefault(column, _Tally())
-        values = view.column(column.name)
-        if column.role is Role.CATEGORY:
-            hashes = view.hashes(column.name, column.rule, self.seed)
-            strange, told = self.seen.unseen(column.name, hashes)
-            tally.values += int(np.count_nonzero(hashes))
-        elif column.scale:
-            numbers = view.numbers(column.name, column.rule)
-            strange, told = are_far(column, numbers), 1.0
-            tally.values += int(np.count_nonzero(~np.isnan(numbers)))
-            if (odd := view.odd_cells(column.name, column.rule)).any():
-                tally.odd += int(odd.sum())
-                tally.odd_example = tally.odd_example or str(values[odd.argmax()])
-        else:
-            return
-        if strange.any():
-            tally.strange += strange.sum() / told
-            tally.example = tally.example or str(values[strange.argmax()])
+    def update(self, fields: list[Field], view: ColumnView, rows: int) -> None:
+        """Count the view's rows, which stand for `rows` of them."""
+        for field in fields:
+            if field.scale or field.role is Role.CATEGORY:
+                self._count(field, view, rows / max(len(view), 1))
 
     def findings(self) -> Iterator[tuple[Finding, str]]:
-        """For each thing worth saying: its column and kind, and a sentence."""
-        for column, tally in self._tallies.items():
-            name = column.name
+        """Each thing that is worth saying, with a sentence."""
+        for field, tally in self._tallies.items():
             share = min(tally.strange / max(tally.values, 1), 1.0)
-            many = tally.values >= _FEWEST_VALUES
-            start = f'{share:.0%} of the values of "{name}"'
+            start = f'{share:.0%} of the values of "{field.name}"'
+            telling = field.closed or tally.values >= _FEWEST_VALUES
             if tally.odd:
-                yield (
-                    (name, "odd"),
-                    (
-                        f'Taken as missing: {counted(tally.odd, "cell")} of "{name}" that '
-                        f"can't be read as a number, such as {excerpt(tally.odd_example)}."
-                    ),
+                odd = tally.odd / (tally.odd + tally.values)
+                sentence = (
+                    f'{100 * odd:.3g}% of the values of "{field.name}" can\'t be read as a number, '
+                    f"such as {excerpt(tally.odd_example)}, and are taken as missing."
                 )
-            if column.scale and share >= _OFTEN_FAR:
-                usual = column.scales[0].scale
-                yield (
-                    (name, "far"),
-                    (
-                        f"{start} are far out of the range that the model learned, such as "
-                        f"{tally.example} against {usual.center:.4g} ± {usual.spread:.2g}. "
-                        "Check their unit, or learn from such rows."
-                    ),
+                yield (field.name, "odd"), sentence
+            if field.scale and share >= _OFTEN_FAR:
+                usual = field.scales[0].scale
+                sentence = (
+                    f"{start} are far out of the range that the model learned, such as "
+                    f"{tally.example} against {usual.center:.4g} ± {usual.spread:.2g}. "
+                    "Check their unit, or learn from such rows."
                 )
-            elif not column.scale and share > _MOSTLY_UNSEEN and (column.closed or many):
-                yield (
-                    (name, "unseen"),
-                    (
-                        f"{start} are unseen: the model never met them, such as "
-                        f"{excerpt(tally.example)}. Check their spelling, or learn from such rows."
-                    ),
+                yield (field.name, "far"), sentence
+            if not field.scale and share > _MOSTLY_UNSEEN and telling:
+                sentence = (
+                    f"{start} are unseen: the model never met them, such as "
+                    f"{excerpt(tally.example)}. Check their spelling, or learn from such rows."
                 )
+                yield (field.name, "unseen"), sentence
+
+    def _count(self, field: Field, view: ColumnView, weight: float) -> None:
+        tally = self._tallies[field]
+        values = view.column(field.name)
+        if field.scale:
+            numbers = view.numbers(field.name, field.rule)
+            strange = are_far(field, numbers)
+            tally.values += weight * np.count_nonzero(~np.isnan(numbers))
+            tally.strange += weight * strange.sum()
+            if (odd := view.odd_cells(field.name, field.rule)).any():
+                tally.odd += weight * odd.sum()
+                tally.odd_example = tally.odd_example or str(values[odd.argmax()])
+        else:
+            hashes = view.hashes(field.name, field.rule, self._seed)
+            strange, told = self._seen.unseen(field.name, hashes)
+            tally.values += weight * np.count_nonzero(hashes)
+            tally.strange += weight * strange.sum() / told
+        if strange.any() and not tally.example:
+            example = values[strange.argmax()]
+            tally.example = f"{numbers[strange.argmax()]:.6g}" if field.scale else str(example)
 
 
-def are_far(column: Field, numbers: Floats) -> NDArray[np.bool_]:
+def are_far(field: Field, numbers: Floats) -> NDArray[np.bool_]:
     """Which numbers are outside all of a column's scales, and so far that they are cut off."""
     far = ~np.isnan(numbers)
-    for renewal in column.scales:
+    for renewal in field.scales:
         scale = renewal.scale
         clipped = np.abs(numbers - scale.center) > CLIP * scale.spread
         far &= clipped & ~scale.holds(numbers) & (scale.count >= _FEWEST_VALUES)

@@ -14,9 +14,7 @@ from eddyline.base.columns import as_text
 from eddyline.base.hashing import MISSING, Hashes, hash_values
 from eddyline.features.roles import Role
 from eddyline.features.rules import AS_SPELLED, ValueRule
-from eddyline.features.scales import CLIP as CLIP
 from eddyline.features.scales import LEVEL_BITS, Renewal, Scale, by_priority, choose_scales
-from eddyline.features.scales import SMALL as SMALL
 from eddyline.features.vectors import VectorScale, as_vectors, vector_width
 from eddyline.sources.parsing.spellings import CellRule
 

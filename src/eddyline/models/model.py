@@ -1,7 +1,6 @@
 """The model that users hold: any kind of learner, behind features that need no set-up."""
 
 import copy
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -10,17 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import Values, concat, find_column, match_column
-from eddyline.base.errors import InputError, log, require_choice, suggest
+from eddyline.base.errors import InputError, require_choice, suggest
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
-from eddyline.features.familiarity import Surprises
 from eddyline.features.renewal import BLOCK
-from eddyline.features.roles import SETTLE_ROWS, Role, require_columns, wanted_columns
+from eddyline.features.roles import Role, require_columns, wanted_columns
 from eddyline.features.single import event_row
 from eddyline.features.single_values import Event
 from eddyline.features.terms import require_crosses
-from eddyline.features.view import ColumnView
 from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.catalog import MODELS
 from eddyline.models.examples import as_rows, as_table, has_no_rows, with_column
@@ -28,6 +25,7 @@ from eddyline.models.first_rows import FirstRows, draft_length, sample_of
 from eddyline.models.learner import Feature, Learner, Scores
 from eddyline.models.one_event import EventLearner
 from eddyline.models.pipeline import SAMPLE_WEIGHT, Pipeline, feature_columns
+from eddyline.models.prediction_reader import PredictionReader
 from eddyline.models.target import Target
 from eddyline.sources import Source, open_source
 from eddyline.sources.ordering import shuffle
@@ -43,6 +41,8 @@ _FIT_STEPS = 20_000
 _MOST_PASSES = 50
 #: However many events of this length wait, they can't bring a sample to its size in bytes.
 _SMALL_EVENT = SAMPLE_BYTES // (2 * BLOCK * 8)
+#: The options that only a command can honour, since it keeps rows until their labels are due.
+_ABOUT_WAITING = ("label_delay", "label_time", "label_timeout", "labels")
 #: What the label is called when it comes as `y`: the first of these that no column has.
 _LABEL_NAMES = ("label", "y", "the label")
 
@@ -88,6 +88,12 @@ class Model(Summary):
     _pipeline: Pipeline | None
 
     def __init__(self, label: str | None = None, kind: str = "auto", **options: Any) -> None:
+        for name in _ABOUT_WAITING:
+            if options.get(name) is not None:
+                raise InputError(
+                    f"A Model learns each label as soon as it is given, so it would ignore {name}. "
+                    "For labels that come later, use eddyline.learn or eddyline.run."
+                )
         self._configure({"label": label, "model": kind, **options})
 
     @classmethod
@@ -389,37 +395,9 @@ class Model(Summary):
         `keep` maps columns to the names under which their own text is added. `also` names further
         columns to read, such as the label.
         """
-        time = self.reading.time
-        encoder = self.pipeline.encoder
-        wanted = [field.name for field in encoder.used()] + ([time] if time else [])
-        absent = [name for name in wanted if match_column(name, source.columns) is None]
-        if wanted and absent == wanted and source.paths:
-            raise InputError(
-                f"{source.name} has none of the model's columns ({', '.join(wanted[:10])})."
-            )
-        if unsaid := [name for name in absent if name not in self._said_absent]:
-            self._said_absent.update(unsaid)
-            log.warning(
-                f"Taken as missing, since {source.name} lacks it: {', '.join(unsaid[:20])}."
-            )
-        source.cell_rules = CellRules(encoder.cell_rules)
         step = MOST_SCORES // self.learner.outputs
-        surprises = Surprises(encoder.seen, encoder.seed)
-        for table in source.batches(
-            [*wanted, *also] if absent != wanted else None,
-            ordered=False,
-            times=wanted[-1:] if time else (),
-            verbatim=keep,
-            activity="Predicting",
-        ):
-            # A long batch is judged by evenly spaced rows.
-            spaced = np.arange(0, len(table), math.ceil(len(table) / SETTLE_ROWS) or 1)
-            surprises.update(encoder.used(), ColumnView(table).take(spaced))
+        for table in self._reader.batches(source, self.pipeline.encoder, keep, also):
             yield from (table.slice(start, step) for start in range(0, len(table), step))
-        for finding, sentence in surprises.findings():
-            if finding not in self._said_surprises:
-                self._said_surprises.add(finding)
-                log.warning(sentence)
 
     def take(self, table: pa.Table) -> None:
         """Learn a batch that a source has read already."""
@@ -492,8 +470,7 @@ class Model(Summary):
                 row = event_row(pipeline.encoder, X, self.redaction)
             else:
                 row = self._events_for(pipeline).row_of(X)
-            # Or else the batch path says what is absent or unfamiliar, once.
-            if row and row.absent <= self._said_absent and row.surprises <= self._said_surprises:
+            if row and self._reader.has_said_all_of(row):
                 return score(row)
         rows = as_rows(X, self._matrix_names)
         if has_no_rows(rows):
@@ -543,13 +520,13 @@ class Model(Summary):
         self._found_rules = {}
         self._draft: Pipeline | None = None
         self._unnoticed: list[Event] = []
+        self._event_learner: EventLearner | None = None
 
     def _restore(self) -> None:
         self._draft = None
         self._unnoticed = []
-        self._event_learner: EventLearner | None = None
-        self._said_absent: set[str] = set()
-        self._said_surprises: set[tuple[str, str]] = set()
+        self._event_learner = None
+        self._reader = PredictionReader()
         if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
             self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))
 

@@ -108,11 +108,11 @@ class Pipeline:
         return pipeline
 
     def choose_positive(self, labels: Labels) -> None:
-        if (positive := getattr(labels, "positive", None)) is None or self.target is None:
+        if labels.positive is None or self.target is None:
             return
         if self.learner.task == "regress":
             raise InputError("--positive is for a label with two classes, not a quantity.")
-        self.learner.classes.choose_positive(positive)
+        self.learner.classes.choose_positive(labels.positive)
 
     def as_of(self, row: int) -> Self:
         """The same learner, behind the encoder as it was at that row."""

@@ -92,15 +92,6 @@ class Intake:
             )
         return self._redaction.hasher()(text) if self._redaction.covers(self._key) else text
 
-    def labels(self, given: list[Event]) -> tuple[list[str], list[float]]:
-        """The ids, and the targets: quantities or class indexes."""
-        ids, values = self._given_labels(given)
-        targets = self._targets(_column(values))
-        for key, target in zip(ids, targets, strict=True):
-            if math.isnan(target):
-                raise InputError(f"The label for {excerpt(key)} must be {self._expected()}.")
-        return ids, targets
-
     def label_values(self, given: list[Event]) -> tuple[list[str], list[Label]]:
         """The ids, and the labels: a comparison's outcomes, quantities, or classes as sent."""
         ids, values = self._given_labels(given)
