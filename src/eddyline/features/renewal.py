@@ -31,17 +31,20 @@ REVIEW_VALUES = 512
 MOST_RENEWALS = 16
 
 #: A column has left its range if this share of its values lie outside. One that was constant has
-#: if even a few do. From `_MOST` on, the new scale also takes the values that the old ones hold.
+#: if even a few do. If most are still within so many standard deviations of an old scale's centre,
+#: the new scale takes only those outside.
 _OUTSIDE = 0.2
 _OUTSIDE_CONSTANT = 0.02
 _MOST = 0.5
+_USUAL = 3.0
 #: A step from one value to the next is tiny if the usual one was this many times as long. A column
 #: has shrunk if this share of its steps are, where chance would make about an eighth so.
 _TINY = 4.0
 _SHRUNK = 0.7
 #: A review confirms that if it spreads this many times less, in no more than this many of its bins.
-#: That is a change of unit, and no calm spell.
+#: Values on both sides of 0 can't leave their range by shrinking, so less is asked of them.
 _SHRINKAGE = 20.0
+_SHRINKAGE_ABOUT_0 = 8.0
 _FEW_BINS = 2
 #: An earlier scale is used again if it holds this share of the values, with steps of their size.
 _FITS = 0.95
@@ -229,12 +232,11 @@ def _renewal(field: Field, numbers: Floats, since: int) -> Renewal | None:
     if outside.mean() >= _allowed_share(scales):
         if _is_on_a_course(field, home, numbers):
             return Renewal(_spanning(scales, fresh), since, replaces=True)
-        if outside.mean() >= _MOST:
+        usual = [np.abs(numbers - scale.center) <= _USUAL * scale.spread for scale in scales]
+        if (~outside & np.any(usual, axis=0)).mean() < _MOST:
             return Renewal(fresh, since, replaces=True)
         return Renewal(Scale.of(numbers[outside]), since, replaces=False)
-    bins = np.sort(np.bincount(np.searchsorted(home.edges, numbers, "right")))
-    in_few_bins = bins[-_FEW_BINS:].sum() >= _FITS * len(numbers)
-    if not (in_few_bins and fresh.spread * _SHRINKAGE < home.spread) or fresh.constant:
+    if not _has_shrunk(home, fresh, numbers):
         return None
     fitting = (
         scale
@@ -242,6 +244,17 @@ def _renewal(field: Field, numbers: Floats, since: int) -> Renewal | None:
         if scale.holds(numbers).mean() >= _FITS and fresh.step / 2 < scale.step < 2 * fresh.step
     )
     return Renewal(next(fitting, fresh), since, replaces=True)
+
+
+def _has_shrunk(home: Scale, fresh: Scale, numbers: Floats) -> bool:
+    """Whether the values are in a larger unit, and not just in a calm spell."""
+    if fresh.constant:
+        return False
+    if all(abs(scale.center) < scale.spread for scale in (home, fresh)) and numbers.min() < 0:
+        return fresh.spread * _SHRINKAGE_ABOUT_0 < home.spread
+    bins = np.sort(np.bincount(np.searchsorted(home.edges, numbers, "right")))
+    in_few_bins = bins[-_FEW_BINS:].sum() >= _FITS * len(numbers)
+    return bool(in_few_bins and fresh.spread * _SHRINKAGE < home.spread)
 
 
 def _is_on_a_course(field: Field, home: Scale, numbers: Floats) -> bool:
