@@ -83,8 +83,22 @@ def from_bytes(data: bytes, name: str = "The data") -> Any:
 def load(path: PathLike, *, trust: bool = False) -> Any:
     """The summary, of whatever kind, that was saved at `path`.
 
-    With `trust`, a scikit-learn or River estimator that was pickled beside it is loaded too. That
-    runs whatever code the pickle names, so trust only files that you wrote.
+    Parameters
+    ----------
+    path
+        An `.eddy` file from this release or an earlier one.
+    trust
+        Also load a scikit-learn or River estimator that was pickled beside it. That runs whatever
+        code the pickle names, so trust only files that you wrote.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from eddyline.sketches import KLL
+    >>> with TemporaryDirectory() as folder:
+    ...     KLL().save(f"{folder}/prices.eddy")
+    ...     load(f"{folder}/prices.eddy").kind
+    'kll'
     """
     try:
         data = Path(path).read_bytes()

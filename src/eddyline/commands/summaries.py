@@ -25,12 +25,45 @@ class SummaryResult(Result):
 
 
 def show(summary: Summary | PathLike, *, top: int = 10, order: str = "evidence") -> SummaryResult:
-    """Describe a summary. A model's features are ranked by `evidence` or by raw `weight`."""
+    """Describe a model, a sketch, a table or a profile.
+
+    Parameters
+    ----------
+    summary
+        The summary itself, or its `.eddy` file.
+    top
+        How many entries of each ranking to give.
+    order
+        Rank a model's features by "evidence", which is how many predictions they move, or by raw
+        "weight".
+
+    Examples
+    --------
+    >>> from eddyline.sketches import HyperLogLog
+    >>> show(HyperLogLog()).to_dict()["kind"]
+    'hyperloglog'
+    """
     return SummaryResult(_loaded(summary), top, order)
 
 
 def merge(summaries: Iterable[Summary | PathLike], *, out: PathLike | None = None) -> SummaryResult:
-    """Merge summaries of one kind into a new one."""
+    """Merge summaries of one kind into a new one.
+
+    Parameters
+    ----------
+    summaries
+        The summaries themselves, or their `.eddy` files. None of them changes.
+    out
+        Also save the result as this file.
+
+    Examples
+    --------
+    >>> from eddyline.sketches import CountMin
+    >>> pages = CountMin()
+    >>> pages.update(["home", "cart", "home"])
+    >>> merge([pages, pages]).summary.estimate("home")
+    4
+    """
     require_replaceable(out, SUMMARY_FILE)
     given = [] if isinstance(summaries, str) else list(summaries)
     if not given:

@@ -60,9 +60,11 @@ class Panel:
 
     @property
     def input_periods(self) -> str | None:
-        dated = next((signal for signal in self.input_signals if signal.during), None)
-        calendar = self.record.calendar
-        return dated and wording.comparison_in_words(dated.before, dated.during, calendar)
+        for signal in self.input_signals:
+            if signal.during:
+                calendar = self.record.calendar
+                return wording.comparison_in_words(signal.before, signal.during, calendar)
+        return None
 
     def evidence_charts(self) -> list[tuple[str, Markup]]:
         evidence = self.incident.evidence if self.is_charted else []

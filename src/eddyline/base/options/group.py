@@ -1,6 +1,6 @@
 """What all groups of options share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -36,7 +36,7 @@ def split_names(names: str | Iterable[str] | dict[str, Any] | None) -> Names:
     return tuple(part.strip() for part in parts if part.strip())
 
 
-def group_options(given: dict[str, Any], *groups: type[Options]) -> list[Any]:
+def group_options(given: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
     """Deal keyword arguments out to the groups that declare them."""
     names = [[field.name for field in fields(group)] for group in groups]
     known = [name for declared in names for name in declared]

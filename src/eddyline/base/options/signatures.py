@@ -8,38 +8,33 @@ import sys
 from collections.abc import Callable
 from dataclasses import Field, fields
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from eddyline.base.flags import as_keywords
-from eddyline.base.options.group import Options
+from eddyline.base.options import Columns, Labels, Learning, Options, Reading, Running, Watching
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_GROUPS = (Labels, Columns, Learning, Watching, Reading, Running)
 #: Where a docstring's list of parameters ends: at the heading of the next section.
 _NEXT_SECTION = re.compile(r"\n\n(?=(?!Parameters)\w[\w ]*\n-{3,}\n)|\Z")
 
 
-def taking(*groups: type[Options]) -> Callable[[F], F]:
-    """For a function or class whose `**options` are the fields of these groups.
-
-    Editors and type checkers get the same from `Unpack` of a class in `keywords`.
-    """
-
-    def spell_out(function: F) -> F:
-        signature = inspect.signature(function)
-        *named, _ = signature.parameters.values()
-        options = {
-            field.name: (field, descriptions(group)[field.name])
-            for group in groups
-            for field in fields(group)
-            if field.name not in signature.parameters
-        }
-        added = [_parameter(field) for field, _ in options.values()]
-        function.__signature__ = signature.replace(parameters=named + added)  # type: ignore[attr-defined]
-        function.__doc__ = _with_parameters(function, {n: text for n, (_, text) in options.items()})
-        return function
-
-    return spell_out
+def with_options_shown(function: F) -> F:
+    """For a function or class that takes `**options: Unpack[…]` of a class in `keywords`."""
+    signature = inspect.signature(function)
+    *named, options = signature.parameters.values()
+    [keywords] = get_args(options.annotation)
+    taken = [
+        (field, descriptions(group)[field.name])
+        for group in _GROUPS
+        for field in fields(group)
+        if field.name in keywords.__optional_keys__
+    ]
+    shown = signature.replace(parameters=named + [_parameter(field) for field, _ in taken])
+    function.__signature__ = shown  # type: ignore[attr-defined]
+    function.__doc__ = _with_parameters(function, {field.name: text for field, text in taken})
+    return function
 
 
 @functools.cache
