@@ -172,3 +172,23 @@ def test_no_value_of_a_column_that_is_not_watched_is_stored():
     )
     assert b"SECRET1" not in saved and b"phone" in saved
     assert hash_values(["SECRET2999"]).tobytes() not in saved
+
+
+def test_a_column_that_comes_late_is_held_against_a_saved_reference():
+    rng = np.random.default_rng(0)
+    saved = profiled(shop(rng, 7 * 500), days(7, 500))
+    times = days(4, 500)
+    late = start(Profiles, shop(rng, 1000).drop(["price"]), times, window="1d")
+    windows = Windows(late.calendar)
+    list(follow(late, windows, shop(rng, 1001).drop(["price"]), times[:1001]))
+    list(follow(late, windows, shop(rng, 999), times[1001:]))
+    watcher = DriftMonitor.over(late, Watching(), saved)
+    states = [watcher.close_profile(*window).state for window in late.windows()]
+    assert states == ["alarm", "alarm", "quiet"]
+    assert watcher.incidents[0].signals[0].detail.startswith("price: vanished")
+
+
+def test_a_stream_with_no_column_to_watch_still_has_its_event_rate():
+    times = np.delete(days(32, 100), np.s_[3000:3100])
+    watched = watch(pa.table({"order_id": np.arange(len(times))}), times)
+    assert watched.details == ["event rate: no events where about 100 are usual"]

@@ -113,8 +113,6 @@ class Calendar:
             calendar = replace(calendar, origin=calendar.bounds(calendar.first_window)[0])
         return calendar.referring(watching)
 
-    settle = infer
-
     def referring(self, watching: Watching) -> Self:
         """These windows, with the reference that `watching` asks for."""
         start = None

@@ -10,6 +10,7 @@ from eddyline.drift.checks.check import Breach, Check
 from eddyline.drift.phrases import figures, rows_among
 from eddyline.drift.profiles.keys import numbers_of
 from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.totals import padded_totals
 from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.histogram import TargetKind
 from eddyline.drift.reference.targets import TestTargets
@@ -54,7 +55,7 @@ class Placeholders(Check):
     def breaches(self, now: ClosedWindow, earlier: list[ClosedWindow]) -> Iterator[Breach]:
         if not self._watched:
             return
-        totals = now.profile.totals
+        totals = padded_totals(now.profile.totals, self.targets.layout_size, rows=0)
         too_low = totals["least"][self._channels] < self._lowest
         too_high = totals["most"][self._channels] > self._highest
         for index in (too_low | too_high).nonzero()[0].tolist():

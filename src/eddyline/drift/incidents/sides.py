@@ -114,7 +114,7 @@ class Sides:
         deciles = numbers[np.searchsorted(running, _DECILES * running[-1])]
         least, most = ruler.profile.totals[["least", "most"]][0].item()
         ends = np.unique([*deciles, most])
-        slack = [tolerance(end, ruler.deviation) for end in (least, *ends.tolist())]
+        slack: list[float] = [tolerance(end, ruler.deviation) for end in (least, *ends.tolist())]
         edges = np.maximum.accumulate(
             [np.nextafter(least - slack[0], -np.inf), *(ends + slack[1:])]
         )
@@ -130,4 +130,4 @@ class Sides:
             start = f"over {texts[place - 1]}" if place else f"from {lowest}"
             is_one_value = distinct[place + 1] == 1 or (not place and text == lowest)
             names.append(f"at {text}" if is_one_value else f"{start} up to {text}")
-        return Bins([*names, f"above {texts[-1]}"], before, during)
+        return Bins([*names, f"above {texts[-1]}"], before.astype(float), during.astype(float))

@@ -19,8 +19,6 @@ from eddyline.drift.reference.histogram import CELLS, FEW_VALUES, GROUPS, Target
 from eddyline.drift.reference.statistics import Statistic, correlation, rake
 from eddyline.drift.reference.targets import TestTargets
 
-__all__ = ["Account", "percent"]
-
 _PAIRS = (TargetKind.PAIR, TargetKind.NUMBER_PAIR)
 _OF_WORDS = (TargetKind.WORDS, TargetKind.BAND)
 _OF_NEW_VALUES = (Statistic.NEW_SHARE, Statistic.NEW_VALUES)

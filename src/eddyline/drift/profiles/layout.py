@@ -136,10 +136,6 @@ class Layout:
         return {name: column.role for name, column in self.watched.items()}
 
     @property
-    def clockwork(self) -> list[str]:
-        return [name for name, why in self.unwatched.items() if why == Unwatched.TIME_DERIVED]
-
-    @property
     def segments(self) -> list[int]:
         """The keys of the values of the segment column that are watched on their own."""
         return sorted({channel.key for channel in self.channels if channel.gate > PREDICTED})

@@ -67,7 +67,7 @@ class Profile(Summary):
 
     @property
     def nbytes(self) -> int:
-        parts = (self.totals, self.items, self.sample, *self.distinct.values())
+        parts: tuple[Any, ...] = (self.totals, self.items, self.sample, *self.distinct.values())
         return sum(part.nbytes for part in parts)
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +78,7 @@ class ChannelSketches:
             frequent, distinct = self.values
             keys, counts = frequent.items()
             totals["distinct"] = distinct.estimate() if frequent.error else len(keys)
-            worth = worth_of_values(present, float(frequent.count))
+            worth: float = worth_of_values(present, float(frequent.count))
             totals["worth"] = 1 / (1 / worth + frequent.error / frequent.count)
             order = np.argsort(keys)
             return Weighted(keys[order], counts[order].astype(np.float32))
@@ -167,7 +167,7 @@ class Profiler:
     @property
     def nbytes(self) -> int:
         words = (part for parts in self._words.values() for part in parts)
-        held = (self.layout, self._block, self._sample, *self._sketches, *words)
+        held: tuple[Any, ...] = (self.layout, self._block, self._sample, *self._sketches, *words)
         return sum(part.nbytes for part in held)
 
     def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:

@@ -144,7 +144,8 @@ def _conditions(clause: str, names: list[str]) -> Iterator[Condition]:
         values = tuple(map(_unquoted, _split(",", membership[2])[::2]))
         yield Condition(_column(name, names), "not in" if negated else "in", values)
         return
-    pairs = [_comparison(*parts[at : at + 3], names) for at in range(0, len(parts) - 1, 2)]
+    chained = zip(parts[::2], parts[1::2], parts[2::2], strict=False)
+    pairs = [_comparison(left, sign, right, names) for left, sign, right in chained]
     yield from filter(None, pairs) if all(pairs) else ()
 
 

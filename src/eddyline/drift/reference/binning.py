@@ -93,7 +93,7 @@ class Binning:
                 _lay_number(target, seen.values, _totals_of(profiles, channel))
             elif target["kind"] == TargetKind.BAND:
                 band = np.count_nonzero(self.targets["channel"][:index] == channel) - 1
-                _lay_band(target, seen, band)
+                _lay_band(target, seen, int(band))
             else:
                 _lay_category(target, seen.values, _totals_of(profiles, channel))
                 known[index] = seen.values

@@ -9,6 +9,8 @@ from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.histogram import TargetKind
 from eddyline.drift.reference.targets import TestTargets
 
+_FIELDS = len(EFFECT.names or ())
+
 
 class ColumnEffects:
     """Made anew when a reference is fitted. A vector's are those of its furthest component."""
@@ -29,7 +31,7 @@ class ColumnEffects:
         for period in np.unique(periods[periods >= 0]).tolist():
             rows = np.flatnonzero(periods == period)
             self._by_period.append((reference.periods[period], Sizing.of(channels[rows], rows)))
-        self._undefined = np.full((len(sized), len(EFFECT)), np.nan)
+        self._undefined = np.full((len(sized), _FIELDS), np.nan)
 
     def of(self, now: ClosedWindow) -> Floats:
         """A row for each of `names`, with the fields of `EFFECT`; NaN where there are none."""
@@ -42,6 +44,6 @@ class ColumnEffects:
                     fill_effects(window, before.contents, sizing, effects)
         if len(sizes) == len(self.names):
             return sizes
-        furthest = np.full((len(self.names), len(EFFECT)), np.nan)
+        furthest = np.full((len(self.names), _FIELDS), np.nan)
         np.fmax.at(furthest, self._places, sizes)
         return furthest

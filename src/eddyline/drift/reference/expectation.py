@@ -1,6 +1,6 @@
 """What each target is expected to look like at each phase of the week."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,7 +108,8 @@ class Reference:
 
     @property
     def nbytes(self) -> int:
-        return sum(p.nbytes for p in (self.binning, self.expected, *self.tests, *self.periods))
+        parts: tuple[Any, ...] = (self.binning, self.expected, *self.tests, *self.periods)
+        return sum(part.nbytes for part in parts)
 
     @property
     def tested(self) -> NDArray[np.bool_]:
@@ -219,7 +220,9 @@ class Reference:
         kind = self.binning.targets["kind"][target]
         total = self.tests.norms["total"][target]
         run = Spans.empty(1)
-        first = likeliest_start(kind, int(statistic), observed, expected, total, run, self._room)
+        first: int = likeliest_start(
+            kind, int(statistic), observed, expected, total, run, self._room
+        )
         return first, run
 
     def _add_pairs(self, columns: list[int], windows: list[ClosedWindow]) -> None:
@@ -285,9 +288,8 @@ class Reference:
         first = len(self)
         count = len(targets)
         self.binning.extend(targets)
-        self.tests = RunningTests(
-            *map(np.concatenate, zip(self.tests, self._untested(count), strict=True))
-        )
+        extended = zip(self.tests, self._untested(count), strict=True)
+        self.tests = RunningTests._make(map(np.concatenate, extended))
         self.expected = np.hstack([self.expected, np.zeros((len(self.expected), count), HISTOGRAM)])
         self._degrees = np.pad(self._degrees, (0, count))
         self.period_of = np.pad(self.period_of, (0, count), constant_values=-1)

@@ -43,7 +43,7 @@ def find_peers(calendar: Calendar, phases: Integers, events: Floats, *, growing:
     if not (cycle and growing):
         likenesses.append(np.zeros_like(every))
 
-    pools = []
+    pools: list[Integers] = []
     of_rate = np.full(calendar.phases, -1)
     for likeness in likenesses:
         held = likeness[phases]

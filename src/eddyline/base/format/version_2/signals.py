@@ -36,7 +36,7 @@ _DETECTORS = {
     "ddm": ["count", "mistakes", "lowest", "deviation", "warned"],
     "page-hinkley": ["count", "total", "above", "below"],
 }
-_AS_SPELLED = dict.fromkeys(("fold_case", "flag", "numeric", "widen"), False) | {"missing": []}
+_AS_SPELLED = dict.fromkeys(("fold_case", "flag", "numeric", "widen"), False)
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
@@ -110,7 +110,8 @@ def _update_profiler(profiler: Tree, arrays: Arrays) -> None:
 def _update_layout(layout: Tree, arrays: Arrays) -> None:
     roles = layout.pop("roles")
     layout["watched"] = [
-        [name, {"role": role, "reading": dict(_AS_SPELLED), "width": 0}] for name, role in roles
+        [name, {"role": role, "reading": {**_AS_SPELLED, "missing": []}, "width": 0}]
+        for name, role in roles
     ]
     sources = [("score", ""), ("predicted class", ""), *(("column", name) for name, _ in roles)]
     layout["sources"] = [{"what": what, "name": name, "component": 0} for what, name in sources]
