@@ -136,10 +136,10 @@ def test_a_checkpoint_inside_a_supplied_window_holds_that_window(
     options = {"label": "bought", "features": FEATURES, "time": "time"}
     one, take = eddyline.run(path, **options), Loop.take
 
-    def interrupted(loop, table, folder):
-        if loop.course.clock.rows > 65_000:
+    def interrupted(loop, table, folder, labels=None):
+        if loop.clock.rows > 65_000:
             signal.raise_signal(signal.SIGINT)
-        return take(loop, table, folder)
+        return take(loop, table, folder, labels)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Loop, "take", interrupted)

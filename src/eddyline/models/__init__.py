@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from eddyline.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from eddyline.models.foreign.trees import LightGBM as LightGBM
     from eddyline.models.linear.awm import AWMSketch as AWMSketch
     from eddyline.models.linear.baselines import CountMinFrequent as CountMinFrequent
     from eddyline.models.linear.baselines import FeatureHashing as FeatureHashing
@@ -29,6 +30,7 @@ __getattr__, __all__ = lazy_exports(
         "CountMinFrequent": "linear.baselines",
         "SpaceSavingFrequent": "linear.baselines",
         "Uncompressed": "linear.exact",
+        "LightGBM": "foreign.trees",
         "KNeighbors": "neighbors.model",
         "MLP": "neural.mlp",
     },

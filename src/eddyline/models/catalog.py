@@ -7,6 +7,7 @@ from typing import Any
 from eddyline.base.errors import InputError, require_choice, suggest
 from eddyline.base.format.state import class_of
 from eddyline.base.options import Learning
+from eddyline.base.options.learning import given_estimator
 from eddyline.models.abilities import Abilities
 from eddyline.models.learner import Learner, Task
 
@@ -29,7 +30,7 @@ _ONLY_TASK: dict[str, Task] = {
 
 #: For each name, the summary kind and the arguments that the name fixes.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    **{name: (name, {}) for name in (*LINEAR, "knn", "mlp")},
+    **{name: (name, {}) for name in (*LINEAR, "knn", "mlp", "lightgbm", "estimator")},
     **{name: ("table-model", {"method": name}) for name in _ONLY_TASK},
 }
 
@@ -47,13 +48,21 @@ def make_learner(learning: Learning, task: Task, *, guessed: bool = False) -> Le
     """
     require_choice("model", learning.model, MODELS)
     chosen = dict(map(parse_setting, learning.set))
-    if guessed:
-        task = (
-            "regress" if chosen.get("loss") == "poisson" else _ONLY_TASK.get(learning.model, task)
-        )
+    given = given_estimator(chosen.get("estimator", ""))
+    if isinstance(given, Learner):
+        if len(chosen) > 1 or learning.budget or not (guessed or given.task == task):
+            raise InputError(
+                f"Give the {type(given).__name__} itself its task, budget and settings."
+            )
+        return given.copy()
+    wanted: Task | None = task
+    if guessed and chosen.get("loss") == "poisson":
+        wanted = "regress"
+    elif guessed:
+        wanted = None if learning.model == "estimator" else _ONLY_TASK.get(learning.model, task)
     kind, fixed = MODELS[learning.model]
     cls = class_of(kind)
-    common = {"task": task, "seed": learning.seed, "budget": learning.budget, **fixed}
+    common = {"task": wanted, "seed": learning.seed, "budget": learning.budget, **fixed}
     if learning.device != "cpu":
         if "device" not in _parameters_of(cls):
             raise InputError(f"--device {learning.device} is only for --model knn.")

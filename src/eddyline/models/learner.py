@@ -224,6 +224,14 @@ class Learner(Summary):
         blank = np.full((len(targets), self.state_width), np.nan, np.float32)
         return Supervision(targets, scaled, blank)
 
+    def _with_state(self, rows: Rows, supervision: Supervision) -> Supervision:
+        """With a `prediction_state` to write in, even if the caller keeps none."""
+        count, width = supervision.prediction_state.shape
+        if count >= len(rows) and width >= self.state_width:
+            return supervision
+        blank = np.full((len(rows), self.state_width), np.nan, np.float32)
+        return supervision._replace(prediction_state=blank)
+
     def learn(self, rows: Rows, supervision: Supervision) -> None:
         """Learn every row that has a label, in order."""
         self.step(

@@ -21,6 +21,8 @@ KINDS = {
     "table-model": "models.tabular.learner.TableLearner",
     "knn": "models.neighbors.model.KNeighbors",
     "mlp": "models.neural.mlp.MLP",
+    "lightgbm": "models.foreign.trees.LightGBM",
+    "estimator": "models.foreign.estimator.OwnEstimator",
     "profile": "drift.profiles.profile.Profile",
     "profiles": "drift.profiles.series.Profiles",
     "watch": "drift.monitor.DriftMonitor",

@@ -10,6 +10,8 @@ from eddyline.base.options.group import Names
 from eddyline.base.units import DAY, HOUR, MINUTE
 from eddyline.features.encoder import Encoder
 from eddyline.features.terms import Facet
+from eddyline.models.classes import Classes
+from eddyline.models.learner import Task
 
 #: The most categories, and the most numbers, that get history without being named. Each costs time
 #: on every row, and room beside every row that waits for its label.
@@ -71,6 +73,13 @@ class Family:
 def facet_title(facet: Facet) -> str:
     of_the_clock = facet.view in ("hour", "weekday", "date")
     return f"{facet.column}.{facet.view}" if of_the_clock else facet.column
+
+
+def outcome_name(task: Task, classes: Classes) -> str:
+    if task == "regress":
+        return "mean label"
+    name = classes.names()[1]
+    return "share positive" if name.casefold() in ("true", "1", "yes") else f"share {name}"
 
 
 def require_history(history: Names) -> None:

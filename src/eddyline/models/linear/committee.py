@@ -13,7 +13,7 @@ from eddyline.base.summary import require_sound
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Term
-from eddyline.models.history.families import facet_title, families_of, require_history
+from eddyline.models.history.families import facet_title, families_of, outcome_name, require_history
 from eddyline.models.learner import NO_SUPERVISION, Schedule, Scores, Supervision, Task
 from eddyline.models.linear.active_set import new_table, require_budget
 from eddyline.models.linear.class_weights import ClassWeight
@@ -269,20 +269,15 @@ class Committee(LinearLearner):
         if self.live:
             titles = (" & ".join(map(facet_title, cross)) for cross in self.crosses)
             facts["crosses"] = list(dict.fromkeys(titles))
-            facts["history"] = self.live.describe(self._outcome, self._unit, top)
+            facts["history"] = self.live.describe(
+                outcome_name(self.task, self.classes), self._unit, top
+            )
         return facts
 
     @property
     def _unit(self) -> float:
         """What a margin of 1 is worth. The Poisson loss's margins are logarithms."""
         return self.standardiser.deviation if self.standardiser and self.loss == "squared" else 1.0
-
-    @property
-    def _outcome(self) -> str:
-        if self.task == "regress":
-            return "mean label"
-        name = self.classes.names()[1]
-        return "share positive" if name.casefold() in ("true", "1", "yes") else f"share {name}"
 
     @property
     def _racer_bytes(self) -> int:
@@ -301,14 +296,6 @@ class Committee(LinearLearner):
         self.weights = Weights(table, self.task)
         self.race = Race(self.weights, lasting=lasting)
         self._restore()
-
-    def _with_state(self, rows: Rows, supervision: Supervision) -> Supervision:
-        """History needs somewhere to write, even if the caller keeps nothing of a prediction."""
-        count, width = supervision.prediction_state.shape
-        if self.live and self.live.history and (count < len(rows) or width < self.state_width):
-            blank = np.full((len(rows), self.state_width), np.nan, np.float32)
-            return supervision._replace(prediction_state=blank)
-        return supervision
 
     def _labels_to_review(self) -> float:
         """Whatever is decided is decided at a fixed count of labels, so batches don't matter."""

@@ -1,0 +1,1 @@
+"""Learners from other libraries, behind our features, history and schedule."""
