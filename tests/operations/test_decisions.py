@@ -139,3 +139,16 @@ def test_only_our_folders_are_looked_into(tmp_path):
 def test_a_line_that_was_cut_short_hides_no_later_decision(out):
     (out / "decisions.jsonl").write_text('{"action": "mute", "subj')
     assert eddyline.incidents(out, mute="page").muted == ["page"]
+
+
+def test_decisions_hold_in_a_folder_with_too_few_rows_to_have_settled(command, tmp_path):
+    def job(*days):
+        path = write(pa.concat_tables(days), tmp_path / f"{days[0]['at'][0]}.csv")
+        options = "--time at --window 1d --reference 14d --out watch --fail-on alarm"
+        return command("monitor", path, *options.split()).status
+
+    assert job(*(daily(day, rows=100) for day in range(20))) == 0
+    assert job(daily(20, shift=3, rows=100)) == 3
+    listed = eddyline.incidents("watch", ack=1, mute="Y")
+    assert listed.incidents[0]["acknowledged"] and listed.muted == ["y"]
+    assert job(daily(21, shift=3, rows=100)) == 0

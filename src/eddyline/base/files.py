@@ -19,8 +19,9 @@ RUN_LOCK = ".eddyline-lock"
 #: What such a folder holds that could be taken for data.
 _RESULT = re.compile(
     r"(incidents|decisions|set-aside(\.1)?)\.jsonl|(options|outbox|versions/index)\.json"
-    r"|windows\.parquet|predictions(/\d{8}\.parquet)?|report\.html|waiting(/.*)?|versions(/.*)?"
-    r"|(checkpoint|model|replaced-model)\.eddy(\.estimators)?|journal\.sqlite(-wal|-shm)?"
+    r"|(windows|predictions/\d{8})\.parquet|report\.html|waiting/[0-9a-f]{16}\.arrow"
+    r"|(checkpoint|model|replaced-model|versions/\d{8})\.eddy(\.estimators)?"
+    r"|journal\.sqlite(-wal|-shm)?|predictions|versions|waiting"
 )
 #: The glob that a draft's name begins with. The name of its target follows.
 DRAFT_PREFIX = f".{'[0-9a-f]' * 8}."

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from eddyline.base.arrays import Integers
+from eddyline.base.attachments import SUFFIX
 from eddyline.base.files import SUMMARY_FILE, discard
 from eddyline.base.units import DAY
 from eddyline.models.model import Model
@@ -137,6 +138,7 @@ class Versions:
         needed = self._saved | self._numbers()
         for path in version_files(self.folder) if self.folder else ():
             if int(path.stem) not in needed and SUMMARY_FILE.recognises(path):
+                discard(Path(f"{path}{SUFFIX}"))
                 discard(path)
 
     def _begin(self, model: Model, now: int, reason: Reason, restored_from: int | None) -> None:

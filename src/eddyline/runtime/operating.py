@@ -1,10 +1,12 @@
 """Looking at a folder and deciding about it from outside, whether it is idle or in use."""
 
+import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from eddyline.base.attachments import SUFFIX, TRUST_VARIABLE
 from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import PathLike
@@ -13,6 +15,7 @@ from eddyline.models.versions import version_path
 from eddyline.runtime.checkpoint import Checkpoint
 from eddyline.runtime.decisions import Action, Decision, carry_out, record, recorded
 from eddyline.runtime.ownership import CHECKPOINT, INCIDENTS, VERSION_INDEX, VERSIONS
+from eddyline.runtime.results import refresh
 from eddyline.runtime.run_folder import FolderInUse, RunFolder, occupying
 from eddyline.runtime.sinks.alerts import Facts, columns_of
 from eddyline.runtime.sinks.outbox import Outbox
@@ -47,9 +50,10 @@ def opened(path: PathLike) -> RunFolder:
 def incident_listing(folder: RunFolder) -> Facts:
     """The folder's incidents and muted columns, with the decisions that wait for a next command."""
     state = _checkpoint(folder)
-    incidents = [facts | (_UNDECIDED | facts) for facts in folder.read_incidents()]
+    incidents = [facts | _UNDECIDED | facts for facts in folder.read_incidents()]
     muted = set(state.loop.watch.muted) if state and state.loop else set()
-    for decision in recorded(folder.path) if state and state.loop is None else ():
+    done = state.decisions.outcomes if state else {}
+    for decision in (made for made in recorded(folder.path) if made.id not in done):
         if decision.action == "mute":
             muted.add(decision.subject)
         elif decision.action == "unmute":
@@ -144,10 +148,11 @@ def _checkpoint(folder: RunFolder) -> Checkpoint | None:
 
 
 def _refresh_if_idle(folder: RunFolder) -> bool:
-    from eddyline.runtime.results import refresh
-
     with suppress(FolderInUse), occupying(folder.path) as held:
-        refresh(held)
+        # A user's own estimator that isn't trusted can't be loaded, and so mustn't be saved.
+        trusted = os.environ.get(TRUST_VARIABLE) == "1"
+        if trusted or not (held.path / (CHECKPOINT + SUFFIX)).exists():
+            refresh(held)
         return True
     return False
 

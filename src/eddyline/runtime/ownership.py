@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from eddyline.base.attachments import SUFFIX
 from eddyline.base.errors import InputError
-from eddyline.base.files import REPORT_FILE, SUMMARY_FILE, head_of
+from eddyline.base.files import REPORT_FILE, SUMMARY_FILE, head_of, marked
 
 CHECKPOINT = "checkpoint.eddy"
 DECISIONS = "decisions.jsonl"
@@ -36,6 +37,7 @@ WAITING = "waiting"
 WINDOWS = "windows.parquet"
 
 SUBFOLDERS = (PREDICTIONS, WAITING, VERSIONS)
+_COMMANDS = ("run", "monitor", "serve")
 _NUMBERED = "[0-9]" * 8
 _CHECKPOINT_MARK = rb"\"state\":{\"is\":\"checkpoint\""
 
@@ -44,7 +46,7 @@ class _Entry(NamedTuple):
     pattern: str
     recognises: Callable[[Path], bool]
     #: The commands that write it.
-    commands: tuple[str, ...] = ("run", "monitor", "serve")
+    commands: tuple[str, ...] = _COMMANDS
 
 
 def _begins(*marks: bytes) -> Callable[[Path], bool]:
@@ -73,6 +75,8 @@ def _may_be_checkpoint(path: Path) -> bool:
 
 
 _LEARNING = ("run", "serve")
+_VERSION = f"{VERSIONS}/{_NUMBERED}.eddy"
+_ESTIMATORS = marked("estimators", rb"PK.{28}eddyline-")
 #: In the order of their removal: the checkpoint needs the rest, and the options mark them as ours.
 _ENTRIES = (
     _Entry(CHECKPOINT, _may_be_checkpoint),
@@ -86,7 +90,11 @@ _ENTRIES = (
     _Entry(SET_ASIDE_BEFORE, _begins(b'{"reason": ')),
     _Entry(f"{PREDICTIONS}/{_NUMBERED}.parquet", _has_columns("row", "prediction"), _LEARNING),
     _Entry(f"{WAITING}/{'[0-9a-f]' * 16}.arrow", _begins(b"ARROW1", b"\xff\xff\xff\xff")),
-    _Entry(f"{VERSIONS}/{_NUMBERED}.eddy", SUMMARY_FILE.recognises, _LEARNING),
+    _Entry(_VERSION, SUMMARY_FILE.recognises, _LEARNING),
+    *(
+        _Entry(name + SUFFIX, _ESTIMATORS.recognises, _LEARNING)
+        for name in (CHECKPOINT, MODEL, REPLACED, _VERSION)
+    ),
     _Entry(VERSION_INDEX, _begins(b'{"versions": '), _LEARNING),
     _Entry(OPTIONS, _begins(b'{\n  "command": "', b'{\r\n  "command": "')),
 )
@@ -100,7 +108,7 @@ def recorded_options(folder: Path) -> dict[str, Any] | None:
     with suppress(OSError, ValueError, RecursionError):
         found = json.loads((folder / OPTIONS).read_bytes())
         if isinstance(found, dict) and {"command", "version", "source", "options"} <= set(found):
-            return found if found["command"] in _OUTBOX.commands else None
+            return found if found["command"] in _COMMANDS else None
     return None
 
 
@@ -128,7 +136,8 @@ def require_room(folder: Path, command: str, earlier: str | None) -> None:
         what = "a service's state" if earlier == "serve" else "a run"
         raise InputError(f"{folder} holds {what}. Choose another --out.")
     for entry, path in _found(folder, (*_ENTRIES, _OUTBOX)):
-        if command in entry.commands and not _wrote(earlier or _unclaimed(entry), entry, path):
+        writer = command if entry is _OUTBOX else earlier  # it may be all that is left of a run
+        if command in entry.commands and not _wrote(writer, entry, path):
             raise _in_the_way(path)
 
 
@@ -138,11 +147,6 @@ def require_unused(folder: Path) -> None:
         path = folder / name
         if path.is_symlink() or (any(path.iterdir()) if path.is_dir() else path.exists()):
             raise _in_the_way(path)
-
-
-def _unclaimed(entry: _Entry) -> str | None:
-    """An outbox may be all that is left of a run, and needs no options to vouch for it."""
-    return "run" if entry is _OUTBOX else None
 
 
 def _found(folder: Path, entries: tuple[_Entry, ...]) -> Iterator[tuple[_Entry, Path]]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import filelock
 import pyarrow as pa
 
-from eddyline.base.attachments import saving_beside
+from eddyline.base.attachments import SUFFIX, saving_beside
 from eddyline.base.errors import InputError
 from eddyline.base.files import (
     DRAFT_PREFIX,
@@ -106,7 +106,8 @@ class RunFolder:
         self._undo.mkdir()
         if resumed:
             last = files_from(self.path / PREDICTIONS, resumed.next_row)[:1]
-            for path in filter(Path.exists, (self.path / CHECKPOINT, *last)):
+            saved = (self.path / CHECKPOINT, self.path / (CHECKPOINT + SUFFIX))
+            for path in filter(Path.exists, (*saved, *last)):
                 shutil.copy2(newest(path), self._aside(path))
         else:
             self._clear([*filter(Path.exists, [self.path / _UNSAVED]), *found])
@@ -159,7 +160,9 @@ class RunFolder:
             draft.write_bytes(summary.to_bytes())
 
     def remove(self, name: str) -> None:
+        """Delete a summary, with any estimators beside it."""
         withdraw(self.path / name)
+        withdraw(self.path / (name + SUFFIX))
 
     def write_options(self, options: dict[str, Any]) -> None:
         """Record the command, which makes the folder its own."""
