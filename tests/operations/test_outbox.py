@@ -39,7 +39,7 @@ def entered(path, url, restart=False, **options):
     with occupying(path) as folder:
         sinks = Sinks(Running(webhook=url, **options), folder)
         if restart or folder.command is None:
-            folder.begin(None, {"command": "monitor"})
+            folder.begin(None, {"command": "monitor", "source": [], "options": {}})
         yield folder, sinks
         sinks.close()
 

@@ -1,10 +1,10 @@
 """`predict`: a row out for each row in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +13,8 @@ from eddyline.base.columns import as_array, column_or_nulls, find_column, match_
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import FileKind, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options, split_names
+from eddyline.base.options.keywords import SourceKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import counted
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
@@ -40,6 +42,7 @@ class PredictResult(Result):
         return {"rows": self.rows, "skipped_rows": self.skipped_rows, **rows}
 
 
+@with_options_shown
 def predict(
     model: Model | PathLike,
     source: Any,
@@ -50,9 +53,10 @@ def predict(
     interval: float | None = None,
     explain: int = 0,
     verbatim: bool = False,
+    device: Literal["cpu", "cuda"] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[SourceKeywords],
 ) -> PredictResult:
     """Predict each row of `source`, in its order. A row that can't be read gets nulls.
 
@@ -76,6 +80,8 @@ def predict(
         How many reasons to give for each prediction.
     verbatim
         Write text to CSV as it is, even where a spreadsheet would take it for a formula.
+    device
+        Where to search neighbours, for a model that does.
     workers
         Share the files among so many processes.
     scheduler
@@ -91,7 +97,7 @@ def predict(
     cluster = Cluster(workers, scheduler)
     loaded = load_model(model)
     _require_sensible(loaded, threshold, interval)
-    if device := options.pop("device", None):
+    if device:
         loaded = loaded.copy()
         loaded.learner.move_to(device)
     rows = _opened(source, loaded, options)
@@ -159,7 +165,7 @@ def _require_sensible(model: Model, threshold: float | None, interval: float | N
         raise InputError("--interval is for a quantity. Classes have their probabilities.")
 
 
-def _opened(source: Any, model: Model, options: dict[str, Any]) -> Source:
+def _opened(source: Any, model: Model, options: Mapping[str, Any]) -> Source:
     # The model knows its time column, and a row is predicted even where that is missing.
     given = {"timezone": model.reading.timezone, **options, "time": None}
     (reading,) = group_options(given, Reading)

@@ -28,7 +28,7 @@ _SHOWING_SECONDS = 3.0
 _RETRY_SECONDS = 1.0
 _LOOK_EVERY = 0.05
 #: What an incident that was listed in format version 1 lacks.
-_UNDECIDED = {"severity": 0.0, "acknowledged": False, "accepted": False}
+_UNDECIDED: Facts = {"severity": 0.0, "acknowledged": False, "accepted": False}
 
 
 def opened(path: PathLike) -> RunFolder:
@@ -55,9 +55,9 @@ def incident_listing(folder: RunFolder) -> Facts:
     done = state.decisions.outcomes if state else {}
     for decision in (made for made in recorded(folder.path) if made.id not in done):
         if decision.action == "mute":
-            muted.add(decision.subject)
+            muted.add(str(decision.subject))
         elif decision.action == "unmute":
-            muted.discard(decision.subject)
+            muted.discard(str(decision.subject))
         for incident in (i for i in incidents if i["number"] == decision.subject):
             incident["accepted"] |= decision.action == "accept"
             no_worse = incident["severity"] <= decision.severity
@@ -89,7 +89,7 @@ def about_incident(folder: RunFolder, action: Action, number: int) -> Decision:
 def about_column(folder: RunFolder, action: Action, column: str) -> Decision:
     """Muting or unmuting. A loop that has settled checks the name itself."""
     state = _checkpoint(folder)
-    if state and state.warm_up:
+    if state and state.warm_up and state.warm_up.events is not None:
         column = find_column(column, state.warm_up.events.schema.names, str(folder.path))
     return Decision(action, column)
 
@@ -131,8 +131,9 @@ def _try_out(folder: RunFolder, decisions: list[Decision]) -> None:
     state = _checkpoint(folder)
     if state is None or not state.rows:
         raise InputError(f"{folder.path} holds no events yet, so there is nothing to decide.")
-    for decision in decisions if state.loop else ():
-        carry_out(decision, folder.path, state.loop)
+    if loop := state.loop:
+        for decision in decisions:
+            carry_out(decision, folder.path, loop)
 
 
 def _outcomes(folder: RunFolder, decisions: list[Decision]) -> list[str | None] | None:

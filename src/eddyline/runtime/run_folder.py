@@ -168,8 +168,7 @@ class RunFolder:
         """Record the command, which makes the folder its own."""
         self._claim(options["command"])
         self.command = options["command"]
-        known_by = {"command": self.command, "version": version("eddyline")}
-        recorded = known_by | {"source": [], "options": {}} | options
+        recorded = {"command": self.command, "version": version("eddyline"), **options}
         self.write(OPTIONS, json.dumps(recorded, indent=2, default=str) + "\n")
 
     def write_versions(

@@ -79,7 +79,7 @@ class Sinks:
         for incident in incidents:
             before = _same_incident(told.get(incident["number"]), incident)
             stage = _Stage.of(incident)
-            now = _Stage(*map(max, stage, before.stage)) if before else stage
+            now = _Stage._make(map(max, stage, before.stage)) if before else stage
             worse = _got_worse(before.incident, incident) if before else False
             reopened = bool(before and _was_reopened(before.incident, incident))
             told[incident["number"]] = _Told(incident, stage if reopened else now)
