@@ -94,14 +94,10 @@ class Decisions:
         before = len(self.outcomes), self.deferred
         self.deferred = []
         for decision in self._read(folder.path):
-            try:
-                if carry_out(decision, folder.path, loop):
-                    self.outcomes[decision.id] = None
-                else:
-                    self.deferred.append(decision.id)
-            except InputError as error:
-                log.warning(f"Couldn't {decision.action} {decision.subject}: {error}")
-                self.outcomes[decision.id] = str(error)
+            if self._attempt(decision, folder, loop):
+                self.outcomes.setdefault(decision.id, None)
+            else:
+                self.deferred.append(decision.id)
         return before != (len(self.outcomes), self.deferred)
 
     def prepare(self, folder: RunFolder, loop: "Loop") -> None:
@@ -121,10 +117,17 @@ class Decisions:
         return before != (len(self._previewed), self.deferred)
 
     def _preview(self, decision: Decision, folder: RunFolder, loop: "Loop") -> None:
-        with suppress(InputError):
-            if decision.id in self._previewed or not carry_out(decision, folder.path, loop):
-                return
-        self._previewed.add(decision.id)
+        if decision.id not in self._previewed and self._attempt(decision, folder, loop):
+            self._previewed.add(decision.id)
+
+    def _attempt(self, decision: Decision, folder: RunFolder, loop: "Loop") -> bool:
+        """Returns False if it has to wait. One that is refused is refused for good."""
+        try:
+            return carry_out(decision, folder.path, loop)
+        except InputError as error:
+            log.warning(f"Couldn't {decision.action} {decision.subject}: {error}")
+            self.outcomes[decision.id] = str(error)
+            return True
 
     def _read(self, folder: Path) -> list[Decision]:
         """The decisions that aren't dealt with. The log is read again only once it has changed."""

@@ -89,7 +89,7 @@ def about_incident(folder: RunFolder, action: Action, number: int) -> Decision:
 def about_column(folder: RunFolder, action: Action, column: str) -> Decision:
     """Muting or unmuting. A loop that has settled checks the name itself."""
     state = _checkpoint(folder)
-    if state and state.warm_up and state.warm_up.events is not None:
+    if state and state.rows and state.warm_up and state.warm_up.events is not None:
         column = find_column(column, state.warm_up.events.schema.names, str(folder.path))
     return Decision(action, column)
 
@@ -127,10 +127,12 @@ def decide(folder: RunFolder, decisions: list[Decision]) -> bool:
 
 
 def _try_out(folder: RunFolder, decisions: list[Decision]) -> None:
-    """On a copy, so that bad input changes nothing."""
+    """On a copy, so that bad input changes nothing. The folder's process checks again."""
     state = _checkpoint(folder)
-    if state is None or not state.rows:
-        raise InputError(f"{folder.path} holds no events yet, so there is nothing to decide.")
+    if state is None or not (folder.path / INCIDENTS).exists():
+        raise InputError(
+            f"{folder.path} has no checkpoint of any events yet, so there is no run to change."
+        )
     if loop := state.loop:
         for decision in decisions:
             carry_out(decision, folder.path, loop)
