@@ -59,7 +59,7 @@ def test_two_tables_are_compared_whole_however_they_are_sorted(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["profiles", "rows", "rows without times"])
-@pytest.mark.parametrize("income", [1.0, 1.5])
+@pytest.mark.parametrize("income", [1.0, 2.0])
 def test_one_day_is_compared_with_a_reference(tmp_path, kind, income):
     times = pa.array(days(15, 500), pa.timestamp("us"))
     reference = customers(0, 7000).append_column("at", times[:7000])

@@ -21,8 +21,8 @@ def on_its_rows(
     """The window as it is to be tested, and an allowance to add to its thresholds.
 
     `until` is the time of its last event, if more may come. A partial window's count of events
-    isn't tested. If it lacks a share s of its usual rows, it is allowed a PSI of s² more, since
-    they are those of other hours.
+    isn't tested. If it lacks a share s of both its hours and its usual rows, it is allowed a PSI
+    of s² more, since the rows of other hours may differ.
     """
     calendar = reference.calendar
     start, end = calendar.bounds(now.window)
@@ -31,7 +31,8 @@ def on_its_rows(
         return now, 0.0
     usual = reference.usual_events(now.phase)
     has_times = until is None or until > max(start, calendar.origin)  # and not only dates
-    lacking = max(0.0, 1 - now.profile.rows / usual) if usual else 0.0
+    covered = ((end if until is None else until) - max(start, calendar.origin)) / (end - start)
+    lacking = max(0.0, 1 - max(now.profile.rows / usual, covered)) if usual else 0.0
     allowance = lacking**2 if has_times and calendar.window > _NO_TIME_OF_DAY else 0.0
     return now._replace(exposure=0.0), allowance
 
