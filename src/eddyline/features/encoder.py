@@ -122,8 +122,8 @@ class Encoder:
         edges = sum(8 * len(each.scale.edges) for field in self.fields for each in field.scales)
         vectors = sum(16 * field.vector.width for field in self.fields if field.vector)
         text = sum(len("".join((field.name, *field.common)).encode()) for field in self.fields)
-        parts = (self.salts, self.seen, self._reviewer, *self.rarities.values())
-        return edges + vectors + text + sum(part.nbytes for part in parts)
+        arrays = self.salts.nbytes + sum(rarity.nbytes for rarity in self.rarities.values())
+        return edges + vectors + text + arrays + self.seen.nbytes + self._reviewer.nbytes
 
     def used(self, *roles: Role) -> list[Field]:
         """The fields that now give features: all of them, or those with one of `roles`."""
@@ -275,10 +275,9 @@ class Encoder:
         self._by_name = {field.name: field for field in self.fields}
         self._by_facet = {facet: field for field in self.fields for facet in facets_of(field)}
         self._reviewer.watch([field.name for field in self.fields if field.role.used])
+        renewed = [renewal.since for field in self.fields for renewal in field.renewals]
         #: The row from which all that it has taken up applies.
-        self.latest_row = max(
-            (each.since for field in self.fields for each in (field, *field.renewals)), default=0
-        )
+        self.latest_row = max([0, *renewed, *(field.since for field in self.fields)])
         self.terms: list[Term] = [(facet,) for facet in self._by_facet]
         if self.time:
             self.terms += [(Facet(self.time, part),) for part in get_args(CalendarPart)]

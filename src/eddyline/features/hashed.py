@@ -69,7 +69,7 @@ def hash_one(facets: Facets, terms: HashedTerms) -> tuple[NDArray[np.uint32], ND
     """The keys and values that `hash_terms` gives a single row, in a fraction of its time."""
     keys = np.empty(len(terms.salts), np.uint32)
     products = np.empty(len(terms.salts), np.float32)
-    count = _hash_one(facets.levels, facets.values, terms.facets, terms.salts, keys, products)
+    count: int = _hash_one(facets.levels, facets.values, terms.facets, terms.salts, keys, products)
     return keys[:count], products[:count]
 
 

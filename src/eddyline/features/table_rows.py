@@ -131,7 +131,7 @@ class TableRows(Rows):
 
     @property
     def roles(self) -> dict[str, Role]:
-        roles = {}
+        roles: dict[str, Role] = {}
         for title, field in self._titled_fields():
             if field.vector:
                 roles |= dict.fromkeys(field.vector.names(title), Role.NUMBER)

@@ -141,7 +141,7 @@ class _Joined(ColumnView):
         return self._rows
 
     @cached_property
-    def table(self) -> pa.Table:  # type: ignore[override]
+    def table(self) -> pa.Table:
         return concat(part.table for part in self._parts).combine_chunks()
 
     def _make(self, key: Hashable, name: str, reader: Reader) -> Any:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,8 @@ import pyarrow as pa
 from eddyline.base.columns import Values, concat, find_column, match_column
 from eddyline.base.errors import InputError, require_choice, suggest
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.options.keywords import ModelKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.features.renewal import BLOCK
@@ -47,6 +49,7 @@ _ABOUT_WAITING = ("label_delay", "label_time", "label_timeout", "labels")
 _LABEL_NAMES = ("label", "y", "the label")
 
 
+@with_options_shown
 class Model(Summary):
     """Learns from paths, frames, arrays, Arrow data or dicts, and predicts them.
 
@@ -87,7 +90,9 @@ class Model(Summary):
     _found_rules: dict[str, CellRule]
     _pipeline: Pipeline | None
 
-    def __init__(self, label: str | None = None, kind: str = "auto", **options: Any) -> None:
+    def __init__(
+        self, label: str | None = None, kind: str = "auto", **options: Unpack[ModelKeywords]
+    ) -> None:
         for name in _ABOUT_WAITING:
             if options.get(name) is not None:
                 raise InputError(
@@ -116,8 +121,9 @@ class Model(Summary):
         if (kept := self._first_rows.table) is None:
             raise InputError("The model hasn't learned any rows yet. Call partial_fit first.")
         if self._draft is None:
-            self._draft = self._new_pipeline(kept.slice(0, draft_length(len(kept))))
-            self._draft.learn(kept, 0)
+            draft = self._new_pipeline(kept.slice(0, draft_length(len(kept))))
+            draft.learn(kept, 0)
+            self._draft: Pipeline | None = draft
         return self._draft
 
     @property
@@ -343,12 +349,14 @@ class Model(Summary):
         labels = self.labels
         label = Target.column_of(labels.label or "label", names)
         jobs = (label, labels.weight, labels.label_time, self.reading.time, SAMPLE_WEIGHT)
-        wanted = set(wanted_columns(names, feature_columns(self.columns, self.learning)))
+        wanted: set[str | None] = {
+            *wanted_columns(names, feature_columns(self.columns, self.learning))
+        }
         if self._pipeline:
             roles = self._pipeline.encoder.roles
             wanted -= {match_column(name, names) for name in roles if not roles[name].used}
         wanted -= {labels.id and match_column(labels.id, names)}
-        wanted |= {match_column(name, names) for name in jobs if name}  # type: ignore[arg-type]
+        wanted |= {match_column(name, names) for name in jobs if name}
         return [name for name in names if name in wanted]
 
     def columns_to_read(
@@ -518,7 +526,7 @@ class Model(Summary):
         self._pipeline = pipeline
         self._first_rows = FirstRows()
         self._found_rules = {}
-        self._draft: Pipeline | None = None
+        self._draft = None
         self._unnoticed: list[Event] = []
         self._event_learner: EventLearner | None = None
 

@@ -81,7 +81,7 @@ class CellReader:
         #: None for a column that the model has no rule for.
         self._given = None if known is None else rules.given[known] if rules else CellRule()
         self._mark: str | None = None
-        self._unit = self._given and self._given.unit
+        self._unit = self._given.unit if self._given else None
         #: The first cells that are numbers, by their unit.
         self._units: Counter[str | None] = Counter()
         self._voters = 0
