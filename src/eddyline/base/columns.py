@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError, suggest
 
 #: An Arrow, NumPy, pandas or Polars column, or a list.
@@ -20,7 +21,7 @@ Values = Any
 #: The type of the one feature column of a libsvm source.
 SPARSE = pa.list_(pa.struct([("index", pa.uint32()), ("value", pa.float32())]))
 
-#: How a missing number is spelled, in lower case. Among categories, only "" is missing.
+#: How a missing number is spelled, in lower case. A category's rule takes fewer of them.
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?", "\\n")
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -68,10 +69,16 @@ def concat(tables: Iterable[pa.Table]) -> pa.Table:
             return column
         if types[name] == {pa.int64(), pa.float64()}:
             return column.cast(pa.float64(), safe=False)
+        if all(map(_holds_floats, types[name])):
+            return column.cast(pa.list_(pa.float64()))
         return as_text(column)
 
     unified = [pa.table({n: unify(n, table[n]) for n in table.schema.names}) for table in parts]
     return pa.concat_tables(unified, promote_options="default")
+
+
+def _holds_floats(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) and pa.types.is_floating(kind.value_type))
 
 
 def as_array(values: Values) -> pa.Array:
@@ -91,7 +98,7 @@ def as_array(values: Values) -> pa.Array:
     return values
 
 
-def as_numbers(values: Values) -> NDArray[np.float64]:
+def as_numbers(values: Values) -> Floats:
     """Values as floats. What is missing, infinite or not a number becomes NaN.
 
     >>> as_numbers(["2.5", "N/A", None, " 7 "])
@@ -130,10 +137,13 @@ def as_text(values: Values) -> pa.StringArray:
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
         fractions = pc.if_else(np.isnan(numbers), None, array.cast(pa.string()))
         return pc.if_else(whole, integers, fractions)
+    if pa.types.is_timestamp(array.type) and array.type.tz:  # some hosts have no table of zones
+        utc = array.cast(pa.timestamp(array.type.unit)).cast(pa.string())
+        return pc.binary_join_element_wise(utc, "Z", "")
     return array.cast(pa.string())
 
 
-def is_whole(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+def is_whole(numbers: Floats) -> NDArray[np.bool_]:
     """Which of the floats are integers that fit in 64 bits."""
     return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2.0**63)
 

@@ -27,7 +27,8 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
     >>> len({hash_values(seven)[0] for seven in ([7], [7.0], ["7"], ["7.0"])})
     1
     """
-    array, state = as_array(values), seed_state(seed)
+    array = as_array(values)
+    state = seed_state(seed)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
         absent = np.isnan(numbers)
@@ -35,7 +36,8 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
             array = pa.array(np.where(absent, 0, numbers).astype(np.int64), mask=absent)
     if pa.types.is_integer(array.type) and array.type != pa.uint64():
         integers = (array.fill_null(0) if array.null_count else array).cast(pa.int64()).to_numpy()
-        if (largest := (naturals := integers.view(np.uint64)).max(initial=0)) < _GROUP**4:
+        naturals = integers.view(np.uint64)
+        if (largest := naturals.max(initial=0)) < _GROUP**4:
             hashes = _hash_naturals(naturals, largest, state)
             if array.null_count:
                 hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
@@ -86,14 +88,14 @@ def _hash_strings(offsets: NDArray[np.int32], data: NDArray[np.uint8], start: np
     for row in range(len(hashes)):
         first, end = offsets[row], offsets[row + 1]
         state = start
-        for position in range(np.uint64(first), np.uint64(_canonical_end(data, first, end))):
+        for position in range(np.uint64(first), np.uint64(canonical_end(data, first, end))):
             state = absorb(state, data[position])
         hashes[row] = finish(state) if end > first else MISSING
     return hashes
 
 
 @inline
-def _canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
+def canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
     """Where a value ends once the `.0` is dropped from a whole number."""
     point = end - 1
     while point > first and data[point] == ord("0"):
@@ -110,12 +112,14 @@ def _canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
 @jit
 def _hash_naturals(naturals: Hashes, largest: np.uint64, start: np.uint64) -> Hashes:
     """The same as hashing their digits. The state after the first group comes from a table."""
-    heads, ten = np.empty(min(largest + np.uint64(1), _GROUP), np.uint64), np.uint64(10)
+    heads = np.empty(min(largest + np.uint64(1), _GROUP), np.uint64)
+    ten = np.uint64(10)
     for head in range(np.uint64(len(heads))):
         heads[head] = absorb(heads[head // ten] if head >= ten else start, _digit(head % ten))
     hashes = np.empty(len(naturals), np.uint64)
     for row in range(len(naturals)):
-        number, state = naturals[row], start
+        number = naturals[row]
+        state = start
         if largest >= _GROUP * _GROUP:
             state = heads[number // (_GROUP * _GROUP * _GROUP)]
             state = _absorb_group(state, number // (_GROUP * _GROUP), heads)
@@ -130,7 +134,8 @@ def _hash_naturals(naturals: Hashes, largest: np.uint64, start: np.uint64) -> Ha
 @inline
 def _absorb_group(state: np.uint64, digits: np.uint64, heads: Hashes) -> np.uint64:
     """Absorb the last four of these digits, or start afresh if there are no others."""
-    group, ten = digits % _GROUP, np.uint64(10)
+    group = digits % _GROUP
+    ten = np.uint64(10)
     high, low = group // (ten * ten), group % (ten * ten)
     state = absorb(absorb(state, _digit(high // ten)), _digit(high % ten))
     state = absorb(absorb(state, _digit(low // ten)), _digit(low % ten))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import text_buffers
+from eddyline.base.hashing import MISSING, Hashes, absorb, canonical_end, finish, seed_state
 from eddyline.base.jit import inline, jit
 
 #: Letter case is folded below this code point: Latin, Greek, Cyrillic and Armenian. Such a letter
@@ -62,6 +63,15 @@ def without_words(text: pa.StringArray, words: tuple[str, ...]) -> pa.StringArra
     return pc.if_else(found, None, text)
 
 
+def folded_hashes(text: pa.StringArray, seed: int, missing: Hashes) -> Hashes | None:
+    """`hash_values` of ASCII text in lower case, in one pass over its bytes; None for other text.
+
+    A value whose hash is among `missing` is missing.
+    """
+    hashes = np.empty(len(text), np.uint64)
+    return hashes if _hash_folded(*text_buffers(text), seed_state(seed), missing, hashes) else None
+
+
 def widened(numbers: Floats) -> Floats:
     """The numbers, with each fraction that came through 32 bits as the decimal that it stood for.
 
@@ -91,9 +101,8 @@ def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.
     every_bit = np.uint8(0)
     for at in range(len(data)):
         byte = data[at]
-        step = np.uint8(32 * ((byte >= ord("A")) & (byte <= ord("Z"))))
-        out[at] = byte + step
-        capitals |= step
+        out[at] = _lower(byte)
+        capitals |= byte ^ _lower(byte)
         every_bit |= byte
     if every_bit < 0x80:
         return bool(capitals)
@@ -102,6 +111,36 @@ def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.
             point = lowered[(data[at] & 0x1F) << 6 | data[at + 1] & 0x3F]
             out[at] = 0xC0 | point >> 6
             out[at + 1] = 0x80 | point & 0x3F
+    return True
+
+
+@inline
+def _lower(byte: np.uint8) -> np.uint8:
+    return np.uint8(byte + 32 * ((byte >= ord("A")) & (byte <= ord("Z"))))
+
+
+@jit(_nrt=False)
+def _hash_folded(
+    offsets: NDArray[np.int32],
+    data: NDArray[np.uint8],
+    start: np.uint64,
+    missing: Hashes,
+    out: Hashes,
+) -> bool:
+    every_bit = np.uint8(0)
+    for at in range(np.uint64(offsets[0]), np.uint64(offsets[-1])):
+        every_bit |= data[at]
+    if every_bit >= 0x80:
+        return False
+    for row in range(len(out)):
+        first, end = offsets[row], offsets[row + 1]
+        state = start
+        for at in range(np.uint64(first), np.uint64(canonical_end(data, first, end))):
+            state = absorb(state, _LOWERED[data[at]])
+        out[row] = finish(state) if end > first else MISSING
+    for blank in missing:
+        for row in range(len(out)):
+            out[row] = MISSING if out[row] == blank else out[row]
     return True
 
 
@@ -120,7 +159,7 @@ def _find_words(
         if offsets[row + 1] - offsets[row] <= longest:
             code = 0
             for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                code = code << 8 | data[at] + 32 * ((data[at] >= ord("A")) & (data[at] <= ord("Z")))
+                code = code << 8 | _lower(data[at])
             for known in codes:
                 found |= code == known
         out[row] = found

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_text
-from eddyline.base.hashing import MISSING, Hashes, hash_values
+from eddyline.base.hashing import MISSING, Hashes
 from eddyline.features.roles import Role
 from eddyline.features.rules import AS_SPELLED, ValueRule
 from eddyline.features.scales import LEVEL_BITS, Renewal, Scale, by_priority, choose_scales
@@ -117,7 +117,7 @@ class Field:
         return f"{self.name} (near {scale.center:.3g})" if tag else self.name
 
     def common_hashes(self, seed: int) -> Hashes:
-        hashes = hash_values(self.rule.categories(pa.array(self.common, pa.string())), seed)
+        hashes = self.rule.hashes(pa.array(self.common, pa.string()), seed)
         for place, value in enumerate(self.common):
             if value.startswith(_UNNAMED):
                 hashes[place] = int(value.removeprefix(_UNNAMED), 16)
@@ -155,7 +155,7 @@ class Field:
         return replace(self, common=tuple(names), common_counts=tuple(counts))
 
     def _with_common(self, sample: pa.Array) -> Self:
-        hashes = hash_values(self.rule.categories(sample))
+        hashes = self.rule.hashes(sample)
         distinct, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
         order = np.lexsort((firsts, -counts))
         order = order[distinct[order] != MISSING][:COMMON]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.hashing import Hashes, combine
 from eddyline.base.jit import Index, inline, jit
 from eddyline.features.rows import SparseRows
@@ -32,7 +33,7 @@ class Facets(NamedTuple):
 
 class HashedTerms(NamedTuple):
     #: The two facets of each term. The second is -1 unless the term is a cross.
-    facets: NDArray[np.int64]
+    facets: Integers
     salts: Hashes
 
 
@@ -163,7 +164,7 @@ def _hash_term(
 def _hash_one(
     levels: Hashes,
     values: NDArray[np.float32],
-    pairs: NDArray[np.int64],
+    pairs: Integers,
     salts: Hashes,
     keys: NDArray[np.uint32],
     products: NDArray[np.float32],
@@ -194,11 +195,11 @@ def _hash_vectors(
 
 @jit(_nrt=False)
 def _hash_words(
-    offsets: NDArray[np.int64],
+    offsets: Integers,
     hashes: Hashes,
     salt: np.uint64,
     rarity: Rarity,
-    seen: NDArray[np.int64],
+    seen: Integers,
     out: SparseRows,
     origins: Origins,
 ) -> None:
@@ -226,7 +227,7 @@ def _hash_words(
 
 
 @jit(_nrt=False)
-def _append(part: SparseRows, out: SparseRows, cursors: NDArray[np.int64]) -> None:
+def _append(part: SparseRows, out: SparseRows, cursors: Integers) -> None:
     for row in range(len(cursors)):
         for feature in range(part.offsets[row], part.offsets[row + 1]):
             out.keys[cursors[row]] = part.keys[feature]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import SPARSE
 from eddyline.base.errors import InputError
 from eddyline.features.roles import Role
@@ -22,7 +23,7 @@ class SparseRows(NamedTuple):
     Keys are never 0, and values are finite. A numbered column's key is its index plus 1.
     """
 
-    offsets: NDArray[np.int64]
+    offsets: Integers
     keys: NDArray[np.uint32]
     values: NDArray[np.float32]
 

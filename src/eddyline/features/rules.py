@@ -5,6 +5,7 @@ route, so that a file's `True`, a frame's `true` and a request's `"YES"` are one
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text, is_whole
-from eddyline.features.canonical import fold_case, widened, without_words
+from eddyline.base.hashing import Hashes, hash_values
+from eddyline.features.canonical import fold_case, folded_hashes, widened, without_words
 from eddyline.sources.parsing.cells import are_words, plain_numbers
 
 #: The usual spellings of yes, in lower case, each with its no.
@@ -117,6 +119,12 @@ class ValueRule:
             values = without_words(values, self.missing)
         return fold_case(values) if self.fold_case and pa.types.is_string(values.type) else values
 
+    def hashes(self, values: pa.Array, seed: int = 0) -> Hashes:
+        """The hash of each value's `text`; 0 where it is missing."""
+        words = self.fold_case and not (self.flag or self.numeric) and values.type == pa.string()
+        quick = folded_hashes(values, seed, _hashes_of(self.missing, seed)) if words else None
+        return hash_values(self.categories(values), seed) if quick is None else quick
+
     def text(self, values: pa.Array) -> pa.StringArray:
         """The canonical text of each value, or null where it is missing."""
         return as_text(self.categories(values))
@@ -129,6 +137,11 @@ class ValueRule:
 
 #: Reads every value as it is spelled.
 AS_SPELLED = ValueRule()
+
+
+@lru_cache
+def _hashes_of(words: tuple[str, ...], seed: int) -> Hashes:
+    return hash_values(pa.array(words, pa.string()), seed)
 
 
 def _respelled(text: pa.StringArray, spellings: dict[str, str | None]) -> pa.StringArray:

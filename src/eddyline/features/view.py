@@ -1,7 +1,7 @@
 """One view of a batch's columns, so that each is read, hashed and split into words only once."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import column_or_nulls, concat
-from eddyline.base.hashing import Hashes, hash_values
+from eddyline.base.hashing import Hashes
 from eddyline.features.rules import AS_SPELLED, ValueRule
 from eddyline.features.tokens import Tokens, joined_tokens, sliced_tokens, tokenize
 from eddyline.features.vectors import Vectors, as_vectors
@@ -89,11 +89,7 @@ class ColumnView:
 
     def hashes(self, name: str, rule: ValueRule = AS_SPELLED, seed: int = 0) -> Hashes:
         """The hash of each value as a category; 0 where it is missing."""
-        return self._read(
-            ("hashes", name, rule, seed),
-            name,
-            lambda values: hash_values(rule.categories(values), seed),
-        )
+        return self._read(("hashes", name, rule, seed), name, partial(rule.hashes, seed=seed))
 
     def tokens(self, name: str, seed: int = 0) -> Tokens:
         """The words of each value."""

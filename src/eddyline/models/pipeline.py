@@ -11,7 +11,6 @@ import pyarrow as pa
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import as_numbers, column_or_nulls, match_column
 from eddyline.base.errors import InputError, log
-from eddyline.base.hashing import hash_values
 from eddyline.base.options import Columns, Labels, Learning, Reading
 from eddyline.base.units import counted
 from eddyline.features.encoder import Encoder
@@ -240,10 +239,6 @@ def _lineage(sample: pa.Table, encoder: Encoder) -> str:
     digest = hashlib.sha256(repr(encoder.fields).encode())
     for field in encoder.used(Role.CATEGORY, Role.NUMBER, Role.TEXT)[:_MARKING_COLUMNS]:
         values = column_or_nulls(sample, field.name)
-        read = (
-            field.rule.numbers(values)
-            if field.scale
-            else hash_values(field.rule.categories(values))
-        )
+        read = field.rule.numbers(values) if field.scale else field.rule.hashes(values)
         digest.update(read.tobytes())
     return digest.hexdigest()[:16]

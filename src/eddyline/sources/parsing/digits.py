@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.jit import inline, jit
 from eddyline.sources.parsing.eight_digits import leading_digits
@@ -13,6 +14,8 @@ INTEGER, DECIMAL, INEXACT, MISSING, ID, OTHER = range(6)
 _PLUS, _MINUS, _ZERO, _SPACE, _E = b"+-0 e"
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
+#: Any larger exponent gives infinity or 0 just the same.
+_LARGEST_EXPONENT = 9999.0
 _MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WORDS])
 _LONGEST_MISSING = max(map(len, MISSING_WORDS))
 
@@ -23,7 +26,7 @@ def scan_cells(
     data: NDArray[np.uint8],
     mark: int,
     kinds: NDArray[np.uint8],
-    values: NDArray[np.float64],
+    values: Floats,
 ) -> int:
     """Fill in each cell's kind and value. Returns a bit for each kind that occurs."""
     seen = 0
@@ -42,15 +45,14 @@ def scan_cells(
 
 
 @jit(_nrt=False)
-def read_naturals(
-    offsets: NDArray[np.int32], data: NDArray[np.uint8], out: NDArray[np.int64]
-) -> bool:
+def read_naturals(offsets: NDArray[np.int32], data: NDArray[np.uint8], out: Integers) -> bool:
     """Whether every cell is one to eight digits with no 0 in front. If so, `out` has them.
 
     `data` goes on for eight bytes after the last cell.
     """
     for row in range(len(out)):
-        start, length = int(offsets[row]), offsets[row + 1] - offsets[row]
+        start = int(offsets[row])
+        length = offsets[row + 1] - offsets[row]
         digits, out[row] = leading_digits(data, start, min(length, 8))
         padded = (byte_at(data, start) == _ZERO) & (length > 1)
         if padded | (digits != length) | (length == 0):
@@ -68,17 +70,24 @@ def read_number(
     """
     sign, first = _read_sign(data, start, stop)
     at, digits = _read_digits(data, first, stop, 0.0)
-    count, power, kind = at - first, 0, INTEGER
+    count = at - first
+    power = 0
+    kind = INTEGER
     if at < stop and byte_at(data, at) == mark:
         end, digits = _read_digits(data, at + 1, stop, digits)
-        at, count, power, kind = end, count + end - at - 1, at + 1 - end, DECIMAL
+        power = at + 1 - end
+        count -= power
+        at = end
+        kind = DECIMAL
     if count == 0:
         return start, OTHER, 0.0
     if at < stop and byte_at(data, at) | _LOWER_CASE == _E:
         direction, after = _read_sign(data, at + 1, stop)
         end, exponent = _read_digits(data, after, stop, 0.0)
         if end > after:
-            at, power, kind = end, power + direction * int(min(exponent, 9999.0)), DECIMAL
+            power += direction * int(min(exponent, _LARGEST_EXPONENT))
+            at = end
+            kind = DECIMAL
     if kind == INTEGER:
         padded = count > 1 and byte_at(data, first) == _ZERO
         return at, ID if padded or digits >= 2.0**53 else INTEGER, sign * digits
@@ -116,7 +125,7 @@ def _is_missing(data: NDArray[np.uint8], start: int, stop: int) -> bool:
     code = 0
     for at in range(start, stop):
         byte = byte_at(data, at)
-        code = code << 8 | (byte | _LOWER_CASE if 65 <= byte <= 90 else byte)
+        code = code << 8 | (byte | _LOWER_CASE if ord("A") <= byte <= ord("Z") else byte)
     found = False
     for missing in _MISSING_CODES:
         found |= code == missing
