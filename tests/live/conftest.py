@@ -16,3 +16,9 @@ def whole(tmp_path_factory):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it would take most of a test's time."""
+    monkeypatch.setattr("eddyline.report.run.write_run", lambda record, path: path.touch())

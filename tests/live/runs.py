@@ -1,8 +1,10 @@
 """A simulated stream with one harmful change, and ways to run on it and read the results."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -11,8 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+import eddyline
+
 START = 1_735_689_600  # 2025-01-01
 OPTIONS = {"label": "bought", "time": "at", "label_delay": "2h", "window": "1h", "reference": "8h"}
+SMALL = OPTIONS | {"budget": "16KB"}
 
 
 def visits(rows=12_000, seed=0, seconds=12):
@@ -38,6 +43,15 @@ def write(table, path):
 
 def lines(table):
     return "".join(f"{json.dumps(row)}\n" for row in table.to_pylist()).encode()
+
+
+def piped(data, out, **options):
+    """Run on a table's rows, or on bytes, as they come through a pipe."""
+    fifo = out.with_name(f"pipe{time.monotonic_ns()}")
+    os.mkfifo(fifo)
+    data = data if isinstance(data, bytes) else lines(data)
+    threading.Thread(target=fifo.write_bytes, args=[data], daemon=True).start()
+    return eddyline.run(fifo, out=out, **options)
 
 
 def records(path):

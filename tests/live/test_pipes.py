@@ -18,6 +18,7 @@ from eddyline.loop.loop import Loop
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.report.run import render_run
 from eddyline.sources import open_source
+from tests.live import runs
 from tests.live.runs import (
     OPTIONS,
     contents,
@@ -35,10 +36,7 @@ VISITS = visits()
 
 
 def piped(data, out, **options):
-    fifo = out.with_name(f"pipe{time.monotonic_ns()}")
-    os.mkfifo(fifo)
-    threading.Thread(target=fifo.write_bytes, args=[data], daemon=True).start()
-    return eddyline.run(fifo, out=out, **(OPTIONS | options))
+    return runs.piped(data, out, **(OPTIONS | options))
 
 
 @contextmanager

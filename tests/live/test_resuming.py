@@ -16,10 +16,7 @@ from tests.live.runs import OPTIONS, START, contents, predictions, records, resu
 VISITS = visits()
 
 
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    """Drawing it would take most of these tests' time."""
-    monkeypatch.setattr("eddyline.report.run.write_run", lambda record, path: path.touch())
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def run(source, out, **options):
@@ -125,22 +122,42 @@ def test_labels_that_wait_on_disk_survive(tmp_path, out, monkeypatch):
     ).waiting_files
 
 
-@pytest.mark.parametrize(("way", "timeout"), [("glob", "3h"), ("tomorrow", None)])
-def test_labels_that_come_tomorrow_reach_today_s_events(tmp_path, out, way, timeout):
-    events = VISITS.drop_columns("bought")
-    labels = VISITS.select(["id", "bought"]).append_column("at", pc.add(VISITS["at"], 7200))
-    options = {"id": "id", "label_delay": None, "label_timeout": timeout}
-    run(events, tmp_path / "whole", labels=labels, **options)
-    for day, (begin, end) in enumerate([(0, 5000), (5000, 9000), (9000, 12_600)]):
-        write(events[begin:end], tmp_path / f"events{day}.csv")
-        write(labels[max(begin - 600, 0) : end - 600], tmp_path / f"labels{day}.csv")
-        which = "*" if way == "glob" else day
-        given = tmp_path / f"labels{which}.csv"
-        run(tmp_path / f"events{which}.csv", out, labels=given, **options)
-    assert run(tmp_path / f"events{which}.csv", out, labels=given, **options).new_rows == 0
-    (_, ours, *watched), (_, theirs, *expected) = results(out), results(tmp_path / "whole")
-    assert ours.drop_columns("label") == theirs.drop_columns("label")
-    assert watched == expected
+def test_a_log_may_grow_by_rows_that_are_a_little_late(tmp_path, out):
+    order = np.arange(len(VISITS))
+    order[[5998, 6003, 8990, 9001]] = order[[6003, 5998, 9001, 8990]]
+    for rows in (6000, 9000, 9000, 9002, 12_000):
+        record = run(write(VISITS.take(order[:rows]), tmp_path / "log.csv"), out).record
+        assert record.rows == rows
+    assert sorted(predictions(out)["at"].cast(pa.int64()).to_numpy() // 10**6) == (
+        VISITS["at"].to_pylist()
+    )
+
+
+@pytest.mark.parametrize("columns", [["page", "price", "bought"], ["page", "bought"]])
+def test_without_times_a_corrected_copy_is_refused_and_other_rows_are_not(tmp_path, out, columns):
+    table, options = VISITS.select(columns), {"label": "bought", "out": out, "budget": "16KB"}
+    eddyline.run(write(table[:500], tmp_path / "a.csv"), **options)
+    corrected = pa.concat_tables([table[:7], table[700:701], table[8:500]])
+    assert corrected != table[:500]
+    with pytest.raises(InputError, match="corrected copy"):
+        eddyline.run(write(corrected, tmp_path / "b.csv"), **options)
+    assert eddyline.run(write(table[500:1000], tmp_path / "c.csv"), **options).new_rows == 500
+
+
+def test_a_frozen_model_that_starts_in_the_afternoon_never_changes(out):
+    model = eddyline.learn(VISITS[:5000], label="bought", time="at", budget="16KB").model
+    result = eddyline.run(VISITS[5000:], from_=model, policy="frozen", out=out, window="1d")
+    expected = model.predict_proba(VISITS[5000:])
+    np.testing.assert_array_equal(result.model.predict_proba(VISITS[5000:]), expected)
+    np.testing.assert_array_equal(predictions(out)["probability"], expected[:, 1])
+
+
+def test_what_is_alerted_on_may_change_on_the_way(out):
+    run(VISITS[:5000], out, budget="16KB")
+    options = {"sensitivity": "low", "metric": "auc", "threshold": 0.4, "rule": "price < 70"}
+    record = run(VISITS, out, budget="16KB", **options).record
+    assert record.metric == "auc" and record.assessment.threshold == 0.4
+    assert any("price < 70" in s.detail for incident in record.incidents for s in incident.signals)
 
 
 def broken(path):

@@ -255,7 +255,7 @@ def test_no_odd_value_stops_learning_or_leaves_its_place_in_the_report(serving, 
 
 def test_metrics_and_openapi_describe_the_service(serving, visits):
     with serving() as client:
-        assert "The report begins" in client.get("/report").text
+        assert "begun" in client.get("/report").text
         replay(client, *visits(30))
         families = text_string_to_metric_families(client.get("/metrics").text)
         found = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
@@ -19,9 +19,11 @@ from eddyline.base.options import (
     changed_options,
     split_names,
 )
+from eddyline.base.options.keywords import MonitorKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.cluster.team import Cluster
 from eddyline.commands.profile import shared_profiles
-from eddyline.commands.references import load_profiles, load_reference, saved_reference
+from eddyline.commands.references import load_profiles, load_reference, names_rows, saved_reference
 from eddyline.commands.scored_data import ScoredData
 from eddyline.commands.watching import (
     WatchResult,
@@ -35,12 +37,13 @@ from eddyline.loop.window_log import WindowLog
 from eddyline.models.model import Model
 from eddyline.runtime.blueprint import Blueprint, announce
 from eddyline.runtime.config import RunConfig, listed
-from eddyline.runtime.following import Sharing, open_run
+from eddyline.runtime.following import Stream, open_run
 from eddyline.runtime.results import write_results
 from eddyline.runtime.runner import entered
 from eddyline.sources.kafka.stored import as_stored
 
 
+@with_options_shown
 def monitor(
     source: Any,
     *,
@@ -49,14 +52,31 @@ def monitor(
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[MonitorKeywords],
 ) -> WatchResult:
     """Watch rows, or the files that `profile` made of them.
 
-    `score` names the column of another model's predictions, or one for each class. With labels
-    too, incidents are confirmed by that model's loss. `options` are the fields of `Reading`,
-    `Columns`, `Labels`, `Watching` and `Running` in `eddyline.base.options`. `workers` starts a
-    Dask cluster to profile the rows, and `scheduler` joins one.
+    Parameters
+    ----------
+    source
+        Files, a pipe, a Kafka topic or a frame; or files of profiles.
+    score
+        The column of another model's predictions, or one for each class. With labels too,
+        incidents are confirmed by that model's loss.
+    out
+        The run folder. If it holds a run, that run goes on with the rows that it hasn't seen.
+    seed
+        Seeds hashing and sampling.
+    workers
+        Start a Dask cluster of so many processes, to profile the rows.
+    scheduler
+        Join the Dask cluster at this address instead.
+
+    Examples
+    --------
+    >>> prices = {"price": [10.0, 12.0, 11.0] * 2000 + [20.0] * 1000}
+    >>> monitor(prices).incidents[0].start
+    6000
     """
     cluster = Cluster(workers, scheduler)
     config = RunConfig.of(
@@ -79,21 +99,23 @@ def monitor(
         cluster = Cluster()
     with open_run(config) as held:
         events = held.events(config.reading)
-        scored = ScoredData(events, score, seed, scoring | {"labels": held.labels(events)})
+        rows = config.reference if names_rows(config.reference) else None
+        scored = ScoredData(events, score, seed, scoring | {"labels": held.labels(events)}, rows)
         watching, reference = _reference(config, scored)
         blueprint = Blueprint(
             model=scored.model,
             watching=watching,
             policy=None,
             validate=partial(_validate, scored),
+            prepare=scored.hold_to_reference,
             reference=reference,
             score=scored.score_name if scored.scores else None,
             join=scored.data.join,
             also=(*scored.scores, *scored.data.watched_columns(watching), *_label(config)),
         )
-        shared = scored.data.is_profiled_by(cluster)
-        sharing = Sharing(cluster, scored.batches_of) if shared else None
-        outcome = held.follow(events, scored.batches("Watching"), blueprint, sharing)
+        shared = cluster if scored.data.is_profiled_by(cluster) else None
+        stream = Stream(events, scored.batches("Watching"), scored.batches_of, shared)
+        outcome = held.follow(stream, blueprint)
     warn_of_gaps(outcome.record)
     return WatchResult(*outcome)
 
@@ -116,9 +138,8 @@ def _label(config: RunConfig) -> list[str]:
 
 
 def _needs_loop(config: RunConfig) -> bool:
-    """Whether merged profiles aren't enough: each row's loss is wanted, or a checkpoint."""
-    confirms = config.own["score"] and config.labels.label
-    return bool(confirms or config.running.retention or config.running.checkpoint_every)
+    """Whether merged profiles aren't enough: scores are judged, or a checkpoint is wanted."""
+    return bool(config.own["score"] or config.running.retention or config.running.checkpoint_every)
 
 
 def _report_once(config: RunConfig, record: Record) -> WatchResult:
@@ -167,4 +188,13 @@ def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, n
         history.close(watch.close_profile(last, unclosed))
     else:
         history.close(watch.close_profile(last, unclosed, until=calendar.bounds(last)[0]))
-    return Record(name, profiles.rows, 0, calendar, history.table(), watch.incidents)
+    return Record(
+        name,
+        profiles.rows,
+        0,
+        calendar,
+        history.table(),
+        watch.incidents,
+        columns=watch.column_verdicts(),
+        unwatched=watch.unwatched,
+    )

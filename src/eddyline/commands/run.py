@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 from eddyline.base.errors import require_choice
 from eddyline.base.files import PathLike
@@ -16,6 +16,8 @@ from eddyline.base.options import (
     Watching,
     split_names,
 )
+from eddyline.base.options.keywords import RunKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.cluster.team import Cluster
 from eddyline.commands.references import load_reference
 from eddyline.commands.training_data import TrainingData, starting_model
@@ -23,9 +25,10 @@ from eddyline.commands.watching import WatchResult, warn_of_gaps
 from eddyline.models.model import Model
 from eddyline.runtime.blueprint import Blueprint
 from eddyline.runtime.config import RunConfig, name_of
-from eddyline.runtime.following import Sharing, open_run
+from eddyline.runtime.following import Stream, open_run
 
 
+@with_options_shown
 def run(
     source: Any,
     *,
@@ -37,7 +40,7 @@ def run(
     changes: list[dict[str, Any]] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[RunKeywords],
 ) -> WatchResult:
     """Learn from `source`, watch it, and retrain when matured labels show that this helps.
 
@@ -99,10 +102,11 @@ def run(
             also=watched,
             keep=kept,
         )
-        read = partial(data.batches_of, also=watched)
-        sharing = Sharing(cluster, read) if data.is_profiled_by(cluster) else None
-        outcome = held.follow(
-            events, data.batches("Running", (*kept, *watched)), blueprint, sharing
+        also = (*kept, *watched)
+        shared = cluster if data.is_profiled_by(cluster) else None
+        stream = Stream(
+            events, data.batches("Running", also), partial(data.batches_of, also=also), shared
         )
+        outcome = held.follow(stream, blueprint)
     warn_of_gaps(outcome.record)
     return WatchResult(*outcome)

@@ -5,11 +5,13 @@ import hashlib
 import socket
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from eddyline.base.errors import InputError, import_extra, log
 from eddyline.base.files import PathLike
 from eddyline.base.options import Policy, Running, Watching, changed_options, group_options
+from eddyline.base.options.keywords import ServeKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import format_duration, parse_bytes
 from eddyline.commands.references import load_reference
 from eddyline.commands.training_data import load_model
@@ -22,6 +24,7 @@ from eddyline.service.settings import ServiceSettings
 _NOT_SERVED = {"lateness", "group", "publish"}
 
 
+@with_options_shown
 def serve(
     model: Model | PathLike,
     *,
@@ -35,7 +38,7 @@ def serve(
     wait: str | None = None,
     label_delay: str | None = None,
     label_timeout: str | None = None,
-    **options: Any,
+    **options: Unpack[ServeKeywords],
 ) -> None:
     """Answer requests until interrupted. The same call goes on from the state kept in `out`.
 
@@ -79,7 +82,7 @@ def serve(
     for name in changed_options(running).keys() & _NOT_SERVED:
         raise InputError(f"A service takes no --{name}.")
     loaded = load_model(model)
-    digest = None if isinstance(model, Model) else hashlib.sha256(Path(model).read_bytes())
+    digest = None if isinstance(model, Model) else _digest(Path(model))
     folder = _folder(model, out)
     watching, reference = load_reference(options.get("reference"), watching, loaded)
     waits = {"wait": wait, "label_delay": label_delay, "label_timeout": label_timeout}
@@ -91,7 +94,7 @@ def serve(
             folder,
             reference,
             running=running,
-            digest=digest and digest.hexdigest(),
+            digest=digest,
         )
         app = create_app(service, max_body=limit, token=token)
         _announce(listener, settings, folder)
@@ -107,6 +110,11 @@ def serve(
         finally:
             sys.setswitchinterval(interval)
             gc.unfreeze()
+
+
+def _digest(file: Path) -> str:
+    """Of the file as it is, since saving its model again may give other bytes."""
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def _folder(model: Model | PathLike, out: PathLike | None) -> Path:

@@ -1,5 +1,6 @@
 """What a loop has found so far, as a record."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +23,7 @@ def record_of(
     metrics = loop.validator.metrics
     positive = loop.validator.positive
     incidents = [
-        replace(incident, signals=[*incident.signals])
+        replace(incident, signals=[*incident.signals], harm=copy.copy(incident.harm))
         for incident in loop.watch.incidents
         if kept_from is None or incident.end is None or incident.end > kept_from
     ]
@@ -48,6 +49,9 @@ def record_of(
         trials=[replace(trial) for trial in trials if trial.incident in kept],
         kept_from=kept_from,
         assessment=loop.performance.assessment(),
+        columns=loop.watch.column_verdicts(),
+        unwatched=loop.watch.unwatched,
+        muted=list(loop.watch.muted),
     )
 
 

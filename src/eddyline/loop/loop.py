@@ -11,8 +11,6 @@ import pyarrow as pa
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError
-from eddyline.base.format.state import flatten, rebuild
-from eddyline.base.format.trees import Arrays
 from eddyline.base.options import Policy, Watching
 from eddyline.base.summary import Summary
 from eddyline.base.units import SECOND, format_duration
@@ -22,6 +20,7 @@ from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance.monitor import PerformanceMonitor
 from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.clock import Clock
+from eddyline.loop.copying import copied
 from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of, widened
 from eddyline.loop.labels.matching import LabelMatcher, dated
 from eddyline.loop.profiling import infer_profiler
@@ -138,7 +137,7 @@ class Loop(Summary):
             self.retraining.end_burn_in(self.trainer, clock.rows)
 
     def _restore(self) -> None:
-        for owner in filter(None, (self, self._rewind)):
+        for owner in self._watchers:
             owner.performance.attach(owner.watch, self.model.pipeline)
 
     @property
@@ -152,6 +151,11 @@ class Loop(Summary):
     @property
     def trainer(self) -> Trainer:
         return self.validator.trainer
+
+    @property
+    def _watchers(self) -> "list[Loop | _Rewind]":
+        """The watch, and any that it may go back to."""
+        return [self, self._rewind] if self._rewind else [self]
 
     @property
     def nbytes(self) -> int:
@@ -186,8 +190,11 @@ class Loop(Summary):
                 events = self.matcher.expect(events, ids, self.clock, self.model.pipeline)
             self.matcher.trim()
         predicted = [self._go_through(part, folder) for part in self._parts(events)]
+        self.windows.strays -= self.clock.stream_time.vouched if events.size else 0
         if labels is not None:  # those that came after the last event
             self._mature((self.clock.now + 1, self.clock.rows), folder)
+        if not events.size:  # no window will close to judge them. The next starts any challenger
+            self.performance.review()
         self.history.pack()
         self.performance.pack()
         return predicted
@@ -214,7 +221,7 @@ class Loop(Summary):
 
     def configure(self, watching: Watching, policy: Policy | None) -> None:
         """Take the options that may change on the way."""
-        for owner in filter(None, (self, self._rewind)):
+        for owner in self._watchers:
             owner.watch.configure(watching)
             owner.performance.configure(watching)
         if policy and self.retraining and policy != self.retraining.policy:
@@ -282,7 +289,6 @@ class Loop(Summary):
             self.silence = None
         if self._rewind and self.clock.stream_time.rewound:
             self._go_back(self._rewind, int(events.numbers[0]))
-        self.windows.strays -= self.clock.stream_time.vouched
         return events._replace(scores=matrix_of(table[SERVED_SCORES])) if served else events
 
     def _parts(self, events: Events) -> list[Events]:
@@ -305,17 +311,9 @@ class Loop(Summary):
     def _mark_leap(self, row: int) -> None:
         self.history.pack()
         self.performance.pack()
-        state = _Rewind(
-            row,
-            self.windows,
-            self.watch,
-            self.history,
-            self.performance,
-            self.snapshot,
-            self.snapshot_row,
-        )
-        arrays: Arrays = {}
-        self._rewind = rebuild(_Rewind, flatten(state, arrays), arrays)
+        watched = self.windows, self.watch, self.history, self.performance
+        copies = copied(watched, sharing=self.model.pipeline)
+        self._rewind = _Rewind(row, *copies, self.snapshot, self.snapshot_row)
         self._restore()
 
     def _go_back(self, rewind: _Rewind, row: int) -> None:
@@ -348,7 +346,7 @@ class Loop(Summary):
             self.matcher.counts.timed_out += int(np.count_nonzero(events.keys[rows]))
         if self.retraining:
             self.retraining.score(events, rows)
-        for owner in filter(None, (self, self._rewind)):
+        for owner in self._watchers:
             windows = events.windows[rows]
             own = rows[(windows != UNWATCHED) & (windows <= (owner.windows.open or 0))]
             if len(own):
@@ -445,7 +443,8 @@ class _Pass:
                 retraining.challenge(self.trainer, incident, now, self.next_row)
             if self.trainer.learning or not loop.versions.kept:
                 calendar = loop.watch.calendar
-                loop.versions.tick(self._champion, now, calendar.window, calendar.timed)
+                ahead = self.events.times[self.next_row - int(self.events.numbers[0]) :]
+                loop.versions.tick(self._champion, now, calendar.window, calendar.timed, ahead)
 
     def _take_snapshot(self) -> None:
         self.loop.snapshot = self.trainer.pause().for_predicting()

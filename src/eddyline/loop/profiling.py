@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.options import Watching
 from eddyline.drift.calendar import Calendar
@@ -26,15 +27,22 @@ def infer_profiler(
     score: str | None,
     reference: Profiles | None = None,
 ) -> tuple[Calendar, Profiler]:
-    """The windows of the stream that begins with `sample`, and how its columns are profiled."""
+    """The windows of the stream that begins with `sample`, and how its columns are profiled.
+
+    Rows beyond a sample's usual length count only if that has too few dates to show a rhythm.
+    """
     encoder = validator.model.pipeline.encoder
     clock = validator.clock
     times = clock.event_times(sample, clock.rows)
+    first = times[: len(sample := sample_of(sample))]
+    if Calendar.needs_more(first, watching, timed=bool(clock.time)):
+        times = _first_dates(times, len(first))
+    else:
+        times = first
     trusted = ~StreamTime(clock.now).follow(times).wrong if clock.time else slice(None)
     calendar = Calendar.infer(
         times[trusted], watching, timed=bool(clock.time), timezone=encoder.timezone
     )
-    sample = sample_of(sample)
     # The first events may lack a column that a trained model knows.
     known = {name: column_or_nulls(sample, name) for name in encoder.roles}
     columns = dict(zip(sample.schema.names, sample.columns, strict=True))
@@ -43,7 +51,7 @@ def infer_profiler(
         calendar,
         pa.table(columns | known),
         watching,
-        times=times[: len(sample)],
+        times=first,
         columns=encoder.columns,
         reserved=encoder.reserved,
         score=score,
@@ -51,6 +59,12 @@ def infer_profiler(
         reference=reference,
     )
     return calendar, profiler
+
+
+def _first_dates(times: Integers, least: int) -> Integers:
+    """The times up to the first row of the third date, however many more a batch has brought."""
+    starts = np.sort(np.unique(times, return_index=True)[1])
+    return times[: max(starts[2] + 1, least)] if len(starts) > 2 else times
 
 
 def fill(

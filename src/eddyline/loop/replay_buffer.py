@@ -39,4 +39,4 @@ class ReplayBuffer:
         joined = Events.join([*map(Events.from_table, self._batches), matured])
         latest = joined.slice(max(joined.size - self.capacity, 0))
         fitting = row_bytes(latest.table)[::-1].cumsum().searchsorted(MOST_BYTES, "right")
-        return latest.slice(latest.size - fitting) if latest.table.num_columns else latest
+        return latest.slice(latest.size - int(fitting)) if latest.table.num_columns else latest

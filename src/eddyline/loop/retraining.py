@@ -95,7 +95,7 @@ class ChampionChallenger:
         trial = self.trials[-1]
         calendar = self.calendar
         slack = max(calendar.full_windows // _USUAL_WINDOWS, 1)
-        self.contest.close(calendar, now - wait)
+        self.contest.close(calendar)
         if self.contest.periods:
             trial.gain = self.contest.gain
         if self.contest.is_won(_STREAK * slack, wobble):

@@ -73,7 +73,7 @@ class _Batch:
         """The rows that have been predicted, and have a label to come or to fall due."""
         pending = np.zeros(self.events.size, np.bool_)
         new = slice(self.first, self.next)
-        pending[new] = self.events.keys[new] > 0
+        pending[new] = (self.events.keys[new] > 0) & (self.events.dues[new] >= self.until[0])
         pending[self.order[: self.matured]] = False
         pending[self.order[self.matured :]] = True
         pending[self.next :] = False

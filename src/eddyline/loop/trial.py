@@ -1,6 +1,7 @@
 """A challenger's trial: it is promoted only if it wins on rows that it predicted beforehand."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -46,7 +47,6 @@ class Contest:
     #: The number of the first row that both predicted.
     first_row: int
     periods: list[Period]
-    #: By window, the labels that are in no period yet.
     _windows: dict[int, Period]
 
     def __init__(self, first_row: int) -> None:
@@ -62,17 +62,16 @@ class Contest:
             so_far = self._windows.get(window, Period())
             self._windows[window] = Period.total(np.vstack([so_far, sums[windows == window]]))
 
-    def close(self, calendar: Calendar, until: int) -> None:
-        """Make periods of the windows that had ended by a time."""
-        enough = _ENOUGH_SHARE * calendar.rows_per_window * calendar.full_windows
-        pooled = []
-        for window in sorted(w for w in self._windows if calendar.bounds(w)[1] <= until):
-            pooled.append(window)
-            period = Period.total([self._windows[each] for each in pooled])
-            if period.rows >= min(_ENOUGH_LABELS, enough):
-                self.periods.append(period)
-                self._windows = {w: sums for w, sums in self._windows.items() if w not in pooled}
-                pooled = []
+    def close(self, calendar: Calendar) -> None:
+        """Make periods of the labels so far. Those that come later join their own window's."""
+        share = _ENOUGH_SHARE * calendar.rows_per_window * calendar.full_windows
+        self.periods = []
+        pooled = Period()
+        for _, sums in sorted(self._windows.items()):
+            pooled = Period(*map(add, pooled, sums))
+            if pooled.rows >= min(_ENOUGH_LABELS, share):
+                self.periods.append(pooled)
+                pooled = Period()
 
     @property
     def gain(self) -> float | None:

@@ -11,6 +11,7 @@ from eddyline.base.errors import log
 from eddyline.base.options import Policy, Watching
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles.layout import Unwatched
 from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.clock import microseconds
 from eddyline.loop.labels.join import LabelJoin
@@ -34,6 +35,8 @@ class Blueprint:
     policy: Policy | None
     #: Sets a copy of the model on the stream that begins with a sample.
     validate: Callable[[Model, pa.Table], ProgressiveValidator] = ProgressiveValidator
+    #: Is given each new loop, before any row.
+    prepare: Callable[[Loop], None] | None = None
     reference: Profiles | None = None
     score: str | None = "score"
     matcher: LabelMatcher | None = None
@@ -64,21 +67,18 @@ class Blueprint:
         rows = warm_up.events.select(own)
         if self.join:
             rows = self.join.labelled_sample(rows, warm_up.labels)
-        sample = sample_of(rows)
-        validator = self.validate(self.model.copy(), sample)
-        times = validator.clock.event_times(sample, 0)
-        # Snapshots of a few dates each show their rhythm only beyond the sample.
-        if Calendar.needs_more(times, self.watching, timed=validator.clock.time is not None):
-            sample = rows
+        validator = self.validate(self.model.copy(), sample_of(rows))
         loop = Loop(
             validator,
-            sample,
+            rows,
             self.watching,
             self.policy,
             reference=self.reference,
             score=self.score,
             matcher=copy.deepcopy(self.matcher),
         )
+        if self.prepare:
+            self.prepare(loop)
         announce(loop.watch)
         return loop
 
@@ -94,7 +94,6 @@ class Blueprint:
 
 def announce(watch: DriftMonitor) -> None:
     log.info(f"Watching {watch.calendar.describe()}.")
-    unwatched = watch.unwatched
-    for reason in dict.fromkeys(unwatched.values()):
-        columns = ", ".join(name for name in unwatched if unwatched[name] == reason)
-        log.info(f"Not watched, since {reason}: {columns}.")
+    for reason in (Unwatched.TIME_DERIVED, Unwatched.COUNTER):  # the roles tell of the others
+        if columns := [name for name, why in watch.unwatched.items() if why == reason]:
+            log.info(f"Not watched, since {reason}: {', '.join(columns)}.")

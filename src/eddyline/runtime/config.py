@@ -1,6 +1,7 @@
 """All that a command on a run folder was asked to do, checked once and frozen."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -59,10 +60,10 @@ class RunConfig:
     changes: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, options: dict[str, Any], *groups: type[Options], **given: Any) -> Self:
+    def of(cls, options: Mapping[str, Any], *groups: type[Options], **given: Any) -> Self:
         """Deal out a command's `**options`, which may be those of `groups`."""
         sources = {name: options.get(name) for name in ("labels", "reference")}
-        named = options | {name: name_of(s) for name, s in sources.items() if _is_frame(s)}
+        named = dict(options) | {name: name_of(s) for name, s in sources.items() if _is_frame(s)}
         dealt = {type(group).__name__.lower(): group for group in group_options(named, *groups)}
         return cls(label_source=sources["labels"], reference=sources["reference"], **dealt, **given)
 

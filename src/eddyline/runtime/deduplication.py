@@ -34,12 +34,14 @@ class Stretch:
     head: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
     rows: int = 0
     skipped_rows: int = 0
-    #: Of the rows in their order.
+    #: Of the rows in their order, and in any order.
     digest: int = 0
+    total: int = 0
 
     def extend(self, hashes: Hashes) -> None:
         self.head = np.append(self.head, hashes[: _HEAD - len(self.head)])
         self.digest = digest(hashes, self.rows, self.digest)
+        self.total = (self.total + int(hashes.sum())) % 2**64
         self.rows += len(hashes)
 
 
@@ -107,14 +109,50 @@ class Deduplicator:
         #: The stretches met in this pass. New rows join the last.
         self.met: list[Stretch] = []
         self.new_rows = 0
+        #: The stretches that the input is stored with first, and that are left out of this pass.
+        self._passed: list[Stretch] = []
         # The median, since a sorted file ends with its stray dates.
         self._since = self.since or np.median(self.seen.times)
         self._last = self.seen.times.max()
-        self._advanced = self._repeating = False
+        self._advanced = False
+        self._repeating = False
         self._earlier = np.append(self.seen.latest, self.seen.sample)
         #: What has come again so far of the last stretch met.
         self._copy: Stretch | None = None
         self._unsure: list[pa.Table] = []
+
+    @property
+    def is_known(self) -> bool:
+        """Whether one of the input's files has been read before."""
+        earlier = (*self.seen.inputs, self.seen.unfinished)
+        return any(address in files for files in earlier for address in self.marks)
+
+    def known_start(self, stored: Iterable[pa.Table]) -> int:
+        """How many of an unsorted input's first rows, as they are stored, are whole stretches.
+
+        A late row that was appended to a log would be sorted in among those, and so look like an
+        edit. The caller is to leave them out before it sorts.
+        """
+        stretches = self.seen.stretches
+        lengths = np.array([stretch.rows for stretch in stretches])
+        totals = np.array([stretch.total for stretch in stretches], np.uint64)
+        known = read = 0
+        carried = np.uint64(0)
+        for table in stored:
+            sums = np.cumsum(np.append(carried, self._hashes(table)))
+            while True:
+                ends = known + lengths - read
+                inside = (ends > 0) & (ends < len(sums))
+                if not len(whole := np.flatnonzero(inside & (sums[ends * inside] == totals))):
+                    break
+                self._passed.append(stretches[whole[0]])
+                known += stretches[whole[0]].rows
+                sums -= totals[whole[0]]
+            read += len(table)
+            carried = sums[-1]
+            if read >= known + lengths.max():
+                break
+        return known
 
     def sift(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """A table, which may be empty, for each of `tables`. Its rows count as taken at once."""
@@ -127,16 +165,17 @@ class Deduplicator:
         """The input has ended."""
         if self._copy or self._unsure:
             raise self._refusal("ends before the rows already taken from it do")
-        if self.strict and self.time and self.new_rows and not self._advanced:
+        if self.strict and self.time and self.new_rows and not (self._advanced or self._passed):
             raise self._refusal("is all older than the rows already taken")
         self.seen.finish(self.marks)
 
     def count_skipped(self, skipped_rows: int) -> int:
         """Take the number that this pass has skipped, and return how many no earlier pass did."""
-        more = max(skipped_rows - sum(stretch.skipped_rows for stretch in self.met), 0)
-        if self.met:
-            self.met[-1].skipped_rows += more
-        return more if self.met else 0
+        met = [*self._passed, *self.met]
+        more = max(skipped_rows - sum(stretch.skipped_rows for stretch in met), 0)
+        if met:
+            met[-1].skipped_rows += more
+        return more if met else 0
 
     def _after_known(self, table: pa.Table) -> tuple[pa.Table, list[pa.Table]]:
         """The rows after the known stretches; or else rows too few to tell if they begin one."""
@@ -177,8 +216,8 @@ class Deduplicator:
     def _begin(self, table: pa.Table) -> None:
         seen = self.seen
         later = self.time and np.median(microseconds(table[self.time])) >= self._since
-        known = (path in files for files in (*seen.inputs, seen.unfinished) for path in self.marks)
-        if not later and any(known):
+        later = later or self._passed
+        if not later and self.is_known:
             raise self._refusal("has been edited among the rows already taken from it")
         head = self._hashes(table[:_HEAD])
         if self.strict and not later and any(_is_copy(head, old.head) for old in seen.stretches):
@@ -199,7 +238,7 @@ class Deduplicator:
         return table.filter(~repeated)
 
     def _hashes(self, table: pa.Table) -> Hashes:
-        return row_hashes(table.drop_columns(self.joined))
+        return row_hashes(table.select([n for n in table.schema.names if n not in self.joined]))
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(

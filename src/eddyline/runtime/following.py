@@ -58,11 +58,15 @@ class Outcome(NamedTuple):
     new_rows: int
 
 
-class Sharing(NamedTuple):
-    """Workers who profile a run's windows, so that its one learner has only to decide on them."""
+class Stream(NamedTuple):
+    """A command's events."""
 
-    cluster: Cluster
+    source: Source
+    batches: Iterator[pa.Table]
+    #: Gives the same columns of a part or a copy of the source, with no labels joined.
     read: Reader
+    #: Workers who profile the windows, so that the one learner has only to decide on them.
+    cluster: Cluster | None = None
 
 
 class Run:
@@ -98,14 +102,11 @@ class Run:
         given = self.config.label_source
         return as_stored(given, self.config.running.kafka_config) if events.repeatable else given
 
-    def follow(
-        self,
-        source: Source,
-        batches: Iterator[pa.Table],
-        blueprint: Blueprint,
-        sharing: Sharing | None = None,
-    ) -> Outcome:
-        config, state, join = self.config, self._state, blueprint.join
+    def follow(self, stream: Stream, blueprint: Blueprint) -> Outcome:
+        config = self.config
+        state = self._state
+        source = stream.source
+        join = blueprint.join
         if config.running.lateness and not source.time:
             raise InputError("--lateness needs --time, the column that dates the events.")
         for path in filter(self._folder.owns, source.paths):
@@ -119,7 +120,7 @@ class Run:
         self._folder.begin(self._resumed, config.recorded)
         runner = Runner(config, self._folder, state, blueprint, self._sinks, live=source.live)
         with deferred_signals() as stop:
-            self._feed(runner, source, batches, sharing, stop)
+            self._feed(runner, stream, stop)
             if not state.rows or (stop and not source.live):
                 if state.rows and self._folder.lasting:
                     runner.checkpoint()
@@ -129,15 +130,11 @@ class Run:
         self._folder.write_options(config.recorded)
         return self._outcome(runner, record)
 
-    def _feed(
-        self,
-        runner: Runner,
-        source: Source,
-        batches: Iterator[pa.Table],
-        sharing: Sharing | None,
-        stop: list[int],
-    ) -> None:
-        state, join = self._state, runner.blueprint.join
+    def _feed(self, runner: Runner, stream: Stream, stop: list[int]) -> None:
+        state = self._state
+        source = stream.source
+        cluster = stream.cluster
+        join = runner.blueprint.join
         lateness = self.config.stream_span("lateness", timed=True)
         feed = feed_type(source)(source, state.events, stop, lateness, runner.blueprint.in_use)
         runner.commits.append(feed.commit)
@@ -148,11 +145,11 @@ class Run:
             label_feed = LabelFeed(lambda: self._open_labels(source), join, state.labels, stop)
             runner.commits.append(label_feed.commit)
         try:
-            for table in self._new_tables(feed, batches, join):
+            for table in self._new_tables(feed, stream, join):
                 runner.take(table, label_feed and _labels_by(table, label_feed, runner, source))
-                if sharing and state.loop:
-                    _profile_ahead(sharing, source, state.loop, resumed=self._rows_before > 0)
-                    sharing = None
+                if cluster and state.loop:
+                    _profile_ahead(cluster, stream, state.loop, resumed=self._rows_before > 0)
+                    cluster = None
                 self._set_aside(source)
                 runner.attend(feed.quiet, feed.trouble)
         except InputError:
@@ -167,12 +164,11 @@ class Run:
             for labels in label_feed.until(np.iinfo(np.int64).max, 0):
                 runner.take(NO_EVENTS, labels)
 
-    def _new_tables(
-        self, feed: Feed, batches: Iterator[pa.Table], join: LabelJoin | None
-    ) -> Iterator[pa.Table]:
-        source, seen = feed.source, self._state.events.seen
+    def _new_tables(self, feed: Feed, stream: Stream, join: LabelJoin | None) -> Iterator[pa.Table]:
+        source = feed.source
+        seen = self._state.events.seen
         if not self._folder.lasting and not source.live:  # nothing was seen, and nothing is kept
-            return feed.tables(batches)
+            return feed.tables(stream.batches)
         marks = source.marks()
         unchanged = seen.unchanged(marks)
         if marks and not source.leave_out(unchanged):
@@ -186,7 +182,12 @@ class Run:
             strict=not source.live,
             since=self._doubted_leap(source),
         )
-        return feed.tables(batches, deduplicator)
+        if deduplicator.is_known and seen.stretches and not source.in_time_order:
+            stored = stream.read(source.in_stored_order())
+            source.pass_over(
+                deduplicator.known_start(map(join.unjoined, stored) if join else stored)
+            )
+        return feed.tables(stream.batches, deduplicator)
 
     def _doubted_leap(self, source: Source) -> int | None:
         """The time before a leap that the last file ended with, which the next may refute.
@@ -285,14 +286,14 @@ def _labels_by(
     return concat(found) if found else None
 
 
-def _profile_ahead(sharing: Sharing, source: Source, loop: Loop, *, resumed: bool) -> None:
+def _profile_ahead(cluster: Cluster, stream: Stream, loop: Loop, *, resumed: bool) -> None:
     watch = loop.watch
     if resumed and not watch.calendar.timed:
         log.warning("Without --time, workers can't tell where a run goes on, so one process does.")
         return
-    with sharing.cluster.team(copy.copy(source), "Profiling") as team:
+    with cluster.team(copy.copy(stream.source), "Profiling") as team:
         blank, origin = watch.blank_profiles(), watch.calendar.origin
-        watch.supply(profile_parts(team, blank, sharing.read, loop.clock, first_row=origin))
+        watch.supply(profile_parts(team, blank, stream.read, loop.clock, first_row=origin))
 
 
 def _with_earlier_files(config: RunConfig, resumed: Checkpoint) -> RunConfig | None:

@@ -1,6 +1,7 @@
 """What people read in a folder: the incidents, the windows, the models and the report."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -10,9 +11,28 @@ from eddyline.base.options import Running
 from eddyline.loop.findings import record_of
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
+from eddyline.runtime.checkpoint import Checkpoint
 from eddyline.runtime.ownership import MODEL, REPLACED, REPORT, VERSIONS, WAITING, WINDOWS
 from eddyline.runtime.run_folder import RunFolder
 from eddyline.runtime.sinks.sinks import Sinks
+from eddyline.runtime.sinks.version_index import version_facts
+
+
+def full_record(
+    state: Checkpoint, loop: Loop, top: int = 10, kept_from: int | None = None
+) -> Record:
+    """What the loop has found, with what its checkpoint knows of the source."""
+    skipped = state.events.skipped_rows
+    record = record_of(
+        loop, state.source, state.rows, skipped_rows=skipped, top=top, kept_from=kept_from
+    )
+    listed = version_facts(loop.versions, record.windows, lambda time: time, [])
+    versions = zip(listed, loop.versions.kept, strict=True)
+    return replace(
+        record,
+        lost_messages=sum(position.lost for position in state.positions.values()),
+        versions=[facts | {"rows": version.rows} for facts, version in versions],
+    )
 
 
 def tell(
@@ -66,7 +86,7 @@ def refresh(folder: RunFolder) -> bool:
         loop.finish(folder.path / WAITING)
         loop.trainer.waiting.sweep(folder.path / WAITING, files)
         state.decisions.preview(folder, loop)
-    record = record_of(loop, state.source, state.rows, skipped_rows=state.events.skipped_rows)
+    record = full_record(state, loop)
     with closing(Sinks(Running(), folder)) as sinks:
         write_results(folder, sinks, record, loop, aloud=False)
     return True

@@ -12,7 +12,6 @@ import pyarrow as pa
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log, quietly
 from eddyline.base.units import MINUTE, SECOND
-from eddyline.loop.findings import record_of
 from eddyline.loop.labels.matching import ID, keys_of
 from eddyline.loop.loop import Loop, Predicted
 from eddyline.loop.record import Record
@@ -20,7 +19,7 @@ from eddyline.runtime.blueprint import Blueprint
 from eddyline.runtime.checkpoint import Checkpoint
 from eddyline.runtime.config import RunConfig
 from eddyline.runtime.ownership import PREDICTIONS, VERSIONS, WAITING
-from eddyline.runtime.results import tell, write_results
+from eddyline.runtime.results import full_record, tell, write_results
 from eddyline.runtime.run_folder import RunFolder, occupying
 from eddyline.runtime.sinks.prediction_files import PredictionFiles, prediction_table
 from eddyline.runtime.sinks.sinks import Sinks
@@ -182,15 +181,7 @@ class Runner:
         """All that has been found so far, once there is a loop."""
         if (loop := self.loop) is None:
             return None
-        state = self.state
-        record = record_of(
-            loop,
-            state.source,
-            state.rows,
-            skipped_rows=state.events.skipped_rows,
-            top=self.config.top,
-            kept_from=self._kept_from(loop),
-        )
+        record = full_record(self.state, loop, self.config.top, self._kept_from(loop))
         return replace(record, changes=self.config.changes)
 
     def write_results(self) -> None:
@@ -233,10 +224,8 @@ class Runner:
         if self.live:
             chores.append(Throttle(self._write_predictions, _PREDICTION_SECONDS, share=0.1))
             # A service's requests wait while it writes, and its readers have the routes.
-            served = every and self.state.served
-            chores.append(
-                Throttle(self.write_results, every / SECOND if served else _RESULT_SECONDS)
-            )
+            seconds = every / SECOND if every and self.state.served else _RESULT_SECONDS
+            chores.append(Throttle(self.write_results, seconds))
         return chores
 
     def _expect_chores(self) -> None:

@@ -1,6 +1,7 @@
 """What a rehearsal plays its streams to: the watch alone, or the whole loop."""
 
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -16,7 +17,7 @@ from eddyline.drift.profiles.profiler import Profiler
 from eddyline.features.roles import SETTLE_ROWS, Role
 from eddyline.features.view import ColumnView
 from eddyline.insights.rehearsal.controls import ControlStream
-from eddyline.insights.rehearsal.injections import LOSS
+from eddyline.insights.rehearsal.injections import LOSS, NO_LABELS
 from eddyline.loop.loop import Loop
 from eddyline.loop.record import COMPARED
 from eddyline.loop.stream_time import StreamTime
@@ -95,11 +96,11 @@ class LoopPlayer:
         return self.loop.watch
 
     def play(self, stream: ControlStream) -> list[Alarm]:
-        """An alarm at the stream's end, if an incident was confirmed along the way."""
-        before = self._confirmed()
+        """An alarm at the stream's end for harm that was confirmed, and for labels that stopped."""
+        before = self._findings()
         for batch in _batches(stream):
             self.loop.take(self._dated(batch), self._folder)
-        return [Alarm(int(stream.times[-1]), LOSS)] if self._confirmed() > before else []
+        return [Alarm(int(stream.times[-1]), signal) for signal in self._findings() - before]
 
     def outcome(self) -> tuple[float, int]:
         """The progressive log loss or RMSE so far, and the number of retrains."""
@@ -109,8 +110,11 @@ class LoopPlayer:
         retrains = sum(incident.retrained_at is not None for incident in self.watch.incidents)
         return scores.get("log_loss") or scores.get("rmse") or 0.0, retrains
 
-    def _confirmed(self) -> int:
-        return sum(incident.status == "confirmed" for incident in self.watch.incidents)
+    def _findings(self) -> Counter[str]:
+        incidents = self.watch.incidents
+        confirmed = sum(incident.status == "confirmed" for incident in incidents)
+        outages = sum(incident.signals[0].statistic == "missing_labels" for incident in incidents)
+        return Counter({LOSS: confirmed, NO_LABELS: outages})
 
     def _dated(self, stream: ControlStream) -> pa.Table:
         """The rows with their new times. Each label takes as long to come as it did."""

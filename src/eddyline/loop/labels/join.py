@@ -71,7 +71,7 @@ class LabelColumns:
         label = given.label or "label"
         listed = given.label_timeout and apart and not Target.fits(label, names)
         target = None if listed else Target.parse(label, names, where)
-        events.redaction.require_clear("learning", target and target.column)
+        events.redaction.require_clear("learning", target.column if target else None)
         return cls(given.id and find_column(given.id, names, where), arrival, target)
 
     @property
@@ -165,6 +165,11 @@ class LabelJoin:
                 f"{self.events.name} doesn't allow. Save it to a file, or use `eddyline run`."
             )
 
+    def unjoined(self, table: pa.Table) -> pa.Table:
+        """Events without the columns whose place the join's own take."""
+        own = self.columns.names if self.source is self.events else []
+        return _without(table, [*self.added_columns, *own])
+
     def orphans(self) -> Iterator[pa.Table]:
         """The labels that were staged, and that no event has taken."""
         name = "orphans" if self._path("orphans").exists() else "labels"
@@ -239,14 +244,13 @@ class LabelJoin:
     def _labelled(
         self, joined: Iterator[pa.RecordBatch], columns: list[str] | None, negative: str, end: int
     ) -> Iterator[pa.Table]:
-        spent = [self._name, *(self.columns.names if self.source is self.events else [])]
-        ahead = pa.Table.from_batches([next(joined)])
+        ahead = pa.table({})
         for table in self.events.batches(columns, activity="Learning"):
             while len(ahead) < len(table):
                 ahead = concat([ahead, pa.Table.from_batches([next(joined)])])
             label, arrived = self._decide(ahead.slice(0, len(table)), negative, end)
             ahead = ahead.slice(len(table))
-            table = _without(table, spent).append_column(self._name, label)
+            table = self.unjoined(table).append_column(self._name, label)
             yield table.append_column(ARRIVAL, arrived.cast(TIMESTAMP))
 
     def _decide(self, joined: pa.Table, negative: str, end: int) -> tuple[Any, Any]:

@@ -33,7 +33,8 @@ FILE_VERSION = 2
 _VERSION_ENTRY = b"eddyline waiting rows"
 _FILES = f"{'[0-9a-f]' * 16}.arrow"
 #: A file's index: its keys in order, and the row of each.
-_SORTED_KEY, _ROW_OF_KEY = "\0sorted key", "\0row of key"
+_SORTED_KEY = "\0sorted key"
+_ROW_OF_KEY = "\0row of key"
 
 
 @dataclass(eq=False)
@@ -135,7 +136,7 @@ class PendingRows:
                 yield events, keys.searchsorted(events.keys)
 
     def _soonest(self, until: Moment, folder: Path) -> tuple[list[_Segment], Moment]:
-        chosen = []
+        chosen: list[_Segment] = []
         rows = size = 0
         for segment in self._segments:
             if segment.first >= until:

@@ -46,6 +46,7 @@ def _update_checkpoint(checkpoint: Tree) -> None:
     events = {name: checkpoint.pop(name) for name in ("skipped_rows", "seen", "watermark")}
     for stretch in events["seen"]["stretches"]:
         del stretch["labels"]
+        stretch["total"] = 0
     labels = {"skipped_rows": 0, "watermark": None}
     labels["seen"] = events["seen"] | {"stretches": [], "inputs": [], "unfinished": []}
     checkpoint.setdefault("served", None)
@@ -105,12 +106,12 @@ def _contest(contest: Tree, next_row: int, arrays: Arrays) -> Tree:
     """Version 1 had booked the losses of pending rows already, and held them by their windows."""
     outcomes = contest["outcomes"]
     held = [period for _, period in outcomes["maturing"]] + [outcomes["gathering"]]
-    windows = []
+    periods = list(map(_period, contest["periods"]))
+    windows = [[_DAWN + place, period] for place, period in enumerate(periods)]
     for period in filter(None, held):
         ours, theirs = arrays[period["losses"]["array"]].astype(np.float64).T
         sums = (len(ours), ours.sum(), theirs.sum(), ((theirs - ours) ** 2).sum())
         windows.append([period["last"], _period(sums)])
-    periods = list(map(_period, contest["periods"]))
     return {"first_row": next_row, "periods": periods, "windows": windows}
 
 
