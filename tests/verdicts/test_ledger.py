@@ -11,7 +11,7 @@ def booked(matured, cuts, median=0.0, cap=1.0):
     for window in range(3):
         ledger.open(window)
         ledger.add_scores(matured.scores[matured.windows == window], 1)
-    terms = Terms(1, 0.5, median, cap, 2, quota=100)
+    terms = Terms(1, 0.5, median, cap, False, 2, quota=100)
     parts = np.array_split(np.arange(len(matured.targets)), cuts)
     sampled = [ledger.add_labels(Matured(*(a[rows] for a in matured)), terms) for rows in parts]
     return ledger, np.concatenate([part.weights for part in sampled])

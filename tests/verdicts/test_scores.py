@@ -1,6 +1,7 @@
 """Any score can be judged, and each window has the metrics that teams use."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn import metrics as oracle
 
@@ -45,6 +46,21 @@ def test_the_positive_class_comes_from_the_name_the_data_or_the_user(
     result = monitor(S.table(score=None, y=NAMES, **{name: score})[:3000], score=name, **options)
     assert result.progressive["auc"] == pytest.approx(AUC, abs=0.02)
     assert result.record.assessment.positive == positive
+
+
+def test_the_positive_class_is_settled_by_the_first_labels_however_late_they_begin():
+    table = S.table(y=pa.array(NAMES, mask=S.day < 15))
+    assert monitor(table).progressive["auc"] == pytest.approx(AUC, abs=0.02)
+    with pytest.raises(InputError, match="no labels to tell"):
+        monitor(table.set_column(2, "score", [100 * S.score]))
+
+
+def test_a_quantity_that_is_mostly_0_is_not_best_predicted_by_0():
+    s = Stream(40, change=32)
+    claims = s.drawn(0.3 * s.score) * s.rng.lognormal(3, 0.5, s.size)
+    result = monitor(s.table(y=claims, score=6.8 * s.score * ~s.late))
+    assert result.record.assessment.level < 0.95
+    assert result.health == "degraded"
 
 
 def test_chances_of_a_yes_that_point_the_wrong_way_are_a_fault_and_not_turned_round(caplog):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.columns import as_numbers, column_or_nulls
-from eddyline.base.errors import log
+from eddyline.base.errors import InputError, log
 from eddyline.base.options import (
     Columns,
     Labels,
@@ -125,6 +125,11 @@ class ScoredData:
         scale = ScoreScale.of(column_or_nulls(sample, self.scores[0]))
         is_of_classes = scale.kind in ("probabilities", "decisions", "classes")
         labels = self._target.values(sample).drop_null().unique() if self._target else ()
+        if self._target and not (len(labels) or is_of_classes or self.data.join):
+            raise InputError(
+                f'The first rows have no labels to tell what "{self.scores[0]}" predicts. '
+                "Add --task classify or --task regress."
+            )
         if not self._target or not len(labels):
             return "classify" if is_of_classes or len(self.scores) > 1 else "regress"
         if len(labels) <= 2 or len(labels) <= len(self.scores) or scale.kind == "classes":

@@ -42,6 +42,8 @@ class GivenScores(Learner):
     stand_for: tuple[int, ...]
     #: If the second column is another model's, its scale.
     rival: ScoreScale | None
+    #: Whether the first rows had no labels to tell which class a single column stands for.
+    awaits_labels: bool
 
     def __init__(self, columns: tuple[str, ...], task: Task) -> None:
         super().__init__(task)
@@ -49,6 +51,7 @@ class GivenScores(Learner):
         self.scale = ScoreScale("probabilities")
         self.stand_for = ()
         self.rival = None
+        self.awaits_labels = False
         self._restore()
 
     @property
@@ -91,6 +94,9 @@ class GivenScores(Learner):
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         assert isinstance(rows, TableRows)
         if self._read is None or self._read[0] is not rows:
+            if self.awaits_labels and len(self.classes.order) == 2:
+                values = column_or_nulls(rows.source, self.columns[0])
+                self._orient(values, supervision.targets, is_told=False)
             self._read = rows, self.read(rows.source)
         return self._read[1][schedule.start : schedule.stop]
 
@@ -165,7 +171,13 @@ class GivenScores(Learner):
             return
         if self.outputs > 2:
             raise _needs_columns(self.outputs)
-        index, why = self.classes.positive, ""
+        self._orient(values, targets, is_told=is_told)
+
+    def _orient(self, values: pa.Array, targets: Floats, *, is_told: bool) -> None:
+        has_labels = not np.isnan(targets).all()
+        self.awaits_labels = not (has_labels or is_told)
+        index = self.classes.positive
+        why = ""
         if has_labels and not is_told:
             index, why = self._infer_positive(read_numbers(values), targets)
         self.stand_for = (index,)
@@ -173,7 +185,7 @@ class GivenScores(Learner):
         if has_labels:
             positive = self.classes.labels[index]
             whose = "the class that is yet to come" if positive is None else positive
-            log.info(f"Scores. {name} holds {self.scale.kind} for {whose}{why}.")
+            log.info(f"Scores. {self.columns[0]} holds {self.scale.kind} for {whose}{why}.")
 
     def _holds_classes(self, values: pa.Array, *, has_labels: bool) -> bool:
         """Whether the values are the label's own, other than a yes and a no."""
@@ -212,7 +224,7 @@ class GivenScores(Learner):
     def _choose_positive(self) -> None:
         """Metrics speak of the class that the score stands for, as soon as that has been met."""
         labels = self.classes.labels
-        if len(self.stand_for) == 1 and len(labels) == 2:
+        if len(self.stand_for) == 1 and len(labels) == 2 and not self.awaits_labels:
             label = labels[self.stand_for[0]]
             if label is not None and self.classes.positive != self.stand_for[0]:
                 self.classes.choose_positive(label)

@@ -14,6 +14,10 @@ from eddyline.drift.performance.ledger import Ledger, Tally
 from eddyline.drift.performance.periods import LabelClock
 from eddyline.drift.performance.standard import Standard
 
+#: A model whose loss was this much below the base rate's should keep this share of that lead.
+_PLAIN_LEAD = 0.15
+_LEAD_LEFT = 0.25
+
 
 @dataclass(frozen=True)
 class Assessor:
@@ -45,7 +49,7 @@ class Assessor:
             windows=lately.last - lately.first + 1,
             age=self.latest - lately.last,
             beats_baseline=self.yardstick.beats_baseline(longer.tally),
-            is_suspect=standard.harm.is_suspect(),
+            is_suspect=standard.harm.is_suspect() or self._has_lost_its_lead(),
         ).health()
 
     def assessment(self) -> Assessment:
@@ -68,6 +72,22 @@ class Assessor:
             are_probabilities=yardstick.are_probabilities,
         )
 
+    def _has_lost_its_lead(self) -> bool:
+        """Whether the latest labels, however few, show little of the model's lead over the base
+        rate. That proves no harm, but it is no evidence of health either."""
+        standard = self.standard
+        assert standard.usual is not None
+        last = max(self.clock.waiting_from - 1, standard.labelled[-1][1])
+        first = last - standard.patience + 1
+        first = (
+            first if standard.harm.tested_from is None else max(first, standard.harm.tested_from)
+        )
+        usual, now = (
+            1 - self.yardstick.measure("loss_ratio", tally).value
+            for tally in (standard.usual, self.ledger.period(first, last).tally)
+        )
+        return bool(usual >= _PLAIN_LEAD and now < _LEAD_LEFT * usual)
+
     def _no_evidence(self) -> str | None:
         """Why labels can't say how the model is now, if they can't."""
         standard = self.standard
@@ -82,7 +102,7 @@ class Assessor:
         first, last = standard.labelled[-1]
         expected = max(self.clock.waiting_from - 1, self.latest - self.clock.usual_wait)
         if expected - last >= max(standard.patience, 2 * (last - first + 1)):
-            return "No labels have come lately."
+            return "No rows with both a score and a label have come lately."
         return None
 
     def _figures(

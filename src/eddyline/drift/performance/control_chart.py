@@ -375,7 +375,9 @@ class ControlChart:
                 continue
             was = shift.sign * ((shift.total - total) / (shift.weight - weight) - shift.before)
             error = usual.error(length, weight)
-            if left > min(max(self.least / 2, math.hypot(error, of_level)), was / 3):
+            # The plainer the shift was, the less a figure near the level can be taken for it.
+            slack = math.hypot(error, of_level) * (2 if was > _FAINT * usual.deviation else 1)
+            if left > min(max(self.least / 2, slack), was / 3):
                 continue
             # A shift is noticed when chance adds to it, and so is likely smaller than it looks.
             doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)

@@ -1,4 +1,4 @@
-"""A quantity's recent median, and the error beyond which a row is only an outlier."""
+"""A quantity's recent centre, and the error beyond which a row is only an outlier."""
 
 import math
 
@@ -18,16 +18,20 @@ _SLACK = 1.5
 
 
 class LabelScale:
-    #: NaN until enough labels have come.
-    median: float
+    #: Both are NaN until enough labels have come.
+    centre: float
     cap: float
+    #: Where most labels are one value, such as 0, no model beats that value by absolute error. So
+    #: errors are then squared, and the centre is the capped mean in place of the median.
+    is_squared: bool
     _recent: list[Floats]
     #: How many labels have come in all, and how many had when the two were worked out.
     _seen: int
     _used: int
 
     def __init__(self) -> None:
-        self.median = math.nan
+        self.centre = math.nan
+        self.is_squared = False
         self.cap = math.nan
         self._recent = []
         self._seen = 0
@@ -45,10 +49,14 @@ class LabelScale:
         if self._seen - self._used < min(max(self._used, _FEWEST), _REFRESH):
             return
         labels = np.concatenate(self._recent)[-_RECENT:]
-        self.median = float(np.median(labels))
-        distances = np.abs(labels - self.median)
+        median = float(np.median(labels))
+        distances = np.abs(labels - median)
+        if self._used < _REFRESH // 4:
+            self.is_squared = bool(np.mean(distances == 0) > 0.5)
         cap = float(np.quantile(distances, _CAPPED_FROM) or distances.max())
         is_settled = self._used >= _RECENT and self.cap / _SLACK < cap < self.cap * _SLACK
         if cap and not is_settled:
             self.cap = cap
+        capped = np.clip(labels, median - cap, median + cap)
+        self.centre = float(capped.mean()) if self.is_squared else median
         self._used = self._seen

@@ -34,8 +34,8 @@ class Sum(IntEnum):
     LABELLED = 2
     LOSS = 3
     BASELINE_LOSS = 4
-    #: Losses that no single row can dominate. For a quantity, these are capped absolute errors,
-    #: and the baseline is the recent median.
+    #: Losses that no single row can dominate. For a quantity, these are capped errors, and the
+    #: baseline is the recent labels' centre.
     BOUNDED_LOSS = 5
     BOUNDED_BASELINE_LOSS = 6
     #: Wrong decisions, or absolute error.
@@ -47,7 +47,7 @@ class Sum(IntEnum):
     ACTUAL = 11
     TRUE_POSITIVES = 12
     FALSE_POSITIVES = 13
-    #: A quantity, kept within the cap of the recent median, and the rows for which that was known.
+    #: A quantity, kept within the cap of that centre, and the rows for which that was known.
     BOUNDED_ACTUAL = 14
     BOUNDED_ROWS = 15
     #: Scored rows that had more than two classes.
@@ -100,9 +100,10 @@ class Terms(NamedTuple):
     #: The index of the positive class, and the probability from which a row counts as one.
     positive: int
     threshold: float
-    #: A quantity's recent median, and the largest error that counts. NaN until they are known.
-    median: float
+    #: As in `LabelScale`.
+    centre: float
     cap: float
+    is_squared: bool
     open_window: int
     #: About this many of each window's rows are sampled.
     quota: float
@@ -306,11 +307,15 @@ def _book_quantity(matured: Matured, row: int, terms: Terms, sums: Floats) -> fl
     sums[Sum.ACTUAL.value] += actual
     if np.isnan(terms.cap):
         return np.nan
-    deviation = min(max(actual - terms.median, -terms.cap), terms.cap)
+    deviation = min(max(actual - terms.centre, -terms.cap), terms.cap)
     loss = min(abs(predicted - actual), terms.cap)
+    baseline_loss = abs(deviation)
+    if terms.is_squared:  # over the cap, so that both stay in the label's unit
+        loss *= loss / terms.cap
+        baseline_loss *= baseline_loss / terms.cap
     sums[Sum.BOUNDED_LOSS.value] += loss
-    sums[Sum.BOUNDED_BASELINE_LOSS.value] += abs(deviation)
-    sums[Sum.BOUNDED_ACTUAL.value] += terms.median + deviation
+    sums[Sum.BOUNDED_BASELINE_LOSS.value] += baseline_loss
+    sums[Sum.BOUNDED_ACTUAL.value] += terms.centre + deviation
     sums[Sum.BOUNDED_ROWS.value] += 1
     return loss
 

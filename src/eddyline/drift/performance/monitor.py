@@ -284,8 +284,9 @@ class PerformanceMonitor:
         terms = Terms(
             self._model.positive,
             self._model.threshold(self.watching),
-            self._scale.median,
+            self._scale.centre,
             self._scale.cap,
+            self._scale.is_squared,
             self._next,
             row_sample.ROWS / self._watch.calendar.full_windows,
         )

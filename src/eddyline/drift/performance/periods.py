@@ -13,7 +13,7 @@ _MOST_LABELS = 0.95
 #: From the median delay on, it is enough to have this much of the usual share of labels.
 _AS_USUAL = 0.98
 #: A period has this many rows, and this many of the rarer of two classes.
-_ENOUGH_ROWS = 200
+_ENOUGH_ROWS = 100
 _ENOUGH_OF_A_CLASS = 10
 #: One that has gone on for long makes do with this many rows.
 _FEWEST_ROWS = 20

@@ -57,7 +57,7 @@ def update(tree: Tree, arrays: Arrays) -> None:
         metrics["recent"] = None
     for scores in summaries(tree, "given-scores"):
         scale = {"kind": "probabilities", "centre": 0.0, "spread": 1.0}
-        scores.update(scale=scale, stand_for=[], rival=None)
+        scores.update(scale=scale, stand_for=[], rival=None, awaits_labels=False)
     for incident in objects_with(tree, "alarm_at", "signals", "evidence"):
         _update_incident(incident)
     for owner in objects_with(tree, "watch", "history", "confirmation"):
@@ -145,7 +145,14 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
         },
         "figures": {"retired": [add_table(retired, arrays)] if len(retired) else []},
         "sample": {"parts": []},
-        "scale": {"median": _NAN, "cap": _NAN, "recent": [], "seen": 0, "used": 0},
+        "scale": {
+            "centre": _NAN,
+            "cap": _NAN,
+            "is_squared": False,
+            "recent": [],
+            "seen": 0,
+            "used": 0,
+        },
         "clock": {"wait": wait, "waiting_from": judged, "usual_wait": wait},
         "rivalry": None,
         "scored": {"next": max(watch["next"] + 1, watch["reference_start"])},
