@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError, log
@@ -17,6 +17,8 @@ from eddyline.base.options import (
     changed_options,
     group_options,
 )
+from eddyline.base.options.keywords import RehearseKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import SECOND
 from eddyline.commands.references import names_rows
 from eddyline.commands.results import Result
@@ -130,8 +132,13 @@ class RehearseResult(Result):
         return f"{verdict}, and {detection.rate:.0%} of changes found, typically after {delay}."
 
 
+@with_options_shown
 def rehearse(
-    source: Any, *, out: PathLike | None = None, repeats: int = 3, **options: Any
+    source: Any,
+    *,
+    out: PathLike | None = None,
+    repeats: int = 3,
+    **options: Unpack[RehearseKeywords],
 ) -> RehearseResult:
     """Measure false alarms and delays for several windows and sensitivities, and recommend some.
 

@@ -54,6 +54,9 @@ class GivenScores(Learner):
         self.awaits_labels = False
         self._restore()
 
+    def _restore(self) -> None:
+        self._read: tuple[Rows, Scores] | None = None
+
     @property
     def nbytes(self) -> int:
         return 0
@@ -259,9 +262,6 @@ class GivenScores(Learner):
     @staticmethod
     def _numbers(table: pa.Table, columns: tuple[str, ...]) -> Floats:
         return np.column_stack([read_numbers(column_or_nulls(table, name)) for name in columns])
-
-    def _restore(self) -> None:
-        self._read: tuple[Rows, Scores] | None = None
 
 
 def _indexes(classes: Classes, values: pa.Array) -> Floats:

@@ -62,7 +62,10 @@ class Yardstick:
         if self.is_quantity:
             return _of_quantity(metric, sums)
         is_two = sums[Sum.MANY_CLASSES] == 0
-        negatives, positives = (tally.counts[..., plane, :] for plane in (0, 1))
+        negatives, positives = (
+            tally.counts[..., plane, :].astype(np.float64)
+            for plane in (Plane.NEGATIVE, Plane.POSITIVE)
+        )
         if metric == "loss_ratio":
             loss = sums[Sum.BOUNDED_LOSS]
             if self.calibration is not None:

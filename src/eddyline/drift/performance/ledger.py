@@ -156,10 +156,11 @@ class Ledger:
     def add_labels(self, matured: Matured, terms: Terms) -> Sampled:
         """Book rows against their windows. Those of a window that isn't here are left out."""
         rows = len(matured.targets)
-        integers, floats = np.empty((2, rows), np.int64), np.empty((2, rows))
+        integers = np.empty((2, rows), np.int64)
+        floats = np.empty((2, rows))
         sampled = Sampled(integers[0], floats[0], floats[1], integers[1])
         tallies = Tally(self.sums, self.counts)
-        kept = _add_labels(matured, terms, self.windows, tallies, self.delays, sampled)
+        kept: int = _add_labels(matured, terms, self.windows, tallies, self.delays, sampled)
         return Sampled(integers[0, :kept], floats[0, :kept], floats[1, :kept], integers[1, :kept])
 
     def rows_of(self, first: int, last: int) -> slice:

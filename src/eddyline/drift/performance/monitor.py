@@ -162,7 +162,7 @@ class PerformanceMonitor:
         """
         arrays = (windows, scores, baseline, targets, weights)
         if len(targets):
-            self._book(self._ledger, Matured(*map(np.ascontiguousarray, arrays)), table, rows)
+            self._book(self._ledger, Matured._make(map(np.ascontiguousarray, arrays)), table, rows)
             if self._model.is_quantity:
                 self._scale.add(targets)
             if self._rivalry and self._model.given:

@@ -43,6 +43,11 @@ class RowSample:
         self._parts = []
         self._restore()
 
+    def _restore(self) -> None:
+        self._table: pa.Table | None = None
+        self._columns: list[str] = []
+        self._noted: list[tuple[np.ndarray, ...]] = []
+
     @property
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self._parts)
@@ -146,11 +151,6 @@ class RowSample:
     def _whole(self) -> pa.Table | None:
         self.pack()
         return concat(self._parts) if self._parts else None
-
-    def _restore(self) -> None:
-        self._table: pa.Table | None = None
-        self._columns: list[str] = []
-        self._noted: list[tuple[np.ndarray, ...]] = []
 
 
 def _segmentable(roles: Mapping[str, Role]) -> dict[str, Role]:

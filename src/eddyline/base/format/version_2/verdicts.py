@@ -39,7 +39,7 @@ _FIGURES = (
     *(*_ESTIMATED, "bias", "rmse", "mae"),
     *(f"estimated_{metric}" for metric in _ESTIMATED),
 )
-_DEFAULT_WATCHING = {
+_DEFAULT_WATCHING: Tree = {
     **dict.fromkeys(("window", "reference", "segment", "threshold")),
     "sensitivity": "normal",
     "rule": [],
@@ -103,7 +103,7 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
     )
     usable = np.flatnonzero(is_usable)
     first = usable[windows[usable] < windows[usable[:1]].sum() + horizon]
-    periods = [
+    periods: list[Tree] = [
         {
             "first": int(windows[rows[0]]),
             "last": int(windows[rows[-1]]),
