@@ -1,5 +1,6 @@
 """From scores that may only rank, to probabilities: isotonic regression on a histogram."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def calibrated(counts: NDArray[np.int32]) -> Floats:
     for each in np.column_stack([rows, positives, rows * bins])[rows > 0].tolist():
         block = _Block(*each)
         while blocks and _is_out_of_order(blocks[-1], block):
-            block = _Block(*(a + b for a, b in zip(blocks.pop(), block, strict=True)))
+            block = _Block(*map(operator.add, blocks.pop(), block))
         blocks.append(block)
     if not blocks:
         return bin_probabilities()

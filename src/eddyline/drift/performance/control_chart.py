@@ -208,26 +208,28 @@ class ControlChart:
             return None
         if self.shifts:
             return self._further_step(self._usual)
+        level, usual = self.level, self._usual
+        sign = _sign(self.points[-1].value - level)
+        if sign not in self.signs or sign * (self.points[-1].value - level) < self.least / 2:
+            return None
         since = self.points[-1].last - self.horizon
         since = since if self.tested_from is None else max(since, self.tested_from - 1)
-        usual = self._usual
-        best = _WORTH_A_LOOK * usual.deviation
-        length = sign = 0
+        # The likeliest run has the greatest squared excess for its weight.
+        best = (_WORTH_A_LOOK * usual.deviation) ** 2 * usual.weight
+        length = 0
         total = weight = 0.0
-        for count, point in enumerate(reversed(self.points), 1):
-            if point.last <= since:
+        for count, (_, last, value, own_weight) in enumerate(reversed(self.points), 1):
+            if last <= since:
                 break
-            total += (point.value - self.level) * point.weight
-            weight += point.weight
-            strength = abs(total) / math.sqrt(weight * usual.weight)
-            if strength > best and abs(total) >= self.least * weight and _sign(total) in self.signs:
-                best = strength
+            total += sign * (value - level) * own_weight
+            weight += own_weight
+            if total >= self.least * weight and total * total > best * weight:
+                best = total * total / weight
                 length = count
-                sign = _sign(total)
-        if not length or sign * (self.points[-1].value - self.level) < self.least / 2:
+        if not length:
             return None
         run = self.points[-length:]
-        return Run(run[0].first, self.level, _mean(run), self._surprise(length, sign, usual))
+        return Run(run[0].first, level, _mean(run), self._surprise(length, sign, usual))
 
     def is_suspect(self) -> bool:
         run = self.departure()

@@ -24,7 +24,6 @@ from eddyline.drift.performance.judged_model import JudgedModel
 from eddyline.drift.performance.label_scale import LabelScale
 from eddyline.drift.performance.ledger import Ledger, Matured, Period, Sum, Terms
 from eddyline.drift.performance.periods import LabelClock, PeriodCutter, Pooling
-from eddyline.drift.performance.reference import label_spread
 from eddyline.drift.performance.reference_file import dealt
 from eddyline.drift.performance.rivalry import Rivalry
 from eddyline.drift.performance.row_sample import RowSample
@@ -178,30 +177,19 @@ class PerformanceMonitor:
 
         If the window is the `last`, whatever labels there are get judged, and nothing may follow.
         """
-        ledger, standard, calendar = self._ledger, self.standard, self._watch.calendar
-        ledger.open(window)
         self._next = window + 1
         if not self._model.has_scores:
-            ledger.drop(len(ledger.windows))
+            self._ledger.drop(len(self._ledger.windows))
             return None
+        self._ledger.open(window)
         self._scale.refresh()
         self._meet_incidents()
-        if standard.periods and standard.harm.level is None and standard.gathering_from is None:
-            self._refit()  # a reference from format version 1
-        pooling = self._pooling(Sum.SCORED)
-        if not self._model.is_quantity:
-            for period in self._periods(self._scored, window, pooling, last):
-                self._take_scores(period)
         confirmed = None
-        if self._model.has_labels:
-            usual_share = standard.coverage.level or 1.0
-            self._clock.advance(ledger, window, self._next - calendar.first_window, usual_share)
-            ripe = self._clock.waiting_from - 1
-            for period in self._due.cut(ledger, ripe, pooling):
-                self._take_coverage(period)
-            confirmed = self._judge_labels(window if last else ripe, last=last)
-        self._meet_incidents()
-        if last and not standard.labelled and not ledger.sums[:, Sum.LABELLED].any():
+        # Short windows are judged several at a time.
+        if last or (self._next - self._watch.reference_start) % self._shortest_period() == 0:
+            confirmed = self._judge_up_to(window, last=last)
+            self._meet_incidents()
+        if last and not self.standard.labelled and not self._ledger.sums[:, Sum.LABELLED].any():
             for incident in self._watch.incidents:
                 incident.status = "unlabelled" if incident.status == "pending" else incident.status
         self._tidy()
@@ -300,16 +288,35 @@ class PerformanceMonitor:
         if last:
             yield from cutter.rest(self._ledger, until, pooling.rows)
 
-    def _pooling(self, rows: Sum) -> Pooling:
-        calendar, usual = self._watch.calendar, self.standard.usual
-        # Periods start short, so that the first reference has a dozen, and lengthen as it grows.
+    def _shortest_period(self) -> int:
+        """Periods start short, so that a first reference has a dozen, and lengthen as it grows."""
+        calendar = self._watch.calendar
         age = self._next - self._watch.reference_start
         early = max(calendar.reference_windows // 12, 2 * age // _MOST_PERIODS)
-        shortest = max(min(early, calendar.full_windows // _MOST_PERIODS), 1)
-        rare_share = None
-        if rows is Sum.LABELLED and self._model.has_two_classes:
-            rare_share = 0.0 if usual is None else label_spread(usual, is_quantity=False)
-        return Pooling(shortest, max(calendar.full_windows // 4, 1), rows, rare_share)
+        return max(min(early, calendar.full_windows // _MOST_PERIODS), 1)
+
+    def _pooling(self, rows: Sum) -> Pooling:
+        counts_classes = rows is Sum.LABELLED and self._model.has_two_classes
+        rare_share = self.standard.rare_share if counts_classes else None
+        long = max(self._watch.calendar.full_windows // 4, 1)
+        return Pooling(self._shortest_period(), long, rows, rare_share)
+
+    def _judge_up_to(self, window: int, *, last: bool) -> Incident | None:
+        ledger, standard = self._ledger, self.standard
+        if standard.periods and standard.harm.level is None and standard.gathering_from is None:
+            self._refit()  # a reference from format version 1
+        pooling = self._pooling(Sum.SCORED)
+        if not self._model.is_quantity:
+            for period in self._periods(self._scored, window, pooling, last):
+                self._take_scores(period)
+        if not self._model.has_labels:
+            return None
+        age = self._next - self._watch.calendar.first_window
+        self._clock.advance(ledger, window, age, standard.coverage.level or 1.0)
+        ripe = self._clock.waiting_from - 1
+        for period in self._due.cut(ledger, ripe, pooling):
+            self._take_coverage(period)
+        return self._judge_labels(window if last else ripe, last=last)
 
     def _judge_labels(self, until: int, *, last: bool) -> Incident | None:
         for shift in self.standard.filled_gaps(self._ledger):
@@ -321,11 +328,12 @@ class PerformanceMonitor:
 
     def _take_scores(self, period: Period) -> None:
         standard, watch = self.standard, self._watch
-        standard.add_scores(period, self._yardstick)
+        # A learner's doubt comes and goes, and it answers to its labels.
+        standard.add_scores(period, self._yardstick, is_charted=not self.learning)
         end = max(watch.reference_end, watch.reference_start + watch.calendar.reference_windows)
         if periods := standard.unlabelled_reference(self._ledger, watch.reference_start, end):
             self._fit(periods)
-        elif not self.learning:  # a learner's doubt comes and goes, and it answers to its labels
+        elif not self.learning:
             self._follow(standard.estimates)
 
     def _take_coverage(self, period: Period) -> None:

@@ -70,9 +70,9 @@ class Standard:
             is_quantity = yardstick.is_quantity
             self.label_level.add(reference.label_level(period, self.usual, is_quantity=is_quantity))
 
-    def add_scores(self, period: Period, yardstick: Yardstick) -> None:
+    def add_scores(self, period: Period, yardstick: Yardstick, *, is_charted: bool) -> None:
         self.scored.append((period.first, period.last))
-        if self.estimates.level is not None:
+        if is_charted and self.estimates.level is not None:
             self.estimates.add(reference.estimated(self.estimated_metric, yardstick, period))
 
     def add_coverage(self, period: Period, calendar: Calendar) -> None:
@@ -229,6 +229,10 @@ class Standard:
     def _restore(self) -> None:
         #: The reference's periods together.
         self.usual: Tally | None = reference.pooled(self.periods) if self.periods else None
+        #: Of two classes, the reference's share of the rarer. 0 until there is a reference.
+        self.rare_share = 0.0
+        if self.usual is not None:
+            self.rare_share = reference.label_spread(self.usual, is_quantity=False)
 
 
 def _signs(metric: str) -> tuple[int, ...]:
