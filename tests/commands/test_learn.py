@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_diabetes, load_iris, load_wine
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import eddyline as ed
 from eddyline.cli.app import execute
@@ -154,3 +157,18 @@ def test_forgetting_a_persons_only_row_takes_their_values_out_of_the_model(kind)
     rest = ed.forget(model, [person]).summary
     assert b"zebulon" not in rest.to_bytes().lower() and b"quixote" not in rest.to_bytes().lower()
     assert len(rest.predict(rows)) == 60
+
+
+@pytest.mark.parametrize("load", [load_wine, load_diabetes])
+def test_few_rows_get_the_model_of_scikit_learns_scaled_linear_fit(load):
+    rows = load(as_frame=True).frame
+    train, test = rows[rows.index % 3 > 0], rows[rows.index % 3 == 0]
+    peer = LogisticRegression() if load is load_wine else Ridge()
+    peer = make_pipeline(StandardScaler(), peer).fit(train.iloc[:, :-1], train.target)
+    model = ed.learn(train, label="target").model
+    ours = ed.evaluate(model, test).metrics
+    theirs = peer.score(test.iloc[:, :-1], test.target)
+    assert ours.get("accuracy", ours.get("r2")) > theirs - 0.02
+    if load is load_diabetes:
+        bounds = ed.predict(model, test, interval=0.9).table.to_pandas().set_index(test.index)
+        assert 0.82 < test.target.between(bounds.lower, bounds.upper).mean() < 0.97

@@ -18,8 +18,9 @@ from eddyline.base.errors import log, quietly
 from eddyline.cluster.team import Cluster
 from eddyline.commands.training_data import TrainingData
 from eddyline.features.roles import infer_roles
-from eddyline.insights.row_sets.held_out import Examples, HeldOut, Tail, cross_validate, new_metrics
+from eddyline.insights.row_sets.held_out import HeldOut, Tail, new_metrics
 from eddyline.insights.row_sets.order import OrderMatters, shuffled, while_unordered
+from eddyline.insights.row_sets.small_sets import Examples, SmallSet, without_ranges
 from eddyline.loop.validator import ProgressiveValidator, with_sample_first
 from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.first_rows import sample_of
@@ -142,27 +143,31 @@ class Training:
         return concat(held)
 
     def _learn_small(self, table: pa.Table) -> Trained:
+        """A first pass shows the encoder the rows. The learner then starts again."""
         model = self.model
-        seed = model.learning.seed
-        rows_before = model.rows
+        is_new = not model.rows
         validator = ProgressiveValidator(model, table)
         self._prepare(model, [table])
         start = model.learner.copy()
         _take(validator, [table])
-        if not rows_before:
+        if is_new:
             validator.require_something_learned()
 
         pipeline = model.pipeline
-        supervision = pipeline.supervision(table)
-        examples = Examples(pipeline.rows(table), supervision.targets, supervision.weights)
-        passes = self.epochs or 1
+        start.classes = model.learner.classes
+        rows = SmallSet(start, Examples.of(pipeline, table), model.learning.seed)
+        # More passes over new rows would wear away what a saved model knew of others.
+        passes = self.epochs or (None if is_new else 1)
         held_out = None
-        if self.validates:
-            start.classes = model.learner.classes
-            # More passes over new rows would wear away what a saved model knew of others.
-            fixed = passes if self.epochs or rows_before else None
-            passes, held_out = cross_validate(start, examples, fixed, seed)
-        examples.teach_again(model.learner, examples.labelled, range(1, passes), seed)
+        if not self.validates:
+            passes = passes or 1
+            pipeline.learner = rows.learned(passes)
+        else:
+            as_it_comes = (
+                passes is None and model.learning.model == "auto" and not model.learning.set
+            )
+            unbinned = without_ranges(pipeline, table) if as_it_comes else None
+            pipeline.learner, passes, held_out = rows.validated(passes, unbinned)
         self._end(model)
         return Trained(model, validator, passes, held_out=held_out)
 

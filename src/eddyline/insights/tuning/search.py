@@ -12,7 +12,7 @@ from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Learning
 from eddyline.base.progress import report_progress
-from eddyline.insights.row_sets.held_out import Examples, cross_validate
+from eddyline.insights.row_sets.small_sets import Examples, SmallSet
 from eddyline.insights.tuning.grid import Candidate, applied
 from eddyline.insights.tuning.ranking import best_columns, rank_columns
 from eddyline.insights.tuning.sample import Sample
@@ -63,8 +63,8 @@ class Search:
         start = self.learner({})
         if start.abilities.exact_in_one_pass:
             return self
-        passes, _ = cross_validate(start, self._examples(sample.events), None, self.learning.seed)
-        return replace(self, epochs=passes)
+        rows = SmallSet(start, self._examples(sample.events), self.learning.seed)
+        return replace(self, epochs=rows.best_passes())
 
     def _examples(self, events: Events) -> Examples:
         rows = self.pipeline.rows(events.table, events.numbers)
@@ -159,9 +159,8 @@ class FoldModels:
     def _learned(self, candidate: Candidate) -> Learner:
         search = self.search
         learner = search.learner(candidate, self.columns(candidate))
-        self.examples.teach(learner, self.chosen)
         seed = search.learning.seed if search.reshuffles else None
-        self.examples.teach_again(learner, self.chosen, range(1, search.epochs), seed)
+        self.examples.teach(learner, self.chosen, range(search.epochs), seed)
         return learner
 
     @cached_property
