@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import eddyline as ed
 from eddyline.cli.app import execute
 from tests.laws import assert_same
+from tests.report.test_in_a_browser import browser  # noqa: F401
 
 
 @pytest.fixture
@@ -112,6 +113,23 @@ def test_the_commonest_values_are_counted_exactly_wherever_they_come(monkeypatch
         facts = ed.explore(frame, label="won", max_categories=11, top=11).to_dict()
     assert facts["columns"]["shop"]["top_values"] == frame.shop.value_counts()[:11].to_dict()
     assert facts["associations"][0]["strength"] > 0.99 and "11 commonest" in caplog.text
+
+
+def test_the_page_fits_a_phone_and_tells_labels_apart(tmp_path, browser):  # noqa: F811
+    rng = np.random.default_rng(0)
+    prefix = "https://shop.example.org/catalogue/department/kitchen/"
+    frame = pd.DataFrame(
+        {f"a_measurement_with_a_long_name_{n}": rng.normal(size=300) for n in "abc"}
+    )
+    frame["y"] = frame.sum(axis=1) * 1e11
+    frame["url"] = rng.choice([prefix + end for end in ("pans", "pots")], 300)
+    ed.explore(frame, label="y", categorical="url", report=(path := tmp_path / "page.html"))
+    page = browser.new_page(viewport={"width": 390, "height": 900})
+    page.goto(path.as_uri())
+    rights = "[...document.querySelectorAll('td, dd')].map(e => e.getBoundingClientRect().right)"
+    assert max(page.evaluate(rights)) <= 390
+    assert page.get_by_role("columnheader", name="Strength").is_visible()
+    assert "pans" in page.inner_text("main") and "pots" in page.inner_text("main")
 
 
 def test_a_column_whose_values_start_late_is_taken_up():

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ import pyarrow as pa
 from eddyline.base.columns import concat, match_column
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.options import Columns, Reading, group_options
+from eddyline.base.options.keywords import TableKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import parse_bytes
 from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
@@ -51,6 +53,7 @@ class CompareResult(Result):
         return asdict(self)
 
 
+@with_options_shown
 def compare(
     a: Any,
     b: Any = None,
@@ -60,7 +63,7 @@ def compare(
     min_count: int = 1,
     budget: str | int = "256KB",
     method: Method = "awm",
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> CompareResult:
     """What differs between `a` and `b`: the items whose share changed most, and the numbers.
 

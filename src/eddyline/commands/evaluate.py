@@ -1,11 +1,13 @@
 """`evaluate`: how good a saved model is on labelled rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import REPORT_FILE, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options
+from eddyline.base.options.keywords import SourceKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import load_model
 from eddyline.insights.evaluation import Assessment, Evaluation
@@ -60,6 +62,7 @@ class EvaluateResult(Result):
         }
 
 
+@with_options_shown
 def evaluate(
     model: Model | PathLike,
     source: Any,
@@ -70,7 +73,7 @@ def evaluate(
     positive: str | None = None,
     report: PathLike | None = None,
     top: int = 5,
-    **options: Any,
+    **options: Unpack[SourceKeywords],
 ) -> EvaluateResult:
     """Score a model on the labelled rows of `source`. It learns nothing from them.
 

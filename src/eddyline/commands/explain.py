@@ -1,9 +1,11 @@
 """`explain`: what marks these rows."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.options import Columns, Reading, group_options
+from eddyline.base.options.keywords import TableKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import parse_bytes
 from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
@@ -37,6 +39,7 @@ class ExplainResult(Result):
         return asdict(self)
 
 
+@with_options_shown
 def explain(
     source: Any,
     *,
@@ -44,7 +47,7 @@ def explain(
     top: int = 10,
     min_count: int | None = None,
     budget: str | int = "256KB",
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> ExplainResult:
     """The values, and pairs of values, that raise the risk of `label` most, and that lower it.
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
@@ -13,6 +13,8 @@ from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.files import REPORT_FILE, SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Columns, Reading, group_options
+from eddyline.base.options.keywords import TableKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.summary import load
 from eddyline.bet import ElementsTable
 from eddyline.bet.census import census
@@ -55,6 +57,7 @@ class ExploreResult(Result):
         }
 
 
+@with_options_shown
 def explore(
     source: Any,
     *,
@@ -68,7 +71,7 @@ def explore(
     workers: int | None = None,
     scheduler: str | None = None,
     kafka_config: str | None = None,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> ExploreResult:
     """Describe each column and pair, and rank the columns by their association with `label`.
 

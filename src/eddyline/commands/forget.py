@@ -1,12 +1,14 @@
 """`forget`: take rows out of a table or a model again."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Reading, group_options
+from eddyline.base.options.keywords import SourceKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.summary import Summary, load
 from eddyline.bet import ElementsTable
 from eddyline.commands.results import Result
@@ -32,8 +34,13 @@ class ForgetResult(Result):
         }
 
 
+@with_options_shown
 def forget(
-    summary: Summary | PathLike, source: Any, *, out: PathLike | None = None, **options: Any
+    summary: Summary | PathLike,
+    source: Any,
+    *,
+    out: PathLike | None = None,
+    **options: Unpack[SourceKeywords],
 ) -> ForgetResult:
     """A copy of `summary` as it would be had it never learned the rows of `source`.
 

@@ -2,11 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.errors import InputError, log
 from eddyline.base.files import SUMMARY_FILE, PathLike, require_replaceable
 from eddyline.base.options import Columns, Labels, Learning, Reading, group_options
+from eddyline.base.options.keywords import LearnKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.summary import load
 from eddyline.cluster.team import Cluster
 from eddyline.commands.results import Result
@@ -83,6 +85,7 @@ class LearnResult(Result):
         }
 
 
+@with_options_shown
 def learn(
     source: Any,
     *,
@@ -94,7 +97,7 @@ def learn(
     workers: int | None = None,
     scheduler: str | None = None,
     kafka_config: str | None = None,
-    **options: Any,
+    **options: Unpack[LearnKeywords],
 ) -> LearnResult:
     """Learn a model from `source`, and score it on rows that it hadn't learned yet.
 

@@ -1,7 +1,7 @@
 """`pmi`: what occurs together."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from eddyline.base.columns import as_text, column_or_nulls, find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Columns, Reading, group_options
+from eddyline.base.options.keywords import TableKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.units import parse_bytes
 from eddyline.commands.questions import open_checked, require_positive
 from eddyline.commands.results import Result
@@ -34,6 +36,7 @@ class PmiResult(Result):
         return asdict(self)
 
 
+@with_options_shown
 def pmi(
     source: Any,
     *,
@@ -43,7 +46,7 @@ def pmi(
     min_count: int | None = None,
     budget: str | int = "2MB",
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[TableKeywords],
 ) -> PmiResult:
     """The pairs that occur together most, beyond what their own frequencies would give.
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, Unpack
 
 from eddyline.base.errors import InputError, log, require_choice
 from eddyline.base.files import REPORT_FILE, SUMMARY_FILE, PathLike, require_replaceable
+from eddyline.base.options.keywords import LearnKeywords
+from eddyline.base.options.signatures import with_options_shown
 from eddyline.commands.learn import require_epochs
 from eddyline.commands.results import Result
 from eddyline.commands.training import SMALL_ROWS, Training, is_set, without_history
@@ -50,6 +52,7 @@ class TuneResult(Result):
         }
 
 
+@with_options_shown
 def tune(
     source: Any,
     *,
@@ -62,7 +65,7 @@ def tune(
     in_order: bool = False,
     out: PathLike | None = None,
     report: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[LearnKeywords],
 ) -> TuneResult:
     """Score each setting in `grid` on rows that it hasn't learned, and learn a model with the best.
 

@@ -5,10 +5,13 @@ import numpy as np
 from eddyline.base.files import PathLike
 from eddyline.bet.explorer import Category, Correlations, Number
 from eddyline.bet.explorer.overview import Overview
-from eddyline.report.page import BLUE, RED, Spec, write_page
+from eddyline.report.page import BLUE, RED, WHITE, Spec, told_apart, write_page
 
 #: The heat map shows at most this many numbers: those most correlated with another.
 MAPPED = 40
+#: Up to this many, its cells hold their figures, which then fit on a phone.
+_MOST_WITH_FIGURES = 6
+_LABEL_LENGTH = 14
 
 
 def write_exploration(
@@ -26,6 +29,7 @@ def write_exploration(
         associations=overview.associations,
         numbers={name: found for name, found in columns if isinstance(found, Number)},
         categories={name: found for name, found in columns if isinstance(found, Category)},
+        spreads=overview.spreads,
         pairs=overview.strongest_pairs(10),
         heat_map=_heat_map(overview.correlations, order) if len(order) > 1 else None,
     )
@@ -48,7 +52,7 @@ def _arranged(pairs: Correlations) -> np.ndarray:
 
 def _heat_map(pairs: Correlations, order: np.ndarray) -> Spec:
     cells = np.ix_(order, order)
-    names = [pairs.names[index] for index in order]
+    names = told_apart([pairs.names[index] for index in order], _LABEL_LENGTH)
     return {
         "type": "heatmap",
         "x": names,
@@ -57,11 +61,11 @@ def _heat_map(pairs: Correlations, order: np.ndarray) -> Spec:
         "customdata": np.dstack([pairs.count[cells], pairs.p_value[cells]]),
         "zmin": -1,
         "zmax": 1,
-        "colorscale": [[0, RED], [0.5, "#fafbfc"], [1, BLUE]],
+        "colorscale": [[0, RED], [0.5, WHITE], [1, BLUE]],
         "colorbar": {"thickness": 10, "outlinewidth": 0},
         "xgap": 1,
         "ygap": 1,
-        "texttemplate": "%{z:.2f}" if len(order) <= 20 else "",
+        "texttemplate": "%{z:.2f}" if len(order) <= _MOST_WITH_FIGURES else "",
         "hovertemplate": "%{y} and %{x}<br>correlation %{z:.3f}, p = %{customdata[1]:.2g}"
         "<br>%{customdata[0]:,} rows<extra></extra>",
     }
