@@ -83,7 +83,7 @@ class Batch:
         groups = keys.indices.fill_null(size)
         firsts = np.unique(groups.to_numpy(), return_index=True)[1][:size]
         rows = groups.take(spellings.indices).fill_null(size).to_numpy()
-        counts = np.bincount(rows, weights, size + 1)[:size]
+        counts = np.bincount(rows, weights, size + 1)[:size].astype(np.float64)
         return ValueCounts(keys.dictionary, as_text(spellings.dictionary.take(firsts)), counts)
 
     def _distinct(self, name: str) -> pa.DictionaryArray:

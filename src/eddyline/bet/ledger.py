@@ -126,8 +126,10 @@ class ElementLedger:
         """Add or take away rows, given the rows of each part."""
         for part, rows in parts.items():
             self._enter(self.parts[part], entries.take(rows), sign)
-        columns, gaps = self._gaps_in(entries) if self.incomplete else ([], np.empty(0))
-        if not (self.incomplete and columns and gaps.any()):
+        if self.incomplete is None:
+            return
+        columns, gaps = self._gaps_in(entries)
+        if not gaps.any():
             return
         most = self._most_patterns()
         if most < 0:

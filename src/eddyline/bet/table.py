@@ -259,8 +259,7 @@ class ElementsTable(Summary):
     def describe(self, top: int = 10) -> dict[str, Any]:
         kinds = {name: "category" if kind else "number" for name, kind in self.columns.items()}
         facts = {"rows": self.rows, "label": self.settings.label, "columns": kinds}
-        facts["capped"] = self.capped
-        return {**super().describe(top), **facts, **self.redaction.facts()}
+        return {**super().describe(top), **facts, "capped": self.capped, **self.redaction.facts()}
 
     def pooled(self) -> Self:
         """A copy with no label or folds, and so with one part."""

@@ -127,7 +127,7 @@ def evaluate(
     _report_unknown_classes(first, evaluation, rows.name)
     result = EvaluateResult(
         model=_name(model, "the model"),
-        against=rival and _name(against, "the other model"),
+        against=None if against is None else _name(against, "the other model"),
         source=rows.name,
         label=truth,
         threshold=threshold,
@@ -143,7 +143,7 @@ def evaluate(
     return result
 
 
-def _name(model: Model | PathLike | None, unsaved: str) -> str:
+def _name(model: Model | PathLike, unsaved: str) -> str:
     return unsaved if isinstance(model, Model) else str(model)
 
 

@@ -1,5 +1,6 @@
 """`learn`: a model from labelled rows, with an honest score."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -177,7 +178,7 @@ def _table_file(source: Any) -> Path | None:
     return Path(only) if isinstance(only, str | Path) and str(only).endswith(".eddy") else None
 
 
-def _learn_from_table(path: Path, top: int, options: dict[str, Any]) -> LearnResult:
+def _learn_from_table(path: Path, top: int, options: Mapping[str, Any]) -> LearnResult:
     from eddyline.models.tabular.from_table import model_from_table
 
     table = load(path)

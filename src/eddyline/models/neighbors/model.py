@@ -264,7 +264,8 @@ class KNeighbors(AdditiveLearner):
 
     def _become(self, other: Self) -> None:
         super()._become(other)
-        self._recoded_from = None
+        self._restore()
+        self.move_to(other._finder.device)
 
     def _require_mergeable(self, other: Self) -> None:
         self._require_same(other, "task", "k", "metric", "weights", "columns")
