@@ -96,10 +96,14 @@ class TermIndex:
         return keys_of(levels, self.rule(levels[0].column) if levels else AS_SPELLED)
 
     def places(self, column: str, keys: pa.StringArray) -> Slots:
-        return places_among(self.keys(self.levels.get(column, [])), keys)
+        read = (column, self.rule(column))
+        if read not in self._keys:
+            self._keys[read] = self.keys(self.levels.get(column, []))
+        return places_among(self._keys[read], keys)
 
     def _restore(self) -> None:
         self._slots = {term: slot for slot, term in enumerate(self.listed)}
+        self._keys: dict[tuple[str, ValueRule], pa.StringArray] = {}
         self.numbers = [term.column for term in self.listed if term.form == "value"]
         self.values = self.slots(TableTerm("value", name) for name in self.numbers)
         self.squares = self.slots(TableTerm("square", name) for name in self.numbers)

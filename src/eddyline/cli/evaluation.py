@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import eddyline
 from eddyline.base.options import Reading, changed_options
 from eddyline.cli import parameters as p
-from eddyline.cli.models import rows_read
+from eddyline.cli.models import p_value, rows_read
 from eddyline.cli.terminal import Facts, number, present, print_table, say
 from eddyline.insights.metric_names import DIFFERENCES, METRICS, SHARES
 
@@ -138,9 +138,15 @@ def _print_segments(facts: Facts) -> None:
         return
     loss = "log loss" if facts["classes"] else "MAE"
     print_table(
-        ["worst segments", "share of rows", loss, "elsewhere"],
+        ["worst segments", "share of rows", loss, "elsewhere", "p"],
         (
-            [each["name"], f"{each['share']:.1%}", each["loss"], each["loss_elsewhere"]]
+            [
+                each["name"],
+                f"{each['share']:.1%}",
+                each["loss"],
+                each["loss_elsewhere"],
+                p_value(each["p_value"]),
+            ]
             for each in facts["segments"]
         ),
     )

@@ -143,7 +143,6 @@ class Training:
         return concat(held)
 
     def _learn_small(self, table: pa.Table) -> Trained:
-        """A first pass shows the encoder the rows. The learner then starts again."""
         model = self.model
         is_new = not model.rows
         validator = ProgressiveValidator(model, table)
@@ -161,13 +160,13 @@ class Training:
         held_out = None
         if not self.validates:
             passes = passes or 1
-            pipeline.learner = rows.learned(passes)
+            rows.finish(pipeline.learner, passes)
         else:
             as_it_comes = (
                 passes is None and model.learning.model == "auto" and not model.learning.set
             )
             unbinned = without_ranges(pipeline, table) if as_it_comes else None
-            pipeline.learner, passes, held_out = rows.validated(passes, unbinned)
+            pipeline.learner, passes, held_out = rows.validated(pipeline.learner, passes, unbinned)
         self._end(model)
         return Trained(model, validator, passes, held_out=held_out)
 

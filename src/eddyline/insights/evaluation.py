@@ -204,7 +204,10 @@ class _Sample:
         if not self._tables:
             return []
         self._thin()
-        return worst_segments(self._tables[0], self._roles, self._losses, top=top)
+        found = worst_segments(self._tables[0], self._roles, self._losses, top=top)
+        # Each is judged among the rows that those before it leave, which may all be easy.
+        worse = (segment for segment in found if segment.loss > self._losses.mean())
+        return sorted(worse, key=lambda segment: segment.p_value)
 
     def _thin(self) -> None:
         kept = np.sort(np.argsort(self._draws)[: self._size])

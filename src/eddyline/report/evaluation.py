@@ -48,14 +48,14 @@ def _heat_map(facts: dict[str, Any]) -> Spec:
         "x": names,
         "y": names,
         "z": [[round(confusion[i][j] / (sizes[i] or 1), 4) for j in shown] for i in shown],
-        "customdata": [[confusion[i][j] for j in shown] for i in shown],
+        "text": [[f"{confusion[i][j]:,}" for j in shown] for i in shown],
         "zmin": 0,
         "zmax": 1,
         "colorscale": [[0, WHITE], [1, BLUE]],
         "showscale": False,
         "xgap": 1,
         "ygap": 1,
-        "texttemplate": "%{customdata:,}" if len(shown) <= _MOST_WITH_COUNTS else "",
-        "hovertemplate": "true %{y}, predicted %{x}<br>%{customdata:,} rows, %{z:.1%} of the class"
+        "texttemplate": "%{text}" if len(shown) <= _MOST_WITH_COUNTS else "",
+        "hovertemplate": "true %{y}, predicted %{x}<br>%{text} rows, %{z:.1%} of the class"
         "<extra></extra>",
     }

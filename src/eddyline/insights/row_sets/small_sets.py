@@ -87,7 +87,7 @@ class _Attempt(NamedTuple):
 
 
 class SmallSet:
-    """Rows in random order, and the learner that is to learn them. It is never changed here."""
+    """Rows in random order, and a learner that hasn't seen them, of which each fold gets a copy."""
 
     def __init__(self, start: Learner, examples: Examples, seed: int) -> None:
         self._start = start
@@ -100,20 +100,20 @@ class SmallSet:
     def best_passes(self) -> int:
         return int(self._descend(None).setting) if self._folds else 1
 
-    def learned(self, passes: int) -> Learner:
-        learner = self._start.copy()
-        self._examples.teach(learner, self._examples.labelled, range(passes), self._seed)
+    def finish(self, learner: Learner, passes: int) -> Learner:
+        """Give a learner that has made one pass the rest of them."""
+        self._examples.teach(learner, self._examples.labelled, range(1, passes), self._seed)
         return learner
 
     def validated(
-        self, passes: int | None, unbinned: Rows | None = None
+        self, after_one_pass: Learner, passes: int | None, unbinned: Rows | None = None
     ) -> tuple[Learner, int, HeldOut | None]:
         """The learner at its best, its passes, and its score. With too few rows it has no score.
 
         Given the rows `without_ranges`, the default model also tries an exact fit of those.
         """
         if not self._folds:
-            return self.learned(passes or 1), passes or 1, None
+            return self.finish(after_one_pass, passes or 1), passes or 1, None
         best = self._descend(passes)
         passes = int(best.setting)
         learner = None
@@ -122,7 +122,7 @@ class SmallSet:
         if solved and not best.clearly_beats(solved[1]):
             learner, best = solved
             passes = 1
-        learner = learner or self.learned(passes)
+        learner = learner or self.finish(after_one_pass, passes)
         if isinstance(learner, LinearLearner) and learner.errors:
             # Errors on rows that it had seen before would give intervals that are too narrow.
             learner.errors = RecentErrors(learner.budget)
