@@ -201,6 +201,18 @@ def test_a_last_row_that_is_only_unusual_is_data(last, write, read, monkeypatch)
     assert len(read(write(sales(50) + last))) == 50 + len(last.splitlines())
 
 
+@pytest.mark.parametrize("block", [30, 1 << 20])
+def test_a_spreadsheets_subtotals_are_skipped(block, write, read, caplog, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", block)
+    groups = [[f"{zone},p{n},{n}\n" for n in range(4)] for zone in ("North", "South", "West")]
+    clean = "".join(line for group in groups for line in group)
+    report = "".join(f"{''.join(rows)}{rows[0].split(',')[0]} Total,,6\n" for rows in groups)
+    found = read(write(f"zone,product,sold\n{report}Grand Total,,18\n"))
+    assert found == read(write(f"zone,product,sold\n{clean}", "clean.csv"))
+    assert "Skipped 4 rows: line 6 of events.csv is a row of subtotals; line 11" in caplog.text
+    assert len(read(write("brand,product,sold\nColgate,paste,1\nColgate Total,paste,2\n"))) == 2
+
+
 def test_a_name_that_starts_like_a_total_is_data(write, read):
     films = "title,year,score\nAlien,1979,8.5\nHeat,1995,8.3\nUp,2009,8.3\nTotal Recall,1990,7.5\n"
     assert len(read(write(films))) == 4

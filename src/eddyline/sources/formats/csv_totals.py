@@ -1,4 +1,4 @@
-"""The rows of totals that a spreadsheet or a report puts below its table."""
+"""The rows of totals that a spreadsheet or a report puts below its table, or its groups."""
 
 import csv
 import math
@@ -17,6 +17,8 @@ _SUMMARY_WORD = re.compile(
     r"|合計|合计|总计|average|avg|mean|median|count|min(imum)?|max(imum)?)\b",
     re.IGNORECASE,
 )
+#: How a spreadsheet ends the name of a group's subtotal.
+_SUBTOTAL = " Total"
 #: Totals, averages and a note take at most this many lines.
 _FOOTER_LINES = 6
 #: A row is compared with this many above it, or with as many as lie within so many bytes.
@@ -42,7 +44,7 @@ class Totals:
         """
         above = b""
         footer = Block(b"", 0)
-        for block in blocks:
+        for block in self._without_subtotals(blocks):
             if footer.data and block.fault:
                 yield footer
             elif footer.data:
@@ -61,6 +63,34 @@ class Totals:
                 yield Block(
                     text + b"\n", line, "is a row of totals" if is_first else "is below totals"
                 )
+
+    def _without_subtotals(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """The same lines, with each such as "North Total" under rows of "North" as a fault."""
+        last_line = b""
+        for data, line, fault in blocks:
+            done = end = 0
+            while not fault and (found := data.find(_SUBTOTAL.encode(), end)) >= 0:
+                start = data.rfind(b"\n", 0, found) + 1
+                end = data.find(b"\n", found) + 1 or len(data)
+                above = data[data.rfind(b"\n", 0, start - 1) + 1 : start] if start else last_line
+                if self._is_subtotal(data[start:end], above):
+                    if start > done:
+                        yield Block(data[done:start], line)
+                    line += count_lines(data[done:start])
+                    yield Block(data[start:end], line, "is a row of subtotals")
+                    line += 1
+                    done = end
+            if done < len(data) or fault:
+                yield Block(data[done:], line, fault)
+            last_line = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
+
+    def _is_subtotal(self, line: bytes, above: bytes) -> bool:
+        rows = self._rows([line, above])
+        if list(map(len, rows)) != [self._width] * 2 or self._width == 1:
+            return False
+        row, over = rows
+        words = [place for place, cell in enumerate(row) if cell and self._number(cell) is None]
+        return len(words) == 1 and row[words[0]] == over[words[0]] + _SUBTOTAL
 
     def _footer_length(self, above: bytes, data: bytes) -> int:
         """How many of the last bytes of `data` are a row of totals, and what may follow one."""
