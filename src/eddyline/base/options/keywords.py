@@ -82,7 +82,7 @@ class _Learning(TypedDict, total=False):
 
 class _Model(TypedDict, total=False):
     model: Any
-    """The kind of model."""
+    """The kind of model. In Python, also a scikit-learn, River or Eddyline estimator."""
 
 
 class _Seed(TypedDict, total=False):
