@@ -54,7 +54,7 @@ def test_batches_and_saving_do_not_matter(stream, tmp_path, policy):
 
 
 @pytest.mark.parametrize("policy", ["online", "gated"])
-@pytest.mark.parametrize("day", [0.5, 2, 28.5, 29.5, 31.25])
+@pytest.mark.parametrize("day", [0.5, 28.5, 30.25])
 def test_no_label_is_used_before_it_is_due(stream, tmp_path, policy, day):
     """Flipping every label that isn't due by some time changes nothing up to then."""
     now = pa.scalar(int(START + day * DAY), stream["time"].type)

@@ -5,7 +5,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from eddyline import Model
-from eddyline.base.options import Watching
+from eddyline.base.options import Running, Watching
 from eddyline.service.app import create_app
 from eddyline.service.service import Service
 from eddyline.service.settings import ServiceSettings
@@ -32,7 +32,7 @@ def visits():
 @pytest.fixture(scope="session")
 def shop(visits):
     rows = [{**e, "bought": b["label"]} for e, b in zip(*visits(5000, 10**6), strict=True)]
-    return Model("bought").partial_fit(rows)
+    return Model("bought", budget="64KB").partial_fit(rows)
 
 
 @pytest.fixture
@@ -40,8 +40,9 @@ def serving(shop, tmp_path, monkeypatch):
     monkeypatch.setattr("eddyline.service.service.PATIENCE", 300)  # kernels may have to compile
 
     @contextmanager
-    def start(model=shop, watching=Watching(), token=None, **options):
-        service = Service(model, ServiceSettings.of(model, watching, **options), tmp_path / "state")
+    def start(model=shop, watching=Watching(), token=None, running=Running(), **options):
+        settings = ServiceSettings.of(model, watching, **options)
+        service = Service(model, settings, tmp_path / "state", running=running)
         app = create_app(service, max_body=1 << 20, token=token)
         with TestClient(app, base_url="http://127.0.0.1:8000") as client:
             yield client

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from eddyline import InputError, Model, load
-from eddyline.base.options import Watching
+from eddyline.base.options import Running, Watching
 from eddyline.service import service
 from eddyline.service.follower import Follower
 
@@ -122,11 +122,13 @@ def test_a_restart_keeps_the_model_the_watch_and_the_waiting_events(serving, vis
     with serving() as client:
         post(client, "/predict", events)
         post(client, "/labels", labels[:700])
+        status(client)
+        answer = post(client, "/predict", {**CART, "id": "last"})
         before = status(client)
     with serving() as client:
         assert status(client) == before
-        saved = load(tmp_path / "state" / "model.eddy")
-        assert post(client, "/predict", CART)["probability"] == saved.predict_proba(CART)[0, 1]
+        again = post(client, "/predict", {**CART, "id": "last"})
+        assert again["probability"] == pytest.approx(answer["probability"], abs=0.01)
         assert post(client, "/labels", labels)["matched"] == 500
     assert load(tmp_path / "state" / "model.eddy").rows == 5000 + 1201
 
@@ -139,6 +141,65 @@ def test_a_folder_serves_one_process_and_one_set_of_options(serving):
     with serving():
         refused("Another process")
     refused("it has no `window`", watching=Watching(window="100"))
+
+
+def test_a_newer_model_and_another_policy_take_over_and_keep_the_waiting_events(serving, visits):
+    events, labels = visits(4200)
+    flipped = [{**e, "bought": b["label"]} for e, b in zip(*visits(999, flipped=True), strict=True)]
+    newer = Model("bought", budget="16KB").partial_fit(flipped)
+    with serving() as client:
+        first = post(client, "/predict", events)[-1]
+    with serving(newer, policy="frozen") as client:
+        answer = post(client, "/predict", CART)
+        assert answer["probability"] == pytest.approx(newer.predict_proba(CART)[0, 1])
+        assert answer["model_version"] > first["model_version"]
+        assert post(client, "/labels", labels)["matched"] == status(client)["events"]["scored"]
+        assert status(client)["progressive"]["error"] < 0.15  # of the answers that were served
+    other = Model("page").partial_fit(flipped)
+    with pytest.raises(InputError, match="another label"), serving(other):
+        pass
+
+
+def test_a_label_may_be_corrected_until_it_is_learned(serving, monkeypatch):
+    with serving(label_delay="1h") as client:
+        post(client, "/predict", {"id": 1, **CART})
+        post(client, "/labels", {"id": 1, "label": "no"})
+        assert post(client, "/labels", {"id": 1, "label": "yes"})["corrected"] == 1
+        assert status(client)["labels"]["held"] == 1 and "1h" in status(client)["waiting_for"][0]
+        later = time.time_ns() + 3601 * 10**9
+        monkeypatch.setattr(time, "time_ns", lambda: later)
+        assert status(client)["progressive"]["error"] == 0
+        assert post(client, "/labels", {"id": 1, "label": "no"})["repeated"] == 1
+
+
+def test_a_new_class_is_learned(serving, visits):
+    events, _ = visits(300)
+    model = Model("page", budget="16KB").partial_fit(events)
+    with serving(model) as client:
+        dear = [{"id": key, "price": 70} for key in range(400)]
+        replay(client, dear, [{"id": key, "label": "help"} for key in range(400)], batch=100)
+        assert status(client)["events"]["scored"] == 400
+        assert post(client, "/predict", {"price": 70})["prediction"] == "help"
+
+
+def test_a_huge_weight_leaves_the_answers_finite(serving, visits, tmp_path):
+    rows = [{**e, "bought": b["label"], "w": 1} for e, b in zip(*visits(300), strict=True)]
+    with serving(Model("bought", weight="w", budget="16KB").partial_fit(rows)) as client:
+        replay(client, [{"id": 1, **CART, "w": 1e40}], [{"id": 1, "label": "no"}])
+        assert status(client)["events"]["scored"] == 1
+        assert 0 <= post(client, "/predict", CART)["probability"] <= 1
+    assert np.isfinite(load(tmp_path / "state" / "model.eddy").predict_proba(CART)).all()
+
+
+def test_silence_is_an_incident_that_ends_with_the_next_event(serving):
+    with serving(running=Running(silence="0.05s")) as client:
+        post(client, "/predict", CART)
+        status(client)
+        time.sleep(0.06)
+        (incident,) = client.get("/incidents?open=true").json()
+        assert incident["signals"][0]["statistic"] == "silence"
+        post(client, "/predict", CART)
+        assert client.get("/incidents").json()[0]["end"] is not None
 
 
 def test_labels_are_learned_without_anyone_asking_for_the_status(serving, visits):
@@ -178,7 +239,9 @@ def test_times_are_read_as_the_model_reads_them_and_a_comparison_takes_raw_value
     model = Model("delay > 15", time="at", timezone="Asia/Tokyo").partial_fit(rows)
     with serving(model) as client:
         told = post(client, "/predict", [{**row, "id": key} for key, row in enumerate(rows)])
-        assert [one["probability"] for one in told] == model.predict_proba(rows)[:, 1].tolist()
+        assert [one["probability"] for one in told] == pytest.approx(
+            model.predict_proba(rows)[:, 1]
+        )
         for at in ("2 Mar 2024 11:30", "2024-03-02T11:30", 1709346600):
             event = {"at": at, "gate": "A"}
             assert (

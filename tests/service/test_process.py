@@ -34,25 +34,32 @@ def running(model):
             process.kill()
 
 
-def test_a_killed_service_loses_nothing_that_it_acknowledged(saved, serving, visits):
+def test_a_killed_service_loses_nothing_and_answers_only_once_it_has_caught_up(
+    saved, serving, visits
+):
     (events, labels), original = visits(1500, flipped=True), saved.read_bytes()
 
     def before(client):
         client.post("/predict", json=events)
         client.post("/labels", json=labels[:800])
+        while client.get("/status").json()["events"]["scored"] < 800:
+            pass
+        return client.post("/predict", json=events[0]).json()
 
     def after(client):
         assert client.post("/labels", json=labels[700:]).json()["matched"] == 700
         return client.get("/status").json()
 
     with running(saved) as (_, client):
-        before(client)
+        learned = before(client)
     with running(saved) as (process, client):
+        assert client.post("/predict", json=events[0]).json() == learned
         resumed = after(client)
         process.send_signal(signal.SIGTERM)
         process.wait(60)
     with serving() as client:
         before(client)
+        client.post("/predict", json=events[0])
         assert after(client) == resumed
     ours, theirs = (saved.parent / name / "model.eddy" for name in ("model-served", "state"))
     weights = [eddyline.load(path).learner.weights.table.entries for path in (ours, theirs)]

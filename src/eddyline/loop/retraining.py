@@ -19,6 +19,8 @@ _STREAK = 3
 _ROUND = 5
 #: Those two suit a reference of up to four weeks of six-hour windows. Finer ones get more.
 _USUAL_WINDOWS = 112
+#: A promoted model gets this share of a reference to show that the harm is gone.
+_REST = 1 / 4
 
 
 class ChampionChallenger:
@@ -65,7 +67,7 @@ class ChampionChallenger:
         last = self.trials[-1] if self.trials else None
         if last is None or last.end is None:
             return last is None
-        rest = self.calendar.reference_windows * self.calendar.window
+        rest = _REST * self.calendar.reference_windows * self.calendar.window
         return last.outcome == "dropped" or now - last.end >= rest
 
     def forget_trials_after(self, trainer: Trainer, now: int, incidents: list[Incident]) -> None:

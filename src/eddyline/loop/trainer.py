@@ -91,6 +91,8 @@ class Trainer:
     challenger: Learner | None
     #: Whether labels are learned. The base rate follows them either way.
     learning: bool
+    #: Whether the champion has learned from this stream, so that its live part is of this stream.
+    has_learned: bool
     base_rate: BaseRate
     waiting: PendingRows
     replay_buffer: ReplayBuffer | None
@@ -103,6 +105,7 @@ class Trainer:
         self.pipeline = pipeline
         self.challenger = None
         self.learning = True
+        self.has_learned = False
         self.base_rate = BaseRate(pipeline.learner.task)
         self.waiting = PendingRows()
         self.replay_buffer = None
@@ -202,6 +205,7 @@ class Trainer:
     def replace_champion(self, pipeline: Pipeline, first_row: int) -> None:
         """Between batches, go on with another champion. What was kept for retraining is dropped."""
         self.pipeline = pipeline
+        self.has_learned = False
         self._seated_at[self._seat] = first_row
         if self.replay_buffer:
             self.replay_buffer.clear()
@@ -251,6 +255,7 @@ class Trainer:
         predicted = slice(schedule.start, schedule.stop)
         baseline = self.base_rate.step(events.supervision(self._seat), schedule, champion.outputs)
         scores = self._scores(champion, self._seat, schedule)
+        self.has_learned |= self.learning and len(schedule.learn) > 0
         if self.challenger:
             self.challenger.classes = champion.classes
             rival = self._scores(self.challenger, 1 - self._seat, schedule)

@@ -39,6 +39,10 @@ class Checkpoint(Summary):
     name: str
     #: What was last read, such as "flights.parquet".
     source: str
+    #: Changes that are known to have been made, as JSON, for the report to mark.
+    changes: str
+    #: Windows and incidents that had ended by this time are past retention.
+    kept_from: int | None
     rows: int
     #: The number of the first row whose prediction isn't out for good.
     next_row: int
@@ -60,6 +64,8 @@ class Checkpoint(Summary):
         self.settings = settings
         self.name = f"eddyline-{secrets.token_hex(6)}"
         self.source = ""
+        self.changes = "[]"
+        self.kept_from = None
         self.rows = 0
         self.next_row = 0
         self.warm_up = WarmUp()

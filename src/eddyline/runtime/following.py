@@ -1,6 +1,7 @@
 """Following a source in a run folder, until it ends or the command is told to stop."""
 
 import copy
+import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError, log
+from eddyline.base.json_values import as_json
 from eddyline.base.options import Reading
 from eddyline.base.units import DAY, parse_stream_span
 from eddyline.cluster.team import Cluster
@@ -116,6 +118,7 @@ class Run:
             self.topics.callback(join.close)
             blueprint = replace(blueprint, matcher=self._matcher(join))
         state.source = source.name
+        state.changes = json.dumps(as_json(config.changes))
         state.joined_files = []
         self._folder.begin(self._resumed, config.recorded)
         runner = Runner(config, self._folder, state, blueprint, self._sinks, live=source.live)

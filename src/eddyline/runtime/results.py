@@ -1,5 +1,6 @@
 """What people read in a folder: the incidents, the windows, the models and the report."""
 
+import json
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -18,18 +19,17 @@ from eddyline.runtime.sinks.sinks import Sinks
 from eddyline.runtime.sinks.version_index import version_facts
 
 
-def full_record(
-    state: Checkpoint, loop: Loop, top: int = 10, kept_from: int | None = None
-) -> Record:
+def full_record(state: Checkpoint, loop: Loop, top: int = 10) -> Record:
     """What the loop has found, with what its checkpoint knows of the source."""
     skipped = state.events.skipped_rows
     record = record_of(
-        loop, state.source, state.rows, skipped_rows=skipped, top=top, kept_from=kept_from
+        loop, state.source, state.rows, skipped_rows=skipped, top=top, kept_from=state.kept_from
     )
     listed = version_facts(loop.versions, record.windows, lambda time: time, [])
     versions = zip(listed, loop.versions.kept, strict=True)
     return replace(
         record,
+        changes=json.loads(state.changes),
         lost_messages=sum(position.lost for position in state.positions.values()),
         versions=[facts | {"rows": version.rows} for facts, version in versions],
     )

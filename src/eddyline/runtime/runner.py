@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -179,10 +178,7 @@ class Runner:
 
     def record(self) -> Record | None:
         """All that has been found so far, once there is a loop."""
-        if (loop := self.loop) is None:
-            return None
-        record = full_record(self.state, loop, self.config.top, self._kept_from(loop))
-        return replace(record, changes=self.config.changes)
+        return full_record(self.state, self.loop, self.config.top) if self.loop else None
 
     def write_results(self) -> None:
         if self.loop and (record := self.record()):
@@ -282,6 +278,7 @@ class Runner:
 
     def _forget(self) -> None:
         if self.loop and (until := self._kept_from(self.loop)) is not None:
+            self.state.kept_from = until
             self.loop.forget(until)
             if self._predictions:
                 self._predictions.forget(until, self.loop.clock.time)

@@ -82,12 +82,11 @@ class Follower:
     def publish(self) -> None:
         """Have requests answered by the model as it is now."""
         if (loop := self.runner.loop) is None:
-            model, version = self._blueprint.model, 1
-            learning = self._settings.policy == "online"
-        else:
-            model, version = loop.validator.champion(), loop.versions.current
-            learning = loop.trainer.learning
-        self.predictor = Predictor(model, self._settings, version, learning=learning)
+            self.predictor = Predictor(self._blueprint.model, self._settings, 1, live=False)
+            return
+        champion = loop.validator.champion()
+        live = loop.trainer.learning and loop.trainer.has_learned
+        self.predictor = Predictor(champion, self._settings, loop.versions.current, live=live)
 
     def catch_up(self, deadline: float = math.inf) -> bool:
         """Take what the journal holds, until a `monotonic` time. Says whether there was any."""

@@ -27,19 +27,20 @@ class Predictor:
         The service's.
     version
         The `model_version` of its answers.
-    learning
-        Whether the model still learns, so that what it knows of the last hours is current.
+    live
+        Whether it is learning from this stream, so that what it knows of the last hours counts.
+        Otherwise it answers as `predict` does.
     """
 
     def __init__(
-        self, model: Model, settings: ServiceSettings, version: int, *, learning: bool
+        self, model: Model, settings: ServiceSettings, version: int, *, live: bool
     ) -> None:
         learner = model.learner.for_predicting()
         encoder = copy.deepcopy(model.pipeline.encoder)
         self.pipeline = replace(model.pipeline, learner=learner, encoder=encoder)
         self.intake = Intake(model.with_pipeline(self.pipeline), settings)
         self.version = version
-        self._scores = learner.live_scores if learning else learner.scores
+        self._scores = learner.live_scores if live else learner.scores
         # Asking Arrow for each answer would cost more than the rest of a request, so the columns
         # are made once, for scores that are sure of each class in turn.
         sure = prediction_columns(learner, np.eye(learner.outputs))

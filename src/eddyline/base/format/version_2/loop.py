@@ -52,6 +52,8 @@ def _update_checkpoint(checkpoint: Tree) -> None:
     checkpoint.setdefault("served", None)
     checkpoint.update(
         source="the run's events",
+        changes="[]",
+        kept_from=None,
         warm_up=None if loop else warm_up,
         events=events,
         labels=labels,
@@ -68,6 +70,7 @@ def _update_loop(loop: Tree, arrays: Arrays) -> None:
     clock.setdefault("offset", 0)
     clock["stream_time"] = _stream_time(clock, loop, arrays)
     rename(trainer, spool="replay_buffer")
+    trainer["has_learned"] = True
     trainer["seated_at"] = [0 if trainer["learning"] else clock["rows"]] * 2
     for segment in trainer["waiting"]["segments"]:
         unclaimed = add_array(np.empty(0, np.uint8), arrays)
