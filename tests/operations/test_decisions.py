@@ -152,3 +152,16 @@ def test_decisions_hold_in_a_folder_with_too_few_rows_to_have_settled(command, t
     listed = eddyline.incidents("watch", ack=1, mute="Y")
     assert listed.incidents[0]["acknowledged"] and listed.muted == ["y"]
     assert job(daily(21, shift=3, rows=100)) == 0
+
+
+def test_an_estimator_that_isn_t_trusted_isn_t_lost_by_a_decision(tmp_path):
+    from sklearn.tree import DecisionTreeClassifier
+
+    options = {"model": DecisionTreeClassifier(max_depth=2), "history": "none"}
+    run(VISITS[:4200], tmp_path, **options)
+    saved = (tmp_path / "checkpoint.eddy").read_bytes()
+    assert eddyline.incidents(tmp_path, mute="page").muted == ["page"]
+    assert (tmp_path / "checkpoint.eddy").read_bytes() == saved
+
+    eddyline.monitor(VISITS[:100], out=tmp_path, restart=True)
+    assert not list(tmp_path.rglob("*.estimators"))

@@ -75,6 +75,11 @@ def test_restart_leaves_other_files_in_our_subfolders(out):
     assert all(map(Path.exists, planted)) and len(predictions(out)) == len(FEW)
 
 
+def test_a_folder_of_the_user_s_own_versions_is_no_obstacle(tmp_path):
+    (tmp_path / "versions").mkdir()
+    assert run(write(FEW, tmp_path / "versions" / "a.csv"), tmp_path).new_rows == len(FEW)
+
+
 def test_a_model_saved_in_a_monitor_s_folder_isn_t_the_run_s(tmp_path, finished):
     eddyline.monitor(FEW, out=tmp_path, time="at")
     shutil.copy(finished / "model.eddy", tmp_path)

@@ -106,6 +106,16 @@ def test_a_lone_column_writes_no_blank_line(tmp_path):
     assert (tmp_path / "p.csv").read_text().splitlines() == ['"prediction"', "1.5", '""', "2.5"]
 
 
+def test_an_interval_holds_its_share_of_the_true_values(regressor):
+    rng = np.random.default_rng(1)
+    dose = rng.normal(size=2000)
+    effect = 3 * dose + rng.normal(size=len(dose))
+    made = eddyline.predict(regressor, pa.table({"dose": dose}), interval=0.9).table
+    assert made.column_names == ["prediction", "lower", "upper"]
+    within = (made["lower"].to_numpy() <= effect) & (effect <= made["upper"].to_numpy())
+    assert within.mean() == pytest.approx(0.9, abs=0.04)
+
+
 def test_an_interval_is_refused_where_it_means_nothing(classifier, regressor):
     with pytest.raises(InputError, match="is for a quantity"):
         eddyline.predict(classifier, ROWS, interval=0.9)

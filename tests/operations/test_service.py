@@ -72,4 +72,5 @@ def test_columns_are_muted_and_the_health_is_there_for_prometheus(serving, visit
 
         assert post(client, "/mute", {"column": "Price"}) == {"muted": ["price"]}
         assert client.post("/mute", json={"column": "prize"}).status_code == 400
+        assert client.post("/mute", json={}).json() == {"detail": "Field required: body column."}
         assert post(client, "/unmute", {"column": "price"}) == {"muted": []}

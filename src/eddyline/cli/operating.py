@@ -80,7 +80,7 @@ def _print_listing(facts: Facts) -> None:
 
 def _print_versions(facts: Facts) -> None:
     if not facts["versions"]:
-        say("No versions yet. The first is kept once the model's columns have settled.")
+        say("No versions yet. The first is kept when more events have come.")
         return
     say(f"Version {facts['model_version']} is in use.", "bold")
     rows = (

@@ -57,7 +57,8 @@ def incidents(
     ...     incidents(out, mute="age").muted
     ['age']
     """
-    muted, unmuted = _listed(mute), _listed(unmute)
+    muted = _listed(mute)
+    unmuted = _listed(unmute)
     for column in set(muted) & set(unmuted):
         raise InputError(f'"{column}" is given to both --mute and --unmute. Choose one.')
     found = operating.opened(folder)

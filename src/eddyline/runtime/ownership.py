@@ -143,7 +143,7 @@ def require_room(folder: Path, command: str, earlier: str | None) -> None:
 
 def require_unused(folder: Path) -> None:
     """Refuse a folder that isn't ours and has any of our names in it."""
-    for name in (*(entry.pattern for entry in _ENTRIES), *SUBFOLDERS, JOURNAL):
+    for name in (*(entry.pattern for entry in _ENTRIES), PREDICTIONS, WAITING, JOURNAL):
         path = folder / name
         if path.is_symlink() or (any(path.iterdir()) if path.is_dir() else path.exists()):
             raise _in_the_way(path)

@@ -22,6 +22,7 @@ from eddyline.base.files import (
     PathLike,
     discard,
     explaining_failure,
+    is_result,
     move,
 )
 from eddyline.base.summary import Summary, load
@@ -79,8 +80,7 @@ class RunFolder:
 
     def owns(self, path: Path) -> bool:
         """Whether a run would write to `path`."""
-        given, folder = path.resolve(), self.path.resolve()
-        return any(given.is_relative_to(folder / n) for n in (*ownership.PATTERNS, *SUBFOLDERS))
+        return is_result(path.resolve(), self.path.resolve())
 
     def checkpoint(self) -> "Checkpoint | None":
         """The run to go on with. Refuses one that is damaged, or whose checkpoint is gone."""

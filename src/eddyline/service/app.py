@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import ClientDisconnect
@@ -54,6 +55,11 @@ def create_app(service: Service, *, max_body: int, token: str | None = None) -> 
     storage = StorageCheck(service.folder.path)
     app.include_router(operating_routes(service.folder))
     key = service.settings.id
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return refuse(400, f"{first['msg']}: {' '.join(map(str, first['loc']))}.")
 
     @app.exception_handler(sqlite3.OperationalError)
     async def unwritable(_: Request, error: Exception) -> Response:
@@ -121,7 +127,8 @@ def _refusing(status: int, message: str) -> Any:
 
 async def _objects(request: Request, limit: int) -> tuple[list[Event], bool]:
     """The objects in the body, and whether they came as a list."""
-    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    body = bytearray()
+    declared = int(request.headers.get("content-length", 0))
     if declared <= limit:
         async for chunk in request.stream():
             body += chunk

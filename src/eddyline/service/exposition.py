@@ -22,7 +22,8 @@ _EVENTS = {
 
 class Exposition(Collector):
     def __init__(self, service: Service) -> None:
-        self._service, self._registry = service, CollectorRegistry()
+        self._service = service
+        self._registry = CollectorRegistry()
         self._registry.register(self)
         self.seconds = Histogram(
             "eddyline_request_seconds",
