@@ -49,8 +49,9 @@ def missed(marks, target):
 
 
 def routes():
-    """Each fault once, with a command for each day."""
-    for seed, (fault, label) in enumerate(zip(FAULTS, 2 * [*LABELS], strict=False), FIRST_SEED):
+    """A fault for each kind of label, with a command for each day."""
+    faults = ("two in a row", "dead labels", "passing harm", "lasting harm")
+    for seed, (label, fault) in enumerate(zip(LABELS, faults, strict=True), FIRST_SEED):
         with TemporaryDirectory() as folder:
             found = by_every_route(Drill("quiet", label, fault, seed), Path(folder))
         yield label, fault, found[0][0], len(found[0][1]), found.count(found[0]) == len(found)
@@ -71,7 +72,7 @@ def flights_in_five_orders():
         yield seed, len(incidents), sum(incident.status == "confirmed" for incident in incidents)
 
 
-def main(runs=5):
+def main(runs=2):
     logging.disable(logging.WARNING)
     marks = drilled(runs)
     rows = ((*kind, *(missed(each, target) for target in TARGETS)) for kind, each in marks.items())

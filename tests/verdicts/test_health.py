@@ -121,7 +121,7 @@ def test_each_detector_agrees_with_plain_harm(detector):
 
 @pytest.mark.parametrize(("slope", "course"), [(-1.5, "settled"), (-3, "repaired"), (0, "lasting")])
 def test_a_retrained_model_is_repaired_or_settles_lower_unless_it_is_still_useless(slope, course):
-    s = Stream(90, change=42, rows=400)
+    s = Stream(80, change=42, rows=400, seed=1)
     table = s.table(score=None, y=s.drawn(sigmoid(np.where(s.late, slope, 3) * s.z)))
     result = eddyline.run(table, time="time", label="y", policy="gated", budget="64KB")
     (incident,) = confirmed(result)

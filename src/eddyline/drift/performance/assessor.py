@@ -46,6 +46,7 @@ class Assessor:
         return replace(
             seen,
             standing=wording.standing(metric, value),
+            value=value,
             windows=lately.last - lately.first + 1,
             age=self.latest - lately.last,
             beats_baseline=self.yardstick.beats_baseline(longer.tally),

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from eddyline.base.units import Span
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.incidents.records import Incident
+from eddyline.drift.incidents.records import Harm, Incident
 from eddyline.drift.performance import wording
 from eddyline.models.full_metrics import Interval
 
@@ -68,6 +68,8 @@ class Observations:
     age: int = 0
     beats_baseline: bool = True
     is_suspect: bool = False
+    #: The metric's value over that stretch.
+    value: float = 0.0
 
     def health(self) -> Health:
         unended = [incident for incident in self.incidents if incident.end is None]
@@ -94,7 +96,7 @@ class Observations:
             return Health("changing", f"{lately} That may be harm: more labels will tell.{change}")
         if changes:
             return Health("changing", lately + change)
-        if last and course == "settled":
+        if last and last.harm and course == "settled" and _is_still_lower(last.harm, self.value):
             what = "kept learning" if last.retrained_at is None else "was retrained"
             lately += f" It {what} after incident {last.number}, and has settled lower."
         elif last and course == "accepted":
@@ -107,6 +109,10 @@ class Observations:
             for windows in (self.windows, self.age)
         )
         return f"Over {length} up to {age} ago" if self.age else f"Over the last {length}"
+
+
+def _is_still_lower(harm: Harm, value: float) -> bool:
+    return (value - harm.before) * (harm.during - harm.before) > 0
 
 
 def _harm_end(incident: Incident) -> int:

@@ -208,6 +208,11 @@ class PerformanceMonitor:
     def retrained(self, incident: Incident, now: int) -> None:
         """A challenger has taken over. Any harm stays open until its labels show it gone."""
         incident.retrained_at = now
+        chart = self.standard.estimates
+        shifts = chart.shifts
+        chart.clear()
+        for shift in shifts:
+            self._judge().end(chart, shift, "repaired")
 
     def accept(self, incident: Incident) -> None:
         """End an incident, and take the inputs, labels and loss that it brought as normal."""
@@ -328,12 +333,12 @@ class PerformanceMonitor:
 
     def _take_scores(self, period: Period) -> None:
         standard, watch = self.standard, self._watch
-        # A learner's doubt comes and goes, and it answers to its labels.
-        standard.add_scores(period, self._yardstick, is_charted=not self.learning)
+        is_fixed = not self._is_changing  # if not, its doubt comes and goes, and labels judge it
+        standard.add_scores(period, self._yardstick, is_charted=is_fixed)
         end = max(watch.reference_end, watch.reference_start + watch.calendar.reference_windows)
         if periods := standard.unlabelled_reference(self._ledger, watch.reference_start, end):
             self._fit(periods)
-        elif not self.learning:
+        elif is_fixed:
             self._follow(standard.estimates)
 
     def _take_coverage(self, period: Period) -> None:
@@ -354,7 +359,7 @@ class PerformanceMonitor:
             return None
         elif periods := standard.gathered(self._ledger, self._watch.calendar):
             self._fit(periods)
-        elif self.learning:
+        elif self._is_changing:
             chart.hold_to_better()
         if chart.level is not None:
             judge.clear(self._watch.incidents, self._watch.calendar.bounds(period.last)[1])
@@ -489,6 +494,11 @@ class PerformanceMonitor:
     def _assessor(self) -> Assessor:
         parts = (self._yardstick, self.standard, self._ledger, self._clock)
         return Assessor(self._watch, self._model, *parts, self._next - 1)
+
+    @property
+    def _is_changing(self) -> bool:
+        """Whether the model may be another than the one that its reference saw."""
+        return self.learning or any(i.retrained_at is not None for i in self._watch.incidents)
 
     @property
     def _now(self) -> int:

@@ -221,8 +221,12 @@ def _open_harm(owner: Tree, arrays: Arrays, windows: np.ndarray, sums: np.ndarra
         "confirmed_at": incident["alarm_at"],
         "course": "new",
     }
-    shift = {"incident": incident["number"], "first": first, "last": first, "before": level}
-    return [shift | {"sign": 1, "total": 0.0, "weight": 0.0, "has_relapsed": False}]
+    total, weight = during.sum(axis=0).tolist()
+    shift = {"incident": incident["number"], "first": first, "last": max(first, watch["next"] - 1)}
+    return [
+        shift
+        | {"before": level, "sign": 1, "total": total, "weight": weight, "has_relapsed": False}
+    ]
 
 
 def _first_unjudged(confirmation: Tree, open_window: int) -> int:
