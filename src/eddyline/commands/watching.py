@@ -14,7 +14,6 @@ from eddyline.base.summary import load
 from eddyline.base.units import Span, counted
 from eddyline.commands.results import Result
 from eddyline.drift.incidents.records import Incident
-from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.labels.matching import LabelCounts
 from eddyline.loop.record import Record
@@ -129,12 +128,6 @@ def load_profiles(path: PathLike) -> Profiles:
             f"{path} holds a summary of kind {found.kind}. Make profiles with `profile`."
         )
     return found
-
-
-def announce(watch: DriftMonitor) -> None:
-    log.info(f"Watching {watch.calendar.describe()}.")
-    if clockwork := watch.layout.clockwork:
-        log.info(f"Not watched, since time alone decides it: {', '.join(clockwork)}.")
 
 
 def warn_of_gaps(record: Record) -> None:
