@@ -112,6 +112,7 @@ def test_the_commonest_values_are_counted_exactly_wherever_they_come(monkeypatch
     with caplog.at_level("INFO", "eddyline"):
         facts = ed.explore(frame, label="won", max_categories=11, top=11).to_dict()
     assert facts["columns"]["shop"]["top_values"] == frame.shop.value_counts()[:11].to_dict()
+    assert facts["columns"]["shop"]["distinct"] == frame.shop.nunique()
     assert facts["associations"][0]["strength"] > 0.99 and "11 commonest" in caplog.text
 
 
@@ -130,6 +131,13 @@ def test_the_page_fits_a_phone_and_tells_labels_apart(tmp_path, browser):  # noq
     assert max(page.evaluate(rights)) <= 390
     assert page.get_by_role("columnheader", name="Strength").is_visible()
     assert "pans" in page.inner_text("main") and "pots" in page.inner_text("main")
+
+
+def test_cells_with_no_number_are_counted(caplog):
+    facts = ed.explore(
+        {"lead": ["<0.5" if n % 50 == 0 else str(n / 7) for n in range(200)]}
+    ).to_dict()
+    assert facts["columns"]["lead"]["missing"] == 4 and '4 cells of "lead"' in caplog.text
 
 
 def test_a_column_whose_values_start_late_is_taken_up():

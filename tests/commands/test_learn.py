@@ -74,6 +74,8 @@ def test_in_order_keeps_the_order_and_a_shuffle_is_announced(tmp_path, capsys):
     IRIS.to_csv(path := tmp_path / "iris.csv", index=False)
     assert execute(["learn", str(path), "--label", "target"]) == 0
     assert "Shuffled the rows" in capsys.readouterr().out
+    assert execute(["learn", str(path), "--label", "target", "--in-order"]) == 0
+    assert "Labels come in runs" in capsys.readouterr().out
     kept = ed.learn(path, label="target", in_order=True, model="awm")
     streamed = ed.learn(iter([IRIS]), label="target", model="awm").model
     assert not kept.shuffled and kept.held_out is None

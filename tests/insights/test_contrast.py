@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
 
-from eddyline.insights.compare.comparison import _interleaved, _Stretch
+from eddyline.insights.compare.comparison import _interleaved, _PacedItems
 from eddyline.insights.compare.paired_count_min import PairedCountMin
 from eddyline.insights.contrast import ItemCounts, LogOddsSketch, least_share
 
@@ -50,7 +50,7 @@ def test_the_least_share_is_wilsons_bound(hits, trials):
 def test_streams_of_unequal_length_are_interleaved_at_one_pace():
     def stretches(count, cuts):
         for part in np.split(np.arange(count), cuts):
-            yield _Stretch(part.astype(np.uint64), part / count)
+            yield _PacedItems(part.astype(np.uint64), part / count)
 
     batches = list(_interleaved(stretches(30, [1, 29]), stretches(10, [4])))
     items, marks = map(np.concatenate, zip(*batches, strict=True))

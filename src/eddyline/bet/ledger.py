@@ -265,6 +265,7 @@ class ElementLedger:
         terms = self.terms
         strays = np.empty(len(entries.numbers), np.bool_)
         block = None
+        sums.rows += int(sign) * len(entries.roots)
         for start in range(0, len(entries.roots), BLOCK_ROWS):
             raw, lit, roots = entries.take(slice(start, start + BLOCK_ROWS))
             if block is None or block.values.shape != raw.shape:

@@ -23,10 +23,13 @@ class Sums:
     matrix: DoubleDouble
     #: The largest diagonal from which rows were taken away. Rounding error doesn't leave with them.
     peaks: Floats
+    #: How many rows there are, whatever their weights.
+    rows: int
 
     def __init__(self, width: int) -> None:
         self.matrix = DoubleDouble.of(np.zeros((width, width)))
         self.peaks = np.zeros(width)
+        self.rows = 0
 
     @property
     def width(self) -> int:
@@ -76,6 +79,7 @@ class Sums:
     def add(self, other: "Sums") -> None:
         self.matrix = self.matrix + other.matrix
         self.peaks = np.maximum(self.peaks, other.peaks)
+        self.rows += other.rows
 
     def without(self, others: Iterable["Sums"]) -> "Sums":
         """The sums of the rows that remain when those of `others` are taken away."""
@@ -84,6 +88,7 @@ class Sums:
         rest.mark_peaks()
         for other in others:
             rest.matrix = rest.matrix - other.matrix
+            rest.rows -= other.rows
         return rest
 
     def scale(self, factor: float) -> None:

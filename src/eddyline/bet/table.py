@@ -344,7 +344,7 @@ class ElementsTable(Summary):
         twin.ledger = copy.copy(self.ledger)
         twin.ledger.parts = parts
         twin.ledger.incomplete = None
-        twin.rows = round(self.rows * twin.ledger.count / (self.ledger.count or 1))
+        twin.rows = sum(sums.rows for sums in parts.values())
         return twin
 
     def _batch(self, data: Data) -> Batch:

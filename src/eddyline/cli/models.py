@@ -140,9 +140,9 @@ def size_of(model: Facts) -> str:
 
 
 def print_route(facts: Facts) -> None:
-    passes = f"{facts['passes']} passes" if facts["passes"] > 1 else "one pass"
+    passes = f", and made {facts['passes']} passes" if facts["passes"] > 1 else ""
     if facts["shuffled"]:
-        say(f"Shuffled the rows, and made {passes}. --in-order keeps their order.", "dim")
+        say(f"Shuffled the rows{passes}. --in-order keeps their order.", "dim")
 
 
 def print_scores(facts: Facts) -> None:
@@ -157,15 +157,18 @@ def print_scores(facts: Facts) -> None:
         say(f"Cross-validated {describe_scores(scores)}.")
     else:
         say(f"On {held_out['rows']:,} rows held out: {describe_scores(scores)}.")
-    if facts.get("left_alone"):
-        say(f"Left alone, with no fresh labels: {describe_scores(facts['left_alone'])}.")
+    baseline = scores[f"baseline_{name}"]
     recent = scores.get(f"recent_{name}")
-    if scores[name] >= scores[f"baseline_{name}"]:
+    in_runs = recent is not None and recent < _RUNS * baseline
+    if facts.get("left_alone"):
+        say(f"Left alone, as predict uses it: {describe_scores(facts['left_alone'])}.")
+    if scores[name] >= baseline:
         say(f"The model doesn't beat {_RIVALS[name]}.", "yellow")
-    elif recent is not None and scores[name] >= recent:
+    if in_runs:
         say(
-            f"Repeating the last few labels does as well ({_TITLES[name]} {number(recent)}). The "
-            "score may come from the order of the rows, and not hold for others.",
+            f"Labels come in runs: just repeating the last few has {_TITLES[name]} "
+            f"{number(recent)}. If the rows are merely sorted, this score won't hold for others. "
+            "Learn them from a file, without --in-order.",
             "yellow",
         )
     if facts["immediate_labels"]:
@@ -221,6 +224,8 @@ def print_features(features: list[Facts]) -> None:
         )
 
 
+#: Labels come in runs if repeating the last few loses less than this share of the base rate's loss.
+_RUNS = 0.75
 _RIVALS = {"log_loss": "the base rate", "rmse": "the mean"}
 _TITLES = {
     "log_loss": "log loss",

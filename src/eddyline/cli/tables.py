@@ -151,7 +151,7 @@ def _category(column: Facts) -> list[object]:
     shares = [f"{value[:24]} {count / column['count']:.1%}" for value, count in common]
     if column["other"]:
         shares.append(f"past the cap {column['other'] / column['count']:.1%}")
-    values = f"{column['distinct']:,}{'+' if column['other'] else ''}"
+    values = number(column["distinct"] or f"{column['counted_apart']:,}+")
     return [column["count"], column["missing"], values, ", ".join(shares)]
 
 

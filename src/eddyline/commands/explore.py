@@ -16,8 +16,9 @@ from eddyline.base.options import Columns, Reading, group_options
 from eddyline.base.options.keywords import TableKeywords
 from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.summary import load
+from eddyline.base.units import counted
 from eddyline.bet import ElementsTable
-from eddyline.bet.census import census
+from eddyline.bet.census import MOST_VALUES, census
 from eddyline.bet.explorer.overview import Overview
 from eddyline.bet.table import MAX_CATEGORIES
 from eddyline.cluster.team import Cluster
@@ -127,7 +128,7 @@ def explore(
         limits = {"max_categories": max_categories, "budget": budget}
         found = _read(opened, columns, label, task, limits, cluster)
         table = found.table
-        overview = Overview.of(table, table.settings.label, found.spreads())
+        overview = Overview.of(table, table.settings.label, found.spreads(), found.distinct)
         result = ExploreResult(
             table, overview, opened.name, opened.skipped_rows, found.left_out, top
         )
@@ -205,11 +206,17 @@ def _read(
             found = found.emptied()
             rules = dict(found.table.ledger.terms.rules)
             rules.pop(found.table.settings.label or "", None)
-            found.table.expect(census(source.batches(list(rules), ordered=False), rules))
+            values = census(source.batches(list(rules), ordered=False), rules)
+            found.table.expect(values)
             found = read_all(found)
             found.table.expect({})
+            found.distinct = {
+                n: len(c.keys) for n, c in values.items() if len(c.keys) < MOST_VALUES
+            }
     if not found.table.columns:
         raise InputError(f"{source.name} has no numbers or categories to explore.")
+    for name, cells in (+found.odd_cells).items():
+        log.warning(f'Taken as missing: {counted(cells, "cell")} of "{name}" with no number.')
     units = source.cell_rules.found.items()
     found.table.cell_rules = {name: rule for name, rule in units if name in found.table.columns}
     return found

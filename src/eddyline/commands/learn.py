@@ -19,6 +19,7 @@ from eddyline.insights.row_sets.held_out import HeldOut
 from eddyline.loop.labels.join import LabelCounts
 from eddyline.models.catalog import abilities_of
 from eddyline.models.model import Model
+from eddyline.models.tabular.learner import TableLearner
 from eddyline.sources.inputs import lone
 from eddyline.sources.kafka.stored import as_stored
 
@@ -150,6 +151,8 @@ def learn(
         else:
             trained = training.as_set() if as_set else training.in_order()
         result = LearnResult.of(trained, data, top)
+        if isinstance(result.model.learner, TableLearner):
+            result.model.learner.announce()
     if out is not None:
         result.model.save(out)
         log.info(f"Saved the model as {out}.")

@@ -1,5 +1,6 @@
 """Reading rows into a table for `explore`, with what a table can't hold beside it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Self
 
@@ -12,6 +13,7 @@ from eddyline.bet.batch import Batch
 from eddyline.bet.explorer.spread import SKETCH_SIZE, Spread
 from eddyline.features import roles
 from eddyline.features.roles import Role
+from eddyline.features.rules import AS_SPELLED
 from eddyline.models.tabular.inputs import with_label
 from eddyline.sketches import KLL
 
@@ -30,6 +32,10 @@ class Exploration:
         self, table: ElementsTable, columns: Columns, reserved: list[str], names: Iterable[str]
     ) -> None:
         self.table = table
+        #: How many values each category has, if they were counted ahead.
+        self.distinct: dict[str, int] = {}
+        #: For each number, its cells that hold something else.
+        self.odd_cells: Counter[str] = Counter()
         self._columns = columns
         self._reserved = reserved
         #: What each column was taken to be.
@@ -50,6 +56,9 @@ class Exploration:
             self.table.learn(rows)
             for name in self.table.ledger.terms.numbers:
                 self._sketch(name).update(rows.numbers([name])[0])
+                self.odd_cells[name] += int(
+                    AS_SPELLED.odd_cells(column_or_nulls(batch, name)).sum()
+                )
         return self
 
     def emptied(self) -> "Exploration":
@@ -64,6 +73,7 @@ class Exploration:
             categories = [name for name in late if another.columns[name]]
             one.grow([name for name in late if name not in categories], categories)
         self.table.merge(other.table)
+        self.odd_cells += other.odd_cells
         self.table.ids = tuple(dict.fromkeys(self.table.ids + other.table.ids))
         for name, role in other._roles.items():
             if self._roles.get(name, _EMPTY) == _EMPTY:

@@ -29,6 +29,7 @@ def write_exploration(
         associations=overview.associations,
         numbers={name: found for name, found in columns if isinstance(found, Number)},
         categories={name: found for name, found in columns if isinstance(found, Category)},
+        distinct=overview.distinct,
         spreads=overview.spreads,
         pairs=overview.strongest_pairs(10),
         heat_map=_heat_map(overview.correlations, order) if len(order) > 1 else None,

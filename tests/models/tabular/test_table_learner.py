@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, Ridge
@@ -131,6 +132,17 @@ def test_weights_windows_and_renewal():
     latest = LinearRegression().fit(X[-100:], y[-100:]).predict(X)
     assert_allclose(TableLearner("ols", window=100).partial_fit(X, y).predict(X), latest)
     assert_allclose(weighted.warm_clone().partial_fit(X[-100:], y[-100:]).predict(X), latest)
+
+
+def test_weighted_least_squares_is_that_of_statsmodels():
+    rows = PROBE.to_pandas().assign(w=np.random.default_rng(0).uniform(100, 400, 200))
+    facts = Model("sold", "ols", features="price", weight="w").partial_fit(rows).describe()
+    known = rows.dropna()
+    theirs = sm.WLS.from_formula("sold ~ price", known, weights=known.w).fit()
+    assert_allclose([line["standard_error"] for line in facts["coefficients"]], theirs.bse)
+    ours = [facts[key] for key in ("rows_used", "adjusted_r_squared", "f_statistic", "f_p_value")]
+    assert_allclose(ours, [len(known), theirs.rsquared_adj, theirs.fvalue, theirs.f_pvalue])
+    assert f"{200 - len(known)} of 200 rows" in facts["notes"][0]
 
 
 def test_a_number_crossed_with_itself_is_its_square():

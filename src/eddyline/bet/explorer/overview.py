@@ -24,6 +24,8 @@ class Overview:
     associations: list[Association]
     #: For each number, where the rows were read. A table alone doesn't hold these.
     spreads: dict[str, Spread]
+    #: How many values each category has, where that is known.
+    distinct: dict[str, int]
 
     @classmethod
     def of(
@@ -31,13 +33,20 @@ class Overview:
         table: ElementsTable,
         label: str | None = None,
         spreads: dict[str, Spread] | None = None,
+        distinct: dict[str, int] | None = None,
     ) -> Self:
         columns = {
             name: count_values(table, name) if is_category else summarize(table, name)
             for name, is_category in table.columns.items()
         }
         associations = rank_columns(table, label) if label else []
-        return cls(label, columns, correlations(table), associations, spreads or {})
+        whole = {
+            name: len(found.counts)
+            for name, found in columns.items()
+            if isinstance(found, Category) and not found.other
+        }
+        known = (distinct or {}) | whole
+        return cls(label, columns, correlations(table), associations, spreads or {}, known)
 
     def strongest_pairs(self, count: int) -> list[dict[str, Any]]:
         pairs = self.correlations
@@ -63,7 +72,7 @@ class Overview:
         return {
             "label": self.label,
             "columns": {
-                name: _column(found, top) | _spread(self.spreads.get(name))
+                name: _column(found, top, self.distinct.get(name)) | _spread(self.spreads.get(name))
                 for name, found in self.columns.items()
             },
             "strongest_pairs": self.strongest_pairs(top),
@@ -80,7 +89,7 @@ def _spread(spread: Spread | None) -> dict[str, Any]:
     return facts
 
 
-def _column(found: Number | Category, top: int) -> dict[str, Any]:
+def _column(found: Number | Category, top: int, distinct: int | None) -> dict[str, Any]:
     if isinstance(found, Number):
         names = ("count", "missing", "mean", "variance", "std", "variation", "skewness", "kurtosis")
         return {"role": "number", **{name: getattr(found, name) for name in names}}
@@ -96,7 +105,8 @@ def _column(found: Number | Category, top: int) -> dict[str, Any]:
         "missing": found.missing,
         "mean": mean,
         "variance": variance,
-        "distinct": len(found.counts),
+        "distinct": distinct,
+        "counted_apart": len(found.counts),
         "other": found.other,
         "top_values": dict(list(found.counts.items())[:top]),
     }

@@ -20,7 +20,12 @@ from eddyline.bet.terms import TableTerm
 @announced
 @np.errstate(all="ignore")
 def ols(
-    table: ElementsTable, target: str, features: Features = None, *, intercept: bool = True
+    table: ElementsTable,
+    target: str,
+    features: Features = None,
+    *,
+    intercept: bool = True,
+    frequencies: bool = True,
 ) -> LeastSquares:
     """Ordinary least squares, on the rows that have the target and every feature.
 
@@ -36,6 +41,9 @@ def ols(
         Columns, or single indicators such as "carrier=US". The default is all other columns.
     intercept
         False fits a line through the origin.
+    frequencies
+        Whether a row of weight 2 stands for two rows. With False it is one row of half the
+        variance, as in weighted least squares. Only the tests differ.
 
     Examples
     --------
@@ -47,9 +55,10 @@ def ols(
     problem, testable = _on_complete_cases(table, target, features)
     scatter = problem.scatter
     width = problem.width
-    n = scatter.count
+    weight = scatter.count
+    n = weight if frequencies or table.settings.half_life else problem.table.rows
     if not intercept:
-        uncentred = scatter.products + scatter.means[:, None] * scatter.means * n
+        uncentred = scatter.products + scatter.means[:, None] * scatter.means * weight
         scatter = replace(scatter, products=uncentred)
     sweep = Sweep(scatter)
     references = problem.references()[0 if intercept else 1 :]
@@ -62,7 +71,7 @@ def ols(
     variance = residual / freedom if freedom > 0 and testable else np.float64(np.nan)
     errors = np.full(width, np.nan)
     errors[kept] = np.sqrt(variance * sweep.matrix.high[kept, kept])
-    leverage = _quadratic(sweep.matrix[np.ix_(kept, kept)], scatter.means[kept]) + 1 / n
+    leverage = _quadratic(sweep.matrix[np.ix_(kept, kept)], scatter.means[kept]) + 1 / weight
     fitted = _fitted(problem, coefficients, notes)
     if not intercept:
         fitted |= {"intercept": 0.0, "centre": fitted["centre"] - fitted["intercept"]}
@@ -96,14 +105,14 @@ def _on_complete_cases(
     if complete is filled.table:
         return filled, True
     gaps = filled.table.ledger.counts(TableTerm("missing", name) for name in columns[:-1])
-    if complete and complete.ledger.count > len(columns):
+    if complete and complete.rows > len(columns):
         problem = pose(complete, target, features)
-        left_out = filled.scatter.count - problem.scatter.count
-        if left_out < 0.5:
+        left_out = filled.table.rows - complete.rows
+        if left_out <= 0:
             return problem, True
         note = (
-            f"Left out for a missing value: {left_out:,.0f} of {filled.scatter.count:,.0f} rows. "
-            f'"{columns[gaps.argmax()]}" has the most gaps ({gaps.max():,.0f}).'
+            f"Left out for a missing value: {left_out:,} of {filled.table.rows:,} rows. "
+            f'"{columns[gaps.argmax()]}" has the most gaps.'
         )
         return replace(problem, notes=(note, *problem.notes)), True
     if not gaps.any():

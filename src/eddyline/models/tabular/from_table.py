@@ -57,7 +57,7 @@ def model_from_table(
     sample = pa.table({name: ["a" if table.columns[name] else 0.5] for name in features})
     target = Target.parse(label, _label_columns(label))
     learner.classes.adopt(_typed(levels_of(table, label)))
-    learner.top_features()  # fit now, so that a refusal comes before anything is saved
+    learner.announce()  # fit now, so that a refusal comes before anything is saved
     options = asdict(replace(labels, label=label)) | asdict(columns) | asdict(learning)
     model = Model.for_stream(**options)
     model.settle(

@@ -213,13 +213,17 @@ class TableLearner(AdditiveLearner, BlockLearner):
         twin._negative_rows = 0
         return twin
 
-    def top_features(self, count: int = 10) -> list[Feature]:
-        if self.fitted is None:
-            return []
-        for note in self.fitted.notes:
+    def announce(self) -> None:
+        """Warn, once, of what the fit left out."""
+        for note in self.fitted.notes if self.fitted else ():
             if note not in self._said:
                 log.warning(note)
                 self._said.add(note)
+
+    def top_features(self, count: int = 10) -> list[Feature]:
+        if self.fitted is None:
+            return []
+        self.announce()
         return reading.top_features(self.fitted, self.classes, count)
 
     def heaviest_features(self, count: int = 10) -> list[Feature]:

@@ -64,4 +64,6 @@ class Method:
             )
 
     def fit(self, table: ElementsTable, target: str) -> Regression | Classifier:
-        return quiet(self.function)(table, target, **self.parameters)
+        # A model's weights say how much a row matters, and not how often it came.
+        weighted = {"frequencies": False} if self.name == "ols" else {}
+        return quiet(self.function)(table, target, **self.parameters, **weighted)
