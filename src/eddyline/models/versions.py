@@ -89,7 +89,7 @@ class Versions:
     ) -> None:
         """Begin a new version with the model that is in use from `now` on."""
         champion = model()
-        self._begin(champion, now, reason, restored_from)
+        self._begin(now, reason, champion.rows, champion.nbytes, restored_from)
         self._copy(champion)
 
     def add_if_changed(self, model: Callable[[], Model], now: int, reason: Reason) -> None:
@@ -104,22 +104,25 @@ class Versions:
         window: int,
         timed: bool,
         ahead: Integers | None = None,
+        rows: int | None = None,
     ) -> None:
         """At the end of a window: keep a version a day, for as long as rows come.
 
         `ahead` are the times of the batch's remaining rows. A version that they will push out
-        before any checkpoint isn't copied, which on a year's file is most of them.
+        before any checkpoint isn't copied, which on a year's file is most of them. `rows` is the
+        model's count of rows, which spares making the model for such a version.
         """
         day = DAY if timed else _WINDOWS_APART * window
         if not self.kept:
             self.add(model, now, "start")
         elif now // day > self.kept[-1].start // day:
-            if (champion := model()).rows == self.kept[-1].rows:
+            rows = model().rows if rows is None else rows
+            if rows == self.kept[-1].rows:
                 return
-            self._begin(champion, now, "time", None)
+            self._begin(now, "time", rows, self.kept[-1].nbytes)
             to_come = _least_versions(ahead, day) if ahead is not None and window <= day else 0
-            if self.kept[-1].is_kept_at(self.current + to_come):
-                self._copy(champion)
+            if self.kept[-1].is_kept_at(self.current + to_come) and self.folder:
+                self._copy(model())
 
     def write(self) -> None:
         """Put the versions on disk. A checkpoint that names them is to follow."""
@@ -141,12 +144,14 @@ class Versions:
                 discard(Path(f"{path}{SUFFIX}"))
                 discard(path)
 
-    def _begin(self, model: Model, now: int, reason: Reason, restored_from: int | None) -> None:
+    def _begin(
+        self, now: int, reason: Reason, rows: int, nbytes: int, restored_from: int | None = None
+    ) -> None:
         number = self.current + 1 if self.kept else 1
         if self.kept:
             now = max(now, self.kept[-1].start)
             self.kept[-1].end = now
-        version = ModelVersion(number, reason, now, None, model.rows, model.nbytes, restored_from)
+        version = ModelVersion(number, reason, now, None, rows, nbytes, restored_from)
         self.kept = [earlier for earlier in self.kept if earlier.is_kept_at(number)] + [version]
         while self._too_many():
             del self.kept[1]
