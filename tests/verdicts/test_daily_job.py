@@ -44,6 +44,18 @@ def test_accepted_harm_is_the_new_level(tmp_path):
     assert "accepted" in result.health_reason
 
 
+def test_accepting_one_harm_accepts_no_later_one_and_blinds_nothing(tmp_path):
+    s = Stream(90, rows=300)
+    share = np.select([s.day < 30, s.day < 36, s.day < 42, s.day < 80], [0, 0.4, 1, 0], 1)
+    table = s.table(y=s.random_where(s.rng.random(s.size) < share))
+    monitor(table.filter(s.day < 41), out=tmp_path)
+    eddyline.incidents(tmp_path, accept=1)
+    assert monitor(table.filter(s.day == 41), out=tmp_path).health == "degraded"
+    eddyline.incidents(tmp_path, accept=2)
+    result = monitor(table.filter(s.day > 41), out=tmp_path)
+    assert [i.harm.course for i in confirmed(result)] == ["accepted", "accepted", "lasting"]
+
+
 def test_the_metric_and_threshold_may_change_on_a_folder(tmp_path):
     table = S.table(y=S.random_where(S.late))
     options = {"metric": "recall", "threshold": 0.7, "sensitivity": "high"}

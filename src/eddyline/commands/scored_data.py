@@ -100,7 +100,8 @@ class ScoredData:
 
     def _open(self, source: Any, labels_apart: Any) -> tuple[TrainingData, list[str]]:
         """The rows, and the columns among which the label is. Only the reference may have that."""
-        model, reference = self.model, self._reference
+        model = self.model
+        reference = self._reference
         labels = model.labels
         if reference and reference.has_labels and labels_apart is None:
             source = open_source(source, model.reading)

@@ -67,7 +67,8 @@ class FullMetrics:
         """Score rows. Those with no label or no score are left out."""
         self._metrics.add(scores, targets, baseline)
         known = ~np.isnan(losses(scores, targets))
-        scores, targets = scores[known], targets[known]
+        scores = scores[known]
+        targets = targets[known]
         if self._metrics.task == "regress":
             self._bias += float((scores[:, 0] - targets).sum())
             self._labels.update(targets)

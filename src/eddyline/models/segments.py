@@ -165,7 +165,8 @@ class _Search:
     ) -> Floats:
         """By how many standard errors each segment stands out; 0 where it doesn't matter."""
         inside, outside = self.means(column, now)
-        own, others = inside.loss, outside.loss
+        own = inside.loss
+        others = outside.loss
         variance = inside.variance + outside.variance
         matters = own > _STANDS_OUT * others
         if earlier is not None:
@@ -183,7 +184,8 @@ class _Search:
 
     def means(self, column: _Candidates, rows: NDArray[np.bool_]) -> tuple[_Mean, _Mean]:
         """The mean loss inside each segment, and outside it."""
-        weights, losses = self.weights[rows], self.losses[rows]
+        weights = self.weights[rows]
+        losses = self.losses[rows]
         squares = weights**2
         terms = (None, weights, weights * losses, squares, squares * losses, squares * losses**2)
         groups = column.members.shape[1]

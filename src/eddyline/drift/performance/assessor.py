@@ -54,7 +54,8 @@ class Assessor:
         ).health()
 
     def assessment(self) -> Assessment:
-        standard, yardstick = self.standard, self.yardstick
+        standard = self.standard
+        yardstick = self.yardstick
         if not self.model.has_scores:
             return Assessment(self.health())
         reference = [(p.first, p.last) for p in standard.periods if standard.harm.level is not None]

@@ -208,7 +208,8 @@ class ControlChart:
             return None
         if self.shifts:
             return self._further_step(self._usual)
-        level, usual = self.level, self._usual
+        level = self.level
+        usual = self._usual
         sign = _sign(self.points[-1].value - level)
         if sign not in self.signs or sign * (self.points[-1].value - level) < self.least / 2:
             return None
@@ -344,7 +345,8 @@ class ControlChart:
         shift = self.shifts[-1]
         own = [point for point in self.points if point.first >= shift.first]
         length = _best_split(own, shift.sign)
-        before, run = own[:-length], own[-length:]
+        before = own[:-length]
+        run = own[-length:]
         if len(before) < FEWEST_POINTS:
             return None
         excess = shift.sign * (_mean(run) - _mean(before))

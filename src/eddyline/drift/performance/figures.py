@@ -121,7 +121,8 @@ class Yardstick:
 
     def _of_histograms(self, metric: str, negatives: Floats, positives: Floats) -> Fraction:
         """A metric of two classes, from how many rows of each are in each bin."""
-        noes, yeses = negatives.sum(axis=-1), positives.sum(axis=-1)
+        noes = negatives.sum(axis=-1)
+        yeses = positives.sum(axis=-1)
         rows = noes + yeses
         stated = _BIN_PROBABILITIES if self.are_probabilities else self.chances
         flagged = self.threshold <= _BIN_PROBABILITIES

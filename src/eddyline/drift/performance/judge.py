@@ -88,7 +88,8 @@ class Judge:
 
     def describe(self, chart: ControlChart, shift: Shift) -> None:
         """Bring the shift's signal up to date, and its incident's harm."""
-        incident, span = self._incident(shift), self._span(shift)
+        incident = self._incident(shift)
+        span = self._span(shift)
         statistic, detail = self._words(chart, shift)
         for index, signal in enumerate(incident.signals):
             if signal.statistic == statistic:
@@ -163,7 +164,8 @@ class Judge:
         calendar = self.watch.calendar
         if chart.shifts:
             return calendar.bounds(chart.shifts[-1].first)[0], calendar.bounds(run.first)[0]
-        first, last = chart.reference[0].first, chart.reference[-1].last
+        first = chart.reference[0].first
+        last = chart.reference[-1].last
         if last < calendar.first_window:
             return None
         return calendar.bounds(first)[0], calendar.bounds(last)[1]
@@ -173,7 +175,8 @@ class Judge:
         return next(statistic for each, statistic in charts if each is chart)
 
     def _words(self, chart: ControlChart, shift: Shift) -> tuple[str, str]:
-        standard, figures = self.standard, (shift.before, shift.mean)
+        standard = self.standard
+        figures = (shift.before, shift.mean)
         if chart is standard.harm:
             detail = wording.change(standard.metric, *figures)
         elif chart is standard.estimates:

@@ -79,11 +79,14 @@ class JudgedModel:
                 raise InputError("--metric and --threshold judge a model, so they need --score.")
             return
         if self.is_quantity:
-            kind, metrics = "a quantity", figures.QUANTITY
+            kind = "a quantity"
+            metrics = figures.QUANTITY
         elif self.has_two_classes:
-            kind, metrics = "two classes", figures.TWO_CLASSES
+            kind = "two classes"
+            metrics = figures.TWO_CLASSES
         else:
-            kind, metrics = "many classes", figures.MANY_CLASSES
+            kind = "many classes"
+            metrics = figures.MANY_CLASSES
         if watching.metric not in metrics:
             raise InputError(
                 f"--metric {watching.metric} doesn't suit {kind}. Choose from {', '.join(metrics)}."

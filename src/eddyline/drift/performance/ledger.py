@@ -206,7 +206,8 @@ def decided(tally: Tally, threshold: float) -> Tally:
     """The tally, with its decisions counted from its histograms."""
     sums = tally.sums.copy()
     flagged = tally.counts @ (bin_probabilities() >= threshold).astype(np.float64)
-    right, wrong = flagged[..., Plane.POSITIVE], flagged[..., Plane.NEGATIVE]
+    right = flagged[..., Plane.POSITIVE]
+    wrong = flagged[..., Plane.NEGATIVE]
     sums[..., Sum.TRUE_POSITIVES] = right
     sums[..., Sum.FALSE_POSITIVES] = wrong
     sums[..., Sum.ERROR] = wrong + sums[..., Sum.ACTUAL] - right
@@ -300,7 +301,8 @@ def _add_labels(
 @inline
 def _book_quantity(matured: Matured, row: int, terms: Terms, sums: Floats) -> float:
     """Returns the bounded loss."""
-    predicted, actual = matured.scores[row, 0], matured.targets[row]
+    predicted = matured.scores[row, 0]
+    actual = matured.targets[row]
     sums[Sum.LOSS.value] += (predicted - actual) ** 2
     sums[Sum.BASELINE_LOSS.value] += (matured.baseline[row, 0] - actual) ** 2
     sums[Sum.ERROR.value] += abs(predicted - actual)

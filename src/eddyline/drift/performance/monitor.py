@@ -16,7 +16,7 @@ from eddyline.drift.incidents.records import Incident
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance import row_sample
 from eddyline.drift.performance.assessor import Assessor
-from eddyline.drift.performance.control_chart import ControlChart, Run
+from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Run
 from eddyline.drift.performance.figures import Yardstick
 from eddyline.drift.performance.health import Assessment, Health
 from eddyline.drift.performance.judge import MISSING_LABELS, Judge
@@ -54,6 +54,12 @@ class PerformanceMonitor:
         The least time between an event and its label.
     learning
         Whether the model learns as it goes, and so is held to any better level that it reaches.
+
+    Notes
+    -----
+    Rows go into the `Ledger`, a tally for each window. When a window's labels are in, it joins a
+    period, which gives a point to each of the `Standard`'s control charts. The `Judge` turns a
+    chart's shifts into incidents, and the `Assessor` reads the health off all of them.
     """
 
     watching: Watching
@@ -85,7 +91,8 @@ class PerformanceMonitor:
         learning: bool = False,
     ) -> None:
         self.attach(watch, pipeline)
-        calendar, first = watch.calendar, watch.reference_start
+        calendar = watch.calendar
+        first = watch.reference_start
         self.watching = watching
         self.learning = learning
         self.standard = Standard(watching.metric, calendar, first)
@@ -110,7 +117,8 @@ class PerformanceMonitor:
     def configure(self, watching: Watching) -> None:
         """Go on with another metric, threshold, sensitivity or detector."""
         self._model.require_suitable(watching)
-        earlier, self.watching = self.watching, watching
+        earlier = self.watching
+        self.watching = watching
         standard = self.standard
         if watching.threshold != earlier.threshold and not self._model.is_quantity:
             self._ledger.decide_again(self._model.threshold(self.watching))
@@ -216,13 +224,20 @@ class PerformanceMonitor:
 
     def accept(self, incident: Incident) -> None:
         """End an incident, and take the inputs, labels and loss that it brought as normal."""
-        standard, judge = self.standard, self._judge()
+        standard = self.standard
+        judge = self._judge()
         for chart in standard.charts:
-            shifts = chart.shifts
-            if not any(shift.incident == incident.number for shift in shifts):
+            numbers = [shift.incident for shift in chart.shifts]
+            if incident.number not in numbers:
                 continue
-            if chart is standard.harm:
-                self._start_again(shifts[-1].first + (shifts[-1].last > shifts[-1].first + 2))
+            shifts = chart.shifts[: numbers.index(incident.number) + 1]
+            if later := chart.shifts[len(shifts) :]:  # what came on top of it is not accepted
+                chart.shifts = later
+                chart.level = later[0].before
+            elif chart is standard.harm:
+                first = shifts[-1].first
+                last = shifts[-1].last
+                self._start_again(first + (last - first >= FEWEST_POINTS))  # the first is a mixture
             else:
                 standard.take_as_normal(chart)
             for shift in shifts:
@@ -307,7 +322,8 @@ class PerformanceMonitor:
         return Pooling(self._shortest_period(), long, rows, rare_share)
 
     def _judge_up_to(self, window: int, *, last: bool) -> Incident | None:
-        ledger, standard = self._ledger, self.standard
+        ledger = self._ledger
+        standard = self.standard
         if standard.periods and standard.harm.level is None and standard.gathering_from is None:
             self._refit()  # a reference from format version 1
         pooling = self._pooling(Sum.SCORED)
@@ -332,7 +348,8 @@ class PerformanceMonitor:
         return confirmed
 
     def _take_scores(self, period: Period) -> None:
-        standard, watch = self.standard, self._watch
+        standard = self.standard
+        watch = self._watch
         is_fixed = not self._is_changing  # if not, its doubt comes and goes, and labels judge it
         standard.add_scores(period, self._yardstick, is_charted=is_fixed)
         end = max(watch.reference_end, watch.reference_start + watch.calendar.reference_windows)
@@ -348,7 +365,9 @@ class PerformanceMonitor:
         self._ledger.delays *= 0.5 ** ((period.last - period.first + 1) / self.standard.patience)
 
     def _take_labels(self, period: Period) -> Incident | None:
-        standard, judge, chart = self.standard, self._judge(), self.standard.harm
+        standard = self.standard
+        judge = self._judge()
+        chart = self.standard.harm
         standard.add_labels(period, self._yardstick)
         confirmed = judge.follow(chart, self._detector_agrees)
         self._follow(standard.label_level)
@@ -359,7 +378,7 @@ class PerformanceMonitor:
             return None
         elif periods := standard.gathered(self._ledger, self._watch.calendar):
             self._fit(periods)
-        elif self._is_changing:
+        elif self._is_changing or any(incident.accepted for incident in self._watch.incidents):
             chart.hold_to_better()
         if chart.level is not None:
             judge.clear(self._watch.incidents, self._watch.calendar.bounds(period.last)[1])
@@ -397,7 +416,8 @@ class PerformanceMonitor:
 
     def _refit(self) -> None:
         """Measure the same reference again. If it can't give the metric, gather another."""
-        standard, judge = self.standard, self._judge()
+        standard = self.standard
+        judge = self._judge()
         self._fit(standard.periods)
         if standard.harm.level is None and standard.harm.shifts:  # harm is never simply dropped
             standard.metric = "loss_ratio"
@@ -418,7 +438,9 @@ class PerformanceMonitor:
 
     def _settle(self, judge: Judge) -> None:
         """End the harm of a model that was retrained and is sound, though not what it was."""
-        standard, chart, incident = self.standard, self.standard.harm, self.harmful
+        standard = self.standard
+        chart = self.standard.harm
+        incident = self.harmful
         assert incident is not None and standard.usual is not None
         shifts = chart.shifts
         if incident.retrained_at is not None:
@@ -441,7 +463,8 @@ class PerformanceMonitor:
 
     def _find_segments(self) -> None:
         """Seek them again each time that the latest harm has lasted twice as long."""
-        chart, incident = self.standard.harm, self.harmful
+        chart = self.standard.harm
+        incident = self.harmful
         assert incident is not None
         shift = chart.shifts[-1]
         periods = sum(point.first >= shift.first for point in chart.points)
@@ -456,7 +479,8 @@ class PerformanceMonitor:
             incident.segments = self._sample.segments(roles, before, span, losses, self._model)
 
     def _detector_agrees(self, run: Run) -> bool:
-        detector, span = self.watching.detector, range(run.first, self._labelled.next)
+        detector = self.watching.detector
+        span = range(run.first, self._labelled.next)
         return detector == "none" or self._sample.shows_rise(detector, span, self._cell_losses)
 
     def _meet_incidents(self) -> None:
@@ -469,7 +493,8 @@ class PerformanceMonitor:
 
     def _tidy(self) -> None:
         """Let go of the windows and rows that will not be looked at again."""
-        ledger, standard = self._ledger, self.standard
+        ledger = self._ledger
+        standard = self.standard
         horizon = standard.harm.horizon
         judged = self._labelled.next if self._model.has_labels else self._scored.next
         if self._next % max(horizon // 2, 1) == 0:

@@ -40,7 +40,8 @@ class LabelClock:
         typical = late = None
         for row in range(rows.start, rows.stop):
             waited = window - int(ledger.windows[row])
-            scored, labelled = ledger.sums[row, Sum.SCORED], ledger.sums[row, Sum.LABELLED]
+            scored = ledger.sums[row, Sum.SCORED]
+            labelled = ledger.sums[row, Sum.LABELLED]
             if labelled < scored:
                 if waited < self.wait:
                     return
@@ -97,7 +98,8 @@ class PeriodCutter:
         first = None
         rows = positives = 0.0
         for row in range(used[0] if len(used) else span.stop, span.stop):
-            window, sums = int(ledger.windows[row]), ledger.sums[row].tolist()
+            window = int(ledger.windows[row])
+            sums = ledger.sums[row].tolist()
             rows += sums[pooling.rows]
             positives += sums[Sum.ACTUAL]
             first = window if first is None and rows else first

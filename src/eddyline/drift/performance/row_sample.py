@@ -124,7 +124,8 @@ class RowSample:
         """Whether a detector that reads earlier rows, and then those in `span`, sees a rise."""
         if (table := self._whole()) is None:
             return True
-        windows, losses = table[_WINDOW].to_numpy(), _losses(table, cell_losses)
+        windows = table[_WINDOW].to_numpy()
+        losses = _losses(table, cell_losses)
         weights = table[_WEIGHT].to_numpy()
         sides = (windows < span.start, (windows >= span.start) & (windows < span.stop))
         if not all(side.any() for side in sides):

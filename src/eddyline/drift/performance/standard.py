@@ -14,6 +14,8 @@ from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decide
 
 #: A reference that hasn't seen a whole week needs a rise so many times as large.
 _CAUTION = 2.5
+#: Scores with a lower AUC are too near to chance to replace an earlier calibration.
+_USELESS_AUC = 0.55
 
 
 class Standard:
@@ -91,7 +93,8 @@ class Standard:
         chart = self.coverage
         if chart.level is None or not chart.points:
             return []
-        latest, enough = chart.points[-1], chart.level - chart.least
+        latest = chart.points[-1]
+        enough = chart.level - chart.least
         if latest.value >= enough:
             return []
         again = reference.coverage(ledger.period(latest.first, latest.last))
@@ -147,10 +150,14 @@ class Standard:
         self.periods = periods
         self._restore()
         assert self.usual is not None
-        if calibrates:
+        # A calibration fitted to a useless model would hide its recovery, and any harm after that.
+        earlier = replace(plain, calibration=self.calibration)
+        auc = plain.measure("auc", self.usual).value
+        is_first = self.calibration is None or self.harm.tested_from is None
+        if calibrates and (is_first or not auc < _USELESS_AUC):
             self.calibration, points = reference.calibrate(periods, self.metric, plain)
         else:
-            points = [reference.measured(self.metric, plain, period) for period in periods]
+            points = [reference.measured(self.metric, earlier, period) for period in periods]
         yardstick = replace(plain, calibration=self.calibration)
         spread = reference.label_spread(self.usual, is_quantity=plain.is_quantity)
         length = (periods[-1].last - periods[0].first + 1) * calendar.window

@@ -85,7 +85,8 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
     Version 1 kept only each window's two losses. For classes, those of the first reference give
     the level again. A quantity's squared errors can't be bounded, so it gathers a new reference.
     """
-    watch, confirmation = owner["watch"], owner["confirmation"]
+    watch = owner["watch"]
+    confirmation = owner["confirmation"]
     calendar = watch["calendar"]
     horizon = max(calendar["full_windows"], 6)
     is_of_classes = (owner.get("snapshot") or owner["course"]["metrics"])["task"] == "classify"
@@ -165,7 +166,8 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
 
 def _window_losses(owner: Tree, arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The numbers and sums of the closed windows and the open one, and the former's estimates."""
-    watch, history = owner["watch"], owner["history"]
+    watch = owner["watch"]
+    history = owner["history"]
     names = ("start", "rows", "labelled", "loss", "baseline_loss", "expected_loss")
     tables = [read_table(batch, arrays) for batch in history["batches"]]
     starts, rows, labelled, loss, baseline, expected = (
