@@ -1,20 +1,15 @@
 """What `run`, `demo` and `monitor` share: what comes of the loop."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from eddyline.base.errors import InputError, log
-from eddyline.base.files import PathLike
-from eddyline.base.options import Watching
-from eddyline.base.redaction import Redaction
-from eddyline.base.summary import load
-from eddyline.base.units import Span, counted
+from eddyline.base.errors import log
+from eddyline.base.units import counted
 from eddyline.commands.results import Result
 from eddyline.drift.incidents.records import Incident
-from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.labels.matching import LabelCounts
 from eddyline.loop.record import Record
 from eddyline.models.model import Model
@@ -109,25 +104,6 @@ class WatchResult(Result):
                 {**change, "at": record.when(change["at"])} for change in record.changes
             ]
         return facts
-
-
-def saved_reference(watching: Watching, redaction: Redaction) -> tuple[Watching, Profiles | None]:
-    """The profiles in the file that `--reference` may name, and options that agree with them."""
-    if not (watching.reference or "").endswith(".eddy"):
-        return watching, None
-    profiles = load_profiles(str(watching.reference))
-    profiles.redaction.require_same(redaction, f"{watching.reference} and the events")
-    window = str(Span(profiles.calendar.window, profiles.calendar.timed))
-    return replace(watching, reference=None, window=watching.window or window), profiles
-
-
-def load_profiles(path: PathLike) -> Profiles:
-    found = load(path)
-    if not isinstance(found, Profiles):
-        raise InputError(
-            f"{path} holds a summary of kind {found.kind}. Make profiles with `profile`."
-        )
-    return found
 
 
 def warn_of_gaps(record: Record) -> None:

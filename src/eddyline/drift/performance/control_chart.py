@@ -1,27 +1,19 @@
-"""One figure, period by period: when it leaves its level, and when it is back.
-
-The figure's routine variation is measured from its own past, so it covers sampling, weather and
-rows that come in clusters alike, whatever the figure is.
-"""
+"""One figure, period by period: when it leaves its level, and when it is back."""
 
 import math
 from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-#: A guess at a figure's variation counts as this many points. It keeps a short or lucky reference
-#: from making a hair trigger.
-_PRIOR_POINTS = 4
+from eddyline.drift.performance.noise import Noise, Point, ordinary_points, without_outliers
+
 #: The fewest points that make a level.
 FEWEST_POINTS = 3
-#: A point this many robust standard deviations from the median is a bad day, not part of the level.
-_OUTLIER = 3.5
 #: What later points show may widen the reference's spread, but only so far: or a slow decline would
 #: pass for routine variation.
 _MOST_WIDENING = 2.0
-_MOST_AUTOCORRELATION = 0.7
 #: A run that isn't this many standard errors out by a quick reckoning gets no closer look.
 _WORTH_A_LOOK = 2.0
 #: One that is this many out is no verdict yet, but too much to say that all is well.
@@ -42,18 +34,6 @@ _FAINT = 6.0
 _SKEW_SCALE = 4.0
 #: Points that are kept beside the reference's.
 _KEPT = 256
-
-
-class Point(NamedTuple):
-    first: int
-    last: int
-    value: float
-    #: How much evidence it rests on, such as its rows.
-    weight: float
-
-    @property
-    def is_known(self) -> bool:
-        return self.weight > 0 and math.isfinite(self.value)
 
 
 class Run(NamedTuple):
@@ -87,52 +67,9 @@ class Shift:
         return self.total / self.weight if self.weight > 0 else self.before
 
 
-@dataclass(frozen=True)
-class Noise:
-    """How points vary round their mean while nothing changes."""
-
-    mean: float
-    deviation: float
-    autocorrelation: float
-    points: int
-    #: That of a typical point.
-    weight: float
-
-    @classmethod
-    def of(cls, points: list[Point], guess: float, improving: int = 0) -> Self:
-        """A trend in the direction `improving` is learning, and isn't counted as variation."""
-        *_, values, weights = np.array(points).T
-        mean = float(weights @ values / weights.sum())
-        typical = float(weights.mean())
-        wander = values - mean
-        places = np.arange(len(points)) - (len(points) - 1) / 2
-        slope = places @ wander / max(places @ places, 1)
-        if slope * improving > 0:
-            wander -= slope * places
-        wander *= np.sqrt(np.minimum(weights / typical, 1))
-        squares = float(wander @ wander)
-        carried = float(wander[1:] @ wander[:-1]) / squares if squares else 0.0
-        prior = _PRIOR_POINTS * guess**2
-        deviation = math.sqrt((squares + prior) / (len(points) - 1 + _PRIOR_POINTS))
-        # Less what chance alone gives to so few points.
-        carried = min(max(carried - 0.5 / math.sqrt(len(points)), 0), _MOST_AUTOCORRELATION)
-        return cls(mean, deviation, carried, len(points), typical)
-
-    def error(self, points: int, weight: float) -> float:
-        """The standard error of the mean of so many points in a row, with that weight in all."""
-        rho = self.autocorrelation
-        inflation = 1 + 2 * rho / (1 - rho) * (1 - (1 - rho**points) / (points * (1 - rho)))
-        # Light points vary more. Heavy ones vary less, but not as much less as sampling would say.
-        lightness = points * self.weight / weight
-        return self.deviation * math.sqrt(inflation * max(lightness, lightness**0.5) / points)
-
-    def deviate(self, t: float) -> float:
-        """Student's t as a normal deviate, since the variance comes from few points."""
-        degrees = self.points - 1 + _PRIOR_POINTS
-        return math.sqrt((degrees - 0.5) * math.log1p(max(t, 0) ** 2 / degrees))
-
-
 class ControlChart:
+    """Tests the likeliest run of latest points, as a CUSUM chart does (Page, 1954)."""
+
     #: The directions in which the figure may not move: 1, -1 or both.
     signs: tuple[int, ...]
     #: A run is tested over at most this many windows.
@@ -322,7 +259,7 @@ class ControlChart:
         if sign > 0:  # losses and rates vary more the higher they are, so their upper tail is long
             excess /= math.sqrt(1 + max(excess, 0) / max(self.level, _SKEW_SCALE * usual.deviation))
         surprise = self._tested(excess, length, weight, history, whole)
-        ordinary, longest = _without_outliers(history, self.guess)
+        ordinary, longest = without_outliers(history, self.guess)
         excess = sign * (median(point.value for point in run) - self.level)
         if not longest or excess < self.least:
             return surprise
@@ -387,7 +324,7 @@ class ControlChart:
             doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)
             # Nor may the run be a lucky one for the shifted figure, which often varies more.
             steps = np.abs(np.diff([earlier.value for earlier in own[:-length]]))
-            shifted = np.median(steps) / _MEDIAN_STEP if len(steps) > _PRIOR_POINTS else 0.0
+            shifted = np.median(steps) / _MEDIAN_STEP if len(steps) > FEWEST_POINTS + 1 else 0.0
             widening = min(max(shifted / usual.deviation, 1), _MOST_WIDENING)
             if was - doubt - left >= _BACK * error * widening:
                 return max(length, self._points_near(shift, own, min(was / 2, 3 * error)))
@@ -406,29 +343,6 @@ class ControlChart:
     def _restore(self) -> None:
         ordinary = ordinary_points(self.reference, self.guess)
         self._usual = Noise.of(ordinary, self.guess, self._improving) if ordinary else None
-
-
-def ordinary_points(points: list[Point], guess: float) -> list[Point]:
-    """The points, less any few that lie far from the rest."""
-    return _without_outliers(points, guess)[0] if points else []
-
-
-def _without_outliers(points: list[Point], guess: float) -> tuple[list[Point], int]:
-    """The ordinary points, and the most outliers that came in a row."""
-    centre = median(point.value for point in points)
-    spread = 1.4826 * median(abs(point.value - centre) for point in points)  # as a normal's σ
-    # The spread of a few points is itself uncertain.
-    reach = _OUTLIER * max(spread, guess) * (1 + _PRIOR_POINTS / len(points))
-    ordinary: list[Point] = []
-    longest = streak = 0
-    for point in points:
-        if abs(point.value - centre) <= reach:
-            ordinary.append(point)
-            streak = 0
-        else:
-            streak += 1
-            longest = max(longest, streak)
-    return ordinary, longest
 
 
 def _best_split(points: list[Point], sign: int) -> int:

@@ -7,14 +7,10 @@ import numpy as np
 
 from eddyline.base.arrays import Floats
 from eddyline.drift.performance.calibration import calibrated
-from eddyline.drift.performance.control_chart import (
-    FEWEST_POINTS,
-    ControlChart,
-    Point,
-    ordinary_points,
-)
+from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart
 from eddyline.drift.performance.figures import Yardstick, least_effect
 from eddyline.drift.performance.ledger import Period, Plane, Sum, Tally
+from eddyline.drift.performance.noise import Point, ordinary_points
 
 #: Each reference period is scored by a calibration made without it, from so many folds.
 _FOLDS = 8

@@ -8,9 +8,10 @@ from eddyline.base.arrays import Floats
 from eddyline.base.units import WEEK
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.performance import reference
-from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Point, Shift
+from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Shift
 from eddyline.drift.performance.figures import ESTIMATED, HIGHER_IS_BETTER, Yardstick
 from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decided
+from eddyline.drift.performance.noise import Point
 
 #: A reference that hasn't seen a whole week needs a rise so many times as large.
 _CAUTION = 2.5

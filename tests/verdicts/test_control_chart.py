@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from eddyline.drift.performance.control_chart import ControlChart
+from eddyline.drift.performance.noise import Noise, Point
+
+
+def points(values, first=0):
+    return [Point(place, place, value, 1.0) for place, value in enumerate(values, first)]
+
+
+def test_the_error_of_a_mean_allows_for_autocorrelation():
+    values = np.random.default_rng(0).normal(size=20_000)
+    for place in range(1, len(values)):
+        values[place] += 0.5 * values[place - 1]
+    means = values.reshape(-1, 10).mean(axis=1)
+    assert Noise.of(points(values), 1.0).error(10, 10.0) == pytest.approx(means.std(), rel=0.05)
+
+
+def test_a_steady_figure_passes_four_standard_errors_in_under_2_percent_of_quarters():
+    alarms = 0
+    for rng in map(np.random.default_rng, range(150)):
+        values = rng.normal(0.5, 0.03, 90).tolist()
+        chart = ControlChart((1,), horizon=28)
+        chart.fit(points(values[:28]), [], least=0.02, guess=0.025)
+        for point in points(values[28:], 28):
+            chart.add(point)
+            if (run := chart.departure()) and run.surprise >= 4:
+                alarms += 1
+                break
+    assert alarms <= 2
