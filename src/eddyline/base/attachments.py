@@ -28,7 +28,10 @@ _trusted: ContextVar[Path | None] = ContextVar("trusted", default=None)
 
 @contextmanager
 def saving_beside(path: PathLike) -> Iterator[None]:
-    """Whatever is attached within the block is then written beside `path`."""
+    """Whatever is attached within the block is then written beside `path`.
+
+    The pickles of the last save stay too, in case the file at `path` is never replaced.
+    """
     pickles: dict[str, bytes] = {}
     token = _collected.set(pickles)
     try:
@@ -36,8 +39,10 @@ def saving_beside(path: PathLike) -> Iterator[None]:
     finally:
         _collected.reset(token)
     if pickles:
-        with replacing(f"{path}{SUFFIX}", _FILE) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, data in pickles.items():
+        beside = f"{path}{SUFFIX}"
+        with replacing(beside, _FILE) as draft, zipfile.ZipFile(draft, "w") as archive:
+            archive.comment = " ".join(pickles).encode()
+            for name, data in (_last_saved(beside) | pickles).items():
                 archive.writestr(zipfile.ZipInfo(name), data)
 
 
@@ -83,3 +88,11 @@ def attached(name: str) -> Any:
 
 def _name_of(data: bytes) -> str:
     return f"eddyline-{hashlib.sha256(data).hexdigest()}"
+
+
+def _last_saved(path: str) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name: archive.read(name) for name in archive.comment.decode().split()}
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile):
+        return {}

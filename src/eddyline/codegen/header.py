@@ -17,8 +17,10 @@ from eddyline.codegen import literals
 from eddyline.codegen.features import feature_facts
 from eddyline.models.catalog import LINEAR, abilities_of
 from eddyline.models.learner import LARGEST_TARGET
+from eddyline.models.linear.descent import FAINT, MANY
 from eddyline.models.linear.losses import LARGEST_LOG, LONGEST_STEP, LOSSES, STRONGEST_PULL
 from eddyline.models.linear.rule import L1_HORIZON, L1_PERIOD, PRIOR
+from eddyline.models.linear.standardiser import FARTHEST
 from eddyline.models.linear.ways import WAYS
 from eddyline.models.model import Model
 
@@ -123,6 +125,9 @@ def _learning(learner: Any) -> dict[str, Any]:
         "mixture": learner.race.mixture if len(rule.constant) > 1 and not rule.pull else None,
         "standardiser": learner.standardiser,
         "floor": learner.floor,
+        "many": MANY,
+        "faint": FAINT,
+        "farthest": FARTHEST,
         "l1_horizon": L1_HORIZON,
         "largest_log": LARGEST_LOG,
         "strongest_pull": STRONGEST_PULL,

@@ -135,6 +135,10 @@ def test_a_pickle_is_kept_apart_and_loaded_only_when_trusted(
     np.testing.assert_array_equal(ed.load(path, trust=True).predict_proba(table[:50]), expected)
     monkeypatch.setenv(TRUST_VARIABLE, "1")
     assert ed.predict(path, table[:50]).table["probability"].to_pylist() == expected[:, 1].tolist()
+    earlier = path.read_bytes()
+    ed.load(path).partial_fit(table[:2000]).save(path)
+    path.write_bytes(earlier)  # as if the save had been cut off between the two files
+    np.testing.assert_array_equal(ed.load(path).predict_proba(table[:50]), expected)
     pickles = tmp_path / "m.eddy.estimators"
     pickles.write_bytes(pickles.read_bytes().replace(b"sklearn", b"sklearm"))
     with pytest.raises(InputError, match="trust=True"):

@@ -148,6 +148,17 @@ def test_extreme_weights_and_labels_leave_later_answers_finite(rng, kind, task):
     assert np.isfinite(progressive(model, X, y)).all()
 
 
+@pytest.mark.parametrize("factor", [2, 1e4, 1e-4])
+def test_a_quantity_is_followed_when_its_unit_changes(rng, factor):
+    X = rng.normal(size=(20_000, 2))
+    y = (100 + 10 * X[:, 0] + rng.normal(size=len(X))) * np.where(
+        np.arange(len(X)) < 3000, 1, factor
+    )
+    model = Committee("8KB", task="regress").partial_fit(X, y)
+    expected = np.array([90, 110]) * factor
+    np.testing.assert_allclose(model.predict([[-1, 0], [1, 0]]), expected, rtol=0.03, atol=1)
+
+
 def test_strong_l2_outlasts_the_underflow_of_its_scale(rng):
     X, y = words(rng, 4000)
     model = AWMSketch(learning_rate=1, l2=0.999).partial_fit(X, y)

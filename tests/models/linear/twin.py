@@ -59,11 +59,13 @@ class Twin:
         moves = [(self.entries[place], sign * value) for _, value, place, sign in found]
         for entry, value in [(self.bias, 1), *moves]:
             entry.squares += square * value**2
+            before = sum(entry.weights[1:])
             for lane, gradient in enumerate(gradients):
                 entry.weights[lane] -= self.rate(entry, lane) * gradient * stride * value
             if self.pull:
                 share = min(self.pull * square * value**2 / entry.squares, 1)
-                mean = sum(entry.weights[1:]) / len(entry.weights[1:])
+                total = (sum(entry.weights[1:]) * (1 + share) + before * (1 - share)) / 2
+                mean = total / len(entry.weights[1:])
                 entry.weights[0] += share * (mean - entry.weights[0])
         if any(per_feature for _, per_feature in self.rates):
             for lane, gradient in enumerate(gradients):

@@ -86,14 +86,19 @@ static inline void eddy_reweigh(float (*margins)[EDDY_LANES], double target, dou
 %% endif
 %% if standardiser
 
-/* What a target of 1 is worth. */
+/* A label is origin + unit * target. */
+%% if standardiser.held
+static inline double eddy_origin(void) { return {{ standardiser.held[0] | double }}; }
+static inline double eddy_unit(void) { return {{ standardiser.held[1] | double }}; }
+%% elif standardiser.counts
+static inline double eddy_origin(void) { return 0; }
 static inline double eddy_unit(void) {
-%% if standardiser.counts
     return eddy_state.mean > 0 ? eddy_state.mean + eddy_state.deviation * eddy_state.deviation / eddy_state.mean : 0;
-%% else
-    return eddy_state.deviation;
-%% endif
 }
+%% else
+static inline double eddy_origin(void) { return eddy_state.mean; }
+static inline double eddy_unit(void) { return eddy_state.deviation; }
+%% endif
 
 /* A label as a target, on the scale of the labels so far. */
 static inline double eddy_standardise(double label) {
@@ -102,7 +107,8 @@ static inline double eddy_standardise(double label) {
     double count = ++eddy_state.labels, kept = (count - 1) / count;
     eddy_state.mean += offset / count;
     eddy_state.deviation = sqrt(kept * (deviation * deviation + offset * offset / count));
-    return eddy_unit() > 0 ? (offset * kept{{ " + eddy_state.mean" if standardiser.counts }}) / eddy_unit() : 0;
+    double target = eddy_unit() > 0 ? (offset * kept + (eddy_state.mean - eddy_origin())) / eddy_unit() : 0;
+    return fmin(fmax(target, -{{ farthest | double }}), {{ farthest | double }});
 }
 %% endif
 %% if class_counts
@@ -163,14 +169,21 @@ static inline void eddy_move(uint32_t entry, float value, const float *gradients
 %% else
     (void)mean_square;
 %% endif
+%% if rule.pull
+    float fall = 0, followed = 0;
+%% endif
     for (int lane = 0; lane < EDDY_LANES; lane++) {
-        held[lane] -= (eddy_constant[lane] + eddy_adaptive[lane] * caution) * gradients[lane] * (stride * value);
+        float step = (eddy_constant[lane] + eddy_adaptive[lane] * caution) * gradients[lane] * (stride * value);
+        held[lane] -= step;
+%% if rule.pull
+        fall += eddy_followed[lane] * step;
+        followed += eddy_followed[lane] * held[lane];
+%% endif
     }
 %% if rule.pull
     if (evidence > 0) {
-        float followed = 0;
-        for (int lane = 1; lane < EDDY_LANES; lane++) followed += eddy_followed[lane] * held[lane];
-        held[0] += fminf({{ rule.pull | float32 }} * evidence / held[EDDY_LANES], 1) * (followed - held[0]);
+        float share = fminf({{ rule.pull | float32 }} * evidence / held[EDDY_LANES], 1);
+        held[0] += share * (followed + fall * (1 - share) * 0.5f - held[0]);
     }
 %% endif
 }
@@ -256,7 +269,7 @@ static inline int eddy_predict(const eddy_event *event, double scores[EDDY_OUTPU
 %% if loss == "poisson"
     scores[0] = {{ "eddy_unit() * " if standardiser }}exp(fmin(margins[0][0], {{ largest_log | double }}));
 %% else
-    scores[0] = {{ "eddy_state.mean + eddy_unit() * " if standardiser }}margins[0][0];
+    scores[0] = {{ "eddy_origin() + eddy_unit() * " if standardiser }}margins[0][0];
 %% endif
 %% if floor
     if (eddy_state.never_negative) scores[0] = fmax(scores[0], 0);
@@ -297,6 +310,9 @@ static inline int eddy_learn(const eddy_event *event, {{ "int" if classes else "
     for (int lane = 0; lane < EDDY_LANES; lane++) eddy_gradients(margins, lane, target);
     double pace = eddy_regularise();
     for (int head = eddy_state.heads == 2; head < eddy_state.heads; head++) {
+%% if rule.pull
+        if (eddy_state.heads >= {{ many }} && fabsf(margins[head][0]) < {{ faint | float32 }}) continue;
+%% endif
         eddy_descend(&row, head, margins[head], weight, pace);
     }
     return 0;

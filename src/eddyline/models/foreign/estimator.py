@@ -31,7 +31,7 @@ class Fitted:
     def attachment(self) -> str:
         return "" if self.template is None else attach((self.template, self.members))
 
-    @attachment.setter  # type: ignore[attr-defined]
+    @attachment.setter
     def attachment(self, name: str) -> None:
         self.template, self.members = attached(name) or (None, {})
 

@@ -140,7 +140,7 @@ class Correction:
         variances = np.maximum(moments.diagonal() - moments[constant] ** 2, 0)
         return self.estimate.coefficients * np.sqrt(variances)
 
-    def _refit(self, used: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def _refit(self, used: NDArray[np.bool_]) -> tuple[np.ndarray, np.ndarray]:
         precision = self._symmetric() + _RIDGE * np.eye(self.width)
         covariance = np.linalg.inv(precision[np.ix_(used, used)])
         return covariance @ precision[used] @ self.estimate.coefficients, covariance
@@ -204,7 +204,7 @@ def _learn(
     recency = 1 / min(progress.labels, _NOISE_MEMORY)
     progress.mean_weight += (weight - progress.mean_weight) * recency
     precision = min(weight / progress.mean_weight, _HEAVIEST)
-    correction = _correction(estimate.coefficients, features)
+    correction: np.float32 = _correction(estimate.coefficients, features)
     plain_residual = target - expectation(loss, features[0])[0]
     expected, curvature = expectation(loss, features[0] + correction)
     residual = target - expected

@@ -1,6 +1,6 @@
 """Which history features a stream gets, and what they are called."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -108,7 +108,7 @@ def families_of(encoder: Encoder, history: Names) -> list[Family]:
     return families + [Family("level", (facet,)) for facet in numbers[:MOST_COLUMNS]]
 
 
-def _by_keys(keys: list[tuple[Facet, ...]], *, fixed: bool) -> Iterator[Family]:
+def _by_keys(keys: Sequence[tuple[Facet, ...]], *, fixed: bool) -> Iterator[Family]:
     for key in dict.fromkeys(keys):
         yield Family("outcomes", key, fixed)
         yield Family("activity", key, fixed)

@@ -93,7 +93,8 @@ class HistoryFeatures:
         known, facets = facets_of(rows)
         wanted = (known, loss, margin, supervision.prediction_state.shape[1])
         if wanted not in self._plans:
-            self._plans = {wanted: self._plan(*wanted)}
+            self._plans.clear()
+            self._plans[wanted] = self._plan(*wanted)
         times = times_of(rows) if self.timed else _NO_TIMES
         follow(self.tables, self._plans[wanted], facets, times, supervision, schedule, counting)
 

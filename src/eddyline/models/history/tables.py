@@ -8,7 +8,7 @@ the label away: flights that were due at the same minute are listed as they left
 count one another, except under a key that they share, as the lines of one customer's order do.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.hashed import Facets
 from eddyline.models.learner import Schedule, Supervision
 from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
+
+#: One element of an array of records.
+Record = Any
 
 #: A time so long ago that everything from it has decayed.
 LONG_AGO = -1e30
@@ -161,7 +164,7 @@ def _note_runs(tables: Tables, plan: Plan, facets: Facets, row: int, tied: bool)
 
 
 @inline
-def _goes_with_time(runs: np.void) -> bool:
+def _goes_with_time(runs: Record) -> bool:
     """Whether sharing a time halves the chance that a row differs from the last in this key."""
     changes_apart = (runs.rows[0] - runs.repeats[0]) * (runs.rows[1] + 1)
     changes_tied = (runs.rows[1] - runs.repeats[1] + 1) * runs.rows[0]
@@ -201,7 +204,7 @@ def _read(
 
 @inline
 def _read_activity(
-    slot: np.void, plan: Plan, now: float, sees_ties: bool, counting: bool, out: NDArray[np.float32]
+    slot: Record, plan: Plan, now: float, sees_ties: bool, counting: bool, out: NDArray[np.float32]
 ) -> None:
     one = np.float32(1)
     elapsed = np.float32(now - slot.seen_at)
@@ -222,7 +225,7 @@ def _read_activity(
 
 @inline
 def _read_level(
-    level: np.void, plan: Plan, now: float, number: float, counting: bool, out: NDArray[np.float32]
+    level: Record, plan: Plan, now: float, number: float, counting: bool, out: NDArray[np.float32]
 ) -> None:
     elapsed = np.float32(now - level.seen_at)
     for span in range(2):
@@ -260,14 +263,14 @@ def _add_outcome(
 
 
 @inline
-def _key_of(source: np.void, facets: Facets, row: int) -> np.uint64:
+def _key_of(source: Record, facets: Facets, row: int) -> np.uint64:
     first = facets.levels[source.first, row] if source.first >= 0 else np.uint64(0)
     hashed = combine(np.uint64(source.salt), first)
     return combine(hashed, facets.levels[source.second, row]) if source.second >= 0 else hashed
 
 
 @inline
-def _slot_of(source: np.void, facets: Facets, row: int, slots: int) -> Index:
+def _slot_of(source: Record, facets: Facets, row: int, slots: int) -> Index:
     return (_key_of(source, facets, row) >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
 
 

@@ -1,8 +1,9 @@
 """The `auto` model: an AWM-Sketch that finds its own learning rates, crosses and history."""
 
 import copy
+import sys
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from eddyline.models.linear.losses import LOSSES, OF_QUANTITIES
 from eddyline.models.linear.mixing import mix, to_scores
 from eddyline.models.linear.race import RACERS, SEATS, Race
 from eddyline.models.linear.rule import Rule
-from eddyline.models.linear.standardiser import Standardiser, Units
+from eddyline.models.linear.standardiser import FARTHEST, Standardiser, Units
 from eddyline.models.linear.tally import LossTally
 from eddyline.models.linear.weights import Weights
 
@@ -79,6 +80,10 @@ class Committee(LinearLearner):
     tally: LossTally
     #: How many times larger the table becomes when the race ends.
     growth: int
+
+    # Not saved: the latest answer of `terms`, and what it was for.
+    _terms = cast(tuple[Term, ...], ())
+    _terms_for = cast(object, None)
 
     def __init__(
         self,
@@ -162,12 +167,12 @@ class Committee(LinearLearner):
         if not self.live:
             return tuple(encoder.terms)
         wanted = (encoder.terms, len(self.crosses))
-        if self._terms is None or self._terms[0] != wanted:
+        if self._terms_for != wanted:
             usable = {facet for facet in encoder.facets if facet.view != "date"}
             terms = [term for term in encoder.terms if term[0] in usable or len(term) > 1]
-            terms += [cross for cross in self.crosses if usable.issuperset(cross)]
-            self._terms = wanted, tuple(terms)
-        return self._terms[1]
+            self._terms = (*terms, *(cross for cross in self.crosses if usable.issuperset(cross)))
+            self._terms_for = wanted
+        return self._terms
 
     def features_of(self, rows: Rows) -> Rows:
         if rows.encoder is None or not (self.crosses or (self.live and rows.encoder.time)):
@@ -193,7 +198,7 @@ class Committee(LinearLearner):
         scores = []
         for part in self.weights.parts(schedule, self.outputs):
             trace = self.weights.descend(self.rule, features, NO_SUPERVISION, part, self.outputs)
-            units = self.standardiser and self.standardiser.units
+            units = self.standardiser.units if self.standardiser else None
             scores.append(self._scores_of(trace.predicted[:, :, :1], units, part.learned))
         return self._floored(np.concatenate(scores), NO_SUPERVISION, schedule)
 
@@ -213,8 +218,9 @@ class Committee(LinearLearner):
 
     def restart(self) -> None:
         super().restart()
-        for part in filter(None, (self.live, self.search)):
-            part.restart()
+        for part in (self.live, self.search):
+            if part:
+                part.restart()
 
     def warm_clone(self) -> Self:
         challenger = super().warm_clone()
@@ -239,6 +245,11 @@ class Committee(LinearLearner):
             (self if self.growth > 1 else theirs).end_race()
         if not np.array_equal(self.race.mixture.members, theirs.race.mixture.members):
             theirs.weights.recombine(theirs.race.levelling(self.weights.table.lanes))
+        if self.standardiser and theirs.standardiser:
+            units = self.standardiser.held or theirs.standardiser.held
+            for side in (self, theirs):
+                if units and side.standardiser and side.standardiser.held != units:
+                    side._hold_units(units)
         self.weights.merge(theirs.weights)
         self.crosses = list(dict.fromkeys([*self.crosses, *other.crosses]))
         self.tally.combine(other.tally)
@@ -255,6 +266,8 @@ class Committee(LinearLearner):
         """A copy that learns as a C header can: with no race, no history and no search."""
         twin = copy.deepcopy(self)
         twin.end_race()
+        if twin.standardiser and not twin.standardiser.held:
+            twin._hold_units(twin.standardiser.own)
         twin.live = twin.live and LiveMember()
         twin.search = None
         return twin
@@ -277,7 +290,9 @@ class Committee(LinearLearner):
     @property
     def _unit(self) -> float:
         """What a margin of 1 is worth. The Poisson loss's margins are logarithms."""
-        return self.standardiser.deviation if self.standardiser and self.loss == "squared" else 1.0
+        if self.standardiser is None or self.standardiser.counts:
+            return 1.0
+        return float(self.standardiser.units.sizes[0])
 
     @property
     def _racer_bytes(self) -> int:
@@ -297,17 +312,20 @@ class Committee(LinearLearner):
         self.race = Race(self.weights, lasting=lasting)
         self._restore()
 
-    def _labels_to_review(self) -> float:
+    def _labels_to_review(self) -> int:
         """Whatever is decided is decided at a fixed count of labels, so batches don't matter."""
-        parts = filter(None, (self.race, self.live, self.search))
-        return min(part.labels_to_review or np.inf for part in parts)
+        parts = (self.race, self.live, self.search, self.standardiser if self.live else None)
+        return min(part.labels_to_review or sys.maxsize for part in parts if part)
 
     def _run(
         self, rows: Rows, labelled: Supervision, schedule: Schedule, *, counting: bool = True
     ) -> Scores:
         """Carry out a schedule that ends no later than the next review."""
-        supervision, units = labelled, None
+        supervision = labelled
+        units = None
+        units_are_due = False
         if self.standardiser:
+            units_are_due = self.standardiser.labels_to_review == len(schedule.learn)
             supervision, units = self.standardiser.follow(labelled, schedule)
         loss = self.rule.loss
         features = self.features_of(rows)
@@ -328,6 +346,8 @@ class Committee(LinearLearner):
                     trace.learned[:, :, :1], units, labelled.targets[schedule.learn]
                 )
             self._review(rows, supervision, schedule, trace.learned)
+        if units_are_due and self.standardiser and self.standardiser.outgrown:
+            self._hold_units(self.standardiser.own)
         return scores
 
     def _scores_of(self, margins: Margins, units: Units | None, learned: Any) -> Scores:
@@ -359,6 +379,22 @@ class Committee(LinearLearner):
                     self.finish(rows)  # features are named by their places, which will move
                     self.crosses = [*self.crosses, *found]
 
+    def _hold_units(self, units: tuple[float, float]) -> None:
+        """Measure labels from another origin and in another size. No prediction changes."""
+        origin, size = units
+        if not (self.live and self.standardiser and size > 0):
+            return
+        (old_origin,), (old_size,) = self.standardiser.units
+        if self.standardiser.counts:
+            self.weights.rescale(1, np.log((old_size or size) / size))
+        elif max(old_size, abs(old_origin - origin)) < FARTHEST * size:
+            self.weights.rescale(old_size / size, (old_origin - origin) / size)
+        else:
+            self.weights.rescale(0, 0)
+        if self.standardiser.held and self.standardiser.outgrown:
+            self.restart()
+        self.standardiser.held = units
+
     def _after_review(self) -> None:
         if self.growth > 1 and not self.racing:
             self.weights.grow(self.growth)
@@ -370,4 +406,3 @@ class Committee(LinearLearner):
         require_sound((self.loss in OF_QUANTITIES) == (self.task == "regress"))
         require_sound(self.race.lasting == (self.live is not None) and self.growth > 0)
         self._rule = self.race.rule(LOSSES[self.loss])
-        self._terms: tuple[object, tuple[Term, ...]] | None = None

@@ -197,7 +197,7 @@ class _Residuals:
         effects = (pulls / (curvatures + _PRIOR))[::-1]
         return float(np.sum(effects * pulls - effects**2 * curvatures / 2))
 
-    def _sums(self, codes: Integers, cells: int, values: Floats) -> tuple[Floats, Floats]:
+    def _sums(self, codes: Integers, cells: int, values: Floats) -> tuple[np.ndarray, np.ndarray]:
         pulls = np.bincount(codes, self.residuals * values, cells)
         return pulls, np.bincount(codes, self.curvatures * values**2, cells)
 

@@ -42,6 +42,11 @@ from eddyline.models.linear.rule import (
 
 Margins = NDArray[np.float32]
 
+#: Among this many classes, one that the lasting member has this nearly right isn't updated. Most are,
+#: and their features would only push others out of the table.
+MANY = 5
+FAINT = np.float32(0.003)
+
 
 class Trace(NamedTuple):
     """What a run of the kernel reports."""
@@ -129,6 +134,8 @@ def descend(
         pace = regularise(table, rule, progress)
         for place in range(first, stop):
             head = _drawn(rule, step, heads, target, place) if sampled else place
+            if heads >= MANY and rule.pull > 0 and abs(trace.gradients[place, 0]) < FAINT:
+                continue
             push = _push(rule, trace.gradients[place], supervision.weights[row], extent, pace)
             if push.mean_square == 0:
                 continue

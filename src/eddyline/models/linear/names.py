@@ -23,7 +23,7 @@ class SlotNames:
         slots = np.flatnonzero(self.array != "")
         return pa.table({"slot": slots, "name": pa.array(self.array[slots], pa.large_string())})
 
-    @filled.setter  # type: ignore[attr-defined]
+    @filled.setter
     def filled(self, saved: pa.Table) -> None:
         require_sound(0 <= self.size < 1 << 31 and not saved["name"].null_count)
         require_sound(saved.schema.types == [pa.int64(), pa.large_string()])

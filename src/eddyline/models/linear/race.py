@@ -82,7 +82,10 @@ class Race:
 
     def review(self, weights: Weights) -> None:
         if self.running:
+            earlier = self.followed
             self._follow_shares()
+            if self.lasting:  # or a rare feature would keep the blend of when it was last seen
+                weights.add_to_first_lane(self.followed - earlier)
         else:
             adapts = RACERS[self._teams, 0].any(axis=1)
             self._seat(weights, -self.team_losses * np.where(adapts, 1.0, _HANDICAP))

@@ -71,14 +71,19 @@ def move(table: Table, rule: Rule, entry: Index, value: np.float32, push: Gradie
     if table.entries.shape[1] > lanes:
         table.entries[entry, lanes] += evidence
         caution = np.float32(1) / np.sqrt(table.entries[entry, lanes] + PRIOR)
+    fall = followed = np.float32(0)
     for lane in range(lanes):
         rate = rule.constant[lane] + rule.adaptive[lane] * caution
-        table.entries[entry, lane] -= rate * push.gradients[lane] * (push.stride * value)
+        step = rate * push.gradients[lane] * (push.stride * value)
+        weight = table.entries[entry, lane] - step
+        table.entries[entry, lane] = weight
+        if lanes > 2:
+            fall += rule.followed[lane] * step
+            followed += rule.followed[lane] * weight
     if lanes > 2 and rule.pull > 0 and evidence > 0:
-        followed = np.float32(0)
-        for lane in range(1, lanes):
-            followed += rule.followed[lane] * table.entries[entry, lane]
         share = min(np.float32(rule.pull) * evidence / table.entries[entry, lanes], np.float32(1))
+        # A long average takes the middle of each step. Its end would favour the steep direction.
+        followed += fall * (np.float32(1) - share) * np.float32(0.5)
         table.entries[entry, 0] += share * (followed - table.entries[entry, 0])
 
 

@@ -11,6 +11,14 @@ from eddyline.models.learner import Schedule, Scores, Supervision
 #: Once this many labels are in, one counts as no more than so many deviations from the mean.
 _STEADY = 10
 _WILDEST = 30.0
+#: No target is further from 0 than this, so that sums of them fit in 32 bits.
+FARTHEST = 1e6
+#: Units are first held after this many labels. They are reviewed each time that the labels have
+#: doubled, and at least this often.
+_FIRST_REVIEW = 256
+_LONGEST_WAIT = 8192
+#: Held units give way once the labels' own are this many times larger or smaller.
+_OUTGROWN = 8.0
 
 
 class Units(NamedTuple):
@@ -34,12 +42,32 @@ class Standardiser:
     count: int
     mean: float
     deviation: float
+    #: An origin and a size that stand in for the labels' own. A slow average of weights would lag
+    #: behind units that kept moving.
+    held: tuple[float, float] | None
 
     def __init__(self, *, counts: bool = False) -> None:
         self.counts = counts
         self.count = 0
         self.mean = 0.0
         self.deviation = 0.0
+        self.held = None
+
+    @property
+    def labels_to_review(self) -> int:
+        if self.count >= _LONGEST_WAIT:
+            return _LONGEST_WAIT - self.count % _LONGEST_WAIT
+        return max(1 << self.count.bit_length(), _FIRST_REVIEW) - self.count
+
+    @property
+    def own(self) -> tuple[float, float]:
+        """The origin and the size that suit the labels so far."""
+        (origin,), (size,) = self._own(np.array([self.mean]), np.array([self.deviation]))
+        return float(origin), float(size)
+
+    @property
+    def outgrown(self) -> bool:
+        return self.held is None or not 1 / _OUTGROWN < self.own[1] / self.held[1] < _OUTGROWN
 
     @property
     def units(self) -> Units:
@@ -56,9 +84,9 @@ class Standardiser:
         self.deviation = float(deviations[-1])
         units = self._units(means, deviations)
         targets = np.zeros(len(supervision.targets))
-        if self.counts:
-            offsets += means[1:]
-        targets[schedule.learn] = offsets / np.where(units.sizes[1:] > 0, units.sizes[1:], np.inf)
+        offsets += means[1:] - units.origins[1:]
+        offsets /= np.where(units.sizes[1:] > 0, units.sizes[1:], np.inf)
+        targets[schedule.learn] = offsets.clip(-FARTHEST, FARTHEST)
         return supervision._replace(targets=targets), units
 
     def merge(self, other: "Standardiser") -> None:
@@ -68,6 +96,11 @@ class Standardiser:
         self.count += other.count
 
     def _units(self, means: Floats, deviations: Floats) -> Units:
+        if self.held:
+            return Units(*(np.full(len(means), part) for part in self.held))
+        return self._own(means, deviations)
+
+    def _own(self, means: Floats, deviations: Floats) -> Units:
         if not self.counts:
             return Units(means, deviations)
         return Units(0 * means, means + deviations**2 / np.where(means > 0, means, np.inf))

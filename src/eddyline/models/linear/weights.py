@@ -140,6 +140,16 @@ class Weights:
             entries[part] = np.hstack([weights[part] @ shares, sums[part]])
         self.table = self.table._replace(entries=entries, lanes=shares.shape[1])
 
+    def add_to_first_lane(self, shares: Floats) -> None:
+        used = np.flatnonzero(self.table.entries[:, -1])
+        lanes = self.table.entries[used, : self.table.lanes]
+        self.table.entries[used, 0] += (lanes * shares).sum(axis=1)
+
+    def rescale(self, factor: float, shift: float) -> None:
+        """Make every margin `factor * margin + shift`."""
+        self.table.entries[:, : self.table.lanes] *= factor
+        self.biases[:] += shift
+
     def restart(self) -> None:
         """Keep the weights, but let them move as fast as new ones."""
         self.progress.steps[0] = 0

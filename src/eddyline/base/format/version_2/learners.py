@@ -57,4 +57,4 @@ def _go_on_as_a_blend(committee: Tree, arrays: Arrays) -> None:
         growth=1,
     )
     if committee["standardiser"]:
-        committee["standardiser"]["counts"] = False
+        committee["standardiser"].update(counts=False, held=None)
