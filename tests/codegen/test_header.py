@@ -172,9 +172,9 @@ def test_it_agrees_on_real_flights_when_optimised(run_c, real):
 
 def test_the_crosses_that_were_found_are_in_the_header(run_c, simulated):
     events = [row | {"odd": (row["stars"] + row["at"].hour // 12) % 2} for row in simulated[:5000]]
-    model = Model("odd", features="stars,price", time="at", budget="64KB").partial_fit(
-        events[:4500]
-    )
+    model = Model(
+        "odd", features="stars,price", time="at", budget="64KB", weight="weight"
+    ).partial_fit(events[:4500])
     assert "at.hour & stars" in model.describe()["crosses"]
     later = [row | {"odd": row["stars"] % 2} for row in events[4500:]]
     assert_agrees(run_c, model, later, [row["odd"] for row in later])

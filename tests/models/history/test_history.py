@@ -100,7 +100,7 @@ def test_features_agree_with_sums_over_earlier_rows(table):
     def weights(rows, half_life):
         return 0.5 ** ((last - rows) * 5 * MINUTE / half_life)
 
-    due = same[same < last - delay]
+    due = same[(same < last - delay) & ~np.isnan(expected[same])]
     kept = weights(due + delay, DAY)  # a label's age counts from when it came
     step = kept @ (supervision.targets - expected)[due] / (kept @ (expected - expected**2)[due] + 1)
     level = weights(np.arange(last), DAY)
@@ -158,6 +158,12 @@ def test_labels_that_are_noise_score_as_the_base_rate_does(table, share):
     assert result.model.describe()["history"] == result.model.describe()["crosses"] == []
 
 
+def test_a_long_delay_does_not_make_the_correction_overshoot(table):
+    rare = table.set_column(3, "y", pa.array(np.random.default_rng(0).random(ROWS) < 0.13))
+    scores, _ = followed(settled(rare), rare, delay=1200)
+    np.testing.assert_allclose(scores[1200:, 1].reshape(4, -1).mean(axis=1), 0.13, atol=0.025)
+
+
 def test_the_live_member_fades_when_labels_stop(table):
     model = settled(table)
     scores, _ = followed(model, table, labels=5000)
@@ -194,6 +200,15 @@ def test_the_last_hours_hardly_move_a_saved_model():
     model = settled(stormy)
     followed(model, stormy)
     assert model.predict_proba(table)[:, 1].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_saved_model_is_not_misled_by_labels_that_come_in_spells():
+    rng = np.random.default_rng(0)
+    y = np.cumsum(rng.random(ROWS) < 0.03) % 2
+    columns = {"at": stamps(np.arange(ROWS) * 10 * MINUTE), "x": rng.normal(size=ROWS) + y / 2}
+    table = pa.table({**columns, "y": y})
+    model = Model("y", time="at").partial_fit(table[:4500])
+    assert losses(model.predict_proba(table[4500:]), 1.0 * y[4500:]).mean() < 0.69
 
 
 def test_a_saved_model_follows_a_change_that_lasts():

@@ -60,7 +60,10 @@ class Estimate(NamedTuple):
 
 
 class Correction:
-    """Its features are the last columns of `prediction_state`, the first being the margin."""
+    """Its features are the last columns of `prediction_state`, the first being the margin.
+
+    A row whose margin is NaN is neither corrected nor learned.
+    """
 
     estimate: Estimate
 
@@ -174,7 +177,8 @@ def _follow(
             row = schedule.learn[learned]
             target = supervision.targets[row]
             weight = supervision.weights[row]
-            if weight > 0 and has_two_sides(loss, target) and not np.isnan(state[row, -1]):
+            known = not np.isnan(state[row, first] + state[row, -1])
+            if known and weight > 0 and has_two_sides(loss, target):
                 _learn(estimate, loss, state[row, first:], target, weight)
             block = min(max(progress.labels // 16, _SHORTEST_BLOCK), _LONGEST_BLOCK)
             if progress.in_block >= block:
@@ -183,7 +187,10 @@ def _follow(
         if index < len(corrections):
             trust = 1 / (1 + np.exp(_DOUBT - min(progress.lead, 30.0)))
             features = state[schedule.start + index, first:]
-            corrections[index] = trust * _correction(estimate.coefficients, features)
+            known = not np.isnan(features[0])
+            corrections[index] = (
+                trust * _correction(estimate.coefficients, features) if known else 0
+            )
 
 
 @jit(_nrt=False, fastmath={"reassoc", "contract"})

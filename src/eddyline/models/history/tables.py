@@ -135,8 +135,13 @@ def follow(
             predicted += 1
             continue
         target = supervision.targets[row]
-        if supervision.weights[row] > 0 and has_two_sides(plan.loss, target):
-            _add_outcome(tables, plan, facets, row, state[row, plan.margin], target)
+        margin = state[row, plan.margin]
+        if (
+            supervision.weights[row] > 0
+            and has_two_sides(plan.loss, target)
+            and not np.isnan(margin)
+        ):
+            _add_outcome(tables, plan, facets, row, margin, target)
         learned += 1
 
 

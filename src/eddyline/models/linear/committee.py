@@ -329,13 +329,14 @@ class Committee(LinearLearner):
             supervision, units = self.standardiser.follow(labelled, schedule)
         loss = self.rule.loss
         features = self.features_of(rows)
+        labels = self.weights.steps
         trace = self.weights.descend(self.rule, features, supervision, schedule, self.outputs)
         blend = mix(self.race.mixture, loss, supervision, schedule, trace)
         margins = blend[0]
         if self.live:
             lasting = trace.predicted[:, :, :1], trace.learned[:, :, :1]
             margins = self.live.step(
-                rows, supervision, schedule, loss, blend, lasting, counting=counting
+                rows, supervision, schedule, loss, blend, lasting, labels=labels, counting=counting
             )
         scores = self._floored(
             self._scores_of(margins, units, schedule.learned), labelled, schedule

@@ -42,8 +42,8 @@ from eddyline.models.linear.rule import (
 
 Margins = NDArray[np.float32]
 
-#: Among this many classes, one that the lasting member has this nearly right isn't updated. Most are,
-#: and their features would only push others out of the table.
+#: Among this many classes, one that the lasting member has this nearly right isn't updated. Most
+#: are, and their features would only push others out of the table.
 MANY = 5
 FAINT = np.float32(0.003)
 

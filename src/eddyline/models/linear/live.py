@@ -20,6 +20,9 @@ AUDITION = 32_768
 #: History takes this share of the budget, if that comes to the least that is of any use.
 _SHARE = 1 / 4
 _LEAST_BYTES = 4096
+#: A margin from fewer labels than this is left out of history. Under a long delay there are many,
+#: and the correction would make up for errors that the weights have since mended.
+_INFANCY = 64
 #: Before history, the correction reads the blend's margin, the lasting member's less that, and 1.
 _BLEND, _LASTING, _CONSTANT, _OWN = range(4)
 
@@ -74,18 +77,26 @@ class LiveMember:
         blend: tuple[Margins, Margins],
         lasting: tuple[Margins, Margins],
         *,
+        labels: int,
         counting: bool,
     ) -> Margins:
-        """The margins to predict by. Each pair has those of the rows predicted, and learned."""
+        """The margins to predict by. Each pair has those of the rows predicted, and learned.
+
+        `labels` is how many the weights had learned before this schedule.
+        """
         margins = blend[0]
         head = min(margins.shape[1], 2) - 1
         if self.history and self.correction:
             state = supervision.prediction_state
             first = state.shape[1] - self.width
-            unseen = np.flatnonzero(np.isnan(state[schedule.learn, first]))
-            predicted = slice(schedule.start, schedule.stop)
-            _note(state[:, first:], schedule.learn[unseen], blend[1][unseen], lasting[1][unseen])
-            _note(state[:, first:], predicted, margins, lasting[0])
+            own = state[:, first:]
+            unseen = np.flatnonzero(np.isnan(own[schedule.learn, _CONSTANT]))
+            _note(own, schedule.learn[unseen], blend[1][unseen], lasting[1][unseen])
+            _note(own, slice(schedule.start, schedule.stop), margins, lasting[0])
+            if labels < _INFANCY:
+                own[schedule.learn[unseen[labels + unseen < _INFANCY]], _BLEND] = np.nan
+                early = schedule.learned.searchsorted(_INFANCY - labels)
+                own[schedule.start : schedule.start + early, _BLEND] = np.nan
             self.history.step(rows, supervision, schedule, loss, first, counting=counting)
             auditioning = self.labels_to_review
             margins[:, head, 0] += self.correction.step(loss, supervision, schedule)

@@ -30,6 +30,8 @@ _LEAST = 1e-3
 #: Past the first rows, the shares move slowly enough to be judged on one row in a few.
 _EVERY_ROW = 10_000
 _STRIDE = 4
+#: In 32 bits, the chance of the other of two classes would round to 0.
+_LEAST_CHANCE = 1e-12
 
 Lanes = tuple[int, ...]
 
@@ -73,7 +75,7 @@ def _to_probabilities(margins: Margins, scores: Scores) -> None:
         heads = _heads(margins[row])
         softmax(margins[row], heads, 0)
         for head in range(scores.shape[1]):
-            scores[row, head] = margins[row, head, 0] if head < heads else 0
+            scores[row, head] = max(margins[row, head, 0], _LEAST_CHANCE) if head < heads else 0
 
 
 @jit(_nrt=False)

@@ -8,6 +8,7 @@ from eddyline.base.arrays import Floats, Integers
 from eddyline.base.summary import require_sound
 from eddyline.models.learner import Supervision
 from eddyline.models.linear.descent import Margins
+from eddyline.models.linear.losses import LOGISTIC
 from eddyline.models.linear.mixing import Mixture, score_teams
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
@@ -24,6 +25,11 @@ SEATS = 2
 PULL = 4.0
 #: A team with no constant rate can't follow a later change, so it must win the race by 2%.
 _HANDICAP = 1.02
+#: Where a class is this much likelier after itself than after the other, labels come in spells.
+#: Fast rates then win by chasing the spell, and their average knows little. So the lasting member
+#: follows this slow racer alone.
+_SPELLS = 0.3
+_STEADY = 1
 
 
 class Race:
@@ -40,6 +46,9 @@ class Race:
     team_losses: Floats
     #: The shares in which the lasting member follows each lane.
     followed: Floats
+    #: Of two classes, how often each label came after each, and the last label or -1.
+    transitions: Integers
+    last: int
 
     def __init__(self, weights: Weights, *, lasting: bool) -> None:
         self.lasting = lasting
@@ -70,6 +79,8 @@ class Race:
         self.mixture = _even_mixture(np.arange(len(RACERS)))
         self.labels = 0
         self.team_losses = np.zeros(len(self._teams))
+        self.transitions = np.zeros((2, 2), np.int64)
+        self.last = -1
         self._follow_shares()
 
     def judge(self, loss: int, margins: Margins, supervision: Supervision, rows: Integers) -> None:
@@ -79,6 +90,12 @@ class Race:
             judged = margins[warming:], supervision, rows[warming:]
             score_teams(self._teams, loss, *judged, self.team_losses)
         self.labels += len(rows)
+        if self.lasting and loss == LOGISTIC:
+            labels = np.append(self.last, supervision.targets[rows]).astype(np.int64)
+            first_two = (labels >= 0) & (labels < 2)
+            pairs = (2 * labels[:-1] + labels[1:])[first_two[:-1] & first_two[1:]]
+            self.transitions += np.bincount(pairs, minlength=4).reshape(2, 2)
+            self.last = int(labels[-1])
 
     def review(self, weights: Weights) -> None:
         if self.running:
@@ -93,9 +110,9 @@ class Race:
     def end(self, weights: Weights) -> None:
         """Seat the best team so far. Both start from the present blend, so predictions stay."""
         weights.recombine(self.levelling(len(RACERS)))
-        self.labels = RACE
         shares = self.mixture.shares[self._teams].sum(axis=1)
         self._seat(weights, -self.team_losses if self.team_losses.any() else shares)
+        self.labels = RACE
 
     def levelling(self, lanes: int) -> Floats:
         """For `Weights.recombine`: so many lanes, each the present blend, but the lasting one."""
@@ -108,7 +125,15 @@ class Race:
     def _teams(self) -> Integers:
         return np.array(list(combinations(range(self.lasting, len(RACERS)), SEATS)))
 
+    @property
+    def _in_spells(self) -> bool:
+        """Only for two classes, which is when every label makes a transition."""
+        after_no, after_yes = self.transitions[:, 1] / (self.transitions.sum(axis=1) + 2)
+        return bool(self.transitions.sum() == self.labels - 1 and after_yes - after_no > _SPELLS)
+
     def _seat(self, weights: Weights, merits: Floats) -> None:
+        if self._in_spells:
+            merits = np.where((self._teams == _STEADY).any(axis=1), merits, -np.inf)
         members = np.array([0] * self.lasting + self._teams[merits.argmax()].tolist())
         weights.recombine(np.eye(len(RACERS))[:, members])
         self.mixture = _even_mixture(members)
@@ -116,6 +141,8 @@ class Race:
 
     def _follow_shares(self) -> None:
         others = self.mixture.shares * (self.mixture.members > 0) * self.lasting
+        if self._in_spells:
+            others = 1.0 * (self.mixture.members == _STEADY)
         self.followed = others / (others.sum() or 1)
 
     def _restore(self) -> None:
@@ -124,6 +151,7 @@ class Race:
         require_sound(members.shape == shares.shape == self.followed.shape == (lanes,))
         require_sound(history.shape == (2,) and 0 <= members.min() <= members.max() < len(RACERS))
         require_sound(self.team_losses.shape == (len(self._teams),) and self.labels >= 0)
+        require_sound(self.transitions.shape == (2, 2))
 
 
 def _even_mixture(members: Integers) -> Mixture:

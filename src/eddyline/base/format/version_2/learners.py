@@ -46,6 +46,8 @@ def _go_on_as_a_blend(committee: Tree, arrays: Arrays) -> None:
         "labels": committee.pop("raced"),
         "team_losses": committee.pop("team_losses"),
         "followed": add_array(np.zeros(lanes), arrays),
+        "transitions": add_array(np.zeros((2, 2), np.int64), arrays),
+        "last": -1,
     }
     committee.update(
         loss="squared" if committee["task"] == "regress" else "logistic",
