@@ -2,6 +2,7 @@
 
 import csv
 import json
+from datetime import time
 
 import numpy as np
 import pandas as pd
@@ -187,3 +188,26 @@ def test_predictions_say_once_when_their_values_are_unfamiliar(event, words, sha
     for _ in range(2):
         model.predict(shape(event))
     assert [words in message for message in caplog.messages] == ([True] if words else [])
+
+
+def test_groups_of_three_digits_are_thousands_in_a_frame_as_in_a_file():
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": ["960", "1,960", "$2,960", "3,960"]})
+    assert ed.Model("y", "ols").fit(frame).predict({"x": 5}) == pytest.approx([4960])
+
+
+def test_typed_dates_and_times_are_the_categories_that_their_text_is():
+    days = [f"2024-01-0{day}" for day in (1, 2, 3)] * 20
+    rows = {"day": days, "shift": ["06:00:00", "14:00:00"] * 30, "y": np.arange(60) % 6 * 1.5}
+    model = ed.Model("y", categorical="day").partial_fit(rows)
+    typed = {"day": pa.array(days).cast(pa.date32()), "shift": [time(6), time(14)] * 30}
+    np.testing.assert_array_equal(model.predict(typed), model.predict(rows))
+    assert (
+        model.predict({"day": "2024-01-01T00:00:00Z", "shift": "06:00:00.0"})
+        == model.predict(rows)[0]
+    )
+
+
+def test_na_is_a_value_of_a_column_that_is_named_as_a_category():
+    rows = {"zone": ["Europe", "NA", "Asia"] * 9, "y": [0.5, 10, 0.5] * 9}
+    model = ed.Model("y", "ols", categorical="zone").fit(rows)
+    assert model.predict({"zone": "NA"}) == pytest.approx([10])

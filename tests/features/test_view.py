@@ -28,6 +28,7 @@ def test_a_narrow_float_is_widened_to_its_shortest_decimal():
     decimals = [float(f"{n:.{rng.integers(1, 7)}g}") for n in rng.lognormal(0, 3, 2000)]
     narrow = np.array(decimals, np.float32).astype(float)
     assert widened(narrow).tolist() == decimals == list(map(widened_one, narrow.tolist()))
+    assert widened(np.array([0.100000001490116]))[0] == widened_one(0.100000001490116) == 0.1
     wide = rng.normal(size=2000)
     assert widened(wide).tolist() == wide.tolist() == list(map(widened_one, wide.tolist()))
 

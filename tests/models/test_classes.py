@@ -53,3 +53,10 @@ def test_a_dropped_class_leaves_no_name():
     classes.adopt(["ann", "bob", "cy"])
     classes.drop([1])
     assert (classes.labels, classes.encode(["cy"]).tolist()) == (["ann", None, "cy"], [2])
+
+
+@pytest.mark.parametrize("labels", [["No", "1", "Yes", "0"], ["1", "No"], ["0", "Yes", "1"]])
+def test_yes_is_the_positive_class_however_spellings_mix(labels):
+    classes = Classes()
+    classes.adopt(labels)
+    assert classes.positive == classes.index_of(True) and len(classes) == 2

@@ -238,3 +238,9 @@ def test_the_positive_class_may_be_named(visits):
     model = ed.Model("bought", positive="Bought").partial_fit({**visits, "bought": labels})
     assert model.predict_proba({"page": "cart", "seconds": 1})[0, 1] > 0.8
     assert {feature.name: feature.weight for feature in model.top_features()}["page=cart"] > 0
+
+
+def test_a_wide_encoding_is_made_a_few_rows_at_a_time():
+    rows = {f"note{n}": ["so good", "so bad"] for n in range(20)} | {"y": [0, 1]}
+    pipeline = ed.Model("y", "knn", text=[name for name in rows if name != "y"]).fit(rows).pipeline
+    assert pipeline.batch_rows * pipeline.rows(pa.table(rows)).dense[0].nbytes <= 32 << 20

@@ -73,6 +73,8 @@ def test_the_task_is_told_from_the_labels(labels, task):
         ("x == true", ["TRUE", "1", "no", "NA"], [True, True, False, None]),
         ("x == 1", [True, False], [True, False]),
         ("x == 1.5", ["1.50", "other", "N/A"], [True, False, None]),
+        ("x >= 2024-01-04", ["2024-01-03T23:00:00", "2024-01-04", "soon"], [False, True, None]),
+        ("x == 2024-01-04", pa.array([1704326400, 0], pa.timestamp("s", "UTC")), [True, False]),
         ("x == F", ["f", "N", "0"], [True, False, False]),
         ("x > 0.1", pa.array([0.1, 0.2], pa.float32()), [False, True]),
     ],

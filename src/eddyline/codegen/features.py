@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.hashing import seed_state
 from eddyline.codegen import literals
-from eddyline.features.canonical import LOWER_CASE
+from eddyline.features.canonical import LOWER_CASE, NARROW_ERROR
 from eddyline.features.encoder import Encoder
 from eddyline.features.fields import Field
 from eddyline.features.hashed import EVEN
@@ -84,6 +84,7 @@ def feature_facts(encoder: Encoder, terms: Sequence[Term] | None = None) -> dict
             if not chr(capital).isascii()
         ],
         "hash_start": seed_state(encoder.seed),
+        "narrow_error": NARROW_ERROR,
         "clip": CLIP,
         "small": SMALL,
         "largest": LARGEST,

@@ -25,6 +25,8 @@ _LOWERED = np.array([LOWER_CASE.get(point, point) for point in range(_TWO_BYTES.
 
 #: A 32-bit float keeps any decimal of 6 digits, and most of 7.
 _KEPT_DIGITS = 7
+#: A spreadsheet writes it with 15 digits, and so may be off by this share.
+NARROW_ERROR = 1e-14
 #: Rounds a float to 24 bits (Veltkamp's splitting).
 _SPLITTER = 2.0**29 + 1
 #: The powers of ten that 64 bits hold exactly.
@@ -89,7 +91,8 @@ def widened(numbers: Floats) -> Floats:
 def widened_one(number: float) -> float:
     """What `widened` makes of one number. Most have too many bits, or too few, to ask it."""
     split = number * _SPLITTER
-    if split - (split - number) != number or (4 * number % 1 == 0 and abs(number) < 10_000):
+    near = abs(split - (split - number) - number) <= NARROW_ERROR * abs(number)
+    if not near or (4 * number % 1 == 0 and abs(number) < 10_000):  # such quarters are short
         return number
     return float(widened(np.array([number]))[0])
 
@@ -169,7 +172,8 @@ def _find_words(
 
 @inline
 def _is_narrow(number: float) -> bool:
-    return (np.float64(np.float32(number)) == number) & (np.floor(number) != number)
+    near = abs(np.float64(np.float32(number)) - number) <= NARROW_ERROR * abs(number)
+    return near & (np.floor(number) != number)
 
 
 @jit(_nrt=False)

@@ -46,6 +46,10 @@ def names(encoder: Encoder) -> list[str]:
     return [name for block in _blocks(encoder) for name in block.names]
 
 
+def width(encoder: Encoder) -> int:
+    return sum(len(block.names) for block in _blocks(encoder))
+
+
 def matrix(encoder: Encoder, batch: pa.Table | ColumnView, rows: Integers | None = None) -> Matrix:
     """`rows` are the rows' places in the stream. Without them, all that was taken up applies."""
     view = ColumnView.of(batch)

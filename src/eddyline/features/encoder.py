@@ -91,7 +91,9 @@ class Encoder:
         self.reserved = (*reserved, time) if time else tuple(reserved)
         _require_few(len(wanted_columns(sample.schema.names, columns, self.reserved)))
         roles = infer_roles(sample, columns, self.reserved, outcomes)
-        self.fields = [Field.of(n, role, column_or_nulls(sample, n)) for n, role in roles.items()]
+        self.fields = [
+            self._field(n, role, column_or_nulls(sample, n)) for n, role in roles.items()
+        ]
         self.rarities = {
             name: word_rarity(tokenize(column_or_nulls(sample, name), seed))
             for name, role in roles.items()
@@ -178,11 +180,13 @@ class Encoder:
             self._grow(late)
         changes = []
         for field in self.used():
-            if is_followed(field):
+            if is_followed(field) and view.has_values(field.name):
                 changes += self._reviewer.follow(field, view, first_row, self.seed, self._role_of)
         if changes:
             self._grow(changes)
         for field in self.fields:
+            if not view.has_values(field.name):
+                continue
             until = self.until(field)
             stop = len(view) if until is None else max(until - first_row, 0)
             self.seen.update(field, view.slice(max(field.since - first_row, 0), stop), self.seed)
@@ -229,6 +233,10 @@ class Encoder:
         self._late = {}
         self._restore()
 
+    def _field(self, name: str, role: Role, sample: pa.Array, since: int = 0) -> Field:
+        named = match_column(name, self.columns.categorical) is not None
+        return Field.of(name, role, sample, since, keep_na=named)
+
     def _role_of(self, name: str, sample: pa.Array) -> Role | None:
         """A column that is crossed keeps its role."""
         crossed_columns = {facet.column for term in self.terms if term[1:] for facet in term}
@@ -265,7 +273,7 @@ class Encoder:
             return []
         sample = column_or_nulls(kept, name)
         role = chosen_role(name, sample, self.columns) or Role.CATEGORY
-        return [Field.of(name, role, sample, since=first_row + int(present[-1]) + 1)]
+        return [self._field(name, role, sample, since=first_row + int(present[-1]) + 1)]
 
     def _salts(self, titles: list[str]) -> Hashes:
         return hash_values([title.strip().casefold() for title in titles], self.seed)

@@ -47,7 +47,8 @@ class SeenValues:
 
     def update(self, field: Field, view: ColumnView, seed: int) -> None:
         if field.role is Role.CATEGORY:
-            _set_bits(view.hashes(field.name, field.rule, seed), self._bits_of(field.name))
+            if (hashes := view.hashes(field.name, field.rule, seed)).any():
+                _set_bits(hashes, self._bits_of(field.name))
         elif field.scale and (odd := int(view.odd_cells(field.name, field.rule).sum())):
             counts = Counter(self.odd_cells) + Counter({field.name: odd})
             self.odd_cells = dict(sorted(counts.items()))
@@ -169,4 +170,4 @@ def are_far(field: Field, numbers: Floats) -> NDArray[np.bool_]:
 def _set_bits(hashes: Hashes, bits: NDArray[np.uint8]) -> None:
     for hashed in hashes:
         place = hashed % np.uint64(_BITS)
-        bits[place >> np.uint64(3)] |= np.uint8(1) << np.uint8(place & np.uint64(7))
+        bits[place >> np.uint64(3)] |= np.uint8(hashed != MISSING) << np.uint8(place & np.uint64(7))

@@ -56,8 +56,12 @@ class Field:
     since: int = 0
 
     @classmethod
-    def of(cls, name: str, role: Role, sample: pa.Array, since: int = 0) -> Self:
+    def of(
+        cls, name: str, role: Role, sample: pa.Array, since: int = 0, *, keep_na: bool = False
+    ) -> Self:
         rule = ValueRule.of(sample)
+        if keep_na:
+            rule = replace(rule, missing=tuple(word for word in rule.missing if word != "na"))
         if role is Role.NUMBER:
             rule = replace(rule, numeric=True)
         plain = cls(name, role, rule, CellRule(rule.numeric, "."), since=since)

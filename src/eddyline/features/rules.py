@@ -4,6 +4,7 @@ A rule is settled from a column's first values and saved with the model. It then
 route, so that a file's `True`, a frame's `true` and a request's `"YES"` are one value.
 """
 
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -31,6 +32,12 @@ FLAG_TEXTS: dict[str, str | None] = {
 
 #: What programs write for a missing category. `None`, `-` and `?` may be meant, and so may `NA`.
 BLANKS = ("n/a", "#n/a", "nan", "null", "\\n", "<na>")
+ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d[ Tt])?\d\d:\d\d:\d\d")
+_SHORTER_TIMES = (
+    (r"^(\d{4}-\d\d-\d\d)[Tt](\d\d:)", r"\1 \2"),
+    (r"(\d\d:\d\d:\d\d)(\.0+)?[Zz]?$", r"\1"),
+    (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
+)
 #: A column is one of yes and no if this share of its values are.
 _MOSTLY = 0.9
 #: Letter case tells codes apart, as in the genotypes `AA` and `Aa`, only in values this short,
@@ -52,7 +59,8 @@ class ValueRule:
     numeric
         The values are numbers, even if they name categories: `"9.90"` is `9.9`, `NA` is missing.
     widen
-        A fraction that passed through 32 bits is the decimal that it stood for.
+        A type's precision doesn't count. A fraction that passed through 32 bits is the decimal
+        that it stood for, and a time at midnight is its date.
     missing
         The words, in lower case, that mean that a category is missing.
 
@@ -96,6 +104,8 @@ class ValueRule:
 
     def numbers(self, values: pa.Array) -> Floats:
         """The values as floats, with NaN for what is missing or isn't a number."""
+        if values.null_count == len(values):
+            return np.full(len(values), np.nan)
         numbers = as_numbers(self._with_truths(values))
         return widened(numbers) if self.widen and not pa.types.is_integer(values.type) else numbers
 
@@ -109,6 +119,8 @@ class ValueRule:
 
     def categories(self, values: pa.Array) -> pa.Array:
         """The values in a form whose `as_text` and `hash_values` follow the rule."""
+        if self.widen and _are_times(values):
+            values = short_times(as_text(values))
         if self.numeric and pa.types.is_string(values.type):
             values = plain_numbers(values, widened if self.widen else None)
         if self.widen and pa.types.is_floating(values.type):
@@ -122,6 +134,7 @@ class ValueRule:
     def hashes(self, values: pa.Array, seed: int = 0) -> Hashes:
         """The hash of each value's `text`; 0 where it is missing."""
         words = self.fold_case and not (self.flag or self.numeric) and values.type == pa.string()
+        words = words and not _are_times(values)
         quick = folded_hashes(values, seed, _hashes_of(self.missing, seed)) if words else None
         return hash_values(self.categories(values), seed) if quick is None else quick
 
@@ -137,6 +150,25 @@ class ValueRule:
 
 #: Reads every value as it is spelled.
 AS_SPELLED = ValueRule()
+
+
+def short_times(text: pa.StringArray) -> pa.StringArray:
+    """ISO dates and times without what a type's precision adds.
+
+    >>> short_times(pa.array(["2024-01-02 00:00:00.000000Z", "06:00:00.000"])).to_pylist()
+    ['2024-01-02', '06:00:00']
+    """
+    for pattern, shorter in _SHORTER_TIMES:
+        text = pc.replace_substring_regex(text, pattern, shorter)
+    return text
+
+
+def _are_times(values: pa.Array) -> bool:
+    """Text is judged by its first value, since searching all would slow every category."""
+    if not pa.types.is_string(values.type) or values.null_count == len(values):
+        return bool(pa.types.is_timestamp(values.type))
+    first = values[0] if values[0].is_valid else values.drop_null()[0]
+    return bool(ISO_TIME.match(first.as_py()))
 
 
 @lru_cache

@@ -9,12 +9,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.redaction import Redaction
 from eddyline.features.canonical import LOWER_CASE, widened_one
 from eddyline.features.fields import Field
-from eddyline.features.rules import FLAG_TEXTS, TRUTHS
+from eddyline.features.rules import FLAG_TEXTS, ISO_TIME, TRUTHS, short_times
 
 Event = dict[str, Any]
 
@@ -109,6 +110,8 @@ def category_of(value: Any, field: Field, *, as_spelled: bool = False) -> str:
     if rule.widen and isinstance(value, float | np.float32):
         value = widened_one(float(value))
     text = category_text(value)
+    if rule.widen and ISO_TIME.match(text):
+        text = short_times(pa.array([text]))[0].as_py()
     if as_spelled:
         return text
     lowered = text.lower() if text.isascii() else text.translate(LOWER_CASE)

@@ -79,6 +79,9 @@ class ColumnView:
             )
         return self._columns[name]
 
+    def has_values(self, name: str) -> bool:
+        return bool(self.column(name).null_count < len(self))
+
     def numbers(self, name: str, rule: ValueRule = AS_SPELLED) -> Floats:
         """NaN where a value is missing or isn't a number."""
         return self._read(("numbers", name, rule.flag, rule.widen), name, rule.numbers)

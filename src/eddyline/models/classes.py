@@ -52,8 +52,10 @@ class Classes:
     @cached_property
     def order(self) -> list[int]:
         """The indexes of the classes met, sorted by label. Of two, the positive one comes last."""
-        indexes = self._indexes.values()
-        return sorted(indexes, key=lambda index: (index == self._chosen, _rank(self.labels[index])))
+        keys = sorted(
+            self._indexes, key=(lambda key: key in _POSITIVE) if self.are_yes_and_no else _rank
+        )
+        return sorted(map(self._indexes.__getitem__, keys), key=lambda index: index == self._chosen)
 
     @cached_property
     def spelled(self) -> np.ndarray:
@@ -99,7 +101,9 @@ class Classes:
         truths = [_truth(key) for key in keys]
         letters = len(keys) == 3 and all(len(key) == 1 for key in keys)  # such as N, F and T
         if None not in truths and not letters:
+            pairs = [[no, yes] for yes, no in _OPPOSITES.items() if yes in keys and no in keys]
             firsts = [keys[truths.index(truth)] for truth in (False, True) if truth in truths]
+            firsts = min(pairs, key=lambda pair: min(map(keys.index, pair)), default=firsts)
             self._meet(labels[key] for key in firsts)
         else:
             self._meet(sorted((labels[key] for key in keys), key=_rank), respellings=False)

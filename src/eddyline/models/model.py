@@ -403,7 +403,7 @@ class Model(Summary):
         `keep` maps columns to the names under which their own text is added. `also` names further
         columns to read, such as the label.
         """
-        step = MOST_SCORES // self.learner.outputs
+        step = self.pipeline.batch_rows
         for table in self._reader.batches(source, self.pipeline.encoder, keep, also):
             yield from (table.slice(start, step) for start in range(0, len(table), step))
 
@@ -565,6 +565,8 @@ class Model(Summary):
         label = {"label": self.labels.label, "task": self.labels.task}
         clock = {"time": self.reading.time, "timezone": self.reading.timezone}
         given = asdict(self.columns) | asdict(self.learning)
+        # A model that release 0.1.0 saved before it settled is given this setting when it opens.
+        given["set"] = tuple(each for each in self.learning.set if each.lower() != "lasting=false")
         return {**label, **clock, "redaction": self.redaction, **given}
 
 

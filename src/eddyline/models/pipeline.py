@@ -2,17 +2,20 @@
 
 import copy
 import hashlib
+import shlex
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import as_numbers, column_or_nulls, match_column
+from eddyline.base.columns import as_numbers, as_text, column_or_nulls, match_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Columns, Labels, Learning, Reading
 from eddyline.base.units import counted
+from eddyline.features import dense
 from eddyline.features.encoder import Encoder
 from eddyline.features.roles import SETTLE_ROWS, Role, are_numbers, describe_roles
 from eddyline.features.rules import AS_SPELLED
@@ -26,6 +29,9 @@ from eddyline.sources.inputs import excerpt
 
 #: The column that holds a `sample_weight`. No reader gives a column this name.
 SAMPLE_WEIGHT = "\0sample weight"
+#: The most scores, and the most encoded values of 4 to 12 bytes, that are made at once.
+_MOST_SCORES = 1 << 21
+_MOST_CELLS = 1 << 23
 #: The values of this many columns are enough to tell one sample from another.
 _MARKING_COLUMNS = 16
 
@@ -113,6 +119,16 @@ class Pipeline:
             raise InputError("--positive is for a label with two classes, not a quantity.")
         self.learner.classes.choose_positive(labels.positive)
 
+    @property
+    def batch_rows(self) -> int:
+        """How many rows to encode and score at once, so that memory is bounded in bytes."""
+        encoder = self.encoder
+        width = len(encoder.facets) + len(encoder.terms)
+        if not self.learner.abilities.reads_single_events:
+            width = max(width, dense.width(encoder))
+        width += sum(field.vector.width for field in encoder.used() if field.vector)
+        return max(min(_MOST_SCORES // self.learner.outputs, _MOST_CELLS // max(width, 1)), 1)
+
     def as_of(self, row: int) -> Self:
         """The same learner, behind the encoder as it was at that row."""
         encoder = self.encoder.as_of(row)
@@ -120,10 +136,12 @@ class Pipeline:
 
     def learn(self, table: pa.Table, first_row: int) -> None:
         """Learn the stream's next rows, whose labels are all known."""
-        view = ColumnView(table)
-        self.encoder.notice(view, first_row)
-        rows = self.rows(view, first_row + np.arange(len(table)))
-        self.learner.learn(rows, self.supervision(table))
+        step = self.batch_rows
+        for start in range(0, len(table), step):
+            view = ColumnView(table.slice(start, step))
+            self.encoder.notice(view, first_row + start)
+            rows = self.rows(view, first_row + start + np.arange(len(view)))
+            self.learner.learn(rows, self.supervision(view.table))
 
     def unlearn(self, table: pa.Table) -> None:
         view = ColumnView(table)
@@ -156,6 +174,13 @@ class Pipeline:
                 log.warning(
                     f'"{field.name}" holds numbers, but not in {odd.sum():,} of the first '
                     f"{len(odd):,} rows, such as {example}. Such cells are taken as missing."
+                )
+        for field in self.encoder.used(Role.CATEGORY):
+            plain = "na" in field.rule.missing and not (field.rule.flag or field.rule.numeric)
+            if plain and pc.equal(as_text(view.column(field.name)), "NA").true_count:
+                log.info(
+                    f'NA is taken as missing in "{field.name}". If it is a value, add '
+                    f"--categorical {shlex.quote(field.name)}."
                 )
         if self.target:
             log.info(f"Label. {self._describe_label()}")

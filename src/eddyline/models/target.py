@@ -15,7 +15,7 @@ from eddyline.base.columns import as_numbers, as_text, column_or_nulls, find_col
 from eddyline.base.errors import InputError
 from eddyline.features.canonical import widened_one
 from eddyline.features.roles import are_numbers
-from eddyline.features.rules import BLANKS, TRUTHS, ValueRule
+from eddyline.features.rules import BLANKS, TRUTHS, ValueRule, short_times
 from eddyline.models.learner import Task
 
 #: Whole numbers are taken as classes up to this many values, unless --task says otherwise.
@@ -26,6 +26,7 @@ _ABSURD = 1e12
 #: Words in a label's name that say that its whole numbers are counts.
 _COUNTING = re.compile(r"(^|[^a-z])(n|num|number|nb|count|cnt|total|qty|quantity)([^a-z]|$)")
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBERS = ValueRule(widen=True)
 _OPERATORS = {
     ">=": operator.ge,
@@ -61,10 +62,11 @@ class Target:
         value = label[found.end() :].strip()
         ordered = found[0] not in ("=", "==", "!=")
         compound = value == _unquoted(value) and re.search("[<>=]", value)
-        if not name or not value or compound or (ordered and np.isnan(as_numbers([value])[0])):
+        can_order = _ISO_DATE.match(_unquoted(value)) or not np.isnan(as_numbers([value])[0])
+        if not name or not value or compound or (ordered and not can_order):
             raise InputError(
                 f'Can\'t read --label "{label}". Give a column, or one comparison such as '
-                '"delay > 15" or "status == failed".'
+                '"delay > 15", "day >= 2024-01-31" or "status == failed".'
             )
         return cls(find_column(name, columns, where), found[0], _unquoted(value))
 
@@ -91,6 +93,12 @@ class Target:
         if compare in (operator.eq, operator.ne):
             same = _equal(column, str(self.value))
             return same if compare is operator.eq else pc.invert(same)
+        if _ISO_DATE.match(str(self.value)):  # such text sorts as the times do
+            times = short_times(as_text(column))
+            limit = short_times(pa.array([self.value]))[0].as_py()
+            later = compare(times.fill_null("").to_numpy(zero_copy_only=False), limit)
+            dated = pc.match_substring_regex(times, f"^{_ISO_DATE.pattern}").fill_null(False)
+            return pc.if_else(dated, later.astype(bool), None)
         numbers = _NUMBERS.numbers(column)
         return pa.array(compare(numbers, self._number), mask=np.isnan(numbers))
 

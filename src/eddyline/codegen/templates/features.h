@@ -97,7 +97,8 @@ static inline uint64_t eddy_category(const char *text, eddy_rule rule) {
 
 /* A fraction that came through 32 bits, as the decimal of at most 7 digits that it stood for. */
 static inline double eddy_widen(double number) {
-    if (!(fabs(number) < 1e7) || (double)(float)number != number || number == floor(number)) return number;
+    if (!(fabs(number) < 1e7) || number == floor(number)) return number;
+    if (fabs((double)(float)number - number) > {{ narrow_error }} * fabs(number)) return number;
     for (double power = 10; power <= 1e22; power *= 10) {
         double digits = rint(number * power);
         if (fabs(digits) >= 1e7) break;

@@ -154,6 +154,8 @@ class CellReader:
         if self._mark is None and (unsure := next(filter(is_ambiguous, marked), None)):
             saved = self._given and self._given.mark
             known = saved if saved == "," else self._usual_mark or saved
+            # A file without commas between its cells may have them in its numbers. Not in dollars.
+            known = known or (None if self._textual and "$" not in unsure else ".")
             self._mark = known or ("," if "," in unsure else ".")
             if known is None:
                 self._warn_once(

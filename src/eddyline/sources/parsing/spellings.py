@@ -80,7 +80,7 @@ class CellRule:
         bare, unit = split_unit(text)
         if unit and self.unit not in (None, unit):
             return None
-        mark = decimal_mark_of([bare]) or self.mark or ("," if "," in bare else ".")
+        mark = decimal_mark_of([bare]) or self.mark or "."
         return spelled_number(bare, mark)
 
 
