@@ -61,6 +61,14 @@ def test_in_yesterday_s_file(clean, tmp_path, out):
     assert_as_before(record, clean, 200)
 
 
+@pytest.mark.parametrize("ahead", [5 * 3600, 2 * 86_400, 30 * 86_400])
+@pytest.mark.parametrize("wrong", [1, 20])
+def test_at_the_end_of_a_sorted_file(clean, wrong, ahead):
+    times = VISITS["at"].to_numpy()[-wrong:] + ahead
+    table = pa.concat_tables([VISITS, VISITS[:wrong].set_column(1, "at", pa.array(times))])
+    assert_as_before(eddyline.run(table, **OPTIONS).record, clean, wrong)
+
+
 def test_in_the_service(clean, out, monkeypatch):
     monkeypatch.setattr("eddyline.service.service.PATIENCE", 300)
     model = eddyline.learn(VISITS, label="bought", time="at", budget="16KB").model

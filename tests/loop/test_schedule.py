@@ -1,11 +1,15 @@
 """No label is used early, and none late, wherever the rows wait."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from eddyline import Model
 from eddyline.base.units import DAY, HOUR
+from eddyline.features.view import ColumnView
+from eddyline.loop.events import Events
 from eddyline.loop.labels import pending as waiting
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.learner import Learner
@@ -77,3 +81,31 @@ def test_a_stray_date_on_a_pipe_makes_no_label_due(tmp_path):
     times = np.array([0, 1, 40_000, 2, 3, 11]) * DAY
     table = pa.table({"at": pa.array(times, TIME), "x": [0.5] * 6})
     assert witnessed(table, tmp_path, [3], time="at", label_delay="10d")[0] == [0, 0, 0, 0, 0, 2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pending_rows_leave_once_by_a_claim_or_when_due(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(waiting, "IN_MEMORY", 6000)
+    rng, pending, plain = np.random.default_rng(seed), waiting.PendingRows(), {}
+    for now in range(0, 1000, 25):
+        numbers, keys = now + np.arange(25), rng.integers(1, 2**64, 25, np.uint64)
+        dues, ones = numbers + rng.integers(400, size=25), np.ones(25)
+        view = ColumnView(pa.table({"x": numbers}))
+        events = Events.of(
+            view, numbers=numbers, times=numbers, dues=dues, targets=ones, weights=ones, keys=keys
+        )
+        pending.put(events.take(events.in_due_order()), tmp_path)
+        plain |= dict(zip(keys.tolist(), zip(dues, numbers, strict=True), strict=True))
+        asked = np.array(sorted([1, *(key for key in plain if rng.random() < 0.1)]), np.uint64)
+        claimed = [
+            n for rows, _ in pending.claim(asked, tmp_path) for n in rows.table["x"].to_numpy()
+        ]
+        assert sorted(claimed) == sorted(plain.pop(key)[1] for key in asked[1:].tolist())
+        taken, _ = pending.take((now, 0), tmp_path)
+        due = [key for key, moment in plain.items() if moment < (now, 0)]
+        assert sorted(key for rows in taken for key in rows.keys.tolist()) == sorted(due)
+        plain = {key: moment for key, moment in plain.items() if key not in due}
+        assert len(pending) == len(plain)
+        if (maps := Path("/proc/self/maps")).exists():  # Windows deletes no file that is mapped
+            assert str(tmp_path) not in maps.read_text()
+    assert pending.files

@@ -25,7 +25,7 @@ from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of, wide
 from eddyline.loop.labels.matching import LabelMatcher, dated
 from eddyline.loop.profiling import infer_profiler
 from eddyline.loop.retraining import ChampionChallenger
-from eddyline.loop.stream_time import StreamTime
+from eddyline.loop.stream_time import Leap, StreamTime
 from eddyline.loop.trainer import Stage, Trainer
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.loop.window_log import WindowLog
@@ -35,9 +35,12 @@ from eddyline.models.model import Model
 from eddyline.models.versions import Reason, Versions
 
 #: Columns that a service adds to its events: a number for each, and the scores that it was told.
-SERVED_ID, SERVED_SCORES = "\0served id", "\0served scores"
+SERVED_ID = "\0served id"
+SERVED_SCORES = "\0served scores"
 #: A new model sees about this many labels before its first reference starts.
 _BURN_IN_LABELS = 2000
+#: Under this share of the usual rows, those after a leap more likely have a wrong clock.
+_FEW_ROWS = 1 / 5
 
 
 class Predicted(NamedTuple):
@@ -153,6 +156,16 @@ class Loop(Summary):
         return self.validator.trainer
 
     @property
+    def unlikely_leap(self) -> Leap | None:
+        """A leap past a whole window, if far fewer rows than usual have followed it so far."""
+        calendar = self.watch.calendar
+        leap = self.clock.stream_time.leap
+        if leap is None or leap.length <= calendar.window:
+            return None
+        usual = calendar.rows_per_window * max((self.clock.now - leap.after) / calendar.window, 1)
+        return leap if self.clock.rows - leap.row < _FEW_ROWS * usual else None
+
+    @property
     def _watchers(self) -> "list[Loop | _Rewind]":
         """The watch, and any that it may go back to."""
         return [self, self._rewind] if self._rewind else [self]
@@ -256,6 +269,9 @@ class Loop(Summary):
 
     def finish(self, folder: Path) -> None:
         """Take every label that is known, and judge the open window. Nothing can follow."""
+        if self._rewind and (leap := self.unlikely_leap):
+            self.clock.stream_time.now = leap.before
+            self._go_back(self._rewind, self.clock.rows)
         now = self.clock.now
         self._mature((max(self.matcher.known_until, now) + 1, 0) if self.matcher else END, folder)
         self.validator.warn_of_odd_labels()
@@ -332,8 +348,9 @@ class Loop(Summary):
                 self.trainer.thaw(row)
 
     def _mature(self, until: Moment, folder: Path) -> None:
-        for stage in self.trainer.run(Events.none(), folder, until):
-            self._book(stage)
+        if self.trainer.waiting.has_due(until):
+            for stage in self.trainer.run(Events.none(), folder, until):
+                self._book(stage)
 
     def _book(self, stage: Stage) -> None:
         """Book the losses of the rows whose labels have matured, each against its own window."""
@@ -444,7 +461,9 @@ class _Pass:
             if self.trainer.learning or not loop.versions.kept:
                 calendar = loop.watch.calendar
                 ahead = self.events.times[self.next_row - int(self.events.numbers[0]) :]
-                loop.versions.tick(self._champion, now, calendar.window, calendar.timed, ahead)
+                loop.versions.tick(
+                    self._champion, now, calendar.window, calendar.timed, ahead, self.next_row
+                )
 
     def _take_snapshot(self) -> None:
         self.loop.snapshot = self.trainer.pause().for_predicting()

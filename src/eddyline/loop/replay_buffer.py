@@ -26,7 +26,7 @@ class ReplayBuffer:
             self._batches.append(matured.without_predictions().to_table())
         while sum(map(len, self._batches[1:])) >= self.capacity:
             del self._batches[0]
-        size = sum(batch.nbytes for batch in self._batches)
+        size = sum(batch.get_total_buffer_size() for batch in self._batches)
         if len(self._batches) > _MOST_BATCHES or size > 2 * MOST_BYTES:
             kept = self.followed_by(Events.none())
             self._batches = [kept.take(np.arange(kept.size)).to_table()]

@@ -15,7 +15,7 @@ from eddyline.loop.events import END, Events
 from eddyline.loop.trainer import Trainer
 from eddyline.models.first_rows import FirstRows, sample_of
 from eddyline.models.metrics import Metrics
-from eddyline.models.model import MOST_SCORES, Model
+from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
 
 
@@ -61,8 +61,8 @@ class ProgressiveValidator:
 
     @property
     def batch_rows(self) -> int:
-        """How many rows are predicted at once, which bounds memory when there are many classes."""
-        return MOST_SCORES // self.model.learner.outputs
+        """How many rows are predicted at once, which bounds memory when rows are wide."""
+        return self.model.pipeline.batch_rows
 
     def champion(self, next_row: int | None = None) -> Model:
         """The model as it answers before that row, or the next. It shares its parts with ours."""
@@ -110,8 +110,9 @@ class ProgressiveValidator:
         No window asks when these labels were known, so each row is scored as it is predicted.
         """
         stamped = self.stamp(table)
-        for start in range(0, stamped.size, self.batch_rows):
-            for stage in self.trainer.run(stamped.slice(start, start + self.batch_rows), folder):
+        step = self.batch_rows
+        for start in range(0, stamped.size, step):
+            for stage in self.trainer.run(stamped.slice(start, start + step), folder):
                 targets = stage.events.targets[stage.predicted]
                 self.metrics.add(stage.scores, targets, stage.baseline)
 

@@ -157,7 +157,8 @@ class Runner:
             self._heed_decisions(self.loop)
         if self.loop and self.live:
             self._heed_silence(self.loop, quiet, trouble)
-            self._tell_changes(self.loop)
+            if not self._is_misled():
+                self._tell_changes(self.loop)
         for chore in self._chores:
             chore.attend()
 
@@ -221,8 +222,16 @@ class Runner:
             chores.append(Throttle(self._write_predictions, _PREDICTION_SECONDS, share=0.1))
             # A service's requests wait while it writes, and its readers have the routes.
             seconds = every / SECOND if every and self.state.served else _RESULT_SECONDS
-            chores.append(Throttle(self.write_results, seconds))
+            chores.append(Throttle(self._show, seconds))
         return chores
+
+    def _show(self) -> None:
+        if not self._is_misled():
+            self.write_results()
+
+    def _is_misled(self) -> bool:
+        """Whether the latest findings may rest on a wrong clock, and should alert nobody yet."""
+        return bool(self.loop and self.loop.unlikely_leap and not self.loop.silence)
 
     def _expect_chores(self) -> None:
         for chore in self._chores:

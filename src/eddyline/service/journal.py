@@ -110,11 +110,12 @@ class Journal:
         served = self._first("select served from waiting order by number desc limit 1")
         self._clock: int = max(turn[0], served or 0)
         self._handed_on = turn
+        self._events = self._counts()["events"]
 
     def add(self, events: list[Served]) -> None:
         """An id that is here already marks a retry, which is counted and left out."""
         with self._transaction() as now:
-            first = number = self._counts()["events"]
+            first = number = self._events
             for event in events:
                 waiting = (number, event.id, now, now + self._settings.wait)
                 query = "insert or ignore into waiting values (?, ?, ?, null, ?)"
@@ -123,6 +124,8 @@ class Journal:
                     self._db.execute("insert into log values (?, ?, ?, ?, ?)", logged)
                     number += 1
             self._count(events=number - first, repeated_events=len(events) - (number - first))
+            self._db.commit()
+            self._events = number
 
     def label(self, ids: list[str], labels: list[str]) -> dict[str, int]:
         """Returns how many labels were matched, repeated, late and unknown; and corrected."""

@@ -20,7 +20,10 @@ from eddyline.models.pipeline import Pipeline
 
 #: The columns of a table of labels. A missing label says that none will come. One with no time
 #: came after `POSITION` of the events that are given with it or, lacking that too, with its own.
-ID, TIME, LABEL, POSITION = "id", "time", "label", "position"
+ID = "id"
+TIME = "time"
+LABEL = "label"
+POSITION = "position"
 #: The time of a label that never came, and a wait that never ends: past the year 9999.
 NOT_EVER = 3_000_000 * DAY
 #: How many labels are kept for events that haven't come. Past that, the earliest are dropped.

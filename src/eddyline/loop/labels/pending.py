@@ -70,7 +70,8 @@ class _Segment:
         start = len(table) - self.size
         if self.rows is not None and self.left == self.size:
             return Events.from_table(table.slice(start, stop))
-        return Events.from_table(table.take(start + np.flatnonzero(self.unclaimed()[:stop])))
+        rows = start + np.flatnonzero(self.unclaimed()[:stop])
+        return Events.from_table(table.take(rows)) if len(rows) else Events.none()
 
 
 class PendingRows:
@@ -88,6 +89,9 @@ class PendingRows:
     def files(self) -> set[str]:
         return {segment.file for segment in self._segments if segment.file}
 
+    def has_due(self, until: Moment) -> bool:
+        return any(segment.first < until for segment in self._segments)
+
     def sweep(self, folder: Path, keep: Iterable[str] = ()) -> None:
         """Delete the files that are used up, but `keep` those that a checkpoint still needs."""
         needed = self.files.union(keep)
@@ -101,7 +105,8 @@ class PendingRows:
             return
         self._segments.append(_Segment.of(events))
         held = [segment.rows for segment in self._segments if segment.rows is not None]
-        if len(held) > _MOST_SEGMENTS or sum(rows.nbytes for rows in held) > IN_MEMORY:
+        size = sum(rows.get_total_buffer_size() for rows in held)
+        if len(held) > _MOST_SEGMENTS or size > IN_MEMORY:
             self._gather(folder)
 
     def take(self, until: Moment, folder: Path) -> tuple[list[Events], Moment]:
@@ -145,7 +150,7 @@ class PendingRows:
                 return chosen, segment.first
             with _opened(segment, folder) as table:
                 due = _due_before(segment, table, until)
-                size += table.nbytes * due // len(table)
+                size += table.get_total_buffer_size() * due // len(table)
             rows += due
             chosen.append(segment)
         return chosen, END
