@@ -50,6 +50,8 @@ def test_a_service_that_bad_labels_have_ruined_goes_back(serving, visits, count)
         client.get("/status")
         assert post(client, "/predict", CART)["probability"] < 0.5
         restored = post(client, "/versions/1/restore")
+        first, *_, latest = restored["versions"]
+        assert first["start"] == 0 and first["labelled_rows"] and not latest["labelled_rows"]
         answer = post(client, "/predict", CART)
         assert answer["probability"] == pytest.approx(good["probability"])
         assert answer["model_version"] == restored["model_version"] > good["model_version"]

@@ -93,7 +93,7 @@ def test_a_file_stays_for_as_long_as_a_checkpoint_names_it(tmp_path, monkeypatch
 def test_a_score_is_the_mean_loss_under_that_version_and_outlives_its_windows():
     windows = pa.table(
         {
-            "end": np.arange(1, 7) * DAY // 2,
+            "start": np.arange(6) * DAY // 2,
             "labelled": [10, 30, 5, 0, 0, 0],
             "loss": [0.2, 0.6, 0.9, None, None, None],
             "baseline_loss": [0.7, 0.7, 0.7, None, None, None],

@@ -31,8 +31,8 @@ def version_facts(
                 "number": version.number,
                 "reason": version.reason,
                 "restored_from": version.restored_from,
-                "start": when(version.start),
-                "end": when(version.end),
+                "start": _shown(when(version.start)),
+                "end": _shown(when(version.end)),
                 "current": version.number == versions.current,
                 **score,
             }
@@ -40,13 +40,22 @@ def version_facts(
     return listed
 
 
+def _shown(moment: Any) -> Any:
+    """Without times, the clock stands at -1 until the first row."""
+    return 0 if moment == -1 else moment
+
+
 def _score(version: ModelVersion, windows: pa.Table) -> Facts:
-    """A window counts for the version that was in use when it ended."""
-    ends = windows["end"].to_numpy()
+    """A window counts for the version that was in use when it began."""
+    starts = windows["start"].to_numpy()
     labelled = np.nan_to_num(as_numbers(windows["labelled"]))
-    scored = (ends > version.start) & (labelled > 0) & np.isfinite(as_numbers(windows["loss"]))
+    scored = (labelled > 0) & np.isfinite(as_numbers(windows["loss"]))
+    if version.reason in ("time", "promoted"):  # these begin with a window, and others after a row
+        scored &= starts >= version.start
+    elif version.number > 1:
+        scored &= starts > version.start
     if version.end is not None:
-        scored &= ends <= version.end
+        scored &= starts < version.end
 
     def mean(name: str) -> float | None:
         if not scored.any():
