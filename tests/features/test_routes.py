@@ -10,10 +10,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from fastapi.testclient import TestClient
 
 import eddyline as ed
+from eddyline.service.app import create_app
 from eddyline.service.intake import Intake, table_of
+from eddyline.service.service import Service
 from eddyline.service.settings import ServiceSettings
+from tests.laws import assert_same
 
 ROWS = 400
 YES = ["True", "TRUE", "true", "yes", "Y", "1", True]
@@ -106,11 +110,13 @@ def test_every_route_gives_the_same_profile(rng, tmp_path):
     table = logical_rows(rng)
 
     def profile(rows):
-        return ed.profile(rows, window=100, ignore="bought").profiles.describe()
+        profiles = ed.profile(rows, window=100, ignore="bought").profiles
+        windows = [(each.totals, *each.items) for _, each in profiles.windows()]
+        return profiles.layout.roles, windows
 
     expected = profile(table)
     for rows in routes(table, rng, tmp_path, case=False):
-        assert profile(rows) == expected, str(rows)[:80]
+        assert_same(profile(rows), expected)
 
 
 def amounts(path, spell, delimiter=","):
@@ -211,3 +217,30 @@ def test_na_is_a_value_of_a_column_that_is_named_as_a_category():
     rows = {"zone": ["Europe", "NA", "Asia"] * 9, "y": [0.5, 10, 0.5] * 9}
     model = ed.Model("y", "ols", categorical="zone").fit(rows)
     assert model.predict({"zone": "NA"}) == pytest.approx([10])
+
+
+def test_http_and_kafka_get_the_answers_of_a_frame(tmp_path):
+    kafka = pytest.importorskip("confluent_kafka")
+    rng = np.random.default_rng(2)
+    table = logical_rows(rng)
+    model = ed.Model("bought", budget="64KB").partial_fit(table)
+    expected = model.predict_proba(table[:40])
+    events = respelled(table[:40], rng)
+
+    producer = kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    [broker] = producer.list_topics("rows", timeout=10).brokers.values()
+    for event in events:
+        producer.produce("rows", json.dumps(event), partition=0)
+    producer.flush()
+    topic = f"kafka://{broker.host}:{broker.port}/rows"
+    np.testing.assert_array_equal(model.predict_proba(topic), expected)
+
+    app = create_app(
+        Service(model, ServiceSettings.of(model), tmp_path), max_body=1 << 20, token=None
+    )
+    with TestClient(app, base_url="http://127.0.0.1:8000") as client:
+        answers = client.post("/predict", json=events[:20]).json()
+        answers += [client.post("/predict", json=event).json() for event in events[20:]]
+        refused = client.post("/predict", json=events[0] | {"price": "abc"})
+    assert [answer["probability"] for answer in answers] == pytest.approx(expected[:, 1])
+    assert refused.status_code == 400 and "takes a number" in refused.text

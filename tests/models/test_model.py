@@ -215,6 +215,12 @@ class TestAsScikitLearnUsersExpect:
         twin = LinearRegression().fit(X, y, np.r_[np.ones(50), weights[50:]])
         np.testing.assert_allclose(model.predict(X), twin.predict(X), atol=1e-8)
 
+    @pytest.mark.parametrize("form", [lambda X: X, np.array])
+    def test_a_matrix_of_another_width_is_refused(self, form):
+        model = ed.Model().partial_fit(form(self.X), self.y)
+        with pytest.raises(ed.InputError, match="X has 5 columns, and the model learned 4"):
+            model.predict(np.ones((2, 5)))
+
     def test_labels_of_another_length_are_refused(self):
         with pytest.raises(ed.InputError, match="X has 150 rows and y has 149"):
             ed.Model().fit(self.X, self.y[1:])

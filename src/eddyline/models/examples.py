@@ -16,7 +16,7 @@ from eddyline.sources.parsing.plain_types import column_of_objects
 def as_rows(X: Any, names: Callable[[], list[str]] = list) -> Any:
     """A pandas row as a dict, and a matrix as a table. Anything else is returned as it is.
 
-    A matrix's columns are numbered, unless `names` gives one for each.
+    A matrix's columns are numbered, unless `names` says what they must be.
 
     >>> as_rows([[1, "a"], [2, "b"]]).to_pydict()
     {'0': [1, 2], '1': ['a', 'b']}
@@ -35,8 +35,10 @@ def as_rows(X: Any, names: Callable[[], list[str]] = list) -> Any:
         return list(matrix)
     if matrix.ndim != 2:
         raise InputError("X must have a row for each example, all of one length: X.reshape(n, -1).")
-    titles = known if len(known := names()) == matrix.shape[1] else map(str, range(matrix.shape[1]))
-    return pa.table(list(map(_as_column, matrix.T)), names=list(titles))
+    titles = names() or list(map(str, range(matrix.shape[1])))
+    if len(titles) != matrix.shape[1]:
+        raise InputError(f"X has {matrix.shape[1]} columns, and the model learned {len(titles)}.")
+    return pa.table(list(map(_as_column, matrix.T)), names=titles)
 
 
 def has_no_rows(X: Any) -> bool:

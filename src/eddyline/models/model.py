@@ -15,6 +15,7 @@ from eddyline.base.options.keywords import ModelKeywords
 from eddyline.base.options.signatures import with_options_shown
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
+from eddyline.base.units import parse_bytes
 from eddyline.features.renewal import BLOCK
 from eddyline.features.roles import Role, require_columns, wanted_columns
 from eddyline.features.single import event_row
@@ -108,6 +109,37 @@ class Model(Summary):
         model._configure(options)
         return model
 
+    def _configure(self, options: dict[str, Any]) -> None:
+        groups = group_options(options, Reading, Columns, Labels, Learning)
+        self.reading, self.columns, self.labels, self.learning = groups
+        require_choice("model", self.learning.model, MODELS)
+        if self.learning.budget is not None:
+            parse_bytes(self.learning.budget)  # to refuse a slip now, and not after 4,096 rows
+        self.redaction = NO_REDACTION.including(self.reading.redact)
+        self._start()
+
+    def _start(self) -> None:
+        self.rows = 0
+        self.label_hold = 0
+        self._hold(None)
+        self._restore()
+
+    def _hold(self, pipeline: Pipeline | None) -> None:
+        self._pipeline = pipeline
+        self._first_rows = FirstRows()
+        self._found_rules = {}
+        self._draft: Pipeline | None = None
+        self._unnoticed: list[Event] = []
+        self._event_learner: EventLearner | None = None
+
+    def _restore(self) -> None:
+        self._draft = None
+        self._unnoticed = []
+        self._event_learner = None
+        self._reader = PredictionReader()
+        if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
+            self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))
+
     @property
     def settled(self) -> bool:
         return self._pipeline is not None
@@ -123,7 +155,7 @@ class Model(Summary):
         if self._draft is None:
             draft = self._new_pipeline(kept.slice(0, draft_length(len(kept))))
             draft.learn(kept, 0)
-            self._draft: Pipeline | None = draft
+            self._draft = draft
         return self._draft
 
     @property
@@ -502,41 +534,15 @@ class Model(Summary):
         return open_source(table, self.reading, self.redaction)
 
     def _matrix_names(self) -> list[str]:
-        """The columns that a matrix stands for, if the model began with a frame."""
-        if self._pipeline:
-            return [field.name for field in self._pipeline.encoder.fields if not field.since]
-        names = self._first_rows.table.schema.names if self._first_rows.table else []
-        jobs = (Target.column_of(self.labels.label or "label", names), self.labels.weight)
-        return wanted_columns(names, self.columns, filter(None, (*jobs, SAMPLE_WEIGHT)))
-
-    def _configure(self, options: dict[str, Any]) -> None:
-        groups = group_options(options, Reading, Columns, Labels, Learning)
-        self.reading, self.columns, self.labels, self.learning = groups
-        require_choice("model", self.learning.model, MODELS)
-        self.redaction = NO_REDACTION.including(self.reading.redact)
-        self._start()
-
-    def _start(self) -> None:
-        self.rows = 0
-        self.label_hold = 0
-        self._hold(None)
-        self._restore()
-
-    def _hold(self, pipeline: Pipeline | None) -> None:
-        self._pipeline = pipeline
-        self._first_rows = FirstRows()
-        self._found_rules = {}
-        self._draft = None
-        self._unnoticed: list[Event] = []
-        self._event_learner: EventLearner | None = None
-
-    def _restore(self) -> None:
-        self._draft = None
-        self._unnoticed = []
-        self._event_learner = None
-        self._reader = PredictionReader()
-        if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
-            self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))
+        """The columns that a matrix stands for; none if some have numbers that it doesn't use."""
+        if not self.rows:
+            return []
+        encoder = self.pipeline.encoder
+        names = list(encoder.roles)
+        numbered = any(map(str.isdigit, names))
+        options = (*encoder.reserved, *self.columns.features, *self.columns.ignore)
+        gaps = names != list(map(str, range(len(names)))) or any(map(str.isdigit, options))
+        return [] if numbered and gaps else names
 
     def _settle_on(self, rows: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
         if pipeline is None:
