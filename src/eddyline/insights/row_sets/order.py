@@ -72,7 +72,7 @@ def shuffled(
     """A sample for a model to settle on, and all of the rows in random order."""
     given = with_sample_first(tables)
     first = next(given)
-    mixed = with_sample_first(shuffle(chain([first], given), seed))
+    mixed = with_sample_first(shuffle(chain([first], given), seed % 2**64))
     start = next(mixed)
     sample = sample_of(start).slice(0, len(first))
     return with_counters_of(first, sample, columns), chain([start], mixed)

@@ -64,7 +64,7 @@ class Examples(NamedTuple):
             if number:
                 learner.end_first_pass()
             if number and seed is not None:
-                order = np.random.default_rng([abs(seed), number]).permutation(chosen)
+                order = np.random.default_rng([seed % 2**64, number]).permutation(chosen)
             supervision = Supervision(self.targets, self.weights, state.copy())
             learner.step(self.rows, supervision, Schedule.learning(order))
             learner.finish(self.rows)
