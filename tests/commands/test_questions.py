@@ -233,15 +233,17 @@ class TestPmi:
         rng = np.random.default_rng(0)
         baskets = [[*rng.choice(list("abcdefghij"), 4)] for _ in range(2000)]
         for basket in baskets[::10]:
-            basket += ["gin", "tonic", "gin", None]
+            basket += ["gin", "tonic", "GIN", None]
         rows = [{"order": n, "item": item} for n, basket in enumerate(baskets) for item in basket]
         rows += [{"order": None, "item": item} for item in ("gin", "a")]
         result = pmi([rows[i] for i in rng.permutation(len(rows))], basket="order", top=1)
         (pair,) = result.pairs
-        assert ({pair.left, pair.right}, pair.count) == ({"gin", "tonic"}, 200)
+        assert ({pair.left.lower(), pair.right.lower()}, pair.count) == ({"gin", "tonic"}, 200)
         assert pair.pmi == pytest.approx(math.log(10))
         assert pair.weight == pytest.approx(pair.pmi, abs=1)
-        assert result.pairs_seen == sum(len([*combinations(set(b) - {None}, 2)]) for b in baskets)
+        assert result.pairs_seen == sum(
+            len([*combinations(set(b) - {None, "GIN"}, 2)]) for b in baskets
+        )
 
     @pytest.mark.parametrize(
         ("rows", "options", "words"),
