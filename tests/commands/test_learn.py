@@ -174,3 +174,21 @@ def test_few_rows_get_the_model_of_scikit_learns_scaled_linear_fit(load):
     if load is load_diabetes:
         bounds = ed.predict(model, test, interval=0.9).table.to_pandas().set_index(test.index)
         assert 0.82 < test.target.between(bounds.lower, bounds.upper).mean() < 0.97
+
+
+def test_a_table_model_of_a_set_merges_with_one_of_a_stream():
+    models = [ed.learn(points(50), label="y", model="lda", in_order=way).model for way in (0, 1)]
+    assert ed.merge(models).summary.rows == 100
+
+
+@pytest.mark.parametrize("source", ["small", "large", "table"])
+def test_a_decimal_comma_is_remembered_by_every_way_of_learning(source, tmp_path, request):
+    if source == "large":
+        request.getfixturevalue("large_is_small")
+    x = np.random.default_rng(0).uniform(1, 9, 1500).round(2)
+    path = tmp_path / "rows.csv"
+    pd.DataFrame({"x": x, "y": 2 * x}).to_csv(path, sep=";", decimal=",", index=False)
+    if source == "table":
+        ed.explore(path, label="y", out=(path := tmp_path / "table.eddy"))
+    model = ed.learn(path, label="y", model="ols").model
+    assert model.predict([{"x": "2,500"}]) == pytest.approx(5)

@@ -39,7 +39,7 @@ def table_bytes(terms: int, parts: int = 1) -> int:
     return max(parts, 1) * (16 * terms + 8) * terms
 
 
-class Entries(NamedTuple):
+class LedgerEntries(NamedTuple):
     """Rows as a ledger takes them."""
 
     #: A line for each number.
@@ -49,8 +49,8 @@ class Entries(NamedTuple):
     #: The square root of each row's weight.
     roots: Floats
 
-    def take(self, rows: Slots | slice) -> "Entries":
-        return Entries(self.numbers[:, rows], self.lit[rows], self.roots[rows])
+    def take(self, rows: Slots | slice) -> "LedgerEntries":
+        return LedgerEntries(self.numbers[:, rows], self.lit[rows], self.roots[rows])
 
 
 class ElementLedger:
@@ -122,7 +122,7 @@ class ElementLedger:
         self._widen(new_terms)
         self.parts.update({part: Sums(width) for part in new_parts})
 
-    def enter(self, entries: Entries, parts: dict[str, Slots | slice], sign: float) -> None:
+    def enter(self, entries: LedgerEntries, parts: dict[str, Slots | slice], sign: float) -> None:
         """Add or take away rows, given the rows of each part."""
         for part, rows in parts.items():
             self._enter(self.parts[part], entries.take(rows), sign)
@@ -261,7 +261,7 @@ class ElementLedger:
         self.incomplete = self.incomplete and IncompleteRows()
         self.terms.origins[:] = np.nan
 
-    def _enter(self, sums: Sums, entries: Entries, sign: float) -> None:
+    def _enter(self, sums: Sums, entries: LedgerEntries, sign: float) -> None:
         terms = self.terms
         strays = np.empty(len(entries.numbers), np.bool_)
         block = None
@@ -291,7 +291,7 @@ class ElementLedger:
         self.extend(terms)
         return np.where(np.abs(raw[gaps].T, dtype=float) < HUGE, ZERO, self.terms.slots(terms))
 
-    def _gaps_in(self, entries: Entries) -> tuple[list[str], NDArray[np.bool_]]:
+    def _gaps_in(self, entries: LedgerEntries) -> tuple[list[str], NDArray[np.bool_]]:
         """The columns that have ever had a gap, and for each a line of the rows that lack it."""
         terms = self.terms
         missing = [term for term in terms.listed if term.form == "missing"]

@@ -16,7 +16,7 @@ _FAR = -30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fitted:
+class TableFit:
     design: Design
     #: What a user should know about the fit, such as which columns were collinear.
     notes: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Fitted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regression(Fitted):
+class Regression(TableFit):
     #: One for each of `names`.
     coefficients: Floats
     intercept: float
@@ -39,7 +39,7 @@ class Regression(Fitted):
         return self.design.combine(data, self.coefficients[:, None])[:, 0] + self.centre
 
 
-class Estimate(NamedTuple):
+class TermEstimate(NamedTuple):
     """A line of a regression's table. `lower` and `upper` bound its confidence interval."""
 
     name: str
@@ -84,7 +84,7 @@ class LeastSquares(Regression):
         return float(fdtrc(fitted, self.degrees_of_freedom, self.f_statistic))
 
     @np.errstate(all="ignore")
-    def estimates(self, confidence: float = 0.95) -> list[Estimate]:
+    def estimates(self, confidence: float = 0.95) -> list[TermEstimate]:
         """The intercept and every term but the references, with intervals at this `confidence`."""
         from scipy.special import stdtrit
 
@@ -97,7 +97,7 @@ class LeastSquares(Regression):
         reach = errors * stdtrit(self.degrees_of_freedom, (1 + confidence) / 2)
         tests = (values / errors, self._p_value(values, errors), values - reach, values + reach)
         columns = (column.tolist() for column in (names, values, errors, *tests))
-        return [Estimate(*line) for line in zip(*columns, strict=True)]
+        return [TermEstimate(*line) for line in zip(*columns, strict=True)]
 
     @np.errstate(all="ignore")
     def _p_value(self, estimate: Floats | float, error: Floats | float) -> Floats:
@@ -107,7 +107,7 @@ class LeastSquares(Regression):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classifier(Fitted, ABC):
+class Classifier(TableFit, ABC):
     classes: list[str]
     priors: Floats
 

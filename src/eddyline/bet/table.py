@@ -18,7 +18,7 @@ from eddyline.base.units import format_bytes, parse_bytes
 from eddyline.bet.batch import Batch, Data, ValueCounts, as_batch, pieces
 from eddyline.bet.categories import CategoryCap
 from eddyline.bet.incomplete import MIXED, IncompleteRows
-from eddyline.bet.ledger import ElementLedger, Entries, table_bytes
+from eddyline.bet.ledger import ElementLedger, LedgerEntries, table_bytes
 from eddyline.bet.parts import UNLABELLED, deal, too_many_classes
 from eddyline.bet.settings import TableSettings, mismatch
 from eddyline.bet.sums import LEAST_SHARE, Sums
@@ -418,7 +418,7 @@ class ElementsTable(Summary):
             self.ledger.extend(indicators[at] for at in np.flatnonzero(np.bincount(places)))
             lit[:, index] = terms.slots(indicators)[places]
         roots = np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
-        self.ledger.enter(Entries(numbers, lit, roots), parts, sign)
+        self.ledger.enter(LedgerEntries(numbers, lit, roots), parts, sign)
         self.rows += int(sign) * len(batch)
 
     def _subtract(self, batch: Batch, weights: Floats) -> None:

@@ -9,9 +9,3 @@ def without_rows(table: ElementsTable) -> ElementsTable:
     blank.ledger.extend(term for term in table.ledger.terms.listed if term.form == "level")
     blank.cap.fixed = table.cap.fixed
     return blank
-
-
-def chose_apart(start: ElementsTable, merged: ElementsTable) -> bool:
-    """Whether a category overflowed whose values hadn't all been chosen at the start."""
-    chosen = start.ledger.terms.levels
-    return any(len(chosen.get(column, ())) < start.cap.size for column in merged.capped)

@@ -10,7 +10,7 @@ from eddyline.base.options.keywords import SourceKeywords
 from eddyline.base.options.signatures import with_options_shown
 from eddyline.commands.results import Result
 from eddyline.commands.training_data import load_model
-from eddyline.insights.evaluation import Assessment, Evaluation
+from eddyline.insights.evaluation import Evaluation, ModelAssessment
 from eddyline.models.model import Model
 from eddyline.models.target import Target
 from eddyline.sources import open_source
@@ -26,7 +26,7 @@ class EvaluateResult(Result):
     threshold: float | None
     rows: int
     skipped_rows: int
-    assessment: Assessment
+    assessment: ModelAssessment
 
     @property
     def metrics(self) -> dict[str, float | None]:

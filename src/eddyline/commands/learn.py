@@ -139,7 +139,7 @@ def learn(
         require_replaceable(out, SUMMARY_FILE, [table_file])
         result = _learn_from_table(table_file, top, options)
     else:
-        model = starting_model(from_, options)
+        model = starting_model(from_, dict(options))
         require_epochs(epochs, model)
         stored = as_stored(source, kafka_config)
         data = TrainingData(stored, model, options.get("labels"))

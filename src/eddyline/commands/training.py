@@ -20,9 +20,10 @@ from eddyline.commands.training_data import TrainingData
 from eddyline.features.roles import infer_roles
 from eddyline.insights.row_sets.held_out import HeldOut, Tail, new_metrics
 from eddyline.insights.row_sets.order import OrderMatters, shuffled, while_unordered
-from eddyline.insights.row_sets.small_sets import Examples, SmallSet, without_ranges
+from eddyline.insights.row_sets.small_sets import EncodedExamples, SmallSet, without_ranges
 from eddyline.loop.validator import ProgressiveValidator, with_sample_first
 from eddyline.models.ancestry import AdditiveLearner
+from eddyline.models.catalog import abilities_of
 from eddyline.models.first_rows import sample_of
 from eddyline.models.learner import NO_SUPERVISION, Schedule
 from eddyline.models.model import Model
@@ -61,7 +62,7 @@ def is_set(model: Model, data: TrainingData) -> bool:
 
 def without_history(model: Model) -> None:
     """In a set of rows nothing is recent."""
-    if not model.settled:
+    if not model.settled and abilities_of(model.learning.model).reads_history:
         model.learning = replace(model.learning, history=("none",))
 
 
@@ -154,7 +155,7 @@ class Training:
 
         pipeline = model.pipeline
         start.classes = model.learner.classes
-        rows = SmallSet(start, Examples.of(pipeline, table), model.learning.seed)
+        rows = SmallSet(start, EncodedExamples.of(pipeline, table), model.learning.seed)
         # More passes over new rows would wear away what a saved model knew of others.
         passes = self.epochs or (None if is_new else 1)
         held_out = None
@@ -162,10 +163,8 @@ class Training:
             passes = passes or 1
             rows.finish(pipeline.learner, passes)
         else:
-            as_it_comes = (
-                passes is None and model.learning.model == "auto" and not model.learning.set
-            )
-            unbinned = without_ranges(pipeline, table) if as_it_comes else None
+            is_default = model.learning.model == "auto" and not model.learning.set
+            unbinned = without_ranges(pipeline, table) if is_default and not passes else None
             pipeline.learner, passes, held_out = rows.validated(pipeline.learner, passes, unbinned)
         self._end(model)
         return Trained(model, validator, passes, held_out=held_out)

@@ -106,7 +106,7 @@ def tune(
         raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {folds}.")
     if sample is not None and sample < 1:
         raise InputError(f"--sample must be 1 or more, not {sample}.")
-    model = starting_model(None, options)
+    model = starting_model(None, dict(options))
     require_epochs(epochs, model)
     tried = candidates(parse_grid(grid) or default_grid(model.learning))
     data = TrainingData(source, model, options.get("labels"))

@@ -45,7 +45,7 @@ class Rival(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Assessment:
+class ModelAssessment:
     rows: int
     metrics: Figures
     #: For classes: their labels, the positive one of two, and counts as `[true][predicted]`.
@@ -116,7 +116,7 @@ class Evaluation:
             for difference, *pair in zip(self._differences.values(), *row_losses, strict=True):
                 difference.add(*pair)
 
-    def assessment(self, top: int) -> Assessment:
+    def assessment(self, top: int) -> ModelAssessment:
         metrics = self._metrics[0]
         order = [] if self._is_quantity else self.classes.order
         labels = [self.classes.labels[index] for index in order]
@@ -125,7 +125,7 @@ class Evaluation:
         if len(self._models) > 1:
             differences = {kind: paired.result() for kind, paired in self._differences.items()}
             rival = Rival(self._figures(1), differences)
-        return Assessment(
+        return ModelAssessment(
             rows=self.rows,
             metrics=self._figures(0),
             classes=labels,

@@ -8,12 +8,12 @@ from eddyline.base.arrays import Floats
 from eddyline.bet.batch import Data
 from eddyline.bet.modeler.problem import Features, feature_terms, require_within
 from eddyline.bet.modeler.scatter import scatter
-from eddyline.bet.predictor import Fitted
+from eddyline.bet.predictor import TableFit
 from eddyline.bet.table import ElementsTable
 
 
 @dataclass(frozen=True, kw_only=True)
-class Components(Fitted):
+class Components(TableFit):
     #: A row for each component, with its largest entry positive.
     components: Floats
     explained_variance: Floats

@@ -16,13 +16,13 @@ from eddyline.bet.explorer.reading import category_terms, find_terms
 from eddyline.bet.modeler.gaps import where_labelled
 from eddyline.bet.modeler.scatter import Scatter, scatter
 from eddyline.bet.parts import too_many_classes
-from eddyline.bet.predictor import Fitted
+from eddyline.bet.predictor import TableFit
 from eddyline.bet.table import ElementsTable
 from eddyline.bet.terms import TableTerm
 
 Features = str | Iterable[str] | None
 Arguments = ParamSpec("Arguments")
-Fit = TypeVar("Fit", bound=Fitted)
+Fit = TypeVar("Fit", bound=TableFit)
 
 #: Stands for no upper limit, and still refuses infinity.
 _UNBOUNDED = 1e300

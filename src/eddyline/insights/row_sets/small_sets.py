@@ -40,7 +40,7 @@ _PENALTIES = (1.0, 0.1, 10.0, 100.0)
 _STANDARD_ERRORS = 2
 
 
-class Examples(NamedTuple):
+class EncodedExamples(NamedTuple):
     """Rows that are encoded once, and learned many times."""
 
     rows: Rows
@@ -89,7 +89,7 @@ class _Attempt(NamedTuple):
 class SmallSet:
     """Rows in random order, and a learner that hasn't seen them, of which each fold gets a copy."""
 
-    def __init__(self, start: Learner, examples: Examples, seed: int) -> None:
+    def __init__(self, start: Learner, examples: EncodedExamples, seed: int) -> None:
         self._start = start
         self._examples = examples
         self._seed = seed
@@ -204,7 +204,7 @@ def without_ranges(pipeline: Pipeline, table: pa.Table) -> Rows:
     return rows
 
 
-def _folds(examples: Examples, learner: Learner) -> list[Fold]:
+def _folds(examples: EncodedExamples, learner: Learner) -> list[Fold]:
     labelled = examples.labelled
     count = min(_FOLDS_IF_EXACT if learner.abilities.exact_in_one_pass else _FOLDS, len(labelled))
     if count < 2:

@@ -12,7 +12,7 @@ from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Learning
 from eddyline.base.progress import report_progress
-from eddyline.insights.row_sets.small_sets import Examples, SmallSet
+from eddyline.insights.row_sets.small_sets import EncodedExamples, SmallSet
 from eddyline.insights.tuning.grid import Candidate, applied
 from eddyline.insights.tuning.ranking import best_columns, rank_columns
 from eddyline.insights.tuning.sample import Sample
@@ -66,9 +66,9 @@ class Search:
         rows = SmallSet(start, self._examples(sample.events), self.learning.seed)
         return replace(self, epochs=rows.best_passes())
 
-    def _examples(self, events: Events) -> Examples:
+    def _examples(self, events: Events) -> EncodedExamples:
         rows = self.pipeline.rows(events.table, events.numbers)
-        return Examples(rows, events.targets, events.weights)
+        return EncodedExamples(rows, events.targets, events.weights)
 
     def run(
         self, sample: Sample, count: int, candidates: list[Candidate], by: str
@@ -127,7 +127,7 @@ class FoldModels:
     """The candidates, each learned from the `chosen` rows alone."""
 
     search: Search
-    examples: Examples
+    examples: EncodedExamples
     chosen: Integers
 
     def columns(self, candidate: Candidate) -> tuple[int, ...]:
