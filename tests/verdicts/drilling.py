@@ -1,9 +1,11 @@
 """Playing drills to the loop and marking them, for the tests and the benchmark."""
 
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pyarrow as pa
 
 import eddyline
@@ -17,19 +19,19 @@ from eddyline.service.settings import ServiceSettings
 def played(drill):
     """The health at the end of each step of `monitor` on one stream, and the incidents."""
     tables = drill.tables()
-    whole = pa.concat_tables(tables)
+    whole = pa.concat_tables(tables).combine_chunks()
     scored = ScoredData(whole, drill.scores, 0, {"time": "time", "label": "y"})
     # A month's rows share one time, so it takes several months to show their rhythm.
-    sample = whole[: 5 * len(tables[0]) if PACES[drill.pace].monthly else 4096].combine_chunks()
+    sample = whole[: 5 * len(tables[0]) if PACES[drill.pace].monthly else 4096]
     loop = Loop(scored.course(sample), sample, scored.watching, None, score=scored.score_name)
     healths = []
     with TemporaryDirectory() as folder:
-        for table in tables:
-            loop.take(table[:1], Path(folder))  # which closes the step before
+        # Each batch ends with the next step's first row, which closes the step.
+        for start, stop in pairwise([0, *(np.cumsum(list(map(len, tables))) + 1)]):
+            loop.take(whole[start:stop], Path(folder))
             healths.append(loop.performance.health().state)
-            loop.take(table[1:], Path(folder))
         loop.finish(Path(folder))
-    return [*healths[1:], loop.performance.health().state], loop.watch.incidents
+    return [*healths[:-1], loop.performance.health().state], loop.watch.incidents
 
 
 def marked(drill):
