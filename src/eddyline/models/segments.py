@@ -87,6 +87,7 @@ def worst_segments(
     weights: Floats | None = None,
     labels: Floats | None = None,
     before: NDArray[np.bool_] | None = None,
+    allowances: Floats | None = None,
     top: int = 3,
 ) -> list[Segment]:
     """The segments that lose clearly more than the rest, worst first.
@@ -107,6 +108,9 @@ def worst_segments(
         Each row's label as a number, for the segments' means.
     before
         Marks rows from an earlier period. Segments are then ranked by the rise in their loss.
+    allowances
+        With `before`: the loss that each row's label alone leads one to expect. Taken off, it keeps
+        the luck of how many rare labels a segment got out of the ranking.
     top
         The most segments to return.
 
@@ -120,13 +124,18 @@ def worst_segments(
     left = ~np.isnan(losses)
     earlier = np.zeros(len(losses), np.bool_) if before is None else before
     search = _Search(np.nan_to_num(losses), np.ones(len(losses)) if weights is None else weights)
+    ranking = (
+        search
+        if before is None or allowances is None
+        else replace(search, losses=search.losses - allowances)
+    )
     columns = list(_candidates(table, roles, left & ~earlier))
     tried = sum(len(column.conditions) for column in columns)
     whole = search.weights[left & ~earlier].sum()
     found: list[Segment] = []
     while columns and len(found) < top:
         periods = (left & ~earlier, None if before is None else left & earlier)
-        scores = [search.surprises(column, *periods) for column in columns]
+        scores = [ranking.surprises(column, *periods) for column in columns]
         best = int(np.argmax([surprises.max() for surprises in scores]))
         index = int(scores[best].argmax())
         p_value = tried * math.erfc(scores[best][index] / math.sqrt(2)) / 2

@@ -109,13 +109,18 @@ class RowSample:
             return []
         earlier = table[_WINDOW].to_numpy() < span.start
         labels = table[_TARGET].to_numpy()
+        losses = _losses(table, cell_losses)
+        weights = table[_WEIGHT].to_numpy()
+        allowances = None
         if model.has_two_classes:
             labels = (labels == model.positive).astype(np.float64)
+            allowances = _usual_losses(labels.astype(np.int64), losses, weights * earlier)
         return worst_segments(
             table,
             _segmentable(roles),
-            _losses(table, cell_losses),
-            weights=table[_WEIGHT].to_numpy(),
+            losses,
+            weights=weights,
+            allowances=allowances,
             labels=labels if model.is_quantity or model.has_two_classes else None,
             before=earlier if earlier.any() else None,
         )
@@ -161,6 +166,12 @@ def _segmentable(roles: Mapping[str, Role]) -> dict[str, Role]:
 
 def _losses(table: pa.Table, cell_losses: Floats | None) -> Floats:
     return table[_LOSS].to_numpy() if cell_losses is None else cell_losses[table[_CELL].to_numpy()]
+
+
+def _usual_losses(classes: Integers, losses: Floats, weights: Floats) -> Floats:
+    """For each row, the weighted mean loss of its class."""
+    totals, rows = (np.bincount(classes, terms) for terms in (weights * losses, weights))
+    return (totals / np.maximum(rows, 1))[classes]
 
 
 def _detector(name: str, usual_rows: int) -> Detector:
