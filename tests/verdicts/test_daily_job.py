@@ -33,8 +33,24 @@ def test_harm_fails_until_it_is_acknowledged_and_again_when_it_gets_worse(tmp_pa
     assert [result.exit_status("confirmed") for result in later] == [0, 3]
 
 
+def test_an_acknowledgement_lapses_when_another_column_joins(tmp_path):
+    age = pa.array(S.rng.normal(size=S.size), mask=S.day >= 35)
+    table = S.table(amount=S.rng.random(S.size) * (1 + 99 * S.late), age=age)
+    monitor(table.filter(S.day <= 34), out=tmp_path)
+    eddyline.incidents(tmp_path, ack=1)
+    assert monitor(table.filter(S.day == 35), out=tmp_path).exit_status("alarm") == 3
+
+
+def test_accepting_that_labels_have_stopped_makes_no_model_healthy(tmp_path):
+    table = S.table(y=pa.array(S.y, mask=S.late))
+    monitor(table.filter(S.day <= 36), out=tmp_path)
+    eddyline.incidents(tmp_path, accept=1)
+    result = monitor(table.filter(S.day == 37), out=tmp_path)
+    assert (result.health, result.exit_status("confirmed")) == ("unknown", 4)
+
+
 def test_accepted_harm_is_the_new_level(tmp_path):
-    table = S.table(y=S.random_where(S.late & (S.rng.random(S.size) < 0.4)))
+    table = S.table(y=S.random_where(S.late & (S.rng.random(S.size) < 0.3)))
     monitor(table.filter(S.day < 39), out=tmp_path)
     eddyline.incidents(tmp_path, accept=1)
     result = monitor(table.filter(S.day == 39), out=tmp_path)

@@ -70,9 +70,42 @@ def test_a_few_bad_days_in_the_reference_hide_no_failure():
     assert monitor(table[:47_000]).health == "changing"
 
 
+@pytest.mark.parametrize("is_quantity", [False, True])
+def test_a_model_that_learns_a_stuck_label_has_not_recovered(is_quantity):
+    s = Stream(75, change=42, rows=300)
+    y = s.z + s.rng.normal(size=s.size) if is_quantity else s.y
+    table = s.table(score=None, y=y * ~s.late)
+    result = eddyline.run(table, time="time", label="y", budget="64KB")
+    assert (result.health, result.exit_status("confirmed")) in [("degraded", 3), ("unknown", 4)]
+    assert "better" not in result.record.verdict()
+    assert any(incident.end is None for incident in result.incidents)
+
+
+def test_a_metric_that_cannot_be_worked_out_passes_nothing():
+    s = Stream(40, change=32, rows=300)
+    flags_nothing = monitor(s.table(score=np.where(s.late, 0.01, s.score)), metric="precision")
+    one_class = monitor(s.table(y=s.y * ~s.late), metric="auc")
+    no_scores = monitor(s.table(score=pa.array(s.score, mask=s.day == 39)))
+    found = [result.exit_status("confirmed") for result in (flags_nothing, one_class, no_scores)]
+    assert (found, len(confirmed(flags_nothing))) == ([3, 4, 4], 1)
+
+
+def test_scores_that_are_mended_do_no_harm():
+    s = Stream(42, change=32, rows=500)
+    result = monitor(s.table(score=np.where(s.late, s.score, sigmoid(3 * s.z + 2))))
+    assert (confirmed(result), result.health) == ([], "changing")
+
+
+def test_labels_that_stop_for_a_tenth_of_the_rows_are_an_incident():
+    s = Stream(40, change=32, rows=500)
+    result = monitor(s.table(y=pa.array(s.y, mask=s.late & (s.rng.random(s.size) < 0.1))))
+    assert (result.health, statistics(result.incidents[0])) == ("changing", {"missing_labels"})
+
+
 def test_a_model_that_never_beat_the_base_rate_is_not_healthy():
     s = Stream(35)
-    assert monitor(s.table(y=s.drawn(0.5))).health == "degraded"
+    result = monitor(s.table(y=s.drawn(0.5)))
+    assert (result.health, result.exit_status("confirmed")) == ("degraded", 3)
 
 
 def test_a_class_weighted_fraud_model_that_turns_random_is_confirmed():

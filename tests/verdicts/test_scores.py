@@ -88,6 +88,7 @@ def test_predicted_classes_of_many_are_judged():
     result = monitor(S.table(score=guess, y=truth))
     assert result.progressive["error"] == pytest.approx(np.mean(guess != truth))
     assert (len(confirmed(result)), result.progressive["log_loss"]) == (1, None)
+    assert result.record.assessment.level == pytest.approx(0.1, abs=0.02)
 
 
 def test_two_models_scores_are_compared():

@@ -134,6 +134,8 @@ class Record:
         trial = self.trial(incident)
         if trial is None or trial.outcome != "promoted" or (trial.gain or 0) < _BETTER_BY:
             return False
+        if incident.harm and incident.harm.is_open:
+            return False
         first = int(self.windows["start"].to_numpy().searchsorted(trial.end or trial.start))
         ratio = mean_of(self.windows[first : first + self.calendar.full_windows // 4], "loss_ratio")
         return ratio is None or ratio <= 1 - _BETTER_BY or self.task == "regress"
@@ -209,13 +211,12 @@ class Record:
         unheeded = [i for i in self.incidents if not (i.acknowledged or i.accepted)]
         if any(_fails(incident, fail_on, since) for incident in unheeded):
             return FAILED
-        if since is None or not set(added["state"].to_pylist()) & set(COMPARED):
-            return NOTHING_COMPARED
-        if fail_on == "confirmed" and self.label and self.health.state == "unknown":
-            found = self.assessment
-            judged = found and found.level is not None and found.latest_period
-            return PASSED if judged and judged[1] > since else NOTHING_COMPARED
-        return PASSED
+        is_known = any(i.harm and (i.harm.is_open or i.accepted) for i in self.incidents)
+        if self.health.state == "degraded" and not is_known:  # no better than the base rate
+            return FAILED
+        is_blind = fail_on == "confirmed" and self.label and self.health.state == "unknown"
+        is_compared = set(added["state"].to_pylist()) & set(COMPARED)
+        return PASSED if is_compared and not is_blind else NOTHING_COMPARED
 
     def verdict(self) -> str:
         """The state of things, in a sentence."""

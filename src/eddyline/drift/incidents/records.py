@@ -108,8 +108,9 @@ class Incident:
     harm: Harm | None = None
     #: Where the model lost most, worst first.
     segments: list[Segment] = field(default_factory=list)
-    #: Its `severity` when a person acknowledged it.
+    #: Its `severity` when a person acknowledged it, and the columns that they were shown.
     acknowledged_severity: float | None = None
+    acknowledged_columns: list[str] | None = None
     #: Whether a person has taken the change as the new normal.
     accepted: bool = False
 
@@ -125,13 +126,21 @@ class Incident:
 
     @property
     def acknowledged(self) -> bool:
-        """Whether a person knows of it, and it has neither turned harmful nor got worse since."""
+        """Whether a person knows of it, and it hasn't since turned harmful, got worse or spread."""
         known = self.acknowledged_severity
-        return known is not None and self.severity <= _WORSE * known
+        if known is None or self.severity > _WORSE * known:
+            return False
+        return self.acknowledged_columns is None or self._columns <= set(self.acknowledged_columns)
 
-    def acknowledge(self, severity: float | None = None) -> None:
-        """`severity` is the one that the person was shown, if that isn't the present one."""
+    def acknowledge(self, severity: float | None = None, columns: list[str] | None = None) -> None:
+        """Give the `severity` and `columns` that the person was shown, if not the present ones."""
         self.acknowledged_severity = self.severity if severity is None else severity
+        self.acknowledged_columns = sorted(self._columns if columns is None else columns)
+
+    @property
+    def _columns(self) -> set[str]:
+        """Those that changed by themselves. A pair mostly echoes one of them."""
+        return {signal.columns[0] for signal in self.signals if len(signal.columns) == 1}
 
 
 @dataclass(frozen=True)

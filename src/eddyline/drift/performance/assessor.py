@@ -10,13 +10,15 @@ from eddyline.drift.performance import figures, wording
 from eddyline.drift.performance.figures import Fraction, Yardstick
 from eddyline.drift.performance.health import Assessment, Health, Observations
 from eddyline.drift.performance.judged_model import JudgedModel
-from eddyline.drift.performance.ledger import Ledger, Tally
+from eddyline.drift.performance.ledger import Ledger, Sum, Tally
 from eddyline.drift.performance.periods import LabelClock
 from eddyline.drift.performance.standard import Standard
 
 #: A model whose loss was this much below the base rate's should keep this share of that lead.
 _PLAIN_LEAD = 0.15
 _LEAD_LEFT = 0.25
+#: Fewer rows without a score may be chance.
+_FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,14 @@ class Assessor:
         standard = self.standard
         if not self.model.has_labels:
             return "Without labels, nothing shows whether the scores are right."
-        if standard.coverage.shifts or standard.coverage.is_suspect():
-            return "Labels have stopped coming, or are far fewer than usual."
+        if self._lacks_scores():
+            return "Most of the latest rows have no score."
         if not standard.labelled:
             return "Too few labels have come to judge the model."
+        if standard.lacks_labels():
+            return "Labels have stopped coming, or are far fewer than usual."
+        if standard.is_stuck:
+            return "The latest labels all have one value, so their feed may be broken."
         if standard.harm.level is None:
             return "The labels that will show the model's level are still being gathered."
         first, last = standard.labelled[-1]
@@ -106,6 +112,16 @@ class Assessor:
         if expected - last >= max(standard.patience, 2 * (last - first + 1)):
             return "No rows with both a score and a label have come lately."
         return None
+
+    def _lacks_scores(self) -> bool:
+        """Whether under half as many of the latest rows have a score as in the reference."""
+        usual = self.standard.usual
+        latest = self.ledger.period(self.latest, self.latest).tally
+        scored, unscored = latest.sums[[Sum.SCORED, Sum.UNSCORED]]
+        if usual is None or unscored < _FEWEST_ROWS:
+            return False
+        usual_share = usual.sums[Sum.SCORED] / usual.sums[[Sum.SCORED, Sum.UNSCORED]].sum()
+        return bool(scored / (scored + unscored) < usual_share / 2)
 
     def _figures(
         self,

@@ -68,9 +68,16 @@ class Yardstick:
         )
         if metric == "loss_ratio":
             loss = sums[Sum.BOUNDED_LOSS]
+            baseline = sums[Sum.BOUNDED_BASELINE_LOSS]
             if self.calibration is not None:
-                loss = np.where(is_two, _log_loss(negatives, positives, self.chances), loss)
-            return _fraction(loss, sums[Sum.BOUNDED_BASELINE_LOSS])
+                calibrated = _log_loss(negatives, positives, self.chances)
+                if self.are_probabilities:  # ones that have been mended no longer need calibrating
+                    calibrated = np.minimum(calibrated, loss)
+                loss = np.where(is_two, calibrated, loss)
+            if not self.are_probabilities:  # a predicted class of many is only right or wrong
+                loss = np.where(is_two, loss, sums[Sum.ERROR])
+                baseline = np.where(is_two, baseline, sums[Sum.BASELINE_ERROR])
+            return _fraction(loss, baseline)
         if metric == "error":
             return _fraction(sums[Sum.ERROR], labelled)
         if metric in ("log_loss", "brier") and self.are_probabilities:
@@ -80,6 +87,8 @@ class Yardstick:
         if metric in ("precision", "recall"):
             right = sums[Sum.TRUE_POSITIVES]
             flagged = right + sums[Sum.FALSE_POSITIVES]
+            # To flag nothing while there are positives is no precision, rather than no evidence.
+            flagged = np.where(flagged > 0, flagged, sums[Sum.ACTUAL])
             return _fraction(right, is_two * (sums[Sum.ACTUAL] if metric == "recall" else flagged))
         value, weight = self._of_histograms(metric, negatives, positives)
         is_defined = is_two & (self.are_probabilities | (self.calibration is not None))

@@ -90,8 +90,15 @@ class Observations:
         lately = f"{self._lately()}, the model's {self.standing}."
         last = max((i for i in self.incidents if i.harm), key=_harm_end, default=None)
         course = last.harm.course if last and last.harm else None
-        if not self.beats_baseline and course != "accepted":
-            return Health("degraded", f"The model does no better than the base rate. {lately}")
+        if not self.beats_baseline:
+            known = (
+                f", as accepted with incident {last.number}"
+                if last and course == "accepted"
+                else ""
+            )
+            return Health(
+                "degraded", f"The model does no better than the base rate{known}. {lately}"
+            )
         if self.is_suspect:
             return Health("changing", f"{lately} That may be harm: more labels will tell.{change}")
         if changes:

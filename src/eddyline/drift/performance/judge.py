@@ -58,24 +58,25 @@ class Judge:
             self.watch.release(incident, self._span(shift)[1])
 
     def is_outage(self, run: Run) -> bool:
-        """Feeds of labels stall now and then. One is out after a day or, with no clock, a while."""
+        """Feeds of labels stall now and then. One is out after a day or, with no clock, a while.
+
+        If most labels still come, it takes longer to be sure that the rest never will.
+        """
         calendar = self.watch.calendar
         windows = self.standard.coverage.points[-1].last - run.first + 1
-        return (
-            windows * calendar.window >= DAY
-            if calendar.timed
-            else windows >= self.standard.patience
-        )
+        if not calendar.timed:
+            return windows >= self.standard.patience
+        return windows * calendar.window >= (DAY if run.mean < run.level / 2 else 3 * DAY)
 
     def has_become_normal(self, chart: ControlChart) -> bool:
         """Whether a shift has held for a whole reference, and hides nothing by being let go."""
         if not chart.shifts or chart.shifts[-1].last - chart.shifts[-1].first < chart.horizon:
             return False
         if chart is self.standard.coverage:  # fewer labels will do, but not next to none
-            return chart.points[-1].value >= chart.least / 4
+            return chart.points[-1].value >= chart.shifts[0].before / 10
         if chart is self.standard.estimates:  # only labels can say that it did no harm
             return self._incident(chart.shifts[-1]).status in ("confirmed", "unconfirmed")
-        return True
+        return not self.standard.is_stuck
 
     def clear(self, incidents: list[Incident], judged_until: int) -> None:
         """Mark the incidents whose labels have had time to show harm, and haven't."""

@@ -52,6 +52,10 @@ class Sum(IntEnum):
     BOUNDED_ROWS = 15
     #: Scored rows that had more than two classes.
     MANY_CLASSES = 16
+    #: The squares of a quantity.
+    ACTUAL_SQUARED = 17
+    #: Rows that had no score.
+    UNSCORED = 18
 
 
 class Plane(IntEnum):
@@ -237,6 +241,7 @@ def _add_scores(scores: Floats, positive: int, sums: Floats, counts: NDArray[np.
     rows, outputs = scores.shape
     for row in range(rows):
         if np.isnan(scores[row, 0]):
+            sums[Sum.UNSCORED.value] += 1
             continue
         sums[Sum.SCORED.value] += 1
         if outputs == 1 or not len(counts):
@@ -308,6 +313,7 @@ def _book_quantity(matured: Matured, row: int, terms: Terms, sums: Floats) -> fl
     sums[Sum.ERROR.value] += abs(predicted - actual)
     sums[Sum.PREDICTED.value] += predicted
     sums[Sum.ACTUAL.value] += actual
+    sums[Sum.ACTUAL_SQUARED.value] += actual**2
     if np.isnan(terms.cap):
         return np.nan
     deviation = min(max(actual - terms.centre, -terms.cap), terms.cap)

@@ -368,9 +368,11 @@ class PerformanceMonitor:
         standard = self.standard
         judge = self._judge()
         chart = self.standard.harm
-        standard.add_labels(period, self._yardstick)
+        standard.add_labels(period, self._yardstick, self._scale)
         confirmed = judge.follow(chart, self._detector_agrees)
         self._follow(standard.label_level)
+        if standard.is_stuck:
+            return confirmed
         if chart.shifts:
             self._find_segments()
             self._settle(judge)

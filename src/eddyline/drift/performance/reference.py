@@ -22,8 +22,14 @@ _LABEL_GUESS = 0.3
 #: `_LEAST_SHARE`. A quantity has when it moves by this factor of its spread.
 _LEAST_LABEL_MOVE = 0.5
 _LEAST_SHARE = 0.1
-#: Labels are missing when this much of their usual share is.
-_LEAST_MISSING = 0.4
+#: Labels are missing when this much of their usual share is, as when one small source stops.
+_LEAST_MISSING = 0.05
+#: A label is stuck if a period has one value, where the reference would give it this many others.
+_EXPECTED_OTHERS = 10
+#: A quantity is taken to differ from its commonest value at least this often, or if its errors are
+#: squared since most labels are that value, this often.
+_OTHERS = 0.5
+_RARE_OTHERS = 0.01
 
 
 def pooled(periods: list[Period]) -> Tally:
@@ -66,6 +72,26 @@ def label_level(period: Period, usual: Tally, *, is_quantity: bool) -> Point:
         total = sums[Sum.BOUNDED_ACTUAL if is_quantity else Sum.ACTUAL]
     rows *= bool(usual.sums[Sum.MANY_CLASSES]) == bool(sums[Sum.MANY_CLASSES])
     return Point(period.first, period.last, float(total / max(rows, 1)), rows)
+
+
+def is_stuck(tally: Tally, usual: Tally, *, is_quantity: bool, is_mostly_one_value: bool) -> bool:
+    """Whether every label is the same, though the reference's were not."""
+    rows = tally.sums[Sum.LABELLED]
+    if is_quantity:
+        others = _RARE_OTHERS if is_mostly_one_value else _OTHERS
+        return bool(
+            _is_constant(tally) and not _is_constant(usual) and others * rows >= _EXPECTED_OTHERS
+        )
+    classes, usual_classes = (each.counts[Plane.CLASSES] for each in (tally, usual))
+    if np.count_nonzero(classes) != 1 or not usual_classes.any():
+        return False
+    others = 1 - usual_classes[classes.argmax()] / usual_classes.sum()
+    return bool(others * rows >= _EXPECTED_OTHERS)
+
+
+def _is_constant(tally: Tally) -> bool:
+    rows, total, squares = tally.sums[[Sum.LABELLED, Sum.ACTUAL, Sum.ACTUAL_SQUARED]]
+    return bool(rows * squares - total**2 <= 1e-12 * rows * squares)
 
 
 def calibrate(
@@ -124,7 +150,7 @@ def fit_label_level(
 
 
 def fit_coverage(chart: ControlChart, reference: list[Point]) -> None:
-    _fit(chart, reference, [], lambda level: _LEAST_MISSING * level, _LABEL_GUESS)
+    _fit(chart, reference, [], lambda level: _LEAST_MISSING * level, _METRIC_GUESS)
 
 
 def _fit(

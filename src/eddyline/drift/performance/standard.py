@@ -10,11 +10,14 @@ from eddyline.drift.calendar import Calendar
 from eddyline.drift.performance import reference
 from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Shift
 from eddyline.drift.performance.figures import ESTIMATED, HIGHER_IS_BETTER, Yardstick
+from eddyline.drift.performance.label_scale import LabelScale
 from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decided
 from eddyline.drift.performance.noise import Point
 
 #: A reference that hasn't seen a whole week needs a rise so many times as large.
 _CAUTION = 2.5
+#: With under this much of the usual share of labels, those that come say little of the model.
+_FAR_FEWER = 0.6
 #: Scores with a lower AUC are too near to chance to replace an earlier calibration.
 _USELESS_AUC = 0.55
 
@@ -35,6 +38,8 @@ class Standard:
     #: The first and last windows of the recent periods of labels, and of scores.
     labelled: list[tuple[int, int]]
     scored: list[tuple[int, int]]
+    #: Whether the latest period's labels all had one value. They are then no evidence of health.
+    is_stuck: bool
 
     def __init__(self, metric: str, calendar: Calendar, first: int) -> None:
         horizon = max(calendar.full_windows, 2 * FEWEST_POINTS)
@@ -48,6 +53,7 @@ class Standard:
         self.gathering_from = first
         self.labelled = []
         self.scored = []
+        self.is_stuck = False
         self._restore()
 
     @property
@@ -66,9 +72,16 @@ class Standard:
             return "error"
         return self.metric if self.metric in ESTIMATED else "loss_ratio"
 
-    def add_labels(self, period: Period, yardstick: Yardstick) -> None:
+    def add_labels(self, period: Period, yardstick: Yardstick, scale: LabelScale) -> None:
         self.labelled.append((period.first, period.last))
-        self.harm.add(reference.measured(self.metric, yardstick, period))
+        self.is_stuck = self.usual is not None and reference.is_stuck(
+            period.tally,
+            self.usual,
+            is_quantity=yardstick.is_quantity,
+            is_mostly_one_value=scale.is_squared,
+        )
+        if not (self.is_stuck and self.harm.shifts):  # to learn a constant is no recovery
+            self.harm.add(reference.measured(self.metric, yardstick, period))
         if self.usual is not None and self.label_level.level is not None:
             is_quantity = yardstick.is_quantity
             self.label_level.add(reference.label_level(period, self.usual, is_quantity=is_quantity))
@@ -85,6 +98,16 @@ class Standard:
             calendar.reference_windows, calendar.full_windows // 4
         ):
             self._fit_coverage(chart.points)
+
+    def lacks_labels(self) -> bool:
+        """Whether the latest rows that should have labels have none, or far fewer than usual."""
+        chart = self.coverage
+        if not chart.points:
+            return False
+        if chart.level is None:
+            return not chart.points[-1].value
+        is_far_fewer = chart.points[-1].value < _FAR_FEWER * chart.level
+        return is_far_fewer and (bool(chart.shifts) or chart.is_suspect())
 
     def filled_gaps(self, ledger: Ledger) -> list[Shift]:
         """If the latest period that lacked labels has got them since, they were late and not lost.

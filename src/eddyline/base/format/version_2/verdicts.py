@@ -14,7 +14,7 @@ from eddyline.base.format.trees import (
 )
 
 # The shape of version 2's tallies, and the places of the sums that version 1 has or lacks.
-_SUMS = 17
+_SUMS = 19
 _PLANES = 4
 _BINS = 256
 _SCORED = 0
@@ -75,6 +75,7 @@ def _update_incident(incident: Tree) -> None:
         harm=None,
         segments=[],
         acknowledged_severity=None,
+        acknowledged_columns=None,
         accepted=False,
     )
 
@@ -137,6 +138,7 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
             "gathering_from": None if is_whole else judged,
             "labelled": [],
             "scored": [],
+            "is_stuck": False,
         },
         "ledger": {
             "windows": add_array(windows[live], arrays),
