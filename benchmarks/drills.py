@@ -23,7 +23,7 @@ from eddyline.insights.rehearsal.faults import FAULTS
 from tests.verdicts.drilling import by_every_route, marked
 from tests.watching import FLIGHT_COLUMNS
 
-FIRST_SEED = 5000
+FIRST_SEED = 900_000
 #: Each target's name, and what counts as a miss.
 TARGETS = {
     "false health": "Days called healthy after a week of harm or of no labels",
