@@ -23,5 +23,5 @@ def test_a_forward_fold_learns_no_label_that_came_after_it_began():
     times = np.arange(120) // 7
     for fold in forward(times, times + 1, 3):
         assert times[fold.train].max() + 1 == times[fold.test].min() - 1
-    with pytest.raises(InputError, match="label-delay"):
+    with pytest.raises(InputError, match="label_delay"):
         forward(times, times + 100, 3)
