@@ -21,6 +21,7 @@ from eddyline.features.roles import Role, require_columns, wanted_columns
 from eddyline.features.single import event_row
 from eddyline.features.single_values import Event
 from eddyline.features.terms import require_crosses
+from eddyline.features.version_1 import settle_as_version_1
 from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.catalog import MODELS
 from eddyline.models.examples import as_rows, as_table, has_no_rows, with_column
@@ -35,9 +36,6 @@ from eddyline.sources.ordering import shuffle
 from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.spellings import CellRule
 from eddyline.sources.sizes import SAMPLE_BYTES
-
-#: The most scores made at once, which bounds memory when there are many classes.
-MOST_SCORES = 1 << 21
 
 #: `fit` goes over few rows again until it has made this many steps, in this many passes at most.
 _FIT_STEPS = 20_000
@@ -89,6 +87,8 @@ class Model(Summary):
     #: Until it settles: its rows, and the decimal commas and units that their cells were in.
     _first_rows: FirstRows
     _found_rules: dict[str, CellRule]
+    #: Whether it was saved in format version 1 before it settled, and so settles as it would have.
+    _begun_in_version_1: bool
     _pipeline: Pipeline | None
 
     def __init__(
@@ -121,6 +121,7 @@ class Model(Summary):
     def _start(self) -> None:
         self.rows = 0
         self.label_hold = 0
+        self._begun_in_version_1 = False
         self._hold(None)
         self._restore()
 
@@ -153,7 +154,7 @@ class Model(Summary):
         if (kept := self._first_rows.table) is None:
             raise InputError("The model hasn't learned any rows yet. Call partial_fit first.")
         if self._draft is None:
-            draft = self._new_pipeline(kept.slice(0, draft_length(len(kept))))
+            draft = self._new_pipeline(kept.slice(0, self._draft_length(len(kept))))
             draft.learn(kept, 0)
             self._draft = draft
         return self._draft
@@ -448,7 +449,7 @@ class Model(Summary):
             self.settle(table).learn(table, self.rows)
         else:
             self._first_rows.add(table)
-            if draft_length(self.rows + len(table)) != draft_length(self.rows):
+            if self._draft_length(self.rows + len(table)) != self._draft_length(self.rows):
                 self._draft = None
             if self._draft:
                 self._draft.learn(table, self.rows)
@@ -482,10 +483,13 @@ class Model(Summary):
             self._event_learner = EventLearner(pipeline)
         return self._event_learner
 
+    def _draft_length(self, rows: int) -> int:
+        return rows if self._begun_in_version_1 else draft_length(rows)
+
     def _draft_outlasts(self, event: Event) -> bool:
         """Whether the draft will still stand after this event, which is sure to be a small one."""
         small = len(str(event)) < _SMALL_EVENT and list not in map(type, event.values())
-        same_draft = draft_length(self.rows + 1) == draft_length(self.rows)
+        same_draft = self._draft_length(self.rows + 1) == self._draft_length(self.rows)
         return small and same_draft and self._first_rows.nbytes < SAMPLE_BYTES / 2
 
     def _catch_up(self) -> None:
@@ -557,6 +561,8 @@ class Model(Summary):
 
     def _new_pipeline(self, sample: pa.Table) -> Pipeline:
         pipeline = Pipeline.settle(sample, self.reading, self.columns, self.labels, self.learning)
+        if self._begun_in_version_1:
+            settle_as_version_1(pipeline.encoder, sample)
         pipeline.encoder.adopt(self._found_rules)
         return pipeline
 

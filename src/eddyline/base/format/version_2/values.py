@@ -23,6 +23,7 @@ def update(tree: Tree, arrays: Arrays) -> None:
         rename(model, fit="pipeline")
         model["first_rows"] = {"table": model.pop("buffer")}
         model["found_rules"] = []
+        model["begun_in_version_1"] = model["first_rows"]["table"] is not None
     for owner in objects_with(tree, "task", "classes"):
         if isinstance(owner["classes"], dict):
             owner["classes"]["chosen"] = None
