@@ -87,6 +87,7 @@ def test_a_run_folder_inside_the_folder_of_data_isn_t_read(tmp_path, out, whole)
 
 @pytest.mark.parametrize("options", [{"policy": "gated"}, {"label": "price"}])
 def test_other_kinds_of_run_go_on_too(tmp_path, out, options):
+    options = options | {"budget": "16KB"}
     tagged = VISITS.append_column("tags", [[["a", str(n % 7)] for n in range(len(VISITS))]])
     run(tagged, tmp_path / "whole", **options)
     run(tagged[:9500], out, **options)
@@ -98,7 +99,7 @@ def test_skipped_rows_are_counted_once(tmp_path, out):
     file = write(VISITS[:5000], tmp_path / "a.csv")
     for more in range(1, 4):
         file.write_text(file.read_text() + "ragged\n")
-        assert run(file, out).record.skipped_rows == more
+        assert run(file, out, budget="16KB").record.skipped_rows == more
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -112,10 +113,10 @@ def test_monitor_goes_on_too(tmp_path, out, timed):
 
 def test_labels_that_wait_on_disk_survive(tmp_path, out, monkeypatch):
     monkeypatch.setattr(waiting, "IN_MEMORY", 1000)
-    run(VISITS, tmp_path / "whole", label_delay="20h")
-    run(VISITS[:7000], out, label_delay="20h")
+    run(VISITS, tmp_path / "whole", label_delay="20h", budget="16KB")
+    run(VISITS[:7000], out, label_delay="20h", budget="16KB")
     assert any(out.glob("waiting/*.arrow"))
-    run(VISITS[7000:], out, label_delay="20h")
+    run(VISITS[7000:], out, label_delay="20h", budget="16KB")
     assert results(out) == results(tmp_path / "whole")
     assert {path.name for path in out.glob("waiting/*")} == load(
         out / "checkpoint.eddy"
@@ -126,7 +127,9 @@ def test_a_log_may_grow_by_rows_that_are_a_little_late(tmp_path, out):
     order = np.arange(len(VISITS))
     order[[5998, 6003, 8990, 9001]] = order[[6003, 5998, 9001, 8990]]
     for rows in (6000, 9000, 9000, 9002, 12_000):
-        record = run(write(VISITS.take(order[:rows]), tmp_path / "log.csv"), out).record
+        record = run(
+            write(VISITS.take(order[:rows]), tmp_path / "log.csv"), out, budget="16KB"
+        ).record
         assert record.rows == rows
     assert sorted(predictions(out)["at"].cast(pa.int64()).to_numpy() // 10**6) == (
         VISITS["at"].to_pylist()
@@ -172,7 +175,7 @@ def broken(path):
         (lambda path: write(edited(VISITS, 7000), path), {}, "edited"),
         (lambda path: write(VISITS[:5000], path), {}, "ends before"),
         (None, {"label_delay": "3h"}, 'it has `label_delay="2h"`, and this has `label_delay="3h"`'),
-        (None, {"budget": "8KB"}, "it has no `budget`"),
+        (None, {"budget": "8KB"}, 'it has `budget="16KB"`'),
         (None, {"label": "bougth", "restart": True}, "No column"),
         (None, {"label": "price > 500", "restart": True}, "only one class"),
         (lambda path: path.write_text(""), {}, "is empty"),
@@ -182,12 +185,12 @@ def broken(path):
 )
 def test_a_refusal_leaves_the_folder_as_it_was(tmp_path, out, change, options, message):
     file = write(VISITS[:9000], tmp_path / "a.csv")
-    run(file, out)
+    run(file, out, budget="16KB")
     before = contents(out)
     if change:
         change(file)
     with pytest.raises(InputError, match=message):
-        run(file, out, **options)
+        run(file, out, **{"budget": "16KB"} | options)
     assert contents(out) == before
 
 

@@ -2,10 +2,11 @@
 
 import json
 import signal
-import threading
+import time
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import eddyline
@@ -61,30 +62,47 @@ def test_a_pipe(model, expected, tmp_path, out):
     assert outcome(out) == expected
 
 
-def test_a_topic_of_events_and_a_topic_of_labels(model, expected, tmp_path, out, monkeypatch):
+@pytest.fixture
+def on_topics(tmp_path, out, monkeypatch):
+    """Runs until every event and label has been taken, and is then told to stop."""
     from tests.kafka.mock import Broker
 
-    def attend(runner, *state):
-        usual(runner, *state)
-        if runner.state.rows == len(EVENTS) and runner.loop.matcher.counts.matched == len(LABELS):
-            signal.raise_signal(signal.SIGTERM)
+    def run(events, labels, *, labels_after=0, **options):
+        def attend(runner, *state):
+            usual(runner, *state)
+            if unsent and runner.state.rows >= labels_after:
+                send("labels", unsent.pop())
+            counts = runner.loop and runner.loop.matcher.counts
+            taken = runner.state.rows, counts and counts.matched
+            if taken == (len(events), len(labels)) or time.monotonic() > deadline:
+                signal.raise_signal(signal.SIGTERM)
 
-    usual = Runner.attend
-    monkeypatch.setattr(Runner, "attend", attend)
+        usual, unsent, deadline = Runner.attend, [labels], time.monotonic() + 200
+        monkeypatch.setattr(Runner, "attend", attend)
+        urls = send("events", events), send("labels", labels[:0] if labels_after else unsent.pop())
+        return eddyline.run(urls[0], labels=urls[1], out=out, kafka_config=config, **options)
+
+    def send(topic, table):
+        return broker.send(topic, map(json.dumps, table.to_pylist()), partitions=3)
+
     monkeypatch.setattr("eddyline.sources.kafka.subscription.IDLE_SECONDS", 0.3)
     broker, config = Broker(), tmp_path / "client.properties"
     config.write_text("group.protocol=consumer")
-    events, labels = (
-        broker.send(topic, map(json.dumps, table.to_pylist()), partitions=3)
-        for topic, table in (("events", EVENTS), ("labels", LABELS))
-    )
-    watchdog = threading.Timer(120, signal.raise_signal, [signal.SIGTERM])
-    watchdog.start()
-    try:
-        eddyline.run(events, labels=labels, from_=model, out=out, kafka_config=config, **OPTIONS)
-    finally:
-        watchdog.cancel()
+    return run
+
+
+def test_a_topic_of_events_and_a_topic_of_labels(model, expected, out, on_topics):
+    on_topics(EVENTS, LABELS, from_=model, **OPTIONS)
     assert outcome(out) == expected
+
+
+def test_a_topic_of_purchases_may_be_empty_at_first(on_topics):
+    purchases = LABELS[:600].filter(pc.field("bought") == 1).drop_columns("bought")
+    options = {"label": "bought", "time": "at", "id": "id", "label_timeout": "1h", "budget": "16KB"}
+    live = on_topics(EVENTS[:600], purchases, labels_after=600, **options)
+    stored = eddyline.run(EVENTS[:600], labels=purchases, **options)
+    assert live.label_counts == stored.label_counts and live.label_counts.timed_out > 100
+    assert live.progressive == pytest.approx(stored.progressive)
 
 
 def test_the_service_which_recovers_by_itself(model, expected, out, monkeypatch):

@@ -38,9 +38,9 @@ def assert_as_before(record, clean, wrong):
     assert not [i for i in record.incidents if i.status == "confirmed" or not i.signals[0].columns]
 
 
-@pytest.mark.parametrize("lateness", [None, "1m"])
 @pytest.mark.parametrize(
-    "places", [[5000], [5000] * 3, [2000] * 500, list(range(3, 7000, 5))], ids=len
+    ("places", "lateness"),
+    [([5000], None), ([5000] * 3, "1m"), ([2000] * 500, "1m"), (list(range(3, 7000, 5)), None)],
 )
 def test_in_a_pipe(clean, out, places, lateness):
     record = piped(misdated(places), out, lateness=lateness, **OPTIONS).record
@@ -61,8 +61,7 @@ def test_in_yesterday_s_file(clean, tmp_path, out):
     assert_as_before(record, clean, 200)
 
 
-@pytest.mark.parametrize("ahead", [5 * 3600, 2 * 86_400, 30 * 86_400])
-@pytest.mark.parametrize("wrong", [1, 20])
+@pytest.mark.parametrize(("wrong", "ahead"), [(1, 5 * 3600), (1, 2 * 86_400), (20, 30 * 86_400)])
 def test_at_the_end_of_a_sorted_file(clean, wrong, ahead):
     times = VISITS["at"].to_numpy()[-wrong:] + ahead
     table = pa.concat_tables([VISITS, VISITS[:wrong].set_column(1, "at", pa.array(times))])

@@ -143,8 +143,9 @@ def test_a_folder_serves_one_process_and_one_set_of_options(serving):
     refused("it has no `window`", watching=Watching(window="100"))
 
 
-def test_a_newer_model_and_another_policy_take_over_and_keep_the_waiting_events(serving, visits):
-    events, labels = visits(4200)
+@pytest.mark.parametrize("served", [300, 4200])
+def test_a_newer_model_and_policy_take_over_and_keep_the_waiting_events(serving, visits, served):
+    events, labels = visits(served)
     flipped = [{**e, "bought": b["label"]} for e, b in zip(*visits(999, flipped=True), strict=True)]
     newer = Model("bought", budget="16KB").partial_fit(flipped)
     with serving() as client:
@@ -155,6 +156,8 @@ def test_a_newer_model_and_another_policy_take_over_and_keep_the_waiting_events(
         assert answer["model_version"] > first["model_version"]
         assert post(client, "/labels", labels)["matched"] == status(client)["events"]["scored"]
         assert status(client)["progressive"]["error"] < 0.15  # of the answers that were served
+    with serving(newer, policy="frozen") as client:
+        assert post(client, "/predict", CART)["model_version"] == answer["model_version"]
     other = Model("page").partial_fit(flipped)
     with pytest.raises(InputError, match="another label"), serving(other):
         pass

@@ -354,7 +354,8 @@ class Loop(Summary):
 
     def _book(self, stage: Stage) -> None:
         """Book the losses of the rows whose labels have matured, each against its own window."""
-        events, rows = stage.events, stage.matured
+        events = stage.events
+        rows = stage.matured
         if not len(rows) or not events.scores.shape[1]:
             return
         scores = events.scores[rows]
@@ -395,7 +396,8 @@ class _Pass:
         self.snapshot_scores: Scores | None = None
 
     def run(self, folder: Path) -> Predicted:
-        loop, events = self.loop, self.events
+        loop = self.loop
+        events = self.events
         self.trainer.begin(events, folder, events.after(-1))
         rows = loop.watch.prepare(self.placement.watched(events.view), events.times)
         for window, verdict in loop.windows.follow(loop.watch, rows, self.placement, self._predict):

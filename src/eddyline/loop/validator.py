@@ -79,7 +79,8 @@ class ProgressiveValidator:
 
     def replace_model(self, model: Model) -> None:
         """Go on with another model of the same label. Pending rows must mean the same to it."""
-        ours, theirs = self.model.pipeline, model.pipeline
+        ours = self.model.pipeline
+        theirs = model.pipeline
         assert ours.target is not None and theirs.target is not None
         known = ours.learner.classes
         met = theirs.learner.classes.encode([known.labels[index] for index in known.order])

@@ -47,7 +47,7 @@ class Blueprint:
 
     def can_settle(self, warm_up: WarmUp) -> bool:
         """Whether the stream's start now shows all that a loop is settled on."""
-        if warm_up.events is None or not warm_up.has_sample:
+        if warm_up.events is None or not (warm_up.has_sample or warm_up.is_full):
             return False
         if warm_up.is_full:
             return True
@@ -67,7 +67,7 @@ class Blueprint:
         rows = warm_up.events.select(own)
         if self.join:
             rows = self.join.labelled_sample(rows, warm_up.labels)
-        validator = self.validate(self.model.copy(), sample_of(rows))
+        validator = self.validate((warm_up.first_model or self.model).copy(), sample_of(rows))
         loop = Loop(
             validator,
             rows,

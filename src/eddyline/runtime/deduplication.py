@@ -190,8 +190,10 @@ class Deduplicator:
                     return table[:0], [table]
                 self.met.append(next(s for s in alike if len(s.head) <= len(head)))
                 self._copy = Stretch()
-            known, copy = self.met[-1], self._copy
-            again, table = table[: known.rows - copy.rows], table[known.rows - copy.rows :]
+            known = self.met[-1]
+            copy = self._copy
+            again = table[: known.rows - copy.rows]
+            table = table[len(again) :]
             copy.extend(self._hashes(again))
             if copy.rows == known.rows:
                 if copy.digest != known.digest:

@@ -72,7 +72,8 @@ class Feed:
     def tables(
         self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
     ) -> Iterator[pa.Table]:
-        source, state = self.source, self._state
+        source = self.source
+        state = self._state
         tables = self._listen(batches) if source.live else batches
         skipped_before = state.skipped_rows
         for table in deduplicator.sift(tables) if deduplicator else tables:
@@ -162,7 +163,8 @@ class TopicFeed(Feed):
     def tables(
         self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
     ) -> Iterator[pa.Table]:
-        source, state = self.source, self._state
+        source = self.source
+        state = self._state
         subscription = source.subscription
         skipped_before = state.skipped_rows
         arrived: dict[int, pa.Table] = {}

@@ -79,7 +79,8 @@ class Run:
     ) -> None:
         if resumed and (remade := _with_earlier_files(config, resumed)):
             log.info("This run is made again once, so that it keeps the events that await labels.")
-            config, resumed = remade, None
+            config = remade
+            resumed = None
         if resumed:
             log.info(f"Going on with the run in {config.out}, which has {resumed.rows:,} rows.")
         self.config = config
@@ -197,7 +198,8 @@ class Run:
 
         Files are sorted, so that is where a wrong clock's rows are. Any other leap was real.
         """
-        loop, stretches = self._state.loop, self._state.events.seen.stretches
+        loop = self._state.loop
+        stretches = self._state.events.seen.stretches
         if loop is None or source.live or (leap := loop.clock.stream_time.leap) is None:
             return None
         if stretches and 2 * (loop.clock.rows - leap.row) < stretches[-1].rows:
@@ -240,7 +242,8 @@ class Run:
         return open_source(given, reading, events.redaction)
 
     def _topic(self, url: str, reading: Reading, *, labels: bool = False) -> Source:
-        running, state = self.config.running, self._state
+        running = self.config.running
+        state = self._state
         client = Client(url, running.kafka_config)
         group = running.group or client.settings.get("group.id") or state.name
         name = f"labels in {client.topic}" if labels else client.topic
@@ -256,7 +259,8 @@ class Run:
             self._folder.set_aside([bad.popleft() for _ in range(len(bad))])
 
     def _outcome(self, runner: Runner, record: Record) -> Outcome:
-        loop, join = runner.loop, runner.blueprint.join
+        loop = runner.loop
+        join = runner.blueprint.join
         assert loop is not None
         new_rows = self._state.rows - self._rows_before
         if counts := label_counts_of(loop, join.counts.repeated if join else 0):

@@ -37,7 +37,8 @@ def _cell_hashes(values: pa.Array) -> Hashes:
         return hash_values([False, True, None])[values.cast(pa.int8()).fill_null(2).to_numpy()]
     if pa.types.is_floating(values.type):
         numbers = as_numbers(values)
-        hashes, whole = np.nan_to_num(numbers).view(np.uint64), is_whole(numbers)
+        hashes = np.nan_to_num(numbers).view(np.uint64)
+        whole = is_whole(numbers)
         hashes[whole] = hash_values(numbers[whole].astype(np.int64))
         return hashes
     if pa.types.is_list(values.type):

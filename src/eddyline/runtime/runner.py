@@ -123,7 +123,8 @@ class Runner:
         """Take the labels that earlier events wait for, and return the rest."""
         if self.state.loop:
             return self.state.loop.claim(labels, self._waiting)
-        warm_up, matcher = self.state.warm_up, self.blueprint.matcher
+        warm_up = self.state.warm_up
+        matcher = self.blueprint.matcher
         if not warm_up or not matcher or not matcher.id:
             return labels
         earlier = keys_of(column_or_nulls(warm_up.events, matcher.id))
@@ -139,10 +140,12 @@ class Runner:
         self._adopt(loop)
         self.state.decisions.prepare(self.folder, loop)
         self._drafted_on = len(warm_up)
-        for events, labels, silence in warm_up.replay():
+        for events, labels, silence, model in warm_up.replay():
             self._advance(loop, events, labels)
             if silence:
                 loop.fall_silent(silence.waited, silence.limit)
+            if model:
+                loop.replace_model(model, "replaced")
         return loop
 
     def attend(self, quiet: int = 0, trouble: str | None = None) -> None:
@@ -276,7 +279,7 @@ class Runner:
         if not loop.silence and quiet > (limit := self._silence or _usual_silence(loop)):
             loop.fall_silent(quiet, limit, trouble)
             if self.state.warm_up is not None:
-                self.state.warm_up.silences.append(Silence(self.state.rows, quiet, limit))
+                self.state.warm_up.interrupt(silence=Silence(quiet, limit))
 
     def _tell_changes(self, loop: Loop) -> None:
         stages = [(i.status, i.end, i.retrained_at, i.severity) for i in loop.watch.incidents]

@@ -8,40 +8,52 @@ through each new draft and at last through the settled loop, which so owes nothi
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from eddyline.base.columns import concat
 from eddyline.loop.labels.matching import MOST_HELD, POSITION
 from eddyline.models.first_rows import FirstRows
+from eddyline.models.model import Model
 from eddyline.sources.sizes import SAMPLE_BYTES, row_bytes
 
 
 class Silence(NamedTuple):
-    after_rows: int
     waited: int
     limit: int
 
 
+class Interruption(NamedTuple):
+    """A silence, or a newer model that took over, after so many events and labels."""
+
+    events: int
+    labels: int
+    silence: Silence | None
+    model: Model | None
+
+
 class Stretch(NamedTuple):
-    """Events, the labels that came among them, and the silence that followed, if one did."""
+    """Events, the labels that came among them, and what followed, if anything did."""
 
     events: pa.Table
     labels: pa.Table | None
     silence: Silence | None
+    model: Model | None
 
 
 class WarmUp:
     _first_rows: FirstRows
     #: Their `POSITION` counts from the start of the stream.
     labels: pa.Table | None
-    silences: list[Silence]
+    #: The model that a service began with, since its next start may bring another.
+    first_model: Model | None
+    _interruptions: list[Interruption]
 
     def __init__(self) -> None:
         self._first_rows = FirstRows()
         self.labels = None
-        self.silences = []
+        self.first_model = None
+        self._interruptions = []
 
     def __len__(self) -> int:
         return len(self._first_rows)
@@ -62,6 +74,8 @@ class WarmUp:
     def is_full(self) -> bool:
         """Whether no more may be kept, whatever is still unknown."""
         events = self.events
+        if self.labels is not None and len(self.labels) >= MOST_HELD:
+            return True
         if events is None or events.nbytes < SAMPLE_BYTES // 2:
             return False
         return bool(row_bytes(events).sum() >= SAMPLE_BYTES)
@@ -69,25 +83,26 @@ class WarmUp:
     def add(self, events: pa.Table, labels: pa.Table | None) -> None:
         if labels is not None and len(labels):
             kept = [] if self.labels is None else [self.labels]
-            self.labels = concat([*kept, _moved(labels, len(self))]).combine_chunks()[-MOST_HELD:]
+            self.labels = concat([*kept, _moved(labels, len(self))]).combine_chunks()
         if len(events):
             self._first_rows.add(events)
 
+    def interrupt(self, *, silence: Silence | None = None, model: Model | None = None) -> None:
+        self._interruptions.append(self._now(silence, model))
+
     def replay(self) -> Iterator[Stretch]:
         assert self.events is not None
-        labels = self.labels
-        done = 0
-        for silence in [*self.silences, None]:
-            stop = silence.after_rows if silence else len(self)
+        last = Interruption(0, 0, None, None)
+        for now in [*self._interruptions, self._now(None, None)]:
             among = None
-            if labels is not None:
-                came = np.ones(len(labels), np.bool_)
-                if POSITION in labels.schema.names:
-                    came = labels[POSITION].fill_null(0).to_numpy() <= stop
-                among = _moved(labels.filter(came), -done)
-                labels = labels.filter(~came)
-            yield Stretch(self.events[done:stop], among, silence)
-            done = stop
+            if self.labels is not None:
+                among = _moved(self.labels[last.labels : now.labels], -last.events)
+            yield Stretch(self.events[last.events : now.events], among, now.silence, now.model)
+            last = now
+
+    def _now(self, silence: Silence | None, model: Model | None) -> Interruption:
+        labels = 0 if self.labels is None else len(self.labels)
+        return Interruption(len(self), labels, silence, model)
 
 
 def _moved(labels: pa.Table, rows: int) -> pa.Table:

@@ -127,7 +127,8 @@ class Follower:
         self._held.close()
 
     def _begin(self, resumed: Checkpoint | None, digest: str) -> None:
-        config, folder = self._config, self.folder
+        config = self._config
+        folder = self.folder
         path = folder.path / JOURNAL
         earlier = None if config.running.restart else upgrade.earlier_checkpoint(path)
         if earlier:
@@ -149,6 +150,10 @@ class Follower:
         elif not path.exists():
             raise InputError(f"{path} is gone. Put it back, or add --restart to start afresh.")
         self.journal = Journal(path, self._settings, state.served.label_turn)
+        warm_up = state.warm_up
+        if warm_up is not None and not (warm_up.first_model and self.journal.counts()["events"]):
+            warm_up.first_model = self._blueprint.model
+            state.served.model_digest = digest
         self._run(state)
 
     def _run(self, state: Checkpoint) -> None:
@@ -161,8 +166,11 @@ class Follower:
         self.journal.prune(self.runner.state.rows, self.served.label_turn)
 
     def _replace_model(self, digest: str) -> None:
-        if self.served.model_digest != digest and (loop := self.runner.state.loop):
-            loop.replace_model(self._blueprint.model, "replaced")
+        model = self._blueprint.model
+        if self.served.model_digest != digest and (loop := self.runner.loop):
+            loop.replace_model(model, "replaced")
+            if (warm_up := self.runner.state.warm_up) is not None:
+                warm_up.interrupt(model=model)
             log.info(f"This model takes over as version {loop.versions.current}.")
         self.served.model_digest = digest
         self.folder.write_options(self._config.recorded)

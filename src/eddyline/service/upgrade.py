@@ -48,7 +48,8 @@ def earlier_checkpoint(path: Path) -> Checkpoint | None:
 
 def take_waiting_events(path: Path, state: Checkpoint, wait: int, folder: Path) -> None:
     """Give the loop the events that it has watched, and whose labels it hasn't learned."""
-    loop, served = state.loop, state.served
+    loop = state.loop
+    served = state.served
     if loop is None or served is None:
         return
     turn = served.label_turn
@@ -76,7 +77,9 @@ def upgrade_tables(path: Path, state: Checkpoint, pipeline: Pipeline, wait: int)
 
 
 def _await_labels(loop: Loop, logged: list[LoggedEvent], taken: int, folder: Path) -> None:
-    clock, pipeline, matcher = loop.clock, loop.model.pipeline, loop.matcher
+    clock = loop.clock
+    pipeline = loop.model.pipeline
+    matcher = loop.matcher
     assert matcher is not None
     table = event_table(logged, clock.time)
     view = ColumnView(table.drop_columns([SERVED_ID, SERVED_SCORES]))

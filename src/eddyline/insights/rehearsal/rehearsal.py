@@ -48,21 +48,27 @@ class Rehearsal:
         repeats: int,
         seed: int,
     ) -> None:
-        self.model, self.watching, self.seed = model, watching, seed
+        self.model = model
+        self.watching = watching
+        self.seed = seed
         self.plan = plan = Plan.of(history, watching, timed)
-        self.origin, self.rng = int(history.times[0]), np.random.default_rng(seed)
+        self.origin = int(history.times[0])
+        self.rng = np.random.default_rng(seed)
         self.history = self._trimmed(history)
         # The controls move rows in time, after which such columns could no longer be told.
         first = history.times[:SETTLE_ROWS] if timed else None
         clockwork = clockwork_columns(history.table[:SETTLE_ROWS], roles, first)
         self.roles = {name: role for name, role in roles.items() if name not in clockwork}
-        days, rng = plan.length // plan.day + 1, self.rng
+        days = plan.length // plan.day + 1
+        rng = self.rng
         self.steady = self._trimmed(
             no_change(history, rng, days=days, day=plan.day, cycle=plan.cycle)
         )
         self.shuffled = self._trimmed(shuffled_days(history, rng, day=plan.day, cycle=plan.cycle))
         chooser = Injections(history.table, self.roles, plan.windows[0], BURST * plan.day, rng)
-        self.input_changes, self.rule_changes, self._wait = chooser.of_inputs(), [], 0
+        self.input_changes = chooser.of_inputs()
+        self.rule_changes = []
+        self._wait = 0
         if model and (target := model.pipeline.target):
             self.rule_changes = chooser.of_label(target.column, target.values)
             clock = Clock(model.reading.time, model.labels)
@@ -73,7 +79,8 @@ class Rehearsal:
         self.rule_starts = self._starts(2 * plan.ready + self._wait, self._wait, repeats)
 
     def run(self) -> Findings:
-        plan, candidates = self.plan, []
+        plan = self.plan
+        candidates = []
         options = list(product(plan.windows, get_args(get_type_hints(Watching)["sensitivity"])))
         day, horizon = (Span(days * plan.day, plan.timed) for days in (1, HORIZON))
         with TemporaryDirectory(prefix="eddyline-") as folder, _quietly():
@@ -120,7 +127,8 @@ class Rehearsal:
         self, player: Player, injections: list[Injection], starts: list[int], wait: int
     ) -> list[Attempt]:
         """Play the shuffled control up to each start, and from there each change on a copy."""
-        attempts, now = [], int(self.shuffled.times[0])
+        attempts = []
+        now = int(self.shuffled.times[0])
         for start in starts:
             player.play(between(self.shuffled, now, start))
             now = start
@@ -152,7 +160,8 @@ class Rehearsal:
 
     def _policy(self, player: LoopPlayer) -> PolicyLoss:
         """On the real history, and on the same with the label's rule reversed from halfway."""
-        history, half = self.history, len(self.history.times) // 2
+        history = self.history
+        half = len(history.times) // 2
         player.play(ControlStream(history.table[:half], history.times[:half]))
         real = ControlStream(history.table[half:], history.times[half:])
         with_change = None
@@ -165,7 +174,8 @@ class Rehearsal:
 
     @cached_property
     def _reversed(self) -> pa.Table:
-        history, half = self.history, len(self.history.times) // 2
+        history = self.history
+        half = len(history.times) // 2
         return self.rule_changes[-1].apply(
             ControlStream(history.table[half:], history.times[half:])
         )
@@ -174,7 +184,8 @@ class Rehearsal:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Notes about streams that we made up would only mislead."""
-    was, log.disabled = log.disabled, True
+    was = log.disabled
+    log.disabled = True
     try:
         yield
     finally:

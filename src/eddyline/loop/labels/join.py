@@ -62,7 +62,8 @@ class LabelColumns:
 
     @classmethod
     def of(cls, source: Source, given: Labels, events: Source) -> Self:
-        names, where = source.columns, source.name
+        names = source.columns
+        where = source.name
         apart = source is not events
         if given.label_time:
             arrival: str | None = find_column(given.label_time, names, where)
@@ -137,7 +138,8 @@ class LabelJoin:
         return replace(self.given, label=self._name, label_time=ARRIVAL, labels=None)
 
     def read_labels(self) -> Iterator[pa.Table]:
-        source, columns = self.source, self.columns
+        source = self.source
+        columns = self.columns
         dated = [columns.arrival] if columns.arrival else []
         own = source is self.events
         rows = 0

@@ -38,9 +38,12 @@ def update(tree: Tree, arrays: Arrays) -> None:
 def _update_checkpoint(checkpoint: Tree) -> None:
     silence = checkpoint.pop("silence")
     opening = checkpoint.pop("opening")
-    fields = ("after_rows", "waited", "limit")
-    silences = [dict(zip(fields, early, strict=True)) for early in silence["early"]]
-    warm_up = {"first_rows": {"table": opening}, "labels": None, "silences": silences}
+    interruptions = [
+        {"events": rows, "labels": 0, "silence": {"waited": waited, "limit": limit}, "model": None}
+        for rows, waited, limit in silence["early"]
+    ]
+    warm_up = {"first_rows": {"table": opening}, "labels": None, "first_model": None}
+    warm_up["interruptions"] = interruptions
     if loop := checkpoint["loop"]:
         loop["silence"] = silence["incident"]
     events = {name: checkpoint.pop(name) for name in ("skipped_rows", "seen", "watermark")}
