@@ -157,7 +157,7 @@ def carry_out(decision: Decision, folder: Path, loop: "Loop") -> bool:
                 return False
             _require_as_seen(incident, decision)
             if decision.action == "ack":
-                incident.acknowledge(decision.severity)
+                incident.acknowledge(decision.severity, decision.columns)
             else:
                 (loop.performance or loop.watch).accept(incident)
     return True
