@@ -140,7 +140,7 @@ class StreamTime:
         return not soon_over and self.now < leap.after + leap.length
 
 
-@jit(_nrt=False)
+@jit
 def _follow(
     claimed: Integers, now: int, witnesses: int, limits: _Limits, found: StreamTimes
 ) -> tuple[int, int]:
@@ -167,7 +167,7 @@ def _follow(
     return witnesses, vouched
 
 
-@jit(_nrt=False)
+@jit
 def _vote(
     claimed: Integers, start: int, before: int, after: int, lead: float, tolerance: int
 ) -> tuple[int, float]:

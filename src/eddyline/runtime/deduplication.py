@@ -217,8 +217,8 @@ class Deduplicator:
 
     def _begin(self, table: pa.Table) -> None:
         seen = self.seen
-        later = self.time and np.median(microseconds(table[self.time])) >= self._since
-        later = later or self._passed
+        times = microseconds(table[self.time]) if self.time else None
+        later = bool(self._passed or (times is not None and np.median(times) >= self._since))
         if not later and self.is_known:
             raise self._refusal("has been edited among the rows already taken from it")
         head = self._hashes(table[:_HEAD])

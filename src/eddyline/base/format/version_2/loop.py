@@ -42,7 +42,7 @@ def _update_checkpoint(checkpoint: Tree) -> None:
         {"events": rows, "labels": 0, "silence": {"waited": waited, "limit": limit}, "model": None}
         for rows, waited, limit in silence["early"]
     ]
-    warm_up = {"first_rows": {"table": opening}, "labels": None, "first_model": None}
+    warm_up: Tree = {"first_rows": {"table": opening}, "labels": None, "first_model": None}
     warm_up["interruptions"] = interruptions
     if loop := checkpoint["loop"]:
         loop["silence"] = silence["incident"]
