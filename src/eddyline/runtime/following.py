@@ -149,17 +149,13 @@ class Run:
             label_feed = LabelFeed(lambda: self._open_labels(source), join, state.labels, stop)
             runner.commits.append(label_feed.commit)
         try:
-            for table in self._new_tables(feed, stream, join):
+            for table in self._saving_on_failure(self._new_tables(feed, stream, join), runner):
                 runner.take(table, label_feed and _labels_by(table, label_feed, runner, source))
                 if cluster and state.loop:
                     _profile_ahead(cluster, stream, state.loop, resumed=self._rows_before > 0)
                     cluster = None
                 self._set_aside(source)
                 runner.attend(feed.quiet, feed.trouble)
-        except InputError:
-            if source.live and self._folder.lasting and state.rows > self._rows_before:
-                runner.checkpoint()
-            raise
         finally:
             self._set_aside(source)
         if join and join.id and source.repeatable and not stop:
@@ -167,6 +163,15 @@ class Run:
         elif label_feed and not stop:
             for labels in label_feed.until(np.iinfo(np.int64).max, 0):
                 runner.take(NO_EVENTS, labels)
+
+    def _saving_on_failure(self, tables: Iterator[pa.Table], runner: Runner) -> Iterator[pa.Table]:
+        """A live source's rows won't come again. Only if it is what failed is the state whole."""
+        try:
+            yield from tables
+        except InputError:
+            if runner.live and self._folder.lasting and self._state.rows > self._rows_before:
+                runner.checkpoint()
+            raise
 
     def _new_tables(self, feed: Feed, stream: Stream, join: LabelJoin | None) -> Iterator[pa.Table]:
         source = feed.source
@@ -284,12 +289,17 @@ def open_run(config: RunConfig) -> Iterator[Run]:
 def _labels_by(
     events: pa.Table, feed: LabelFeed, runner: Runner, source: Source
 ) -> pa.Table | None:
-    """The labels that have come by the end of these events."""
+    """The labels that have come by the end of these events. A backlog is taken on the way."""
     loop = runner.loop
     now = loop.clock.now if loop else DAWN
     if len(events):
         now = max(now, int(microseconds(events[str(source.time)]).max()))
-    found = list(feed.until(now, loop.matcher.held if loop and loop.matcher else 0))
+    found: list[pa.Table] = []
+    for labels in feed.until(now, loop.matcher.held if loop and loop.matcher else 0):
+        if sum(map(len, found)) >= MOST_HELD // 2:
+            runner.take(NO_EVENTS, concat(found))
+            found = []
+        found.append(labels)
     return concat(found) if found else None
 
 
