@@ -74,7 +74,8 @@ class Observations:
     def health(self) -> Health:
         unended = [incident for incident in self.incidents if incident.end is None]
         if harmful := [i for i in unended if i.harm and i.harm.is_open]:
-            return Health("degraded", _harm_in_words(harmful[-1]))
+            reason = f"{_harm_in_words(harmful[-1])} {self.no_evidence or ''}"
+            return Health("degraded", reason.strip())
         changes = [i for i in unended if not i.accepted]
         change = ""
         if changes:
