@@ -23,7 +23,7 @@ _LABEL_GUESS = 0.3
 _LEAST_LABEL_MOVE = 0.5
 _LEAST_SHARE = 0.1
 #: Labels are missing when this much of their usual share is, as when one small source stops.
-_LEAST_MISSING = 0.05
+_LEAST_MISSING = 0.075
 #: A label is stuck if a period has one value, where the reference would give it this many others.
 _EXPECTED_OTHERS = 10
 #: A quantity is taken to differ from its commonest value at least this often, or if its errors are
