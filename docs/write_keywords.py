@@ -13,19 +13,24 @@ from eddyline.base.options.signatures import descriptions
 
 MODULE = Path(__file__).parents[1] / "src" / "eddyline" / "base" / "options" / "keywords.py"
 GROUPS = (Reading, Columns, Labels, Learning, Watching, Running)
-#: Some functions take these as parameters of their own, so each has a class to itself.
-APART = ("label", "model", "seed")
+#: Some functions take these as parameters of their own, or not at all, so they have other classes.
+APART = {
+    "Label": ("label",),
+    "LateLabels": ("label_delay", "label_time", "label_timeout", "labels", "wait"),
+    "Model": ("model",),
+    "Seed": ("seed",),
+}
 #: What each kind of function takes.
 TAKEN = {
     "SourceKeywords": "Reading",
     "TableKeywords": "Reading Columns",
     "ModelKeywords": "TableKeywords Labels Learning Seed",
-    "LearnKeywords": "ModelKeywords Label Model",
+    "LearnKeywords": "ModelKeywords Label LateLabels Model",
     "RehearseKeywords": "LearnKeywords Watching",
     "RunKeywords": "RehearseKeywords Running",
-    "DemoKeywords": "TableKeywords Labels Label Learning Model Watching Running",
-    "ProfileKeywords": "TableKeywords Labels Label Watching",
+    "ProfileKeywords": "TableKeywords Labels Label LateLabels Watching",
     "MonitorKeywords": "ProfileKeywords Running",
+    "DemoKeywords": "MonitorKeywords Learning Model",
     "ServeKeywords": "Watching Running",
 }
 HEAD = '''"""The options, for editors and type checkers. Written by docs/write_keywords.py."""
@@ -45,9 +50,11 @@ Listed = str | Iterable[str]
 def current_module() -> str:
     classes = []
     for group in GROUPS:
-        declared = fields(group)
-        classes.append(_class(group.__name__, group, [f for f in declared if f.name not in APART]))
-        classes += [_class(f.name.title(), group, [f]) for f in declared if f.name in APART]
+        left = {field.name: field for field in fields(group)}
+        for name, keys in APART.items():
+            if taken := [left.pop(key) for key in keys if key in left]:
+                classes.append(_class(name, group, taken))
+        classes.append(_class(group.__name__, group, list(left.values())))
     for name, parts in TAKEN.items():
         bases = ", ".join(part if part in TAKEN else f"_{part}" for part in parts.split())
         classes.append(f"class {name}({bases}):\n    pass\n")

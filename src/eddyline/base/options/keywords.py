@@ -41,32 +41,45 @@ class _Columns(TypedDict, total=False):
     """Pairs of columns as a:b, beside those that auto finds; none for no automatic pairs."""
 
 
-class _Labels(TypedDict, total=False):
-    task: Literal["auto", "classify", "regress"]
-    """Whether the label is a class or a quantity."""
+class _Label(TypedDict, total=False):
+    label: Setting
+    """What to predict: a column, or a comparison such as "arr_delay > 15"."""
+
+
+class _LateLabels(TypedDict, total=False):
     label_delay: Setting
     """How long after an event its label is known: 6h or, without `time`, a count of rows."""
     label_time: Setting
     """The column that says when each label became known."""
+    label_timeout: Setting
+    """How long to wait for a label, such as 7d. After that, silence counts as a negative."""
     labels: Setting
     """A second source that holds the labels, such as a file or kafka://host:port/topic. They are
     matched to events by `id`."""
-    id: Setting
-    """The column that events and `labels` share."""
-    label_timeout: Setting
-    """How long to wait for a label, such as 7d. After that, silence counts as a negative."""
     wait: Setting
     """How long an event waits for its label from `labels`, and is then let go. Default: 7d on a
     live stream, a year in files."""
+
+
+class _Labels(TypedDict, total=False):
+    task: Literal["auto", "classify", "regress"]
+    """Whether the label is a class or a quantity."""
+    id: Setting
+    """The column that events and `labels` share."""
     positive: Any
     """The class that a score or a probability stands for. Inferred, if not given."""
     weight: Setting
     """The column that says how much each row counts in learning."""
 
 
-class _Label(TypedDict, total=False):
-    label: Setting
-    """What to predict: a column, or a comparison such as "arr_delay > 15"."""
+class _Model(TypedDict, total=False):
+    model: Any
+    """The kind of model. In Python, also a scikit-learn, River or Eddyline estimator."""
+
+
+class _Seed(TypedDict, total=False):
+    seed: int
+    """Seeds hashing and sampling. The same rows and seed give the same result."""
 
 
 class _Learning(TypedDict, total=False):
@@ -78,16 +91,6 @@ class _Learning(TypedDict, total=False):
     """A parameter of the model, as name=value. May be repeated."""
     device: Literal["cpu", "cuda"]
     """Where nearest neighbours are searched."""
-
-
-class _Model(TypedDict, total=False):
-    model: Any
-    """The kind of model. In Python, also a scikit-learn, River or Eddyline estimator."""
-
-
-class _Seed(TypedDict, total=False):
-    seed: int
-    """Seeds hashing and sampling. The same rows and seed give the same result."""
 
 
 class _Watching(TypedDict, total=False):
@@ -162,7 +165,7 @@ class ModelKeywords(TableKeywords, _Labels, _Learning, _Seed):
     pass
 
 
-class LearnKeywords(ModelKeywords, _Label, _Model):
+class LearnKeywords(ModelKeywords, _Label, _LateLabels, _Model):
     pass
 
 
@@ -174,15 +177,15 @@ class RunKeywords(RehearseKeywords, _Running):
     pass
 
 
-class DemoKeywords(TableKeywords, _Labels, _Label, _Learning, _Model, _Watching, _Running):
-    pass
-
-
-class ProfileKeywords(TableKeywords, _Labels, _Label, _Watching):
+class ProfileKeywords(TableKeywords, _Labels, _Label, _LateLabels, _Watching):
     pass
 
 
 class MonitorKeywords(ProfileKeywords, _Running):
+    pass
+
+
+class DemoKeywords(MonitorKeywords, _Learning, _Model):
     pass
 
 
