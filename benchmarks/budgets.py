@@ -31,7 +31,7 @@ METHODS = {
     "wm, depth 1": ("wm", "depth=1"),
     "wm, depth 3": ("wm", "depth=3"),
     **{n: (n,) for n in ("hashing", "truncation", "prob-truncation", "count-min", "space-saving")},
-    "auto": ("auto",),
+    "auto": ("auto", "lasting=false"),
 }
 KILOBYTES = (2, 4, 8, 16, 32, 64, 128, 256)
 TOP, SHUFFLES = 128, 3
@@ -59,13 +59,14 @@ def progressive_error(model, rows, y):
 
 def relative_error(model, exact):
     """‖top K recovered − w*‖ / ‖top K of w* − w*‖, where `exact` is w* as `[class, word]`."""
-    slots, weights, _ = model.weights.active()
+    slots, weights, _ = model.weights.active(model.rule)
     if not len(slots):
         return np.nan
     missed = exact.copy()
     for index in np.argsort(-np.abs(weights[:, 0]))[:TOP]:
         slot = slots[index]
-        missed[model.weights.owners[slot], int(model.weights.names[slot])] -= weights[index, 0]
+        word = int(model.weights.names.array[slot])
+        missed[model.weights.owners[slot], word] -= weights[index, 0]
     return np.linalg.norm(missed) / np.linalg.norm(np.sort(np.abs(exact), axis=None)[:-TOP])
 
 
