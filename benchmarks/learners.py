@@ -70,7 +70,7 @@ def ours(task, rows, **options):
         scores = learned(task, rows, **options).progressive
         return scores.get("log_loss") or scores["rmse"]
 
-    learned(task, rows[:200], **options)  # loads the kernels
+    learned(task, rows[:200], **options)  # loads most of the kernels
     return cell(job)
 
 

@@ -1,19 +1,23 @@
 """The predictor to beat: the running share of each class, or the running mean."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import jit
 from eddyline.models.learner import Schedule, Scores, Supervision, Task
+
+#: Half a label of each class keeps one that is yet to come possible.
+_PRIOR = 0.5
 
 
 class BaseRate:
     task: Task
     #: Labels learned of each class. For a quantity, the count and the sum.
-    totals: NDArray[np.float64]
+    totals: Floats
 
     def __init__(self, task: Task) -> None:
-        self.task, self.totals = task, np.zeros(2)
+        self.task = task
+        self.totals = np.zeros(2)
 
     def step(self, supervision: Supervision, schedule: Schedule, outputs: int) -> Scores:
         if outputs > len(self.totals):
@@ -24,11 +28,11 @@ class BaseRate:
 
 
 @jit(_nrt=False)
-def _follow(
-    totals: NDArray[np.float64], targets: NDArray[np.float64], schedule: Schedule, scores: Scores
-) -> None:
+def _follow(totals: Floats, targets: Floats, schedule: Schedule, scores: Scores) -> None:
     rows, outputs = scores.shape
-    learned, heads, count = 0, 2, 0.0
+    learned = 0
+    heads = 2
+    count = 0.0
     for head in range(outputs):
         count += totals[head]
         heads = max(heads, head + 1) if totals[head] else heads
@@ -41,11 +45,10 @@ def _follow(
             else:
                 totals[int(target)] += 1
                 heads = max(heads, int(target) + 1)
-            learned, count = learned + 1, count + 1
+            learned += 1
+            count += 1
         if row < rows and outputs == 1:
             scores[row, 0] = totals[1] / max(count, 1)
         elif row < rows:
-            for head in range(
-                heads
-            ):  # half a label each keeps a class that is yet to come possible
-                scores[row, head] = (totals[head] + 0.5) / (count + 0.5 * heads)
+            for head in range(heads):
+                scores[row, head] = (totals[head] + _PRIOR) / (count + _PRIOR * heads)

@@ -27,6 +27,9 @@ class Examples(NamedTuple):
     targets: Floats
     weights: Floats
 
+    def take(self, rows: Any) -> Self:
+        return type(self)(self.features[rows], self.targets[rows], self.weights[rows])
+
 
 class Page(NamedTuple):
     """Rows in compressed sparse form. A page is never changed, so copies of a buffer share it."""
@@ -76,7 +79,7 @@ class ExampleBuffer:
             rows = _PAGE_ROWS - sum(len(page.targets) for page in opened)
             room = self.budget * _PAGE_SHARE - sum(page.nbytes for page in opened)
             rows = min(rows, int(sizes[start:][:rows].cumsum().searchsorted(room)) + 1)
-            added = Examples(*(part[start : start + rows] for part in examples))
+            added = examples.take(slice(start, start + rows))
             self.pages.append(Page.joined([*opened, Page.of(added)]))
             start += rows
         while len(self.pages) > 1 and (self.nbytes > self.budget or len(self) > MOST_ROWS):

@@ -279,7 +279,7 @@ class ForeignLearner(Learner):
         latest = self.buffer.latest(MOST_ROWS, self._history_width + len(self.names))
         counted = latest.weights > 0
         counted[len(counted) - skipped :] = False
-        examples = Examples(*(part[counted] for part in latest))
+        examples = latest.take(counted)
         if len(np.unique(examples.targets)) > (self.task == "classify") and self.names:
             self._fit(member, *self._read_by(member, examples))
 

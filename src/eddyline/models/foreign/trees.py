@@ -1,6 +1,6 @@
 """Gradient-boosted trees, by LightGBM (Ke and others, 2017)."""
 
-import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -30,19 +30,13 @@ class Forest:
     def __init__(self, booster: Any, classes: list[int]) -> None:
         self.text = booster.model_to_string()
         self.classes = classes
-        self._restore()
 
-    @property
+    @cached_property
     def booster(self) -> Any:
-        if self._booster is None:
-            self._booster = _lightgbm().Booster(model_str=self.text)
-        return self._booster
+        return _lightgbm().Booster(model_str=self.text)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return copy.copy(self)
-
-    def _restore(self) -> None:
-        self._booster = None
+        return self
 
 
 class LightGBM(ForeignLearner):
@@ -137,9 +131,10 @@ class LightGBM(ForeignLearner):
             "num_threads": 1,  # its threads spin while they wait, and starve the rest of the loop
             "verbosity": -1,
         }
-        classes = np.empty(0)
+        classes: list[int] = []
         if self.task == "classify":
-            classes, targets = np.unique(targets, return_inverse=True)
+            classes = np.unique(targets).astype(np.int64).tolist()
+            targets = np.searchsorted(classes, targets).astype(np.float64)
             many = {"objective": "multiclass", "num_class": len(classes)}
             settings |= many if len(classes) > 2 else {"objective": "binary"}
         elif self.loss == "poisson" and targets.min() < 0:
@@ -150,7 +145,7 @@ class LightGBM(ForeignLearner):
         booster = lightgbm.train(
             settings, lightgbm.Dataset(features, targets, weight=weights), self.trees
         )
-        self.forests[member] = Forest(booster, classes.astype(np.int64).tolist())
+        self.forests[member] = Forest(booster, classes)
 
     def _ask(self, member: Member, features: Matrix) -> Scores | None:
         if (forest := self.forests.get(member)) is None:

@@ -1,6 +1,7 @@
 """History as features: a stream's families, over the tables that hold them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -140,7 +141,7 @@ class HistoryFeatures:
         self._plans: dict[tuple[object, ...], Plan] = {}
 
 
-def facets_of(rows: Rows) -> tuple[tuple[Facet, ...], Facets]:
+def facets_of(rows: Any) -> tuple[tuple[Facet, ...], Facets]:
     """What the facets of some rows are, and their levels and values. A bare matrix has none."""
     if rows.encoder is None:
         shape = (0, len(rows))
@@ -148,7 +149,7 @@ def facets_of(rows: Rows) -> tuple[tuple[Facet, ...], Facets]:
     return tuple(rows.encoder.facets), rows.facets
 
 
-def times_of(rows: Rows) -> Integers:
+def times_of(rows: Any) -> Integers:
     """The rows' times, or an empty array if rows are the clock."""
     if rows.encoder is None or not rows.encoder.time or rows.times is None:
         return _NO_TIMES

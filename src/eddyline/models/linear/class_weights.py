@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.models.classes import Classes
 
@@ -21,7 +21,7 @@ class ClassWeights:
 
     balanced: bool
     by_label: dict[str, float]
-    counts: NDArray[np.int64]
+    counts: Integers
 
     def __init__(self, choice: ClassWeight) -> None:
         given = choice if isinstance(choice, Mapping) else {}
@@ -29,13 +29,14 @@ class ClassWeights:
             raise InputError(
                 'class_weight is "balanced", or a weight for each label such as {"fraud": 10}.'
             )
-        self.balanced, self.counts = choice == "balanced", np.zeros(0, np.int64)
+        self.balanced = choice == "balanced"
+        self.counts = np.zeros(0, np.int64)
         self.by_label = {_spelling(label): float(weight) for label, weight in given.items()}
 
     def __bool__(self) -> bool:
         return self.balanced or bool(self.by_label)
 
-    def of(self, indexes: NDArray[np.int64], classes: Classes) -> NDArray[np.float64]:
+    def of(self, indexes: Integers, classes: Classes) -> Floats:
         """The weights of rows with these class indexes, which are about to be learned in order."""
         if not self.balanced:
             weights = [self.by_label.get(_spelling(label), 1.0) for label in classes.labels]

@@ -3,7 +3,7 @@
 import copy
 import sys
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.standardiser import FARTHEST, Standardiser, Units
 from eddyline.models.linear.tally import LossTally
 from eddyline.models.linear.weights import Weights
+
+if TYPE_CHECKING:
+    from eddyline.features.table_rows import TableRows
 
 #: The first race needs no more room than this. A larger table grows to its size afterwards.
 _RACE_BYTES = 16 << 20
@@ -177,7 +180,7 @@ class Committee(LinearLearner):
     def features_of(self, rows: Rows) -> Rows:
         if rows.encoder is None or not (self.crosses or (self.live and rows.encoder.time)):
             return rows
-        return rows.with_terms(self.terms(rows.encoder))
+        return cast("TableRows", rows).with_terms(self.terms(rows.encoder))
 
     def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
         self._require_counts(supervision, schedule)
@@ -251,7 +254,7 @@ class Committee(LinearLearner):
                 if units and side.standardiser and side.standardiser.held != units:
                     side._hold_units(units)
         self.weights.merge(theirs.weights)
-        self.crosses = list(dict.fromkeys([*self.crosses, *other.crosses]))
+        self.crosses = list(dict.fromkeys([*self.crosses, *other.crosses]))[: 2 * MOST_CROSSES]
         self.tally.combine(other.tally)
         if self.standardiser and other.standardiser:
             self.standardiser.merge(other.standardiser)

@@ -57,7 +57,8 @@ class Uncompressed(SingleRate):
         if not len(new):
             return
         held = self.weights.table.keys
-        keys, slots = np.concatenate([held[held > 0], _distinct(new)]), len(held)
+        keys = np.concatenate([held[held > 0], _distinct(new)])
+        slots = len(held)
         _require_room(len(keys))
         while not all_fit(keys, slots):
             slots *= 2

@@ -97,7 +97,8 @@ class LinearLearner(Learner):
         self.weights.restart()
 
     def count_once(self, ancestor: Self) -> None:
-        self.weights.progress.steps[0] -= ancestor.weights.steps
+        # A restart sets the count back, so it may be less than the ancestor's.
+        self.weights.progress.steps[0] = max(self.weights.steps - ancestor.weights.steps, 1)
 
     def margins(self, rows: Rows) -> Scores:
         """`[row, class index]`: what `scores` gives, before it is made a probability."""

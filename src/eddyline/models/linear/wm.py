@@ -17,6 +17,13 @@ class WMSketch(SingleRate):
     its weight is read as their median. With enough depth and width, and L2, every weight is within
     ε‖w*‖₁ of the uncompressed model's w*. `SingleRate` describes the other parameters.
 
+    Parameters
+    ----------
+    depth
+        The rows of the sketch, from 1 to 32.
+
+    Examples
+    --------
     >>> X = [[1, 0, 1], [0, 1, 1]] * 50
     >>> model = WMSketch(budget="8KB", depth=5).partial_fit(X, ["spam", "ham"] * 50)
     >>> sorted((feature.name, round(feature.weight)) for feature in model.top_features(2))
