@@ -46,7 +46,9 @@ def quality():
             cut = len(table) * 9 // 10
             pq.write_table(table[:cut], path, row_group_size=cut // 32 + 1)
             one, two = (
-                _losses(eddyline.learn(path, scheduler=address, in_order=True, **options), table[cut:])
+                _losses(
+                    eddyline.learn(path, scheduler=address, in_order=True, **options), table[cut:]
+                )
                 for address in (None, client.scheduler.address)
             )
             cells = [f"{a:.4f} | {b:.4f} ({b / a - 1:+.1%})" for a, b in zip(one, two, strict=True)]
