@@ -46,7 +46,16 @@ def test_a_promotion_outlasts_the_days_around_it():
 
 
 def test_large_models_keep_fewer():
-    assert len(lived(30, nbytes=600 << 20).kept) == 5
+    assert len(lived(30, promoted=range(30), nbytes=600 << 20).kept) == 5
+
+
+def test_a_large_model_waits_for_rows_as_well_as_days():
+    versions = Versions()
+    model = Learning(rows=0, nbytes=128 << 20)
+    for day in range(100):
+        model.rows += 15_000
+        versions.tick(lambda: model, day * DAY, DAY, True)
+    assert versions.current == 4
 
 
 def test_a_model_that_learns_nothing_keeps_its_version():

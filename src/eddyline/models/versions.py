@@ -29,6 +29,10 @@ _MOST_BYTES = 1 << 30
 _MOST_UNWRITTEN_BYTES = 32 << 20
 #: Without times, this many windows stand for a day.
 _WINDOWS_APART = 10
+#: So that saving a large model never outweighs learning, its routine versions are a row apart for
+#: each so many bytes by which it passes the free size, however many days that takes.
+_BYTES_PER_ROW = 256
+_FREE_BYTES = 8 << 20
 #: How many days of a batch are looked at, to see which versions it will drop again.
 _MOST_DAYS_AHEAD = 1000
 
@@ -117,10 +121,12 @@ class Versions:
             self.add(model, now, "start")
         elif now // day > self.kept[-1].start // day:
             rows = model().rows if rows is None else rows
-            if rows == self.kept[-1].rows:
+            least_rows = max((self.kept[-1].nbytes - _FREE_BYTES) // _BYTES_PER_ROW, 0)
+            if rows - self.kept[-1].rows <= least_rows:
                 return
             self._begin(now, "time", rows, self.kept[-1].nbytes)
-            to_come = _least_versions(ahead, day) if ahead is not None and window <= day else 0
+            daily = window <= day and not least_rows
+            to_come = _least_versions(ahead, day) if ahead is not None and daily else 0
             if self.kept[-1].is_kept_at(self.current + to_come) and self.folder:
                 self._copy(model())
 
