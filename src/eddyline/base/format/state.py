@@ -46,7 +46,11 @@ def flatten(value: Any, arrays: Arrays) -> Any:
     tree = {
         name.lstrip("_"): flatten(getattr(value, name), arrays) for name in saved_attributes(cls)
     }
-    return {"is": cls.kind, **tree} if _is_summary(cls) else tree
+    if not _is_summary(cls):
+        return tree
+    if cls.kind not in KINDS:  # or the file would be written, and could never be read
+        raise TypeError(f'List the kind "{cls.kind}" in eddyline.base.format.kinds, to save it.')
+    return {"is": cls.kind, **tree}
 
 
 def rebuild(hint: Any, tree: Any, arrays: Arrays) -> Any:
