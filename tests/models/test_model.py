@@ -233,7 +233,7 @@ def test_large_rows_settle_before_there_are_many(monkeypatch):
     assert not model.settled and model.partial_fit(rows[80:]).settled
 
 
-@pytest.mark.parametrize("option", ["label_delay", "label_time", "label_timeout", "labels"])
+@pytest.mark.parametrize("option", ["label_delay", "label_time", "label_timeout", "labels", "wait"])
 def test_an_option_that_would_be_ignored_is_refused(option):
     with pytest.raises(ed.InputError, match=f"would ignore {option}"):
         ed.Model("y", **{option: "banana"})

@@ -43,7 +43,7 @@ _MOST_PASSES = 50
 #: However many events of this length wait, they can't bring a sample to its size in bytes.
 _SMALL_EVENT = SAMPLE_BYTES // (2 * BLOCK * 8)
 #: The options that only a command can honour, since it keeps rows until their labels are due.
-_ABOUT_WAITING = ("label_delay", "label_time", "label_timeout", "labels")
+_ABOUT_WAITING = ("label_delay", "label_time", "label_timeout", "labels", "wait")
 #: What the label is called when it comes as `y`: the first of these that no column has.
 _LABEL_NAMES = ("label", "y", "the label")
 
