@@ -72,7 +72,7 @@ def flights_in_five_orders():
         yield seed, len(incidents), sum(incident.status == "confirmed" for incident in incidents)
 
 
-def main(runs=2):
+def main(runs=3):
     logging.disable(logging.WARNING)
     marks = drilled(runs)
     rows = ((*kind, *(missed(each, target) for target in TARGETS)) for kind, each in marks.items())
