@@ -11,7 +11,7 @@ from eddyline.base.options import Watching
 from eddyline.base.units import DAY
 from eddyline.drift import monitor
 from eddyline.drift.checks import Breach, Check
-from eddyline.drift.profiles.rules import BROKEN, Rule, rule_columns
+from eddyline.drift.profiles.rules import BROKEN, RowRule, rule_columns
 from eddyline.features.view import ColumnView
 from tests.watching import MONDAY, days, watch
 
@@ -83,7 +83,7 @@ PEOPLE = pa.table(
     ],
 )
 def test_a_rule_is_broken_by_the_rows_that_fail_it(text, broken):
-    keys = Rule.parse(text, PEOPLE.schema.names).keys(ColumnView(PEOPLE))
+    keys = RowRule.parse(text, PEOPLE.schema.names).keys(ColumnView(PEOPLE))
     assert np.flatnonzero(keys == BROKEN).tolist() == broken
 
 

@@ -162,7 +162,7 @@ def _find_words(
         if offsets[row + 1] - offsets[row] <= longest:
             code = 0
             for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                code = code << 8 | _lower(data[at])
+                code = code << 8 | int(_lower(data[at]))
             for known in codes:
                 found |= code == known
         out[row] = found

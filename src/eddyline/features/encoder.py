@@ -158,7 +158,7 @@ class Encoder:
             pairs = [(place[term[0]], place[term[1]] if term[1:] else -1) for term in terms]
             facets = np.array(pairs, np.int64).reshape(-1, 2)
             self._plans[terms] = HashedTerms(facets, self.salts_of(terms))
-        self._latest_plan = terms, self._plans[terms]
+        self._latest_plan: tuple[Any, Any] = terms, self._plans[terms]
         return self._plans[terms]
 
     def salt_of(self, field: Field) -> np.uint64:
@@ -293,7 +293,7 @@ class Encoder:
             self.terms += crossed(cross, self._by_name, self.time)
         self.facets = list(dict.fromkeys(facet for term in self.terms for facet in term))
         self._plans: dict[tuple[Term, ...], HashedTerms] = {}
-        self._latest_plan: tuple[Any, Any] = None, None
+        self._latest_plan = None, None
         names = [field.name for field in (*self.used(Role.TEXT), *self.used(Role.VECTOR))]
         salts = self._salts([f"{name}.words" for name in names])
         self._field_salts = dict(zip(names, salts, strict=True))

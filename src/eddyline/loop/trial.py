@@ -27,7 +27,7 @@ class Trial:
     gain: float | None = None
 
 
-class Period(NamedTuple):
+class TrialPeriod(NamedTuple):
     """Sums over labelled rows: of 1, of each model's loss, and of their squared difference."""
 
     rows: float = 0.0
@@ -36,7 +36,7 @@ class Period(NamedTuple):
     squares: float = 0.0
 
     @classmethod
-    def total(cls, parts: "list[Period] | Floats") -> "Period":
+    def total(cls, parts: "list[TrialPeriod] | Floats") -> "TrialPeriod":
         """Added one by one, so that batches don't change the rounding."""
         return cls(*np.cumsum(parts, axis=0)[-1].tolist()) if len(parts) else cls()
 
@@ -46,8 +46,8 @@ class Contest:
 
     #: The number of the first row that both predicted.
     first_row: int
-    periods: list[Period]
-    _windows: dict[int, Period]
+    periods: list[TrialPeriod]
+    _windows: dict[int, TrialPeriod]
 
     def __init__(self, first_row: int) -> None:
         self.first_row = first_row
@@ -59,23 +59,23 @@ class Contest:
         rows = [np.ones(len(windows)), challenger, champion, (champion - challenger) ** 2]
         sums = np.column_stack(rows)
         for window in np.unique(windows).tolist():
-            so_far = self._windows.get(window, Period())
-            self._windows[window] = Period.total(np.vstack([so_far, sums[windows == window]]))
+            so_far = self._windows.get(window, TrialPeriod())
+            self._windows[window] = TrialPeriod.total(np.vstack([so_far, sums[windows == window]]))
 
     def close(self, calendar: Calendar) -> None:
         """Make periods of the labels so far. Those that come later join their own window's."""
         share = _ENOUGH_SHARE * calendar.rows_per_window * calendar.full_windows
         self.periods = []
-        pooled = Period()
+        pooled = TrialPeriod()
         for _, sums in sorted(self._windows.items()):
-            pooled = Period(*map(add, pooled, sums))
+            pooled = TrialPeriod(*map(add, pooled, sums))
             if pooled.rows >= min(_ENOUGH_LABELS, share):
                 self.periods.append(pooled)
-                pooled = Period()
+                pooled = TrialPeriod()
 
     @property
     def gain(self) -> float | None:
-        total = Period.total(self.periods)
+        total = TrialPeriod.total(self.periods)
         return 1 - total.challenger / total.champion if total.champion else None
 
     def is_won(self, streak: int, wobble: float) -> bool:
@@ -86,7 +86,7 @@ class Contest:
         last = self.periods[-streak:]
         if len(last) < streak or any(period.challenger >= period.champion for period in last):
             return False
-        total = Period.total(self.periods)
+        total = TrialPeriod.total(self.periods)
         lead = total.champion - total.challenger
         margin = max(_MARGIN, wobble / len(self.periods) ** 0.5)
         variance = total.squares - lead**2 / total.rows

@@ -90,7 +90,10 @@ class EventLearner:
 
     def _target(self, event: Event) -> float | None:
         target = self.pipeline.target
-        if target is None or type(label := event.get(target.column)) not in _SCALARS:
+        if target is None:
+            return None
+        label: Any = event.get(target.column)
+        if type(label) not in _SCALARS:
             return None
         if target.operator:
             label = target.outcome(label)

@@ -163,7 +163,7 @@ class Pipeline:
         time = self.encoder.time
         parts = [describe_roles(roles)] if roles else []
         if time and self.learner.abilities.reads_calendar:
-            parts.append(f"hour, weekday and date from {time}")
+            parts.append(f"clock parts of {time}")
         log.info(f"Columns. {'; '.join(parts)}")
         if not self.encoder.used() and not time:
             log.warning("No column gives features. Name some with --features.")

@@ -47,9 +47,7 @@ def write_page(path: PathLike, template: str, **context: Any) -> None:
         page.writelines(_environment().get_template(template).generate(context))
 
 
-def chart(
-    traces: list[Spec], layout: Spec | None = None, *, alt: str = "", height: int = 300
-) -> Markup:
+def chart(traces: list[Spec], layout: Spec | None = None, *, alt: str, height: int = 300) -> Markup:
     """A chart that is drawn when it scrolls into view. `alt` says in words what it shows.
 
     Plotly reads labels and hovers as a kind of HTML, so every string is escaped for it, except

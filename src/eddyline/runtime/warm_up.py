@@ -32,7 +32,7 @@ class Interruption(NamedTuple):
     model: Model | None
 
 
-class Stretch(NamedTuple):
+class EarlyInput(NamedTuple):
     """Events, the labels that came among them, and what followed, if anything did."""
 
     events: pa.Table
@@ -90,14 +90,14 @@ class WarmUp:
     def interrupt(self, *, silence: Silence | None = None, model: Model | None = None) -> None:
         self._interruptions.append(self._now(silence, model))
 
-    def replay(self) -> Iterator[Stretch]:
+    def replay(self) -> Iterator[EarlyInput]:
         assert self.events is not None
         last = Interruption(0, 0, None, None)
         for now in [*self._interruptions, self._now(None, None)]:
             among = None
             if self.labels is not None:
                 among = _moved(self.labels[last.labels : now.labels], -last.events)
-            yield Stretch(self.events[last.events : now.events], among, now.silence, now.model)
+            yield EarlyInput(self.events[last.events : now.events], among, now.silence, now.model)
             last = now
 
     def _now(self, silence: Silence | None, model: Model | None) -> Interruption:

@@ -36,7 +36,7 @@ _SKEW_SCALE = 4.0
 _KEPT = 256
 
 
-class Run(NamedTuple):
+class Excursion(NamedTuple):
     """The latest points, from window `first` on, which lie away from a level."""
 
     first: int
@@ -139,7 +139,7 @@ class ControlChart:
                 shift.total += point.value * point.weight
                 shift.weight += point.weight
 
-    def departure(self) -> Run | None:
+    def departure(self) -> Excursion | None:
         """The likeliest run away from the level or, within a shift, a further step."""
         if self._usual is None or self.level is None or not self.points:
             return None
@@ -167,20 +167,20 @@ class ControlChart:
         if not length:
             return None
         run = self.points[-length:]
-        return Run(run[0].first, level, _mean(run), self._surprise(length, sign, usual))
+        return Excursion(run[0].first, level, _mean(run), self._surprise(length, sign, usual))
 
     def is_suspect(self) -> bool:
         run = self.departure()
         return run is not None and run.surprise >= _SUSPECT
 
-    def begin(self, run: Run, incident: int) -> Shift:
+    def begin(self, run: Excursion, incident: int) -> Shift:
         points = [point for point in self.points if point.first >= run.first]
         sign = _sign(run.mean - run.level)
         shift = Shift(incident, run.first, points[-1].last, run.level, sign, *_sums(points))
         self.shifts.append(shift)
         return shift
 
-    def resume(self, run: Run, within: int) -> Shift | None:
+    def resume(self, run: Excursion, within: int) -> Shift | None:
         """Take up the lapsed shift again, if the run began within so many windows of its end."""
         shift = self.lapsed
         if shift is None or self.shifts or run.first - shift.last > within:
@@ -277,7 +277,7 @@ class ControlChart:
         t = excess / narrowing / math.hypot(noise.error(points, weight), of_level)
         return noise.deviate(t) - _SHORT_RUN / math.sqrt(points)
 
-    def _further_step(self, usual: Noise) -> Run | None:
+    def _further_step(self, usual: Noise) -> Excursion | None:
         """A step is abrupt, and stands out from single points. A steady decline is one shift."""
         shift = self.shifts[-1]
         own = [point for point in self.points if point.first >= shift.first]
@@ -294,7 +294,9 @@ class ControlChart:
         earlier = Noise.of(before, self.guess)
         lightness = max(earlier.weight / _sums(run)[1], 1)
         deviation = max(earlier.deviation, usual.deviation) * math.sqrt(lightness)
-        return Run(run[0].first, earlier.mean, _mean(run), earlier.deviate(excess / deviation))
+        return Excursion(
+            run[0].first, earlier.mean, _mean(run), earlier.deviate(excess / deviation)
+        )
 
     def _points_back(self, shift: Shift, own: list[Point], proof: int) -> int:
         """How many of the latest points are back at the level. 0 unless that is beyond doubt."""

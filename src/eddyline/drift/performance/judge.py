@@ -7,7 +7,7 @@ from eddyline.base.units import DAY
 from eddyline.drift.incidents.records import Course, Harm, Incident, Signal
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance import wording
-from eddyline.drift.performance.control_chart import ControlChart, Run, Shift
+from eddyline.drift.performance.control_chart import ControlChart, Excursion, Shift
 from eddyline.drift.performance.judged_model import JudgedModel
 from eddyline.drift.performance.standard import Standard
 
@@ -34,7 +34,7 @@ class Judge:
     now: int
 
     def follow(
-        self, chart: ControlChart, agrees: Callable[[Run], bool] | None = None
+        self, chart: ControlChart, agrees: Callable[[Excursion], bool] | None = None
     ) -> Incident | None:
         """Take a chart's latest point. Returns the incident, if a new shift has begun."""
         for shift in chart.ended(proof=self.watch.calendar.full_windows // 14):
@@ -57,7 +57,7 @@ class Judge:
         if not any(other.incident == shift.incident for other in others):
             self.watch.release(incident, self._span(shift)[1])
 
-    def is_outage(self, run: Run) -> bool:
+    def is_outage(self, run: Excursion) -> bool:
         """Feeds of labels stall now and then. One is out after a day or, with no clock, a while.
 
         If most labels still come, it takes longer to be sure that the rest never will.
@@ -107,7 +107,7 @@ class Judge:
             incident.seen_until = max(incident.seen_until or self.now, self.now)
 
     def _begin(
-        self, chart: ControlChart, run: Run, agrees: Callable[[Run], bool] | None
+        self, chart: ControlChart, run: Excursion, agrees: Callable[[Excursion], bool] | None
     ) -> Incident | None:
         explained, alone = _THRESHOLDS[self.sensitivity]
         if run.surprise < explained:
@@ -139,7 +139,7 @@ class Judge:
             self.watch.resolve(incident, confirmed=True)
         return incident
 
-    def _begun_with(self, chart: ControlChart, run: Run) -> Incident | None:
+    def _begun_with(self, chart: ControlChart, run: Excursion) -> Incident | None:
         """The incident that began nearest to a run, if any is near and was not over by then."""
         if chart is self.standard.coverage:
             return None
@@ -160,7 +160,7 @@ class Judge:
         ]
         return min(near, key=lambda incident: abs(incident.start - start), default=None)
 
-    def _before(self, chart: ControlChart, run: Run) -> tuple[int, int] | None:
+    def _before(self, chart: ControlChart, run: Excursion) -> tuple[int, int] | None:
         """The period whose level a run has left. None if that is a reference file's."""
         calendar = self.watch.calendar
         if chart.shifts:

@@ -16,7 +16,7 @@ from eddyline.drift.incidents.records import Incident
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance import row_sample
 from eddyline.drift.performance.assessor import Assessor
-from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Run
+from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart, Excursion
 from eddyline.drift.performance.figures import Yardstick
 from eddyline.drift.performance.health import Assessment, Health
 from eddyline.drift.performance.judge import MISSING_LABELS, Judge
@@ -480,7 +480,7 @@ class PerformanceMonitor:
             losses = self._cell_losses
             incident.segments = self._sample.segments(roles, before, span, losses, self._model)
 
-    def _detector_agrees(self, run: Run) -> bool:
+    def _detector_agrees(self, run: Excursion) -> bool:
         detector = self.watching.detector
         span = range(run.first, self._labelled.next)
         return detector == "none" or self._sample.shows_rise(detector, span, self._cell_losses)

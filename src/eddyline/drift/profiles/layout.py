@@ -20,7 +20,7 @@ from eddyline.base.options import Columns
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.counting import PLAN, Holds
 from eddyline.drift.profiles.keys import PREDICTED, SCORE, Keys, Words, distinct_in_rows, keys_of
-from eddyline.drift.profiles.rules import Rule
+from eddyline.drift.profiles.rules import RowRule
 from eddyline.drift.profiles.value_names import ValueNames
 from eddyline.features.roles import Role, chosen_role, wanted_columns
 from eddyline.features.rules import ValueRule
@@ -107,7 +107,7 @@ class Layout:
     channels: list[Channel]
     value_names: dict[str, ValueNames]
     #: The rules in force. One that was dropped keeps its source, which is then missing.
-    rules: list[Rule]
+    rules: list[RowRule]
     #: Which columns are wanted if they turn up later.
     columns: Columns
     segment: str | None
@@ -196,7 +196,7 @@ class Layout:
         names = sample.schema.names if sample is not None else [*self.watched, *self.unwatched]
         held = {rule.text: rule for rule in self.rules}
         stripped = dict.fromkeys(text.strip() for text in texts)
-        rules = [held.get(text) or Rule.parse(text, names) for text in stripped]
+        rules = [held.get(text) or RowRule.parse(text, names) for text in stripped]
         for rule in rules if sample is not None else ():
             rule.require_checkable(ColumnView(sample))
         self._take_rules(rules)
@@ -302,7 +302,7 @@ class Layout:
         self.channels += [Channel(source.name, role, len(self.sources)) for role in roles]
         self.sources.append(source)
 
-    def _take_rules(self, rules: list[Rule]) -> None:
+    def _take_rules(self, rules: list[RowRule]) -> None:
         self.rules = rules
         for rule in rules:
             if KeySource("rule", rule.text) not in self.sources:

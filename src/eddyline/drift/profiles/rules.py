@@ -79,10 +79,10 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Rule:
+class RowRule:
     """Conditions joined by `and`. A missing value breaks only `is not missing`.
 
-    >>> rule = Rule.parse("0 <= Age <= 120 and country in US, DE", ["age", "country"])
+    >>> rule = RowRule.parse("0 <= Age <= 120 and country in US, DE", ["age", "country"])
     >>> people = pa.table({"age": [30, -999, None, 40], "country": ["US", "DE", "US", "XX"]})
     >>> rule.keys(ColumnView(people)) == BROKEN
     array([False,  True, False,  True])
@@ -126,7 +126,7 @@ class Rule:
 
 def rule_columns(texts: Iterable[str], names: list[str]) -> list[str]:
     """Those of `names` that the rules speak of."""
-    found = (name for text in texts for name in Rule.parse(text.strip(), names).columns)
+    found = (name for text in texts for name in RowRule.parse(text.strip(), names).columns)
     return list(dict.fromkeys(found))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.units import DAY, SECOND
-from eddyline.insights.rehearsal.faults import FAULTS, Episode, Rows
+from eddyline.insights.rehearsal.faults import FAULTS, ExposedRows, FaultSpell
 
 _START = datetime(2025, 1, 6, tzinfo=UTC)
 #: Each country's share of the rows. A fault in one segment strikes the last.
@@ -110,7 +110,7 @@ class Drill:
         return [f"p_{name}" for name in CLASSES] if self.label == "many classes" else ["score"]
 
     @property
-    def episodes(self) -> list[Episode]:
+    def episodes(self) -> list[FaultSpell]:
         return FAULTS[self.fault](self.steps)
 
     def starts(self) -> Integers:
@@ -125,7 +125,7 @@ class Drill:
         rng = np.random.default_rng(self.seed)
         tables = []
         for step, start in enumerate(self.starts()[:-1]):
-            rows = Rows(self._table(int(start), rng), "y", "amount", ("country", "BR"))
+            rows = ExposedRows(self._table(int(start), rng), "y", "amount", ("country", "BR"))
             for episode in self.episodes:
                 if episode.first <= step < episode.stop:
                     rows = rows._replace(table=episode.strike(rows, rng))

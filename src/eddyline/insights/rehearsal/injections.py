@@ -103,7 +103,7 @@ class Injections:
         )
 
         def strike(fault: faults.Strike, stream: ControlStream) -> pa.Table:
-            return fault(faults.Rows(stream.table, label, None, segment), self.rng)
+            return fault(faults.ExposedRows(stream.table, label, None, segment), self.rng)
 
         yield Injection(
             "random model", label, "all rows", LOSS, partial(strike, faults.shuffle_labels)

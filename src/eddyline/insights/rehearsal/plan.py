@@ -22,7 +22,7 @@ _FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class RehearsalPlan:
     timed: bool
     windows: list[int]
     #: The unit that the controls move about. Without times, it is a block of rows.
@@ -32,7 +32,7 @@ class Plan:
     ready: int
 
     @classmethod
-    def of(cls, stream: ControlStream, watching: Watching, timed: bool) -> "Plan":
+    def of(cls, stream: ControlStream, watching: Watching, timed: bool) -> "RehearsalPlan":
         """The window of `watching`, and its neighbours if the history suits them."""
         first = stream.times[:SETTLE_ROWS]
         known = int(stream.times[-1] - stream.times[0]) + 1

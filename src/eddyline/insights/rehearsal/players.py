@@ -28,14 +28,14 @@ from eddyline.models.model import Model
 _BATCH_ROWS = 32_768
 
 
-class Alarm(NamedTuple):
+class HeardAlarm(NamedTuple):
     time: int
     #: A column, "dependence", "event rate" or "loss".
     signal: str
 
 
 class Player(Protocol):
-    def play(self, stream: ControlStream) -> list[Alarm]: ...
+    def play(self, stream: ControlStream) -> list[HeardAlarm]: ...
 
 
 AnyPlayer = TypeVar("AnyPlayer", bound=Player)
@@ -64,10 +64,10 @@ class WatchPlayer:
         self.compared: list[int] = []
         self.alarmed: list[int] = []
 
-    def play(self, stream: ControlStream) -> list[Alarm]:
+    def play(self, stream: ControlStream) -> list[HeardAlarm]:
         return [alarm for batch in _batches(stream) for alarm in self._take(batch)]
 
-    def _take(self, batch: ControlStream) -> Iterator[Alarm]:
+    def _take(self, batch: ControlStream) -> Iterator[HeardAlarm]:
         placement = self._windows.place(self._stream_time.follow(batch.times).times, batch.times)
         for verdict in self._windows.observe(self.watch, ColumnView(batch.table), placement, None):
             if verdict.state in COMPARED:
@@ -75,7 +75,7 @@ class WatchPlayer:
                 if verdict.state == "alarm":
                     self.alarmed.append(verdict.start)
                     past = (name for name, strength in verdict.strengths.items() if strength >= 1)
-                    yield from (Alarm(verdict.end, name) for name in past)
+                    yield from (HeardAlarm(verdict.end, name) for name in past)
 
 
 class LoopPlayer:
@@ -95,12 +95,12 @@ class LoopPlayer:
     def watch(self) -> DriftMonitor:
         return self.loop.watch
 
-    def play(self, stream: ControlStream) -> list[Alarm]:
+    def play(self, stream: ControlStream) -> list[HeardAlarm]:
         """An alarm at the stream's end for harm that was confirmed, and for labels that stopped."""
         before = self._findings()
         for batch in _batches(stream):
             self.loop.take(self._dated(batch), self._folder)
-        return [Alarm(int(stream.times[-1]), signal) for signal in self._findings() - before]
+        return [HeardAlarm(int(stream.times[-1]), signal) for signal in self._findings() - before]
 
     def outcome(self) -> tuple[float, int]:
         """The progressive log loss or RMSE so far, and the number of retrains."""

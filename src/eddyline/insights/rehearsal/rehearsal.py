@@ -28,8 +28,14 @@ from eddyline.insights.rehearsal.findings import (
 )
 from eddyline.insights.rehearsal.history import between
 from eddyline.insights.rehearsal.injections import Injection, Injections
-from eddyline.insights.rehearsal.plan import BURST, HORIZON, Plan, with_window
-from eddyline.insights.rehearsal.players import Alarm, LoopPlayer, Player, WatchPlayer, bookmark
+from eddyline.insights.rehearsal.plan import BURST, HORIZON, RehearsalPlan, with_window
+from eddyline.insights.rehearsal.players import (
+    HeardAlarm,
+    LoopPlayer,
+    Player,
+    WatchPlayer,
+    bookmark,
+)
 from eddyline.loop.clock import Clock
 from eddyline.models.model import Model
 
@@ -51,7 +57,7 @@ class Rehearsal:
         self.model = model
         self.watching = watching
         self.seed = seed
-        self.plan = plan = Plan.of(history, watching, timed)
+        self.plan = plan = RehearsalPlan.of(history, watching, timed)
         self.origin = int(history.times[0])
         self.rng = np.random.default_rng(seed)
         self.history = self._trimmed(history)
@@ -146,7 +152,7 @@ class Rehearsal:
                 attempts.append(Attempt(injection.kind, injection.column, injection.size, delay))
         return attempts
 
-    def _alarms(self, player: Player, stream: ControlStream, start: int) -> Iterator[Alarm]:
+    def _alarms(self, player: Player, stream: ControlStream, start: int) -> Iterator[HeardAlarm]:
         """A day at a time, so that a caller who has seen enough can stop."""
         day = self.plan.day
         for morning in range(start, int(stream.times[-1]) + 1, day):

@@ -19,7 +19,7 @@ MOST_COLUMNS = 8
 
 
 @dataclass(frozen=True)
-class Spans:
+class Horizons:
     """How far back history looks, in microseconds or in rows."""
 
     half_lives: tuple[int, int, int]
@@ -28,8 +28,8 @@ class Spans:
     tick: int
 
 
-BY_TIME = Spans((HOUR, DAY, 30 * DAY), ("hour", "day", "month"), MINUTE)
-BY_ROWS = Spans((2, 50, 1500), ("few rows", "50 rows", "1,500 rows"), 1)
+BY_TIME = Horizons((HOUR, DAY, 30 * DAY), ("hour", "day", "month"), MINUTE)
+BY_ROWS = Horizons((2, 50, 1500), ("few rows", "50 rows", "1,500 rows"), 1)
 
 Kind = Literal["outcomes", "activity", "level"]
 #: Three spans of outcomes; two counts, a gap and whether it is 0; a number against two spans.
@@ -50,7 +50,7 @@ class Family:
     def width(self) -> int:
         return WIDTHS[self.kind]
 
-    def names(self, spans: Spans, outcome: str) -> list[str]:
+    def names(self, spans: Horizons, outcome: str) -> list[str]:
         """
         >>> Family("outcomes", (Facet("carrier", "category"),)).names(BY_TIME, "share late")[1]
         'carrier: share late in the last day'

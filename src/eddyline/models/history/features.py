@@ -10,7 +10,7 @@ from eddyline.base.summary import require_sound
 from eddyline.features.hashed import Facets
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Facet
-from eddyline.models.history.families import BY_ROWS, BY_TIME, Family, Kind, Spans
+from eddyline.models.history.families import BY_ROWS, BY_TIME, Family, Horizons, Kind
 from eddyline.models.history.tables import (
     CLOCK,
     LEVEL,
@@ -62,7 +62,7 @@ class HistoryFeatures:
         return sum(table.nbytes for table in self.tables)
 
     @property
-    def spans(self) -> Spans:
+    def spans(self) -> Horizons:
         return BY_TIME if self.timed else BY_ROWS
 
     @property
