@@ -13,6 +13,9 @@ from eddyline.loop.events import Events
 from eddyline.loop.labels import pending as waiting
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.models.learner import Learner
+from tests.live.runs import wait_until
+
+MAPS = Path("/proc/self/maps")
 
 TIME = pa.timestamp("us", "UTC")
 
@@ -106,6 +109,6 @@ def test_pending_rows_leave_once_by_a_claim_or_when_due(tmp_path, monkeypatch, s
         assert sorted(key for rows in taken for key in rows.keys.tolist()) == sorted(due)
         plain = {key: moment for key, moment in plain.items() if key not in due}
         assert len(pending) == len(plain)
-        if (maps := Path("/proc/self/maps")).exists():  # Windows deletes no file that is mapped
-            assert str(tmp_path) not in maps.read_text()
+        if MAPS.exists():  # Windows deletes no file that is mapped
+            wait_until(lambda: str(tmp_path) not in MAPS.read_text(), seconds=5)  # Arrow's threads
     assert pending.files
