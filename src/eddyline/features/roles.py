@@ -47,6 +47,9 @@ _COMMONEST_CODE = 0.01
 #: by this many standard errors.
 _RANGES = 32
 _SURE = 5.0
+#: Codes are often dealt out in blocks, so neighbours share some of their effect. A quantity's
+#: neighbours share at least this much of it.
+_NEARLY = 0.75
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _DATE = (
     r"^(\w{3,9}, )?(\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|\d{1,4}/\d\d?/\d{1,4}"
@@ -228,7 +231,7 @@ def _recur_like_codes(values: Floats, counts: Integers) -> bool:
 
 
 def _label_follows_order(numbers: Floats, outcomes: Floats) -> bool:
-    """Whether rows with nearby values have labels half as alike as rows with equal ones."""
+    """Whether rows with nearby values have labels nearly as alike as rows with equal ones."""
     known = ~np.isnan(outcomes)
     values, groups, sizes = np.unique(numbers[known], return_inverse=True, return_counts=True)
     if len(values) < 2 * _RANGES:
@@ -242,7 +245,7 @@ def _label_follows_order(numbers: Floats, outcomes: Floats) -> bool:
     ranges = np.arange(len(values)) * _RANGES // len(values)
     pairs = (np.bincount(ranges) ** 2).sum() - len(values)
     nearby = ((np.bincount(ranges, means) ** 2).sum() - (means**2).sum()) / pairs
-    return bool(nearby > max(equal / 2, _SURE * means.var() * np.sqrt(2 / pairs)))
+    return bool(nearby > max(_NEARLY * equal, _SURE * means.var() * np.sqrt(2 / pairs)))
 
 
 def _role_of_text(text: pa.StringArray) -> Role:
