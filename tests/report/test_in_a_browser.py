@@ -1,11 +1,16 @@
+import re
 import shutil
 import subprocess
+import time
 
+import pyarrow as pa
 import pytest
 
+import eddyline as ed
 from eddyline.base.notebook import framed
 from eddyline.base.units import DAY
 from eddyline.report.run import render_run
+from eddyline.sources.simulator import clickstream
 from tests.records import HOSTILE, START, harmful, incident, record
 
 FLAGS = [
@@ -166,3 +171,40 @@ def test_a_dark_page_has_dark_charts_and_each_chart_has_words(visit, report):
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 24, 31)"
     alternatives = page.eval_on_selector_all(".chart", "all => all.map(chart => chart.ariaLabel)")
     assert len(alternatives) > 20 and all(len(words) > 30 for words in alternatives)
+
+
+def test_a_services_page_says_what_it_holds_and_then_scores_it(visit, tmp_path, monkeypatch):
+    testclient = pytest.importorskip("fastapi.testclient")
+    from eddyline.service.app import create_app
+    from eddyline.service.service import Service
+    from eddyline.service.settings import ServiceSettings
+
+    monkeypatch.setattr("eddyline.service.service.PATIENCE", 300)  # kernels may have to compile
+    visits = pa.concat_tables(clickstream(days=14, visits=800))
+    options = {"time": "time", "label_time": "known_at", "features": "page,source"}
+    model = ed.learn(visits[:5000], label="bought", budget="64KB", **options).model
+    later = visits[5000:10_000].to_pylist()
+    events = [
+        {"id": n, "time": row["time"].isoformat(), "page": row["page"], "source": row["source"]}
+        for n, row in enumerate(later)
+    ]
+    service = Service(model, ServiceSettings.of(model), tmp_path / "state")
+    app = create_app(service, max_body=1 << 20)
+    with testclient.TestClient(app, base_url="http://127.0.0.1:8000") as client:
+        client.post("/predict", json=events)
+        client.post("/labels", json=[{"id": n, "label": r["bought"]} for n, r in enumerate(later)])
+        held = client.get("/report").text
+        tomorrow = time.time_ns() + 25 * 3600 * 10**9
+        monkeypatch.setattr(time, "time_ns", lambda: tomorrow)
+        scored = client.get("/report").text
+
+    page = visit(held)
+    live = " ".join(page.locator("#live").inner_text().split())
+    assert "Labels held 5,000" in live and "Labels scored 0" in live
+    assert re.search(r"5,000 labels\. The first is due at [-\d]+ [:\d]+ UTC", live)
+    assert page.locator(".health").inner_text() == "Unknown"
+
+    page.set_content(scored)
+    live = " ".join(page.locator("#live").inner_text().split())
+    assert "Labels held 0" in live and "Labels scored 5,000" in live
+    page.locator("#course .drawn .legendtext", has_text="measured").wait_for()

@@ -58,11 +58,11 @@ def test_no_line_says_only_that_something_is_unknown():
 
 def test_versions_and_columns_that_raise_no_alarm_are_listed():
     versions = [
-        {"number": 1, "start": START, "reason": "start", "rows": 0},
-        {"number": 2, "start": START + 9 * DAY, "reason": "promoted", "rows": 900},
+        {"number": 1, "start": START, "reason": "start", "rows": 0, "loss": 0.4},
+        {"number": 2, "start": START + 9 * DAY, "reason": "promoted", "rows": 900, "loss": 0.25},
     ]
     text = words(record(versions=versions, unwatched={"visit": "an id"}, muted=["price"]))
-    assert "2 2024-01-10 promoted 900" in text
+    assert "2 2024-01-10 promoted 900 0.250" in text
     assert "visit an id price muted" in text
 
 

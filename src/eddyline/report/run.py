@@ -117,6 +117,7 @@ def _versions(record: Record) -> list[dict[str, Any]]:
             "from": moment(version["start"], record.calendar),
             "saved because": version["reason"],
             "rows learned": version["rows"],
+            "loss in use": version["loss"],
         }
         for version in reversed(record.versions)
     ]

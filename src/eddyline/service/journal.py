@@ -144,6 +144,12 @@ class Journal:
         with self._transaction() as now:
             return now
 
+    def next_due(self) -> int | None:
+        """When the first of the labels that are held falls due."""
+        query = "select due from waiting where due > ? and label is not null order by due limit 1"
+        with self._transaction() as now:
+            return self._first(query, now)
+
     def read(self, first_event: int, turn: Turn) -> Entries:
         """The next events from a number on, and the labels that fell due among them."""
         events_query = "select * from log where number >= ? order by number limit ?"

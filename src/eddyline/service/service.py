@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Running
-from eddyline.base.units import counted, format_duration
+from eddyline.base.units import SECOND, counted, format_duration
 from eddyline.drift.profiles.series import Profiles
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.features.single_values import Event
@@ -143,6 +144,19 @@ class Service:
                 )
         return self._snapshot.record
 
+    def _holding(self, held: int) -> list[str]:
+        """Why labels that have come aren't scored yet, and until when."""
+        if not (held and self.settings.delay):
+            return []
+        reason = (
+            f"Held until {format_duration(self.settings.delay)} after their events were served, so "
+            f"that the quicker class isn't learned first: {counted(held, 'label')}."
+        )
+        if due := self._journal.next_due():
+            first = datetime.fromtimestamp(due / SECOND, UTC)
+            reason += f" The first is due at {first:%Y-%m-%d %H:%M} UTC."
+        return [reason]
+
     def status(self) -> dict[str, Any]:
         record = self.record()
         counts = self._journal.counts()
@@ -173,7 +187,7 @@ class Service:
             },
             "open_incidents": sum(incident.end is None for incident in incidents),
             **(record.assessment_facts() if record else _NO_HEALTH),
-            "waiting_for": _waiting_for(record, counts["events"], held, self.settings.delay),
+            "waiting_for": [*self._holding(held), *_waiting_for(record, counts["events"])],
             "policy": self.settings.policy,
             "model_version": self._follower.predictor.version,
             "alerts_waiting": self._follower.runner.sinks.alerts_waiting,
@@ -212,14 +226,9 @@ class Service:
         self.trouble = None
 
 
-def _waiting_for(record: Record | None, events: int, held: int, delay: int) -> list[str]:
-    """Why there isn't more to show yet, in sentences."""
+def _waiting_for(record: Record | None, events: int) -> list[str]:
+    """Why the watch hasn't more to show yet, in sentences."""
     reasons = []
-    if held and delay:
-        reasons.append(
-            f"Held until {format_duration(delay)} after their events were served, so that "
-            f"the quicker class isn't learned first: {counted(held, 'label')}."
-        )
     if events < SETTLE_ROWS:
         reasons.append(
             f"The watch is provisional until {SETTLE_ROWS:,} events; {events:,} have come."
