@@ -8,7 +8,7 @@ from benchmarks.measure import print_table, process_cost
 def main() -> None:
     rows = []
     for job in (jobs.learn, jobs.run, jobs.monitor):
-        small = process_cost(*job(flights())).peak_megabytes
+        small = process_cost(*job(flights()), repeats=1).peak_megabytes
         large = process_cost(*job(flights(10 * YEARS)), repeats=1).peak_megabytes
         rows.append(
             [f"`{job.__name__}`", f"{small:.0f}", f"{large:.0f}", f"{large / small - 1:+.0%}"]

@@ -1,15 +1,16 @@
-"""`monitor` on a large CSV, as a whole process, beside NannyML and whylogs."""
+"""`monitor` on a large CSV, as a whole process, beside NannyML."""
 
 import json
 
 from benchmarks import jobs
-from benchmarks.inputs import flights
+from benchmarks.inputs import YEARS, flights
 from benchmarks.measure import Cost, in_turns, print_table, times
 from benchmarks.peers import peer
 from benchmarks.plots import print_bars
 
-FLOOR, DAILY = "Reading the CSV (floor)", "`eddyline monitor`, daily"
-NANNY, LOGS = "NannyML, daily", "whylogs, daily"
+FLOOR = "Only reading the CSV (floor)"
+DAILY = "`monitor`, daily"
+NANNY = "NannyML, daily"
 
 
 def main() -> None:
@@ -17,18 +18,17 @@ def main() -> None:
     ours = {
         FLOOR: jobs.read(path, "time"),
         DAILY: jobs.monitor(path),
-        "`eddyline monitor`, hourly": jobs.monitor(path, "1h"),
+        "`monitor`, hourly": jobs.monitor(path, "1h"),
     }
-    in_turns(ours, 1)  # compiles
-    peers = {NANNY: (*peer("nannyml_monitor"), path), LOGS: (*peer("whylogs_monitor"), path)}
-    costs = in_turns(ours) | in_turns(peers, 1)
+    peers = {NANNY: (*peer("nannyml_monitor"), path)}
+    costs = in_turns(ours, 3) | in_turns(peers, 1)  # the median leaves out a turn that compiles
     cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
     print(
-        "The CSV's seven columns, against its first 28 days. NannyML 0.13.1 and whylogs 1.6.4 "
-        "use their default tests, and are run once. The flights really change through the year, so "
+        f"Seven columns of the flights, {YEARS} years over, against the first 28 days. NannyML "
+        "0.13.1 uses its default tests, and is run once. The flights really change through the year, so "
         "not every flag is false; [alarms](alarms.md) has the rates where nothing changes.\n"
     )
-    header = ["Peak MB", "Speed, to NannyML's", "To whylogs'", "Cost, to daily"]
+    header = ["Peak MB", "Speed, with NannyML at 1", "Cost, with daily at 1"]
     print_table(
         ["On one core", "CPU s", "Windows flagged", *header],
         (
@@ -38,7 +38,6 @@ def main() -> None:
                 "" if name == FLOOR else f"{_flagged(cost):.0%}",
                 f"{cost.peak_megabytes:.0f}",
                 times(cpu[NANNY], cpu[name]),
-                times(cpu[LOGS], cpu[name]),
                 times(cpu[name], cpu[DAILY]),
             ]
             for name, cost in costs.items()

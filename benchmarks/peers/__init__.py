@@ -8,7 +8,6 @@ from benchmarks.measure import WORK
 
 _APART = {
     "nannyml_monitor": ["nannyml==0.13.1", "statsmodels"],
-    "whylogs_monitor": ["whylogs[viz]==1.6.4", "numpy<2", "pandas<3", "setuptools<80"],
 }
 
 

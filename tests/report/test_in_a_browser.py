@@ -67,7 +67,7 @@ def visit(browser, tmp_path):
     yield visit
     page.close()
     assert complaints == []
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert {url for url in requests if not url.startswith("data:")} == {path.as_uri()}
 
 
 def centre(locator):
@@ -204,7 +204,7 @@ def test_a_services_page_says_what_it_holds_and_then_scores_it(visit, tmp_path, 
     assert re.search(r"5,000 labels\. The first is due at [-\d]+ [:\d]+ UTC", live)
     assert page.locator(".health").inner_text() == "Unknown"
 
-    page.set_content(scored)
+    page = visit(scored)
     live = " ".join(page.locator("#live").inner_text().split())
     assert "Labels held 0" in live and "Labels scored 5,000" in live
     page.locator("#course .drawn .legendtext", has_text="measured").wait_for()
