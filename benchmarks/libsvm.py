@@ -46,7 +46,7 @@ def main():
     if not VW_TEXT.exists():  # in a process of its own, whose memory isn't counted in the others'
         make = "from benchmarks.libsvm import write_files; write_files()"
         process_cost(sys.executable, "-c", make, repeats=1)
-    vw, learn = (*peer("vw_learn"), VW_TEXT), (EDDYLINE, "learn", LIBSVM, "--json")
+    vw, learn = (*peer("vw_learn"), VW_TEXT), (EDDYLINE, "learn", LIBSVM, "--in-order", "--json")
     jobs = {
         "Reading the file with our parser (floor)": (sys.executable, "-c", READ, LIBSVM),
         WABBIT: vw,

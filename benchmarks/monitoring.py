@@ -25,8 +25,9 @@ def main() -> None:
     cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
     print(
         f"Seven columns of the flights, {YEARS} years over, against the first 28 days. NannyML "
-        "0.13.1 uses its default tests, and is run once. The flights really change through the year, so "
-        "not every flag is false; [alarms](alarms.md) has the rates where nothing changes.\n"
+        "0.13.1 uses its default tests, and is run once. The flights really change through the "
+        "year, so not every flag is false; [alarms](alarms.md) has the rates where nothing "
+        "changes.\n"
     )
     header = ["Peak MB", "Speed, with NannyML at 1", "Cost, with daily at 1"]
     print_table(

@@ -33,7 +33,7 @@ _CYCLES: dict[CalendarPart, int] = {"hour": 24, "weekday": 7}
 _OTHER_SCALE = CLIP / 2
 
 
-class _Columns(NamedTuple):
+class _ColumnRun(NamedTuple):
     """Some adjacent columns: a field's own, those of one of its further scales, or the clock's."""
 
     since: int
@@ -74,18 +74,18 @@ def matrix(encoder: Encoder, batch: pa.Table | ColumnView, rows: Integers | None
     return np.ascontiguousarray(out.T)
 
 
-def _blocks(encoder: Encoder) -> list[_Columns]:
+def _blocks(encoder: Encoder) -> list[_ColumnRun]:
     fields = [field for field in encoder.fields if field.role.used]
-    blocks = [_Columns(field.since, _names(field), field) for field in fields]
+    blocks = [_ColumnRun(field.since, _names(field), field) for field in fields]
     if encoder.time:
         waves = [f"{wave}({encoder.time}.{part})" for part in _CYCLES for wave in ("sin", "cos")]
-        blocks.append(_Columns(0, waves))
+        blocks.append(_ColumnRun(0, waves))
     for field in fields:
         firsts = {renewal.scale: renewal.since for renewal in reversed(field.renewals)}
         for scale, since in reversed(firsts.items()):
             if scale != field.scale:
                 name = field.level_name(scale.tag, binned=False)
-                blocks.append(_Columns(since, [f"{name}?", name], field, scale))
+                blocks.append(_ColumnRun(since, [f"{name}?", name], field, scale))
     return sorted(blocks, key=lambda block: (block.since, block.names[0] if block.since else ""))
 
 
