@@ -86,16 +86,6 @@ class Redaction:
         hashes = list(map(self.hasher(), encoded.dictionary.to_pylist()))
         return pa.array(hashes, pa.string()).take(encoded.indices)
 
-    def blanked(self, record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        """A JSON object of the same shape, without the values of the redacted columns."""
-
-        def blank(name: str, value: Any) -> Any:
-            if isinstance(value, dict):
-                return self.blanked(value, f"{name}.")
-            return None if self.covers(name) else value
-
-        return {key: blank(prefix + key, value) for key, value in record.items()}
-
     def lacking(self, columns: list[str]) -> list[str]:
         """The redacted columns that are none of these, nor hold any of them."""
         names = list(map(_folded, columns))

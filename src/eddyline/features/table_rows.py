@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.hashing import MISSING, Hashes
+from eddyline.base.hashing import MISSING
 from eddyline.features import dense
 from eddyline.features.clock_parts import calendar_levels, calendar_name, microseconds_of
 from eddyline.features.encoder import Encoder
@@ -77,10 +77,6 @@ class TableRows(Rows):
 
     def column(self, name: str) -> pa.Array:
         return self.view.column(name)
-
-    def category_hashes(self, name: str) -> Hashes:
-        """Each row's value of a column, hashed as the model reads it; 0 where it is missing."""
-        return self.view.hashes(name, self.encoder.field(name).rule, self.encoder.seed)
 
     def number_values(self, name: str) -> Floats:
         """Each row's number in a column, as the model reads it; NaN where it is missing."""

@@ -38,12 +38,6 @@ def losses(scores: Scores, targets: Floats) -> Floats:
     return out
 
 
-def expected_log_loss(scores: Scores) -> Floats:
-    """The loss that each row's probabilities expect of themselves: their entropy."""
-    logs = np.log(np.maximum(scores, SUREST, dtype=np.float32))
-    return -(scores * logs) @ np.ones(scores.shape[1])
-
-
 class RecentLabels:
     """The predictor that only repeats the last few labels, and its loss."""
 
