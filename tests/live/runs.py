@@ -59,7 +59,9 @@ def records(path):
 
 
 def predictions(out):
-    files = sorted(out.glob("predictions/[0-9]*.parquet"))
+    """Given a path, Arrow opens it twice, and a live run may replace the last file in between."""
+    paths = sorted(out.glob("predictions/[0-9]*.parquet"))
+    files = [pa.BufferReader(path.read_bytes()) for path in paths]
     return pa.concat_tables(map(pq.read_table, files)) if files else pa.table({"row": []})
 
 
