@@ -105,12 +105,12 @@ class ProgressiveValidator:
         self.trainer.replace_champion(theirs, self.clock.rows)
         self._reserve(ours.encoder.reserved)
 
-    def take(self, table: pa.Table, folder: Path) -> None:
+    def take(self, batch: pa.Table | ColumnView, folder: Path) -> None:
         """Go through rows that hold their labels. Those that wait are kept in `folder`.
 
         No window asks when these labels were known, so each row is scored as it is predicted.
         """
-        stamped = self.stamp(table)
+        stamped = self.stamp(batch)
         step = self.batch_rows
         for start in range(0, stamped.size, step):
             for stage in self.trainer.run(stamped.slice(start, start + step), folder):

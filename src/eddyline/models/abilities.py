@@ -22,6 +22,13 @@ class Abilities:
     reads_calendar: bool = True
     #: It predicts from hashed features alone, so one event needn't be made into a table.
     reads_single_events: bool = False
+    #: It has `plan_step` and `plan_scores`, whose `Work` can be run again for each event.
+    plans_work: bool = False
+    #: A copy costs no more than its bytes, and learning changes nothing outside it. So the loop
+    #: may run it ahead, and take that back.
+    copies_cheaply: bool = False
+    #: It names stored rows by their place in the source.
+    names_rows: bool = False
     #: It takes `--history`.
     reads_history: bool = False
     #: It keeps its recent errors, for `predict --interval`.

@@ -1,18 +1,19 @@
 """What every kind of model implements, so that commands needn't know which kind they have."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import Encoder
+from eddyline.features.roles import Role
 from eddyline.features.rows import ArrayRows, Rows
 from eddyline.models.abilities import Abilities
 from eddyline.models.classes import Classes
@@ -73,7 +74,8 @@ class Schedule(NamedTuple):
         """
         if predictions is None:
             predictions = int(np.searchsorted(self.learned, learns))
-        cls, middle = type(self), self.start + predictions
+        cls = type(self)
+        middle = self.start + predictions
         return (
             cls(self.start, self.learn[:learns], self.learned[:predictions]),
             cls(middle, self.learn[learns:], self.learned[predictions:] - learns),
@@ -89,6 +91,26 @@ class Schedule(NamedTuple):
                 part, rest = rest.split(size)
             yield part
         yield rest
+
+
+#: A kernel or a method, with its arguments bound.
+Call = Callable[[], object]
+
+
+class Work(NamedTuple):
+    """Calls that carry out a schedule, and the array in which they leave its predictions.
+
+    They depend on the shapes of the rows and labels, and not on their contents. So a caller that
+    has one event at a time can refill the same arrays, and run the same work again.
+    """
+
+    calls: list[Call]
+    scores: Scores
+
+    def run(self) -> Scores:
+        for call in self.calls:
+            call()
+        return self.scores
 
 
 @dataclass(frozen=True)
@@ -129,6 +151,19 @@ class Learner(Summary):
     def prepare(self, encoder: Encoder) -> None:
         """Called once, before any row, with the encoder that will make them."""
 
+    def can_expect(self, roles: dict[str, Role]) -> bool:
+        """Whether it would gain by counting the values of these columns ahead."""
+        return False
+
+    def expect(self, batches: Iterable[Rows]) -> None:
+        """Look over the rows to come, if it `can_expect`. End with `expect(())`."""
+
+    def announce(self) -> None:
+        """Warn, once, of what the fit left out."""
+
+    def renumber(self, places: Integers) -> None:
+        """For a kind that `names_rows`: the rows that it learned were at these places."""
+
     def end_first_pass(self) -> None:
         """The rows that follow have been learned before, so they are no test of anything."""
 
@@ -157,6 +192,10 @@ class Learner(Summary):
         """A copy that answers requests while this learner goes on learning."""
         return self.copy()
 
+    def caught_up(self) -> Self:
+        """This learner, or a copy that has learned the rows that it was keeping back."""
+        return self
+
     def for_export(self) -> Self:
         """The learner that goes on as its C header would. For a kind that `exports`."""
         return self
@@ -166,6 +205,9 @@ class Learner(Summary):
         raise InputError(
             f"A model of kind {self.kind} keeps no errors, so it can't give an --interval."
         )
+
+    def calibrate(self, predictions: Floats, labels: Floats) -> None:
+        """Have `intervals` go by these errors, in place of those that it has kept."""
 
     def left_alone(self) -> dict[str, float] | None:
         """The progressive score of what `scores` uses, where `step` uses more than that."""
@@ -183,6 +225,22 @@ class Learner(Summary):
     def recoded(self, old: Encoder, new: Encoder) -> Self:
         """This learner, fit to merge with one of another encoder. For kinds with no ancestor."""
         return self
+
+    def branch(self, rows: int) -> None:
+        """Go on from the model as it is now, which was given this many rows."""
+
+    def shared_rows(self, other: Self) -> int:
+        """How many rows a merge with `other` knows that both have learned, and counts once."""
+        return 0
+
+    def emptied(self, rows: Rows, supervision: Supervision) -> Self:
+        """A learner of no rows, whose copies merge exactly. `rows` are the stream's first."""
+        return self.warm_clone()
+
+    @property
+    def first_step_rows(self) -> int:
+        """How many rows copies must have learned together before they can be averaged."""
+        return 0
 
     def count_once(self, ancestor: Self) -> None:
         """After a merge of two that went on from `ancestor`, stop counting its rows twice."""
@@ -290,7 +348,12 @@ class BlockLearner(Learner):
 
     def __init__(self, task: Task, block: int) -> None:
         super().__init__(task)
-        self.block, self._kept = block, 0
+        self.block = block
+        self._kept = 0
+
+    @property
+    def first_step_rows(self) -> int:
+        return self.block
 
     @abstractmethod
     def keep(self, rows: Rows, supervision: Supervision, chosen: NDArray[np.int64]) -> None:
@@ -325,7 +388,6 @@ class BlockLearner(Learner):
         return self.caught_up().copy()
 
     def caught_up(self) -> Self:
-        """This learner if it has no remainder, or else a copy that has digested it."""
         if not self._kept:
             return self
         twin = self.copy()

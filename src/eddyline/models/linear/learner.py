@@ -24,7 +24,7 @@ from eddyline.models.linear.weights import Keys, Weights
 
 
 class LinearLearner(Learner):
-    abilities = Abilities(reads_single_events=True, gives_intervals=True)
+    abilities = Abilities(reads_single_events=True, gives_intervals=True, copies_cheaply=True)
 
     budget: int
     seed: int
