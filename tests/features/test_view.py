@@ -1,5 +1,7 @@
 """The shared view, and the kernels behind a rule, against plain twins."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -45,3 +47,32 @@ def test_parts_of_views_read_as_their_own_tables_do():
     ours, theirs = joined.tokens("text"), plain.tokens("text")
     np.testing.assert_array_equal(ours.offsets, theirs.offsets)
     assert ours.words(np.arange(len(ours.hashes))) == theirs.words(np.arange(len(theirs.hashes)))
+
+
+def test_rules_that_change_no_value_share_one_hash():
+    view = ColumnView(pa.table({"page": ["cart", "blog"], "n": [7, 8], "city": ["Oslo", "n/a"]}))
+    for name in ("page", "n"):
+        assert view.hashes(name, RULE) is view.spelled_hashes(name)
+    assert view.hashes("city", RULE).tolist() == hash_values(["oslo", None]).tolist()
+    assert view.spelled_hashes("city").tolist() == hash_values(["Oslo", "n/a"]).tolist()
+
+
+def test_a_selection_keeps_what_was_read_of_its_own_columns_only():
+    view = ColumnView(pa.table({"page": ["cart", "blog"], "email": ["a@b.c", "d@e.f"]}))
+    pages = view.hashes("Page", RULE)
+    view.hashes("email")
+    selected = view.without(["email"])
+    assert selected.hashes("Page", RULE) is pages
+    assert not selected.hashes("email").any()
+
+
+def test_a_view_repeats_the_readings_of_another_in_another_process():
+    first = ColumnView(pa.table({"page": ["cart", "Blog"], "n": ["1", "x"]}))
+    first.slice(1).hashes("page", RULE, 3)
+    ColumnView.join([first, first]).numbers("n")
+    second = ColumnView(pa.table({"page": ["Home"], "n": ["2.5"]}))
+    second.read(pickle.loads(pickle.dumps(first.readings())))
+    returned = pickle.loads(pickle.dumps(second))
+    assert returned.hashes("page", RULE, 3).tolist() == hash_values(["home"], 3).tolist()
+    assert returned.numbers("n").tolist() == [2.5]
+    assert returned.readings() == first.readings()

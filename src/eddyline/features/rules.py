@@ -6,7 +6,6 @@ route, so that a file's `True`, a frame's `true` and a request's `"YES"` are one
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text, is_whole
 from eddyline.base.hashing import Hashes, hash_values
-from eddyline.features.canonical import fold_case, folded_hashes, widened, without_words
+from eddyline.features.canonical import fold_case, widened, without_words
 from eddyline.sources.parsing.cells import are_words, plain_numbers
 
 #: The usual spellings of yes, in lower case, each with its no.
@@ -133,10 +132,7 @@ class ValueRule:
 
     def hashes(self, values: pa.Array, seed: int = 0) -> Hashes:
         """The hash of each value's `text`; 0 where it is missing."""
-        words = self.fold_case and not (self.flag or self.numeric) and values.type == pa.string()
-        words = words and not _are_times(values)
-        quick = folded_hashes(values, seed, _hashes_of(self.missing, seed)) if words else None
-        return hash_values(self.categories(values), seed) if quick is None else quick
+        return hash_values(self.categories(values), seed)
 
     def text(self, values: pa.Array) -> pa.StringArray:
         """The canonical text of each value, or null where it is missing."""
@@ -169,11 +165,6 @@ def _are_times(values: pa.Array) -> bool:
         return bool(pa.types.is_timestamp(values.type))
     first = values[0] if values[0].is_valid else values.drop_null()[0]
     return bool(ISO_TIME.match(first.as_py()))
-
-
-@lru_cache
-def _hashes_of(words: tuple[str, ...], seed: int) -> Hashes:
-    return hash_values(pa.array(words, pa.string()), seed)
 
 
 def _respelled(text: pa.StringArray, spellings: dict[str, str | None]) -> pa.StringArray:

@@ -1,7 +1,7 @@
 """One view of a batch's columns, so that each is read, hashed and split into words only once."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import column_or_nulls, concat
-from eddyline.base.hashing import Hashes
+from eddyline.base.hashing import Hashes, hash_values
 from eddyline.features.rules import AS_SPELLED, ValueRule
 from eddyline.features.tokens import Tokens, joined_tokens, sliced_tokens, tokenize
 from eddyline.features.vectors import Vectors, as_vectors
 
-Reader = Callable[[pa.Array], Any]
+#: Something that was asked of a view: a function of the view, and its further arguments.
+Question = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 class ColumnView:
@@ -41,7 +42,8 @@ class ColumnView:
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self._columns: dict[str, pa.Array] = {}
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[Question, Any] = {}
+        self._spelled: dict[tuple[str, int], Hashes] = {}
 
     @staticmethod
     def of(batch: "pa.Table | ColumnView") -> "ColumnView":
@@ -70,12 +72,29 @@ class ColumnView:
                 taken._kept[key] = found.take(rows, axis=0)
         return taken
 
+    def select(self, names: Iterable[str]) -> "ColumnView":
+        """Some of the columns, spelled as in the table, with what was read of them so far."""
+        selected = ColumnView(self.table.select(list(names)))
+        if selected.table.schema.names == self.table.schema.names:
+            return self
+        selected._kept = {
+            (reader, arguments): found
+            for (reader, arguments), found in self._kept.items()
+            if reader in _OF_ONE_COLUMN and selected._has(arguments[0])
+        }
+        selected._spelled = {key: h for key, h in self._spelled.items() if selected._has(key[0])}
+        return selected
+
+    def without(self, names: Iterable[str]) -> "ColumnView":
+        """The other columns, with what was read of them so far."""
+        dropped = set(names)
+        return self.select(name for name in self.table.schema.names if name not in dropped)
+
     def column(self, name: str) -> pa.Array:
         """The column as it came."""
         if name not in self._columns:
-            absent = name.strip().casefold() not in self._folded_names
             self._columns[name] = (
-                pa.nulls(len(self)) if absent else column_or_nulls(self.table, name)
+                column_or_nulls(self.table, name) if self._has(name) else pa.nulls(len(self))
             )
         return self._columns[name]
 
@@ -84,35 +103,58 @@ class ColumnView:
 
     def numbers(self, name: str, rule: ValueRule = AS_SPELLED) -> Floats:
         """NaN where a value is missing or isn't a number."""
-        return self._read(("numbers", name, rule.flag, rule.widen), name, rule.numbers)
+        return self.ask(_numbers, name, rule.flag, rule.widen)
 
     def odd_cells(self, name: str, rule: ValueRule = AS_SPELLED) -> NDArray[np.bool_]:
         """Which values are neither numbers nor missing."""
-        return self._read(("odd", name, rule.flag), name, rule.odd_cells)
+        return self.ask(_odd_cells, name, rule.flag)
 
     def hashes(self, name: str, rule: ValueRule = AS_SPELLED, seed: int = 0) -> Hashes:
         """The hash of each value as a category; 0 where it is missing."""
-        return self._read(("hashes", name, rule, seed), name, partial(rule.hashes, seed=seed))
+        return self.ask(_hashes, name, rule, seed)
+
+    def spelled_hashes(self, name: str, seed: int = 0) -> Hashes:
+        """The hashes under any rule that changes none of these values. `take` doesn't copy them."""
+        if (name, seed) not in self._spelled:
+            self._spelled[name, seed] = hash_values(self.column(name), seed)
+        return self._spelled[name, seed]
 
     def tokens(self, name: str, seed: int = 0) -> Tokens:
         """The words of each value."""
-        return self._read(("tokens", name, seed), name, lambda values: tokenize(values, seed))
+        return self.ask(_tokens, name, seed)
 
     def vectors(self, name: str, width: int) -> Vectors:
         """A matrix with `width` columns; NaN where a vector is missing or has another length."""
-        return self._read(("vectors", name, width), name, lambda values: as_vectors(values, width))
+        return self.ask(_vectors, name, width)
+
+    def ask(self, reader: Callable[..., Any], *arguments: Any) -> Any:
+        """`reader(view, *arguments)`, which has an entry for each row, made once."""
+        question = reader, arguments
+        if question not in self._kept:
+            self._kept[question] = self._answer(reader, arguments)
+        return self._kept[question]
+
+    def readings(self) -> list[Question]:
+        """What has been asked of this view, or of its slices and joins. It can be pickled."""
+        return list(self._kept)
+
+    def read(self, readings: Iterable[Question]) -> None:
+        """Make now what was asked of another view, as on a thread that reads ahead."""
+        for reader, arguments in readings:
+            self.ask(reader, *arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_columns": {}}
 
     @cached_property
     def _folded_names(self) -> set[str]:
         return {name.strip().casefold() for name in self.table.schema.names}
 
-    def _read(self, key: Hashable, name: str, reader: Reader) -> Any:
-        if key not in self._kept:
-            self._kept[key] = self._make(key, name, reader)
-        return self._kept[key]
+    def _has(self, name: str) -> bool:
+        return name.strip().casefold() in self._folded_names
 
-    def _make(self, key: Hashable, name: str, reader: Reader) -> Any:
-        return reader(self.column(name))
+    def _answer(self, reader: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        return reader(self, *arguments)
 
 
 class _Sliced(ColumnView):
@@ -122,8 +164,8 @@ class _Sliced(ColumnView):
         self._start = start
         self._stop = stop
 
-    def _make(self, key: Hashable, name: str, reader: Reader) -> Any:
-        found = self._whole._read(key, name, reader)
+    def _answer(self, reader: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        found = self._whole.ask(reader, *arguments)
         if isinstance(found, Tokens):
             return sliced_tokens(found, self._start, self._stop)
         return found[self._start : self._stop]
@@ -135,6 +177,7 @@ class _Joined(ColumnView):
         self._rows = sum(map(len, parts))
         self._columns = {}
         self._kept = {}
+        self._spelled = {}
 
     def __len__(self) -> int:
         return self._rows
@@ -143,6 +186,31 @@ class _Joined(ColumnView):
     def table(self) -> pa.Table:
         return concat(part.table for part in self._parts).combine_chunks()
 
-    def _make(self, key: Hashable, name: str, reader: Reader) -> Any:
-        found = [part._read(key, name, reader) for part in self._parts]
+    def _answer(self, reader: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        found = [part.ask(reader, *arguments) for part in self._parts]
         return joined_tokens(found) if isinstance(found[0], Tokens) else np.concatenate(found)
+
+
+def _numbers(view: ColumnView, name: str, flag: bool, widen: bool) -> Floats:
+    return ValueRule(flag=flag, widen=widen).numbers(view.column(name))
+
+
+def _odd_cells(view: ColumnView, name: str, flag: bool) -> NDArray[np.bool_]:
+    return ValueRule(flag=flag).odd_cells(view.column(name))
+
+
+def _hashes(view: ColumnView, name: str, rule: ValueRule, seed: int) -> Hashes:
+    given = view.column(name)
+    read = rule.categories(given)
+    return view.spelled_hashes(name, seed) if read is given else hash_values(read, seed)
+
+
+def _tokens(view: ColumnView, name: str, seed: int) -> Tokens:
+    return tokenize(view.column(name), seed)
+
+
+def _vectors(view: ColumnView, name: str, width: int) -> Vectors:
+    return as_vectors(view.column(name), width)
+
+
+_OF_ONE_COLUMN = (_numbers, _odd_cells, _hashes, _tokens, _vectors)

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Integers
-from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.base.hashing import Hashes
+from eddyline.features.view import ColumnView
 from eddyline.loop.clock import microseconds
 from eddyline.loop.stream_time import DAWN
 from eddyline.runtime.row_hashes import digest, row_hashes
@@ -119,7 +119,7 @@ class Deduplicator:
         self._earlier = np.append(self.seen.latest, self.seen.sample)
         #: What has come again so far of the last stretch met.
         self._copy: Stretch | None = None
-        self._unsure: list[pa.Table] = []
+        self._unsure: list[ColumnView] = []
 
     @property
     def is_known(self) -> bool:
@@ -139,7 +139,7 @@ class Deduplicator:
         known = read = 0
         carried = np.uint64(0)
         for table in stored:
-            sums = np.cumsum(np.append(carried, self._hashes(table)))
+            sums = np.cumsum(np.append(carried, self.hashes(ColumnView(table))))
             while True:
                 ends = known + lengths - read
                 inside = (ends > 0) & (ends < len(sums))
@@ -155,11 +155,14 @@ class Deduplicator:
         return known
 
     def sift(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """A table, which may be empty, for each of `tables`. Its rows count as taken at once."""
-        for table in tables:
-            if len(table) and not self.new_rows:
-                table, self._unsure = self._after_known(concat([*self._unsure, table]))
-            yield self._accept(table) if len(table) else table
+        return (view.table for view in self.unseen(map(ColumnView, tables)))
+
+    def unseen(self, batches: Iterable[ColumnView]) -> Iterator[ColumnView]:
+        """A batch, which may be empty, for each of `batches`. Its rows count as taken at once."""
+        for batch in batches:
+            if len(batch) and not self.new_rows:
+                batch, self._unsure = self._after_known(ColumnView.join([*self._unsure, batch]))
+            yield self._accept(batch) if len(batch) else batch
 
     def finish(self) -> None:
         """The input has ended."""
@@ -177,70 +180,71 @@ class Deduplicator:
             met[-1].skipped_rows += more
         return more if met else 0
 
-    def _after_known(self, table: pa.Table) -> tuple[pa.Table, list[pa.Table]]:
+    def _after_known(self, batch: ColumnView) -> tuple[ColumnView, list[ColumnView]]:
         """The rows after the known stretches; or else rows too few to tell if they begin one."""
-        while len(table):
+        while len(batch):
             if self._copy is None:
-                head = self._hashes(table[:_HEAD])
+                head = self.hashes(batch.slice(0, _HEAD))
                 unmet = (s for s in self.seen.stretches if not any(s is m for m in self.met))
                 alike = [s for s in unmet if np.array_equal(s.head[: len(head)], head[: s.rows])]
                 if not alike:
                     break
                 if all(len(stretch.head) > len(head) for stretch in alike):
-                    return table[:0], [table]
+                    return batch.slice(0, 0), [batch]
                 self.met.append(next(s for s in alike if len(s.head) <= len(head)))
                 self._copy = Stretch()
             known = self.met[-1]
             copy = self._copy
-            again = table[: known.rows - copy.rows]
-            table = table[len(again) :]
-            copy.extend(self._hashes(again))
+            again = batch.slice(0, known.rows - copy.rows)
+            batch = batch.slice(len(again))
+            copy.extend(self.hashes(again))
             if copy.rows == known.rows:
                 if copy.digest != known.digest:
                     raise self._refusal("has been edited among the rows already taken from it")
                 self._copy = None
-        return table, []
+        return batch, []
 
-    def _accept(self, table: pa.Table) -> pa.Table:
+    def _accept(self, batch: ColumnView) -> ColumnView:
         if not self.met:
-            self._begin(table)
-        hashes = self._hashes(table)
+            self._begin(batch)
+        hashes = self.hashes(batch)
         self.met[-1].extend(hashes)
-        self.new_rows += len(table)
+        self.new_rows += len(batch)
         self.seen.unfinished = self.marks
         if self.time:
-            times = microseconds(table[self.time])
+            times = microseconds(batch.column(self.time))
             self._advanced |= bool(times.max() >= self._since)
-            table = self._without_repeats(table, hashes, times)
+            batch = self._without_repeats(batch, hashes, times)
             self.seen.remember(hashes, times)
-        return table
+        return batch
 
-    def _begin(self, table: pa.Table) -> None:
+    def _begin(self, batch: ColumnView) -> None:
         seen = self.seen
-        times = microseconds(table[self.time]) if self.time else None
+        times = microseconds(batch.column(self.time)) if self.time else None
         later = bool(self._passed or (times is not None and np.median(times) >= self._since))
         if not later and self.is_known:
             raise self._refusal("has been edited among the rows already taken from it")
-        head = self._hashes(table[:_HEAD])
+        head = self.hashes(batch.slice(0, _HEAD))
         if self.strict and not later and any(_is_copy(head, old.head) for old in seen.stretches):
             raise self._refusal("is a corrected copy of rows already taken")
         self.met.append(Stretch())
         seen.stretches = [*seen.stretches, self.met[-1]][-_INPUTS:]
 
-    def _without_repeats(self, table: pa.Table, hashes: Hashes, times: Integers) -> pa.Table:
+    def _without_repeats(self, batch: ColumnView, hashes: Hashes, times: Integers) -> ColumnView:
         if times.min() > self._last:
-            return table
+            return batch
         repeated = (times <= self._last) & np.isin(hashes, self._earlier)
         # Where times are coarse, the last one may well go on in the next input, with rows alike.
         self._repeating |= bool((repeated & (times < self._last)).any())
         if not self._repeating:
-            return table
+            return batch
         if self.strict:
             raise self._refusal("mixes rows already taken with others")
-        return table.filter(~repeated)
+        return batch.take(np.flatnonzero(~repeated))
 
-    def _hashes(self, table: pa.Table) -> Hashes:
-        return row_hashes(table.select([n for n in table.schema.names if n not in self.joined]))
+    def hashes(self, batch: ColumnView) -> Hashes:
+        """Each row's identity. The view keeps it, so a thread that reads ahead may ask first."""
+        return batch.ask(row_hashes, tuple(self.joined))
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
+from eddyline.base.units import DAY
 from eddyline.sources.sizes import in_batches
 
 #: This much is sorted in memory at a time, until so much is on disk that longer runs save memory.
@@ -30,14 +31,18 @@ _DRAW = "\0draw"
 _PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "offset", "size")])
 
 
-def is_sorted(tables: Iterable[pa.Table], time: str) -> bool:
+def days_if_sorted(tables: Iterable[pa.Table], time: str) -> Integers | None:
+    """The days since 1970 that have rows, or None as soon as a row is out of order."""
+    days: set[int] = set()
     latest = np.iinfo(np.int64).min
-    for table in tables:
-        clock = np.append(latest, _integers(table, time))
-        if (clock[1:] < clock[:-1]).any():
-            return False
+    for table in filter(len, tables):
+        clock = _integers(table, time)
+        if clock[0] < latest or (clock[1:] < clock[:-1]).any():
+            return None
         latest = clock[-1]
-    return True
+        dates = clock // DAY
+        days.update(dates[:-1][dates[:-1] != dates[1:]].tolist(), dates[-1:].tolist())
+    return np.array(sorted(days), np.int64)
 
 
 def sort_by_time(tables: Iterable[pa.Table], time: str) -> Iterator[pa.Table]:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_array, find_column
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
@@ -22,7 +23,7 @@ from eddyline.sources.headers import check_header
 from eddyline.sources.inputs import EmptyInput, Input, NoRows, Skips, check_width
 from eddyline.sources.kafka.stored import StoredTopic, as_stored
 from eddyline.sources.names import ColumnNames
-from eddyline.sources.ordering import is_sorted, sort_by_time
+from eddyline.sources.ordering import days_if_sorted, sort_by_time
 from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.times import TimeReader
 from eddyline.sources.scan import Request, Scan
@@ -71,6 +72,8 @@ class Source:
         self.skipped_rows = 0
         #: For a part of a source, how many rows come before it, once they have been counted.
         self.first_row = 0
+        #: The days since 1970, in UTC, that have rows; known once they are seen to be in order.
+        self.days: Integers | None = None
         self._said: set[str] = set()
         self._share: float | None = None
         self._sorted: bool | None = None
@@ -187,7 +190,8 @@ class Source:
             return True
         if self._sorted is None:
             times = self.in_stored_order().batches([], activity="Checking the time order")
-            self._sorted = is_sorted(times, self.time)
+            self.days = days_if_sorted(times, self.time)
+            self._sorted = self.days is not None
         return self._sorted
 
     def in_stored_order(self) -> Self:
@@ -226,6 +230,7 @@ class Source:
         part._items = items
         part._is_part = True
         part._sorted = None
+        part.days = None
         return part
 
     def __getstate__(self) -> dict[str, Any]:
