@@ -8,6 +8,7 @@ from eddyline.base.options import Watching
 from eddyline.base.summary import from_bytes
 from eddyline.base.units import DAY
 from eddyline.loop.loop import Loop
+from eddyline.loop.trainer import Trainer
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.sources.simulator import START, SimulatedChange, clickstream
 
@@ -51,6 +52,19 @@ def test_batches_and_saving_do_not_matter(stream, tmp_path, policy):
     assert parts.watch.incidents == whole.watch.incidents != []
     assert parts.retraining.trials == whole.retraining.trials
     assert parts.model.top_features() == whole.model.top_features()
+
+
+@pytest.mark.parametrize("policy", ["online", "gated"])
+def test_running_ahead_changes_nothing(stream, tmp_path, monkeypatch, policy):
+    fall_back = Trainer._fall_back
+    falls = []
+    monkeypatch.setattr(Trainer, "_fall_back", lambda self: falls.append(fall_back(self)))
+    ahead, scores = looped(stream, tmp_path, policy)
+    monkeypatch.setattr(Trainer, "can_run_ahead", False)
+    stepwise, expected = looped(stream, tmp_path, policy)
+    assert falls
+    np.testing.assert_array_equal(scores, expected)
+    assert ahead.to_bytes() == stepwise.to_bytes()
 
 
 @pytest.mark.parametrize("policy", ["online", "gated"])

@@ -7,7 +7,7 @@ import pytest
 
 from eddyline.base.units import DAY, HOUR
 from eddyline.models import versions as module
-from eddyline.models.versions import MOST_VERSIONS, Versions, version_files
+from eddyline.models.versions import MOST_VERSIONS, Outlook, Versions, version_files
 from eddyline.runtime.sinks.version_index import version_facts
 
 
@@ -28,7 +28,7 @@ def lived(days, versions=None, promoted=(), nbytes=1000):
         model.rows += 1
         if hour / 24 in promoted:
             versions.add(lambda: model, hour * HOUR, "promoted")
-        versions.tick(lambda: model, hour * HOUR, HOUR, True)
+        versions.tick(lambda: model, hour * HOUR, model.rows, Outlook(HOUR, True))
     return versions
 
 
@@ -54,14 +54,14 @@ def test_a_large_model_waits_for_rows_as_well_as_days():
     model = Learning(rows=0, nbytes=128 << 20)
     for day in range(100):
         model.rows += 15_000
-        versions.tick(lambda: model, day * DAY, DAY, True)
+        versions.tick(lambda: model, day * DAY, model.rows, Outlook(DAY, True))
     assert versions.current == 4
 
 
 def test_a_model_that_learns_nothing_keeps_its_version():
     versions = Versions()
     for day in range(5):
-        versions.tick(lambda: Learning(rows=9, nbytes=1), day * DAY, DAY, True)
+        versions.tick(lambda: Learning(rows=9, nbytes=1), day * DAY, 9, Outlook(DAY, True))
     assert versions.current == 1
 
 
@@ -78,10 +78,11 @@ def test_looking_ahead_spares_only_copies_that_would_be_dropped(tmp_path, window
     versions.folder = tmp_path
     for end in range(offset + window, times[-1], window):
         model.rows = int(times.searchsorted(end))
-        versions.tick(lambda: model, end, window, True, times[model.rows :])
+        outlook = Outlook(window, True, times[model.rows :][:9], np.unique(times // DAY))
+        versions.tick(lambda: model, end, model.rows, outlook)
     versions.write()
     assert [int(path.stem) for path in version_files(tmp_path)] == [v.number for v in versions.kept]
-    assert len(copies) < versions.current / 4
+    assert len(copies) < versions.current / (4 if share_of_days == 1 else 1.1)
 
 
 def test_a_file_stays_for_as_long_as_a_checkpoint_names_it(tmp_path, monkeypatch):

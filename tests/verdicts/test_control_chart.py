@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eddyline.drift.performance.control_chart import ControlChart
-from eddyline.drift.performance.noise import Noise, Point
+from eddyline.drift.performance.noise import Noise, Point, Series
 
 
 def points(values, first=0):
@@ -14,7 +14,25 @@ def test_the_error_of_a_mean_allows_for_autocorrelation():
     for place in range(1, len(values)):
         values[place] += 0.5 * values[place - 1]
     means = values.reshape(-1, 10).mean(axis=1)
-    assert Noise.of(points(values), 1.0).error(10, 10.0) == pytest.approx(means.std(), rel=0.05)
+    assert Noise.of(Series.of(points(values)), 1.0).error(10, 10.0) == pytest.approx(
+        means.std(), rel=0.05
+    )
+
+
+@pytest.mark.parametrize("improving", [-1, 0, 1])
+def test_noise_is_that_of_the_weighted_residuals_with_learning_taken_out(improving):
+    rng = np.random.default_rng(1)
+    places = np.arange(40) - 19.5
+    values = rng.normal(size=40).cumsum() + places
+    weights = rng.integers(1, 9, 40).astype(float)
+    residuals = values - np.average(values, weights=weights)
+    residuals -= np.polyfit(places, values, 1)[0] * places * (improving == 1)
+    residuals *= np.sqrt(np.minimum(weights / weights.mean(), 1))
+    squares = residuals @ residuals
+    carried = residuals[1:] @ residuals[:-1] / squares - 0.5 / np.sqrt(40)
+    noise = Noise.of(Series(values, weights), 0.0, improving)
+    assert noise.deviation == pytest.approx(np.sqrt(squares / 43))
+    assert noise.autocorrelation == pytest.approx(np.clip(carried, 0, 0.7))
 
 
 def test_a_steady_figure_passes_four_standard_errors_in_under_2_percent_of_quarters():

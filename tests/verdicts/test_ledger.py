@@ -13,7 +13,7 @@ def booked(matured, cuts, median=0.0, cap=1.0):
         ledger.add_scores(matured.scores[matured.windows == window], 1)
     terms = Terms(1, 0.5, median, cap, False, 2, quota=100)
     parts = np.array_split(np.arange(len(matured.targets)), cuts)
-    sampled = [ledger.add_labels(Matured(*(a[rows] for a in matured)), terms) for rows in parts]
+    sampled = [ledger.add_labels(matured._replace(rows=rows), terms) for rows in parts]
     return ledger, np.concatenate([part.weights for part in sampled])
 
 
@@ -24,7 +24,8 @@ def rows(outputs, count=6000):
     targets = rng.normal(size=count) if outputs == 1 else targets
     targets[::10] = np.nan
     baseline = np.full((count, outputs), 1 / outputs)
-    return Matured(rng.integers(3, size=count), scores, baseline, targets, np.ones(count))
+    windows = rng.integers(3, size=count)
+    return Matured(np.arange(count), windows, scores, baseline, targets, np.ones(count))
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 4])

@@ -17,6 +17,7 @@ from eddyline.base.units import SECOND, format_duration
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.incidents.records import Signal, Verdict
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.performance.ledger import Matured
 from eddyline.drift.performance.monitor import PerformanceMonitor
 from eddyline.drift.profiles.series import Profiles
 from eddyline.loop.clock import Clock
@@ -32,7 +33,7 @@ from eddyline.loop.window_log import WindowLog
 from eddyline.loop.windows import Piece, Windows
 from eddyline.models.learner import Learner, Scores
 from eddyline.models.model import Model
-from eddyline.models.versions import Reason, Versions
+from eddyline.models.versions import Outlook, Reason, Versions
 
 #: Columns that a service adds to its events: a number for each, and the scores that it was told.
 SERVED_ID = "\0served id"
@@ -41,6 +42,9 @@ SERVED_SCORES = "\0served scores"
 _BURN_IN_LABELS = 2000
 #: Under this share of the usual rows, those after a leap more likely have a wrong clock.
 _FEW_ROWS = 1 / 5
+#: Running ahead costs a copy of the model: as much as a few steps, and one for each so many bytes.
+_FEWEST_STEPS_SAVED = 3
+_BYTES_PER_STEP = 1 << 20
 
 
 class Predicted(NamedTuple):
@@ -358,25 +362,17 @@ class Loop(Summary):
         rows = stage.matured
         if not len(rows) or not events.scores.shape[1]:
             return
-        scores = events.scores[rows]
-        self.validator.metrics.add(scores, events.targets[rows], events.baseline[rows])
+        self.validator.metrics.add(events.scores[rows], events.targets[rows], events.baseline[rows])
         if self.matcher:
             self.matcher.counts.timed_out += int(np.count_nonzero(events.keys[rows]))
         if self.retraining:
             self.retraining.score(events, rows)
+        windows = events.windows[rows]
+        arrays = (events.windows, events.scores, events.baseline, events.targets, events.weights)
         for owner in self._watchers:
-            windows = events.windows[rows]
             own = rows[(windows != UNWATCHED) & (windows <= (owner.windows.open or 0))]
             if len(own):
-                owner.performance.matured(
-                    events.windows[own],
-                    events.scores[own],
-                    events.baseline[own],
-                    events.targets[own],
-                    events.weights[own],
-                    events.table,
-                    own,
-                )
+                owner.performance.matured(Matured(own, *arrays), events.table)
 
 
 class _Pass:
@@ -394,6 +390,10 @@ class _Pass:
         self.next_row = int(events.numbers[0])
         #: The snapshot's scores for the whole batch, once they are needed.
         self.snapshot_scores: Scores | None = None
+        calendar = loop.watch.calendar
+        file_days = loop.versions.file_days
+        self.outlook = Outlook(calendar.window, calendar.timed, events.times, file_days)
+        self.steps_worth_saving = _FEWEST_STEPS_SAVED + loop.model.nbytes // _BYTES_PER_STEP
 
     def run(self, folder: Path) -> Predicted:
         loop = self.loop
@@ -411,6 +411,8 @@ class _Pass:
         if loop.retraining and not loop.snapshot and piece.window >= loop.watch.reference_start:
             loop.retraining.end_burn_in(self.trainer, self.next_row)
             self._take_snapshot()
+        if self.trainer.can_run_ahead and piece.stop > piece.start:
+            self._run_ahead(piece)
         start = piece.start
         for stage in self.trainer.advance(piece.stop - piece.start, self._moment_after(piece)):
             stop = start + len(stage.scores)
@@ -423,6 +425,20 @@ class _Pass:
         self.next_row += piece.stop - piece.start
         self.predicted.versions[piece.start : piece.stop] = loop.versions.current
         return self._watched_scores(slice(piece.start, piece.stop))
+
+    def _run_ahead(self, piece: Piece) -> None:
+        """Go on as far as no window's close is expected to need the champion, if that is far."""
+        loop = self.loop
+        times = self.events.times
+        until = int(times[-1]) + 1
+        if loop.snapshot is None:
+            until = min(until, loop.watch.calendar.bounds(loop.watch.reference_start)[0])
+        if self.trainer.learning:
+            until = loop.versions.next_copy(int(times[piece.start]), self.outlook, until)
+        stop = int(times.searchsorted(until))
+        windows = self.placement.open[stop - 1] - piece.window
+        if stop > piece.stop and windows >= self.steps_worth_saving:
+            self.trainer.run_ahead(stop - piece.start)
 
     def _moment_after(self, piece: Piece) -> Moment:
         """How far labels are learned: to the piece's last row, or the end of a closing window."""
@@ -461,11 +477,7 @@ class _Pass:
             if incident := confirmed or unmended:
                 retraining.challenge(self.trainer, incident, now, self.next_row)
             if self.trainer.learning or not loop.versions.kept:
-                calendar = loop.watch.calendar
-                ahead = self.events.times[self.next_row - int(self.events.numbers[0]) :]
-                loop.versions.tick(
-                    self._champion, now, calendar.window, calendar.timed, ahead, self.next_row
-                )
+                loop.versions.tick(self._champion, now, self.next_row, self.outlook)
 
     def _take_snapshot(self) -> None:
         self.loop.snapshot = self.trainer.pause().for_predicting()

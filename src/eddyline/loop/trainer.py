@@ -31,6 +31,22 @@ class Stage(NamedTuple):
     matured: Integers
 
 
+class _Place(NamedTuple):
+    """A point in a batch's schedule: the next row to predict, and how many labels were due."""
+
+    row: int
+    labels: int
+
+
+class _Fallback(NamedTuple):
+    """All that running ahead changes, as it was before."""
+
+    place: _Place
+    champion: Learner
+    base_rate: BaseRate
+    scores: Scores
+
+
 @dataclass
 class _Batch:
     """Pending rows that are about to fall due, and after them new rows."""
@@ -41,30 +57,30 @@ class _Batch:
     #: Pending rows due before `until` are wanted, and all those due before `horizon` are here.
     until: Moment
     horizon: Moment
-    #: The first new row, and the next to be predicted.
+    #: The first new row.
     first: int
-    next: int
-    #: How many of `order` have fallen due.
-    matured: int = 0
     #: By row, the rows as the encoder of that time reads them.
     earlier_rows: dict[int, TableRows] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.order, self.due_before_row = _plan(self.events, self.first)
         self.due_moments = self.events.dues[self.order], self.events.numbers[self.order]
+        #: Where the stream is, and where the learners are. Only with a fallback are they ahead.
+        self.place = self.reached = _Place(self.first, 0)
+        self.fallback: _Fallback | None = None
 
-    def schedule(self, rows: int, until: Moment) -> Schedule:
-        """Move on by so many rows, and by the labels due before `until`."""
-        due = max(count_before(*self.due_moments, until), self.matured)
-        learned = self.due_before_row[self.next : self.next + rows] - self.matured
-        schedule = Schedule(self.next, self.order[self.matured : due], learned)
-        self.next += rows
-        self.matured = due
-        return schedule
+    def place_after(self, rows: int, until: Moment) -> _Place:
+        """So many rows on, and past the labels that are due before `until`."""
+        due = count_before(*self.due_moments, until)
+        return _Place(self.place.row + rows, max(due, self.place.labels))
+
+    def schedule(self, start: _Place, stop: _Place) -> Schedule:
+        learned = self.due_before_row[start.row : stop.row] - start.labels
+        return Schedule(start.row, self.order[start.labels : stop.labels], learned)
 
     def last_matured(self, count: int) -> Events:
         events = self.events.without_predictions()
-        rows = self.order[max(self.matured - count, 0) : self.matured]
+        rows = self.order[max(self.place.labels - count, 0) : self.place.labels]
         if len(rows) > events.size / 2 and (np.diff(rows) == 1).all():  # not worth a copy
             return events.slice(rows[0], rows[-1] + 1)
         return events.take(rows)
@@ -72,11 +88,11 @@ class _Batch:
     def still_pending(self) -> Events:
         """The rows that have been predicted, and have a label to come or to fall due."""
         pending = np.zeros(self.events.size, np.bool_)
-        new = slice(self.first, self.next)
+        new = slice(self.first, self.place.row)
         pending[new] = (self.events.keys[new] > 0) & (self.events.dues[new] >= self.until[0])
-        pending[self.order[: self.matured]] = False
-        pending[self.order[self.matured :]] = True
-        pending[self.next :] = False
+        pending[self.order[: self.place.labels]] = False
+        pending[self.order[self.place.labels :]] = True
+        pending[self.place.row :] = False
         return self.events.take(self.events.in_due_order(pending))
 
 
@@ -85,7 +101,8 @@ class Trainer:
 
     `begin` encodes a batch once. `advance` then goes through it in any number of steps, between
     which learners may be frozen, replaced, or copied after `pause`. `end` sets the unlearned rows
-    aside. The pipeline is saved by its owner, who hands it back after loading.
+    aside. `run_ahead` makes many small steps cheap, and changes no result. The pipeline is saved by
+    its owner, who hands it back after loading.
     """
 
     challenger: Learner | None
@@ -126,19 +143,46 @@ class Trainer:
         joined = self._with_room(Events.join([*matured, events]))
         rows = _encoded(self.pipeline, joined)
         first = joined.size - events.size
-        self._batch = _Batch(joined, rows, folder, until, horizon, first, first)
+        self._batch = _Batch(joined, rows, folder, until, horizon, first)
 
     def advance(self, rows: int, until: Moment) -> Iterator[Stage]:
         """Predict the next `rows` rows, and learn every label that is due before `until`."""
         while (batch := self._begun).horizon < until:  # more are due than were brought back
-            ahead = slice(batch.next, batch.next + rows)
+            ahead = slice(batch.place.row, batch.place.row + rows)
             events = batch.events
             reachable = count_before(events.times[ahead], events.numbers[ahead], batch.horizon)
             yield self._step(reachable, batch.horizon)
             rows -= reachable
             self.end()
-            self.begin(events.slice(batch.next), batch.folder, batch.until)
+            self.begin(events.slice(batch.place.row), batch.folder, batch.until)
         yield self._step(rows, until)
+
+    @property
+    def can_run_ahead(self) -> bool:
+        batch = self._begun
+        return (
+            batch.reached <= batch.place
+            and batch.horizon >= batch.until
+            and self.challenger is None
+            and self.pipeline.learner.abilities.copies_cheaply
+        )
+
+    def run_ahead(self, rows: int) -> None:
+        """Take the champion through the next rows in one step, for `advance` to hand out in parts.
+
+        That is a bet that nobody will need it on the way. If `pause` is called, it starts again
+        from a copy. The batch must have room for `scores`.
+        """
+        batch = self._begun
+        champion = self.pause()
+        stop = batch.place.row + rows
+        batch.fallback = _Fallback(
+            batch.place,
+            champion.copy() if self.learning else champion,
+            copy.deepcopy(self.base_rate),
+            batch.events.scores[batch.place.row : stop].copy(),
+        )
+        self._go_to(_Place(stop, int(batch.due_before_row[stop - 1])))
 
     def end(self) -> None:
         """Put the rows that have been predicted in the replay buffer, or leave them pending."""
@@ -158,9 +202,11 @@ class Trainer:
 
     def pause(self) -> Learner:
         """The champion, fit to be read or copied."""
-        for learner in (self.pipeline.learner, self.challenger):
-            if learner and self._batch:
-                learner.finish(self._batch.rows)
+        if batch := self._batch:
+            if batch.reached > batch.place:
+                self._fall_back()
+            for learner in filter(None, (self.pipeline.learner, self.challenger)):
+                learner.finish(batch.rows)
         return self.pipeline.learner
 
     def champion(self, next_row: int) -> Pipeline:
@@ -250,22 +296,48 @@ class Trainer:
     def _step(self, rows: int, until: Moment) -> Stage:
         batch = self._begun
         events = batch.events
+        start = batch.place
+        batch.place = stop = batch.place_after(rows, until)
+        predicted = slice(start.row, stop.row)
+        matured = batch.order[start.labels : stop.labels]
+        self.has_learned |= self.learning and len(matured) > 0
+        if not events.scores.shape[1]:
+            return Stage(events, predicted, *self._go_to(stop), matured)
+        if batch.reached <= stop:
+            batch.fallback = None
+            self._go_to(stop)
+        scores = events.scores[predicted]
+        return Stage(events, predicted, scores, events.baseline[predicted], matured)
+
+    def _go_to(self, place: _Place) -> tuple[Scores, Scores]:
+        """Take the learners there. Returns the champion's scores, and the base rate's."""
+        batch = self._begun
+        events = batch.events
         champion = self.pipeline.learner
-        schedule = batch.schedule(rows, until)
+        schedule = batch.schedule(batch.reached, place)
+        batch.reached = place
         predicted = slice(schedule.start, schedule.stop)
         baseline = self.base_rate.step(events.supervision(self._seat), schedule, champion.outputs)
         scores = self._scores(champion, self._seat, schedule)
-        self.has_learned |= self.learning and len(schedule.learn) > 0
         if self.challenger:
             self.challenger.classes = champion.classes
             rival = self._scores(self.challenger, 1 - self._seat, schedule)
             events.challenger_scores[predicted] = rival
-        if rows and events.scores.shape[1]:
+        if len(scores) and events.scores.shape[1]:
             events.baseline[predicted] = baseline
             if np.isnan(events.scores[schedule.start, 0]):
                 events.scores[predicted] = scores
-            scores = events.scores[predicted]
-        return Stage(events, predicted, scores, baseline, schedule.learn)
+        return scores, baseline
+
+    def _fall_back(self) -> None:
+        batch = self._begun
+        assert batch.fallback is not None
+        batch.reached, champion, self.base_rate, scores = batch.fallback
+        batch.fallback = None
+        champion.classes = self.pipeline.learner.classes
+        self.pipeline.learner = champion
+        batch.events.scores[batch.reached.row :][: len(scores)] = scores
+        self._go_to(batch.place)
 
     def _scores(self, learner: Learner, seat: int, schedule: Schedule) -> Scores:
         batch = self._begun

@@ -1,6 +1,7 @@
 """A bounded series of a model's earlier states, any of which can be put back in use."""
 
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -33,8 +34,8 @@ _WINDOWS_APART = 10
 #: each so many bytes by which it passes the free size, however many days that takes.
 _BYTES_PER_ROW = 256
 _FREE_BYTES = 8 << 20
-#: How many days of a batch are looked at, to see which versions it will drop again.
-_MOST_DAYS_AHEAD = 1000
+#: Days that follow a longer break may be those of a wrong clock, and aren't counted on.
+_LONGEST_BREAK = 4
 
 
 @dataclass
@@ -54,9 +55,53 @@ class ModelVersion:
 
     def is_kept_at(self, current: int) -> bool:
         """Whether it is still wanted once the version numbered `current` is in use."""
-        roundness = self.number & -self.number  # the largest power of two that divides it
-        least = _LATEST if self.reason == "time" else _EVENT_LIFETIME
-        return self.number == 1 or current - self.number < max(_LIFETIME * roundness, least)
+        lifetime = _lifetime(self.number)
+        lifetime = lifetime if self.reason == "time" else max(lifetime, _EVENT_LIFETIME)
+        return self.number == 1 or current - self.number < lifetime
+
+
+class Outlook:
+    """The days on which rows are yet to come, which tell what versions needn't be copied.
+
+    A version that later ones will push out is of no use, and on a year's file most are.
+
+    Parameters
+    ----------
+    window, timed
+        The length of the stream's windows, and whether that is in time or in rows.
+    times
+        The rising times of the next rows.
+    file_days
+        The days that have rows in the whole of the source, if those are known.
+    """
+
+    def __init__(
+        self,
+        window: int,
+        timed: bool,
+        times: Integers | None = None,
+        file_days: Integers | None = None,
+    ) -> None:
+        self.day = DAY if timed else _WINDOWS_APART * window
+        self._days: list[int] = []
+        if times is None or window > self.day:
+            return
+        days = times // self.day
+        self._days = [*days[:-1][days[1:] != days[:-1]].tolist(), int(days[-1])]
+        if file_days is not None:
+            later = file_days[file_days > days[-1]]
+            is_near = np.diff(later, prepend=days[-1]) <= _LONGEST_BREAK
+            self._days += later[np.logical_and.accumulate(is_near)].tolist()
+
+    def least_versions(self, now: int) -> int:
+        """How many versions must begin after this time. A window may straddle two days."""
+        days = len(self._days) - bisect_right(self._days, now // self.day)
+        return max(days // 2 - 1, 0)
+
+    def days_from(self, now: int) -> Iterator[int]:
+        """When each day with rows begins, from that of `now` on."""
+        for place in range(bisect_left(self._days, now // self.day), len(self._days)):
+            yield self._days[place] * self.day
 
 
 class Versions:
@@ -75,6 +120,8 @@ class Versions:
     def _restore(self) -> None:
         #: With None, versions are numbered but no model is copied.
         self.folder: Path | None = None
+        #: The days that have rows in the source that is being read, if those are known.
+        self.file_days: Integers | None = None
         self._unwritten: dict[int, Model] = {}
         #: The versions that the last checkpoint may know of.
         self._saved = self._numbers()
@@ -101,34 +148,27 @@ class Versions:
         if not self.kept or model().rows != self.kept[-1].rows:
             self.add(model, now, reason)
 
-    def tick(
-        self,
-        model: Callable[[], Model],
-        now: int,
-        window: int,
-        timed: bool,
-        ahead: Integers | None = None,
-        rows: int | None = None,
-    ) -> None:
-        """At the end of a window: keep a version a day, for as long as rows come.
-
-        `ahead` are the times of the batch's remaining rows. A version that they will push out
-        before any checkpoint isn't copied, which on a year's file is most of them. `rows` is the
-        model's count of rows, which spares making the model for such a version.
-        """
-        day = DAY if timed else _WINDOWS_APART * window
+    def tick(self, model: Callable[[], Model], now: int, rows: int, outlook: Outlook) -> None:
+        """At the end of a window: keep a version a day, for as long as the model's `rows` grow."""
         if not self.kept:
             self.add(model, now, "start")
-        elif now // day > self.kept[-1].start // day:
-            rows = model().rows if rows is None else rows
-            least_rows = max((self.kept[-1].nbytes - _FREE_BYTES) // _BYTES_PER_ROW, 0)
-            if rows - self.kept[-1].rows <= least_rows:
-                return
-            self._begin(now, "time", rows, self.kept[-1].nbytes)
-            daily = window <= day and not least_rows
-            to_come = _least_versions(ahead, day) if ahead is not None and daily else 0
-            if self.kept[-1].is_kept_at(self.current + to_come) and self.folder:
+            return
+        latest = self.kept[-1]
+        least_rows = max((latest.nbytes - _FREE_BYTES) // _BYTES_PER_ROW, 0)
+        if now // outlook.day > latest.start // outlook.day and rows - latest.rows > least_rows:
+            self._begin(now, "time", rows, latest.nbytes)
+            is_wanted = least_rows or _lifetime(self.current) > outlook.least_versions(now)
+            if is_wanted and self.folder:
                 self._copy(model())
+
+    def next_copy(self, now: int, outlook: Outlook, until: int) -> int:
+        """A time before which `tick` will hardly need the model. It is no later than `until`."""
+        for number, start in enumerate(outlook.days_from(now), self.current + 1):
+            if start >= until or not self.folder:
+                break
+            if _lifetime(number) > outlook.least_versions(start + outlook.day):
+                return start
+        return until
 
     def write(self) -> None:
         """Put the versions on disk. A checkpoint that names them is to follow."""
@@ -179,14 +219,10 @@ class Versions:
         return {version.number for version in self.kept}
 
 
-def _least_versions(times: Integers, day: int) -> int:
-    """How many versions rows at these rising times must begin. A window may straddle two days."""
-    if not len(times):
-        return 0
-    first = int(times[0]) // day
-    days = np.arange(first, min(int(times[-1]) // day, first + _MOST_DAYS_AHEAD) + 1)
-    days_with_rows = np.count_nonzero(np.diff(times.searchsorted(days * day)))
-    return max(int(days_with_rows) // 2 - 1, 0)
+def _lifetime(number: int) -> int:
+    """How many later versions a routine one outlasts."""
+    roundness = number & -number  # the largest power of two that divides it
+    return max(_LIFETIME * roundness, _LATEST)
 
 
 def version_path(folder: Path, number: int) -> Path:

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from eddyline.drift.performance.noise import Noise, Point, ordinary_points, without_outliers
+from eddyline.drift.performance.noise import Noise, Point, Series, are_ordinary, median
 
 #: The fewest points that make a level.
 FEWEST_POINTS = 3
@@ -242,7 +241,7 @@ class ControlChart:
             recent = [point for point in self.points if point.last > since]
             sign = self.signs[0]
             if sign * (_mean(recent) - self.level) < -self.deviation:
-                luck = max(self.deviation, Noise.of(recent, self.guess).deviation)
+                luck = max(self.deviation, Noise.of(Series.of(recent), self.guess).deviation)
                 self.level = sign * min(sign * self.level, sign * _mean(recent) + luck)
 
     def _surprise(self, length: int, sign: int, usual: Noise) -> float:
@@ -250,26 +249,26 @@ class ControlChart:
 
         By the second, it is only suspect until it has outlasted the bad days that came before.
         """
-        assert self.level is not None
+        whole = self._whole
+        assert self.level is not None and whole is not None
         run = self.points[-length:]
-        history = self.reference + self.points[:-length]
+        history = Series.of(self.reference + self.points[:-length])
         total, weight = _sums(run)
-        whole = Noise.of(self.reference, self.guess, self._improving)
         excess = sign * (total / weight - self.level - (whole.mean - usual.mean))
         if sign > 0:  # losses and rates vary more the higher they are, so their upper tail is long
             excess /= math.sqrt(1 + max(excess, 0) / max(self.level, _SKEW_SCALE * usual.deviation))
         surprise = self._tested(excess, length, weight, history, whole)
-        ordinary, longest = without_outliers(history, self.guess)
-        excess = sign * (median(point.value for point in run) - self.level)
-        if not longest or excess < self.least:
+        excess = sign * (median(Series.of(run).values) - self.level)
+        if excess < self.least or (ordinary := are_ordinary(history.values, self.guess)).all():
             return surprise
+        longest = np.diff(np.flatnonzero(np.concatenate([[True], ordinary, [True]]))).max() - 1
         efficiency = math.sqrt(2 / math.pi)  # of a median, beside a mean
-        robust = self._tested(efficiency * excess, length, weight, ordinary, usual)
+        robust = self._tested(efficiency * excess, length, weight, history.where(ordinary), usual)
         has_outlasted = length >= longest + 2 or run[-1].last - run[0].first >= self.horizon / 4
         return max(surprise, robust if has_outlasted else min(robust, _SUSPECT))
 
     def _tested(
-        self, excess: float, points: int, weight: float, history: list[Point], reference: Noise
+        self, excess: float, points: int, weight: float, history: Series, reference: Noise
     ) -> float:
         noise = Noise.of(history, self.guess, self._improving)
         narrowing = min(_MOST_WIDENING * reference.deviation / noise.deviation, 1)
@@ -291,7 +290,7 @@ class ControlChart:
         is_large = excess >= max(self.least, abs(_mean(before) - shift.before) / 4)
         if not is_large or jump < _ABRUPT * excess:
             return None
-        earlier = Noise.of(before, self.guess)
+        earlier = Noise.of(Series.of(before), self.guess)
         lightness = max(earlier.weight / _sums(run)[1], 1)
         deviation = max(earlier.deviation, usual.deviation) * math.sqrt(lightness)
         return Excursion(
@@ -326,7 +325,7 @@ class ControlChart:
             doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)
             # Nor may the run be a lucky one for the shifted figure, which often varies more.
             steps = np.abs(np.diff([earlier.value for earlier in own[:-length]]))
-            shifted = np.median(steps) / _MEDIAN_STEP if len(steps) > FEWEST_POINTS + 1 else 0.0
+            shifted = median(steps) / _MEDIAN_STEP if len(steps) > FEWEST_POINTS + 1 else 0.0
             widening = min(max(shifted / usual.deviation, 1), _MOST_WIDENING)
             if was - doubt - left >= _BACK * error * widening:
                 return max(length, self._points_near(shift, own, min(was / 2, 3 * error)))
@@ -343,15 +342,21 @@ class ControlChart:
         return -self.signs[0] if len(self.signs) == 1 else 0
 
     def _restore(self) -> None:
-        ordinary = ordinary_points(self.reference, self.guess)
-        self._usual = Noise.of(ordinary, self.guess, self._improving) if ordinary else None
+        #: The reference's variation: without its bad days, and with them.
+        self._usual: Noise | None = None
+        self._whole: Noise | None = None
+        if self.reference:
+            whole = Series.of(self.reference)
+            ordinary = whole.where(are_ordinary(whole.values, self.guess))
+            self._usual = Noise.of(ordinary, self.guess, self._improving)
+            self._whole = Noise.of(whole, self.guess, self._improving)
 
 
 def _best_split(points: list[Point], sign: int) -> int:
     """How many of the latest points differ most, in one direction, from those before them."""
     if len(points) < 2:
         return len(points)
-    *_, values, weights = np.array(points[::-1]).T
+    values, weights = Series.of(points[::-1])
     excess = np.cumsum(weights * (values - _mean(points)))[:-1]
     later = np.cumsum(weights)[:-1]
     return int(np.argmax(sign * excess / np.sqrt(later * (weights.sum() - later) + 1e-300))) + 1

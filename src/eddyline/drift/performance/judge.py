@@ -81,10 +81,10 @@ class Judge:
     def clear(self, incidents: list[Incident], judged_until: int) -> None:
         """Mark the incidents whose labels have had time to show harm, and haven't."""
         ripe = judged_until - self.standard.patience * self.watch.calendar.window
-        for incident in incidents:
+        for incident in [each for each in incidents if each.status == "pending"]:
             is_over = incident.end is not None and judged_until >= incident.end
             has_waited = incident.start <= ripe and judged_until >= incident.alarm_at
-            if incident.status == "pending" and (is_over or has_waited):
+            if is_over or has_waited:
                 self.watch.resolve(incident, confirmed=False)
 
     def describe(self, chart: ControlChart, shift: Shift) -> None:

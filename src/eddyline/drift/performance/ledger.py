@@ -88,8 +88,9 @@ class Period(NamedTuple):
 
 
 class Matured(NamedTuple):
-    """Rows whose labels have come."""
+    """Rows whose labels have come, as their places in the arrays of a batch."""
 
+    rows: Integers
     windows: Integers
     #: `[row, output]`, as they were when the row was predicted.
     scores: Floats
@@ -114,7 +115,7 @@ class Terms(NamedTuple):
 
 
 class Sampled(NamedTuple):
-    """Some of a `Matured`'s rows, with each class about equally common."""
+    """Some of a `Matured`'s `rows`, with each class about equally common."""
 
     rows: Integers
     #: How many rows each stands for.
@@ -159,7 +160,7 @@ class Ledger:
 
     def add_labels(self, matured: Matured, terms: Terms) -> Sampled:
         """Book rows against their windows. Those of a window that isn't here are left out."""
-        rows = len(matured.targets)
+        rows = len(matured.rows)
         integers = np.empty((2, rows), np.int64)
         floats = np.empty((2, rows))
         sampled = Sampled(integers[0], floats[0], floats[1], integers[1])
@@ -169,13 +170,15 @@ class Ledger:
 
     def rows_of(self, first: int, last: int) -> slice:
         """Where the windows from `first` to `last` are in the arrays."""
-        return slice(*self.windows.searchsorted((first, last + 1)).tolist())
+        return slice(self.windows.searchsorted(first), self.windows.searchsorted(last, "right"))
 
     def tallies(self, rows: slice) -> Tally:
         return Tally(self.sums[rows], self.counts[rows])
 
     def period(self, first: int, last: int) -> Period:
         sums, counts = self.tallies(self.rows_of(first, last))
+        if len(sums) == 1:
+            return Period(first, last, Tally(sums[0].copy(), counts[0].copy()))
         return Period(first, last, Tally(sums.sum(axis=0), counts.sum(axis=0, dtype=np.int32)))
 
     def drop(self, count: int) -> None:
@@ -269,7 +272,8 @@ def _add_labels(
         return 0
     kept = 0
     place = len(windows) - 1
-    for row, target in enumerate(matured.targets):
+    for row in matured.rows:
+        target = matured.targets[row]
         window = matured.windows[row]
         while place > 0 and windows[place] > window:
             place -= 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import log
 from eddyline.base.options import Watching
@@ -152,29 +152,15 @@ class PerformanceMonitor:
         self._ledger.open(window)
         self._ledger.add_scores(np.ascontiguousarray(scores), self._model.positive)
 
-    def matured(
-        self,
-        windows: Integers,
-        scores: Floats,
-        baseline: Floats,
-        targets: Floats,
-        weights: Floats,
-        table: pa.Table,
-        rows: Integers,
-    ) -> None:
-        """Take rows whose labels have come, with the windows of their events.
-
-        `scores` and `baseline` are the model's and the base rate's, as they were when each row was
-        predicted. Each row counts once, unless its weight is 0. `rows` are their places in `table`.
-        """
-        arrays = (windows, scores, baseline, targets, weights)
-        if len(targets):
-            self._book(self._ledger, Matured._make(map(np.ascontiguousarray, arrays)), table, rows)
-            if self._model.is_quantity:
-                self._scale.add(targets)
-            if self._rivalry and self._model.given:
-                second = column_or_nulls(table, self._model.given.columns[1]).take(rows)
-                self._rivalry.add(scores, self._model.given.read_rival(second), targets)
+    def matured(self, matured: Matured, table: pa.Table) -> None:
+        """Take rows of `table` whose labels have come. Each counts once, unless its weight is 0."""
+        rows = matured.rows
+        self._book(self._ledger, matured, table)
+        if self._model.is_quantity:
+            self._scale.add(matured.targets[rows])
+        if self._rivalry and (given := self._model.given):
+            second = given.read_rival(column_or_nulls(table, given.columns[1]).take(rows))
+            self._rivalry.add(matured.scores[rows], second, matured.targets[rows])
 
     def pack(self) -> None:
         """Call this at the end of each batch, so that the monitor can be saved."""
@@ -252,16 +238,17 @@ class PerformanceMonitor:
         Where `targets` are all NaN, only the estimates are held to it.
         """
         first = self._watch.calendar.first_window
-        matured, rows = dealt(scores, targets, before=first)
+        matured = dealt(scores, targets, before=first)
         windows = np.unique(matured.windows).tolist()
         ledger = Ledger(classes=not self._model.is_quantity)
         for window in windows:
             ledger.open(window)
-            ledger.add_scores(matured.scores[matured.windows == window], self._model.positive)
+            rows = matured.rows[matured.windows[matured.rows] == window]
+            ledger.add_scores(matured.scores[rows], self._model.positive)
         if self._model.is_quantity:
-            self._scale.add(matured.targets)
+            self._scale.add(matured.targets[matured.rows])
             self._scale.refresh()
-        self._book(ledger, matured, table, rows)
+        self._book(ledger, matured, table)
         self._sample.pack()
         self._scored.next = first
         self._fit([ledger.period(window, window) for window in windows])
@@ -288,7 +275,7 @@ class PerformanceMonitor:
         """Drop the figures of windows from before a time."""
         self._figures.forget(int(self._watch.calendar.window_of(np.array([until]))[0]))
 
-    def _book(self, ledger: Ledger, matured: Matured, table: pa.Table, rows: Integers) -> None:
+    def _book(self, ledger: Ledger, matured: Matured, table: pa.Table) -> None:
         terms = Terms(
             self._model.positive,
             self._model.threshold(self.watching),
@@ -299,7 +286,7 @@ class PerformanceMonitor:
             row_sample.ROWS / self._watch.calendar.full_windows,
         )
         sampled = ledger.add_labels(matured, terms)
-        self._sample.add(table, self._watch.layout.roles, rows, matured, sampled)
+        self._sample.add(table, self._watch.layout.roles, matured, sampled)
 
     def _periods(
         self, cutter: PeriodCutter, until: int, pooling: Pooling, last: bool

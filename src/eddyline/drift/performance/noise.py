@@ -6,16 +6,22 @@ clusters alike, whatever the figure is.
 
 import math
 from dataclasses import dataclass
-from statistics import median
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Floats
+from eddyline.base.jit import jit
 
 #: A guess at a figure's variation counts as this many points. It keeps a short or lucky reference
 #: from making a hair trigger.
 _PRIOR_POINTS = 4
 #: A point this many robust standard deviations from the median is a bad day, not part of the level.
 _OUTLIER = 3.5
+#: A normal value's standard deviation, over its median distance from the median.
+_MAD_TO_DEVIATION = 1.4826
 #: So few points may show more by chance, and the error would grow without bound.
 _MOST_AUTOCORRELATION = 0.7
 
@@ -32,6 +38,21 @@ class Point(NamedTuple):
         return self.weight > 0 and math.isfinite(self.value)
 
 
+class Series(NamedTuple):
+    """The values and the weights of some points."""
+
+    values: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, points: list[Point]) -> Self:
+        values = np.array([point.value for point in points])
+        return cls(values, np.array([point.weight for point in points]))
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Series":
+        return Series(self.values[chosen], self.weights[chosen])
+
+
 @dataclass(frozen=True)
 class Noise:
     """How points vary round their mean while nothing changes."""
@@ -44,24 +65,15 @@ class Noise:
     weight: float
 
     @classmethod
-    def of(cls, points: list[Point], guess: float, improving: int = 0) -> Self:
+    def of(cls, series: Series, guess: float, improving: int = 0) -> Self:
         """A trend in the direction `improving` is learning, and isn't counted as variation."""
-        *_, values, weights = np.array(points).T
-        mean = float(weights @ values / weights.sum())
-        typical = float(weights.mean())
-        wander = values - mean
-        places = np.arange(len(points)) - (len(points) - 1) / 2
-        slope = places @ wander / max(places @ places, 1)
-        if slope * improving > 0:
-            wander -= slope * places
-        wander *= np.sqrt(np.minimum(weights / typical, 1))
-        squares = float(wander @ wander)
-        carried = float(wander[1:] @ wander[:-1]) / squares if squares else 0.0
+        points = len(series.values)
+        mean, typical, squares, carried = _wander(*series, improving)
         prior = _PRIOR_POINTS * guess**2
-        deviation = math.sqrt((squares + prior) / (len(points) - 1 + _PRIOR_POINTS))
+        deviation = math.sqrt((squares + prior) / (points - 1 + _PRIOR_POINTS))
         # Less what chance alone gives to so few points.
-        carried = min(max(carried - 0.5 / math.sqrt(len(points)), 0), _MOST_AUTOCORRELATION)
-        return cls(mean, deviation, carried, len(points), typical)
+        carried = min(max(carried - 0.5 / math.sqrt(points), 0), _MOST_AUTOCORRELATION)
+        return cls(mean, deviation, carried, points, typical)
 
     def error(self, points: int, weight: float) -> float:
         """The standard error of the mean of so many points in a row, with that weight in all."""
@@ -79,22 +91,42 @@ class Noise:
 
 def ordinary_points(points: list[Point], guess: float) -> list[Point]:
     """The points, less any few that lie far from the rest."""
-    return without_outliers(points, guess)[0] if points else []
+    return list(compress(points, are_ordinary(Series.of(points).values, guess))) if points else []
 
 
-def without_outliers(points: list[Point], guess: float) -> tuple[list[Point], int]:
-    """The ordinary points, and the most outliers that came in a row."""
-    centre = median(point.value for point in points)
-    spread = 1.4826 * median(abs(point.value - centre) for point in points)  # as a normal's σ
+def are_ordinary(values: Floats, guess: float) -> NDArray[np.bool_]:
+    distances = np.abs(values - median(values))
+    spread = _MAD_TO_DEVIATION * median(distances)
     # The spread of a few points is itself uncertain.
-    reach = _OUTLIER * max(spread, guess) * (1 + _PRIOR_POINTS / len(points))
-    ordinary: list[Point] = []
-    longest = streak = 0
-    for point in points:
-        if abs(point.value - centre) <= reach:
-            ordinary.append(point)
-            streak = 0
-        else:
-            streak += 1
-            longest = max(longest, streak)
-    return ordinary, longest
+    return distances <= _OUTLIER * max(spread, guess) * (1 + _PRIOR_POINTS / len(values))
+
+
+def median(values: Floats) -> float:
+    """As `np.median`, which on so few values takes ten times as long."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
+@jit(_nrt=False)
+def _wander(values: Floats, weights: Floats, improving: int) -> tuple[float, float, float, float]:
+    """The mean value and weight; and the deviations' sum of squares and autocorrelation."""
+    points = len(values)
+    middle = (points - 1) / 2
+    total = weight = 0.0
+    for place in range(points):
+        total += weights[place] * values[place]
+        weight += weights[place]
+    mean = total / weight
+    typical = weight / points
+    slope = 0.0
+    for place in range(points):
+        slope += (place - middle) * (values[place] - mean)
+    slope = slope / max(points * (points**2 - 1) / 12, 1) if slope * improving > 0 else 0.0
+    squares = carried = before = 0.0
+    for place in range(points):
+        wander = values[place] - mean - slope * (place - middle)
+        wander *= math.sqrt(min(weights[place] / typical, 1))
+        squares += wander * wander
+        carried += wander * before
+        before = wander
+    return mean, typical, squares, carried / squares if squares else 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats
 from eddyline.drift.performance.ledger import Matured
 
 #: The rows are dealt into as many periods as get `_ROWS` each, within these bounds.
@@ -11,17 +11,19 @@ _MOST_PERIODS = 28
 _ROWS = 200
 
 
-def dealt(scores: Floats, targets: Floats, before: int) -> tuple[Matured, Integers]:
-    """The rows in windows that end just `before` one, and where each was.
+def dealt(scores: Floats, targets: Floats, before: int) -> Matured:
+    """The rows in windows that end just `before` one.
 
     They are dealt at random, since a file may be sorted.
     """
     labels = targets[~np.isnan(targets)]
     count = min(max((len(labels) or len(targets)) // _ROWS, _FEWEST_PERIODS), _MOST_PERIODS)
     rows = np.random.default_rng(0).permutation(len(targets))
-    windows = before - count + np.arange(len(rows)) * count // len(rows)
+    windows = np.empty_like(rows)
+    windows[rows] = before - count + np.arange(len(rows)) * count // len(rows)
     baseline = np.tile(_base_rate(labels, scores.shape[1]), (len(rows), 1))
-    return Matured(windows, scores[rows], baseline, targets[rows], np.ones(len(rows))), rows
+    arrays = map(np.ascontiguousarray, (scores, baseline, targets))
+    return Matured(rows, windows, *arrays, np.ones(len(rows)))
 
 
 def _base_rate(labels: Floats, outputs: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,17 @@ _LOSS = "\0loss"
 _CELL = "\0cell"
 
 
+class _Noted(NamedTuple):
+    """Sampled rows that are still in their batch."""
+
+    places: Integers
+    windows: Integers
+    targets: Floats
+    weights: Floats
+    losses: Floats
+    cells: Integers
+
+
 class RowSample:
     """`add` only notes where its rows are. `pack` copies them, and must come before a save."""
 
@@ -46,55 +58,53 @@ class RowSample:
     def _restore(self) -> None:
         self._table: pa.Table | None = None
         self._columns: list[str] = []
-        self._noted: list[tuple[np.ndarray, ...]] = []
+        self._noted: list[_Noted] = []
 
     @property
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self._parts)
 
     def add(
-        self,
-        table: pa.Table,
-        roles: Mapping[str, Role],
-        places: Integers,
-        matured: Matured,
-        sampled: Sampled,
+        self, table: pa.Table, roles: Mapping[str, Role], matured: Matured, sampled: Sampled
     ) -> None:
-        """`places` say where the matured rows are in `table`."""
         if table is not self._table:
             self.pack()
             self._table = table
             self._columns = list(_segmentable(roles))
-        chosen = sampled.rows
-        self._noted.append(
-            (places[chosen], matured.windows[chosen], matured.targets[chosen], *sampled[1:])
-        )
+        rows = sampled.rows
+        if len(rows):
+            self._noted.append(
+                _Noted(rows, matured.windows[rows], matured.targets[rows], *sampled[1:])
+            )
 
     def pack(self) -> None:
-        if self._table is not None:
-            rows, windows, targets, weights, losses, cells = map(
-                np.concatenate, zip(*self._noted, strict=True)
-            )
+        if self._table is not None and self._noted:
+            noted = _Noted._make(map(np.concatenate, zip(*self._noted, strict=True)))
+            columns = {name: column_or_nulls(self._table, name) for name in self._columns}
             own = {
-                _WINDOW: windows,
-                _TARGET: targets,
-                _WEIGHT: weights,
-                _LOSS: losses,
-                _CELL: cells.astype(np.int16),
+                _WINDOW: noted.windows,
+                _TARGET: noted.targets,
+                _WEIGHT: noted.weights,
+                _LOSS: noted.losses,
+                _CELL: noted.cells.astype(np.int16),
             }
-            columns = {
-                name: column_or_nulls(self._table, name).take(rows) for name in self._columns
-            }
-            self._parts.append(pa.table(columns | own))
-            self._restore()
+            taken = {name: column.take(noted.places) for name, column in columns.items()}
+            self._parts.append(pa.table(taken | own))
+        self._restore()
         if len(self._parts) > _MOST_PARTS:
             self._parts = [concat(self._parts).combine_chunks()]
 
     def forget(self, before: int) -> None:
-        """Drop the rows of earlier windows."""
-        if (table := self._whole()) is not None:
-            kept = np.flatnonzero(table[_WINDOW].to_numpy() >= before)[-_MOST_ROWS:]
-            self._parts = [table.take(kept)]
+        """Drop the rows of earlier windows. Those that were only noted are never copied."""
+        self._parts = list(filter(len, (_rows_since(before, part) for part in self._parts)))
+        self._noted = [
+            noted if is_kept.all() else _Noted._make(array[is_kept] for array in noted)
+            for noted in self._noted
+            if (is_kept := noted.windows >= before).any()
+        ]
+        rows = sum(map(len, self._parts)) + sum(len(noted.places) for noted in self._noted)
+        if rows > _MOST_ROWS and (table := self._whole()) is not None:
+            self._parts = [table.take(np.arange(rows - _MOST_ROWS, rows))]
 
     def segments(
         self,
@@ -157,6 +167,13 @@ class RowSample:
     def _whole(self) -> pa.Table | None:
         self.pack()
         return concat(self._parts) if self._parts else None
+
+
+def _rows_since(window: int, table: pa.Table) -> pa.Table:
+    is_kept = table[_WINDOW].to_numpy() >= window
+    if not is_kept.any():
+        return table[:0]
+    return table if is_kept.all() else table.filter(is_kept)
 
 
 def _segmentable(roles: Mapping[str, Role]) -> dict[str, Role]:
