@@ -20,6 +20,7 @@ from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.performance.ledger import Matured
 from eddyline.drift.performance.monitor import PerformanceMonitor
 from eddyline.drift.profiles.series import Profiles
+from eddyline.features.view import ColumnView
 from eddyline.loop.clock import Clock
 from eddyline.loop.copying import copied
 from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of, widened
@@ -189,7 +190,7 @@ class Loop(Summary):
         }
 
     def take(
-        self, table: pa.Table, folder: Path, labels: pa.Table | None = None
+        self, batch: pa.Table | ColumnView, folder: Path, labels: pa.Table | None = None
     ) -> list[Predicted]:
         """Go through the next events, and any labels that have come apart from theirs.
 
@@ -197,13 +198,14 @@ class Loop(Summary):
         in `folder`.
         """
         before = self.clock.now
-        events = self._stamp(table) if len(table) else Events.none()
+        batch = ColumnView.of(batch)
+        events = self._stamp(batch) if len(batch) else Events.none()
         if self.matcher:
             if labels is not None and len(labels):
                 labels = dated(labels, np.append(before, events.times) + 1)
                 self.matcher.hold(self.claim(labels, folder))
             if events.size:
-                ids = column_or_nulls(table, self.matcher.id or SERVED_ID)
+                ids = column_or_nulls(batch.table, self.matcher.id or SERVED_ID)
                 events = self.matcher.expect(events, ids, self.clock, self.model.pipeline)
             self.matcher.trim()
         predicted = [self._go_through(part, folder) for part in self._parts(events)]
@@ -295,12 +297,14 @@ class Loop(Summary):
         unclosed = Verdict(start, end, self.watch.open_rows, "partial")
         return self.performance.annotate(self.history.followed_by(unclosed))
 
-    def _stamp(self, table: pa.Table) -> Events:
+    def _stamp(self, batch: ColumnView) -> Events:
         if self.retraining and self.trained and not self.versions.kept:
             self.versions.add(self.validator.champion, self.clock.now, "start")
+        table = batch.table
         served = SERVED_SCORES in table.schema.names
-        own = table.drop_columns([SERVED_ID, SERVED_SCORES]) if served else table
-        events = self.validator.stamp(own)
+        events = self.validator.stamp(
+            batch.without([SERVED_ID, SERVED_SCORES]) if served else batch
+        )
         learner = self.model.learner
         self.watch.classes = learner.classes.names() if learner.task == "classify" else []
         if self.silence:

@@ -13,6 +13,7 @@ from eddyline.drift.calendar import Calendar
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.layout import Unwatched
 from eddyline.drift.profiles.series import Profiles
+from eddyline.features.view import ColumnView
 from eddyline.loop.clock import microseconds
 from eddyline.loop.labels.join import LabelJoin
 from eddyline.loop.labels.matching import LabelMatcher
@@ -82,14 +83,14 @@ class Blueprint:
         announce(loop.watch)
         return loop
 
-    def in_use(self, table: pa.Table, model: Model | None = None) -> pa.Table:
-        """The table without the columns that nothing reads, which must never be stored."""
-        names = table.schema.names
+    def in_use(self, batch: ColumnView, model: Model | None = None) -> ColumnView:
+        """The batch without the columns that nothing reads, which must never be stored."""
+        names = batch.table.schema.names
         added = self.join.added_columns if self.join else []
         others = (*self.also, *self.keep, *added, self.model.labels.id, SERVED_ID, SERVED_SCORES)
         wanted = {match_column(name, names) for name in others if name}
         wanted.update((model or self.model).stored_columns(names))
-        return table if wanted >= set(names) else table.select([n for n in names if n in wanted])
+        return batch.select(name for name in names if name in wanted)
 
 
 def announce(watch: DriftMonitor) -> None:

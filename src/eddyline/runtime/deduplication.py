@@ -154,9 +154,6 @@ class Deduplicator:
                 break
         return known
 
-    def sift(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        return (view.table for view in self.unseen(map(ColumnView, tables)))
-
     def unseen(self, batches: Iterable[ColumnView]) -> Iterator[ColumnView]:
         """A batch, which may be empty, for each of `batches`. Its rows count as taken at once."""
         for batch in batches:

@@ -1,19 +1,23 @@
 """A source's batches as the loop wants them: new rows only, in order, and never a long wait.
 
-A feed yields an empty table when it has nothing, so that its reader can attend to other things.
+A feed yields an empty batch when it has nothing, so that its reader can attend to other things.
 Whatever it has yielded counts as taken in the checkpoint, and nothing else does.
 """
 
 import queue
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import chain, pairwise
 from time import monotonic
+from typing import Any
 
 import pyarrow as pa
 
 from eddyline.base.columns import concat
 from eddyline.base.units import SECOND
+from eddyline.features.view import ColumnView, Question
 from eddyline.runtime.checkpoint import FeedState
 from eddyline.runtime.deduplication import Deduplicator
 from eddyline.runtime.watermark import Watermark
@@ -48,11 +52,13 @@ class Feed:
         state: FeedState,
         stop: list[int],
         lateness: int = 0,
-        in_use: Callable[[pa.Table], pa.Table] = lambda table: table,
+        in_use: Callable[[ColumnView], ColumnView] = lambda view: view,
     ) -> None:
         self.source = source
         #: How long the source had brought nothing, in microseconds, when it was last asked.
         self.quiet = 0
+        #: What the loop last asked of a batch's columns, and so will ask of the next.
+        self.readings: list[Question] = []
         self._state = state
         self._stop = stop
         self._lateness = lateness
@@ -69,25 +75,29 @@ class Feed:
         """Why nothing comes, if that is known."""
         return None
 
-    def tables(
-        self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
-    ) -> Iterator[pa.Table]:
+    def views(
+        self, batches: Iterator[Any], deduplicator: Deduplicator | None = None
+    ) -> Iterator[ColumnView]:
+        """The rows to take from `batches`, which are tables or views of them."""
         source = self.source
         state = self._state
-        tables = self._listen(batches) if source.live else batches
+        views: Iterator[ColumnView]
+        views = map(ColumnView.of, self._listen(batches) if source.live else batches)
+        if source.repeatable:
+            views = self._prepared(views, deduplicator)
         skipped_before = state.skipped_rows
-        for table in deduplicator.sift(tables) if deduplicator else tables:
+        for view in deduplicator.unseen(views) if deduplicator else views:
             self._count_skipped(deduplicator, skipped_before)
             if source.live and self._lateness:
-                table = self._in_order({0: table}, {0} if len(table) else set())
-            yield table
+                view = self._in_order({0: view.table}, {0} if len(view) else set())
+            yield view
             if self._stop and not source.live:
                 return
         self._count_skipped(deduplicator, skipped_before)
         if deduplicator and not self._stop:
             deduplicator.finish()
         if state.watermark:
-            yield self.flush()
+            yield ColumnView(self.flush())
 
     def flush(self) -> pa.Table:
         """The rows that are held to be put in order."""
@@ -101,6 +111,23 @@ class Feed:
             self._state.skipped_rows += deduplicator.count_skipped(self.source.skipped_rows)
         else:
             self._state.skipped_rows = before + self.source.skipped_rows
+
+    def _prepared(
+        self, views: Iterator[ColumnView], deduplicator: Deduplicator | None
+    ) -> Iterator[ColumnView]:
+        """Each batch's columns are hashed and read on another thread, during the one before."""
+
+        def prepare(view: ColumnView) -> ColumnView:
+            if deduplicator:
+                deduplicator.hashes(view)
+            view.read(self.readings)
+            return view
+
+        with ThreadPoolExecutor(1, "eddyline-preparer") as preparer:
+            coming = (preparer.submit(copy_context().run, prepare, view) for view in views)
+            for prepared, _ in pairwise(chain(coming, [None])):
+                assert prepared is not None
+                yield prepared.result()
 
     def _listen(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
         arrived: queue.Queue[pa.Table | Exception | None] = queue.Queue(maxsize=1)
@@ -134,17 +161,17 @@ class Feed:
         self._heard = monotonic() if something else self._heard
         self.quiet = 0 if something else round((monotonic() - self._heard) * SECOND)
 
-    def _in_order(self, arrived: dict[int, pa.Table], awaited: set[int]) -> pa.Table:
+    def _in_order(self, arrived: dict[int, pa.Table], awaited: set[int]) -> ColumnView:
         """Hold each partition's rows, and give out those whose turn has come."""
         if self._state.watermark is None:
             self._state.watermark = Watermark(str(self.source.time))
         watermark = self._state.watermark
         for partition, table in arrived.items():
             if len(table):
-                watermark.add(partition, self._in_use(table), self._lateness)
+                watermark.add(partition, self._in_use(ColumnView(table)).table, self._lateness)
         if not awaited and self.quiet > self._lateness:
-            return watermark.release_until()
-        return watermark.release(awaited, self._lateness)
+            return ColumnView(watermark.release_until())
+        return ColumnView(watermark.release(awaited, self._lateness))
 
 
 class TopicFeed(Feed):
@@ -160,9 +187,9 @@ class TopicFeed(Feed):
     def trouble(self) -> str | None:
         return self.source.subscription.trouble
 
-    def tables(
-        self, batches: Iterator[pa.Table], deduplicator: Deduplicator | None = None
-    ) -> Iterator[pa.Table]:
+    def views(
+        self, batches: Iterator[Any], deduplicator: Deduplicator | None = None
+    ) -> Iterator[ColumnView]:
         source = self.source
         state = self._state
         subscription = source.subscription
@@ -179,7 +206,7 @@ class TopicFeed(Feed):
                 assert state.watermark is not None
                 subscription.rest(state.watermark.ahead(awaited))
             else:
-                yield concat([*arrived.values(), table])
+                yield ColumnView(concat([*arrived.values(), table]))
             arrived = {}
             if self._stop:
                 return

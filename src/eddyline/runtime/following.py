@@ -4,7 +4,7 @@ import copy
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from eddyline.base.options import Reading
 from eddyline.base.units import DAY, parse_stream_span
 from eddyline.cluster.team import Cluster
 from eddyline.cluster.windows import Reader, profile_parts
+from eddyline.features.view import ColumnView
 from eddyline.loop.clock import microseconds
 from eddyline.loop.findings import label_counts_of
 from eddyline.loop.labels.join import LabelJoin
@@ -64,7 +65,7 @@ class Stream(NamedTuple):
     """A command's events."""
 
     source: Source
-    batches: Iterator[pa.Table]
+    batches: Iterator[pa.Table] | Iterator[ColumnView]
     #: Gives the same columns of a part or a copy of the source, with no labels joined.
     read: Reader
     #: Workers who profile the windows, so that the one learner has only to decide on them.
@@ -123,7 +124,7 @@ class Run:
         state.joined_files = []
         self._folder.begin(self._resumed, config.recorded)
         runner = Runner(config, self._folder, state, blueprint, self._sinks, live=source.live)
-        with deferred_signals() as stop:
+        with deferred_signals() as stop, closing(runner):
             self._feed(runner, stream, stop)
             if not state.rows or (stop and not source.live):
                 if state.rows and self._folder.lasting:
@@ -149,8 +150,11 @@ class Run:
             label_feed = LabelFeed(lambda: self._open_labels(source), join, state.labels, stop)
             runner.commits.append(label_feed.commit)
         try:
-            for table in self._saving_on_failure(self._new_tables(feed, stream, join), runner):
-                runner.take(table, label_feed and _labels_by(table, label_feed, runner, source))
+            for batch in self._saving_on_failure(self._new_batches(feed, stream, join), runner):
+                runner.file_days = source.days
+                labels = label_feed and _labels_by(batch.table, label_feed, runner, source)
+                runner.take(batch, labels)
+                feed.readings = runner.readings
                 if cluster and state.loop:
                     _profile_ahead(cluster, stream, state.loop, resumed=self._rows_before > 0)
                     cluster = None
@@ -164,20 +168,24 @@ class Run:
             for labels in label_feed.until(np.iinfo(np.int64).max, 0):
                 runner.take(NO_EVENTS, labels)
 
-    def _saving_on_failure(self, tables: Iterator[pa.Table], runner: Runner) -> Iterator[pa.Table]:
+    def _saving_on_failure(
+        self, batches: Iterator[ColumnView], runner: Runner
+    ) -> Iterator[ColumnView]:
         """A live source's rows won't come again. Only if it is what failed is the state whole."""
         try:
-            yield from tables
+            yield from batches
         except InputError:
             if runner.live and self._folder.lasting and self._state.rows > self._rows_before:
                 runner.checkpoint()
             raise
 
-    def _new_tables(self, feed: Feed, stream: Stream, join: LabelJoin | None) -> Iterator[pa.Table]:
+    def _new_batches(
+        self, feed: Feed, stream: Stream, join: LabelJoin | None
+    ) -> Iterator[ColumnView]:
         source = feed.source
         seen = self._state.events.seen
         if not self._folder.lasting and not source.live:  # nothing was seen, and nothing is kept
-            return feed.tables(stream.batches)
+            return feed.views(stream.batches)
         marks = source.marks()
         unchanged = seen.unchanged(marks)
         if marks and not source.leave_out(unchanged):
@@ -196,7 +204,7 @@ class Run:
             source.pass_over(
                 deduplicator.known_start(map(join.unjoined, stored) if join else stored)
             )
-        return feed.tables(stream.batches, deduplicator)
+        return feed.views(stream.batches, deduplicator)
 
     def _doubted_leap(self, source: Source) -> int | None:
         """The time before a leap that the last file ended with, which the next may refute.

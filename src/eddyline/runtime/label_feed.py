@@ -81,7 +81,8 @@ class LabelFeed:
         self._columns = LabelColumns.of(source, self._join.given, self._join.events)
         source.time = self._columns.arrival
         self._feed = feed_type(source)(source, self._state, self._stop)
-        self._tables = self._feed.tables(source.batches(self._columns.names, activity="Running"))
+        batches = source.batches(self._columns.names, activity="Running")
+        self._tables = (view.table for view in self._feed.views(batches))
 
     def _read(self, table: pa.Table) -> pa.Table:
         labels = self._columns.read(table)

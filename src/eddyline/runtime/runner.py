@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log, quietly
 from eddyline.base.units import MINUTE, SECOND
+from eddyline.features.view import ColumnView, Question
 from eddyline.loop.labels.matching import ID, keys_of
 from eddyline.loop.loop import Loop, Predicted
 from eddyline.loop.record import Record
@@ -81,6 +83,10 @@ class Runner:
         self.commits: list[Callable[[], None]] = []
         #: The settled loop, or the latest draft if there is one.
         self.loop: Loop | None = None
+        #: The days that have rows in the source, if those are known.
+        self.file_days: Integers | None = None
+        #: What the loop asked of the last batch's columns.
+        self.readings: list[Question] = []
         self._retention = config.stream_span("retention", timed=bool(blueprint.model.reading.time))
         self._silence = config.wall_span("silence")
         self._waiting = folder.path / WAITING
@@ -99,15 +105,16 @@ class Runner:
             if state.loop.matcher and blueprint.matcher:
                 state.loop.matcher.patience = blueprint.matcher.patience
 
-    def take(self, events: pa.Table, labels: pa.Table | None = None) -> None:
+    def take(self, events: pa.Table | ColumnView, labels: pa.Table | None = None) -> None:
         """The next events, and any labels that have come apart from theirs."""
         if not len(events) and (labels is None or not len(labels)):
             return
+        events = ColumnView.of(events)
         state = self.state
         state.rows += len(events)
         self._expect_chores()
         if (warm_up := state.warm_up) is not None:
-            warm_up.add(self.blueprint.in_use(events), labels)
+            warm_up.add(self.blueprint.in_use(events).table, labels)
             if self.blueprint.can_settle(warm_up):
                 state.loop = self.draft()
                 state.warm_up = None
@@ -141,7 +148,7 @@ class Runner:
         self.state.decisions.prepare(self.folder, loop)
         self._drafted_on = len(warm_up)
         for events, labels, silence, model in warm_up.replay():
-            self._advance(loop, events, labels)
+            self._advance(loop, ColumnView(events), labels)
             if silence:
                 loop.fall_silent(silence.waited, silence.limit)
             if model:
@@ -215,6 +222,11 @@ class Runner:
         self.sinks.flush()
         return record
 
+    def close(self) -> None:
+        """Let no write outlast the command, however it ends."""
+        if self._predictions:
+            self._predictions.close()
+
     def _plan_chores(self) -> list[Throttle]:
         every = self.config.wall_span("checkpoint_every")
         if every is None:
@@ -244,8 +256,11 @@ class Runner:
         self.loop = loop
         loop.versions.folder = self.folder.path / VERSIONS if self.folder.lasting else None
 
-    def _advance(self, loop: Loop, events: pa.Table, labels: pa.Table | None) -> None:
-        predicted = loop.take(self.blueprint.in_use(events, loop.model), self._waiting, labels)
+    def _advance(self, loop: Loop, events: ColumnView, labels: pa.Table | None) -> None:
+        events = self.blueprint.in_use(events, loop.model)
+        loop.versions.file_days = self.file_days
+        predicted = loop.take(events, self._waiting, labels)
+        self.readings = events.readings()
         loop.trainer.waiting.sweep(self._waiting, self._undo_files | self._saved_files)
         if loop.retraining and (self._predictions or self.sinks.takes_predictions):
             for part in predicted:

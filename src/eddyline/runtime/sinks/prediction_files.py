@@ -1,5 +1,6 @@
 """A run's predictions, as a folder of Parquet files that are whole at every moment."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,12 +40,15 @@ class PredictionFiles:
         self._unwritten = any(map(len, self._open))
         #: Whether the earlier files are known to have the columns of the new ones.
         self._aligned = False
+        #: A full file is written on another thread, while the next is filled.
+        self._writer = ThreadPoolExecutor(1, "eddyline-writer")
+        self._writing: Future[None] | None = None
 
     def add(self, predictions: pa.Table) -> None:
         while len(predictions):
             first = predictions["row"][0].as_py()
             if first // FILE_ROWS != self._number:
-                self.write()
+                self._begin_writing()
                 self._number = first // FILE_ROWS
                 self._open = []
             room = FILE_ROWS - first % FILE_ROWS
@@ -54,20 +58,37 @@ class PredictionFiles:
 
     def write(self) -> None:
         """Show the rows so far, by replacing the last file."""
-        if self._unwritten:
-            self._open = [concat(self._open).combine_chunks()]
-            _write(self._open[0], self._path(self._number))
-            self._unwritten = False
-            self._align(self._open[0].schema)
-            catch_up(self._folder)
+        self._begin_writing()
+        self._await_writing()
+
+    def close(self) -> None:
+        self._writer.shutdown()
 
     def forget(self, until: int, time: str | None) -> None:
         """Delete the files whose rows are all from before a time or, with no `time`, a row."""
+        self._await_writing()
         for path in files_from(self._folder, 0)[:-1]:
             column = _read(path, [time or "row"])[0].cast(pa.int64()).to_numpy()
             if column[-_DATING_ROWS:].min() >= until:
                 return
             withdraw(path)
+
+    def _begin_writing(self) -> None:
+        if self._unwritten:
+            self._await_writing()
+            self._open = [concat(self._open).combine_chunks()]
+            self._unwritten = False
+            path = self._path(self._number)
+            self._writing = self._writer.submit(self._publish, self._open[0], path)
+
+    def _await_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _publish(self, table: pa.Table, path: Path) -> None:
+        _write(table, path)
+        self._align(table.schema)
+        catch_up(self._folder)
 
     def _align(self, schema: pa.Schema) -> None:
         """Files of format version 1 gain `model_version`, so that the folder reads as one table."""
