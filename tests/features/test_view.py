@@ -73,6 +73,8 @@ def test_a_view_repeats_the_readings_of_another_in_another_process():
     second = ColumnView(pa.table({"page": ["Home"], "n": ["2.5"]}))
     second.read(pickle.loads(pickle.dumps(first.readings())))
     returned = pickle.loads(pickle.dumps(second))
+    assert not returned.readings()
+    returned.table = None  # what was read ahead needs it no more
     assert returned.hashes("page", RULE, 3).tolist() == hash_values(["home"], 3).tolist()
     assert returned.numbers("n").tolist() == [2.5]
     assert returned.readings() == first.readings()

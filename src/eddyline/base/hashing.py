@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.byte_words import WORD_BYTES, Bytes, Offsets, first_words
 from eddyline.base.columns import Values, as_array, as_numbers, as_text, is_whole, text_buffers
 from eddyline.base.jit import Index, inline, jit
 
@@ -19,6 +20,7 @@ MISSING = np.uint64(0)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 #: Whole numbers are hashed four digits at a time.
 _GROUP = np.uint64(10_000)
+_POINT = np.uint64(ord("."))
 
 
 def hash_values(values: Values, seed: int = 0) -> Hashes:
@@ -29,22 +31,26 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
     """
     array = as_array(values)
     state = seed_state(seed)
+    hashes = np.empty(len(array), np.uint64)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
         absent = np.isnan(numbers)
         if (is_whole(numbers) | absent).all():
             array = pa.array(np.where(absent, 0, numbers).astype(np.int64), mask=absent)
     if pa.types.is_integer(array.type) and array.type != pa.uint64():
-        integers = (array.fill_null(0) if array.null_count else array).cast(pa.int64()).to_numpy()
-        naturals = integers.view(np.uint64)
+        integers = (array.fill_null(0) if array.null_count else array).to_numpy()
+        naturals = integers.astype(np.int64, copy=False).view(np.uint64)
+        naturals.flags.writeable = False  # so that the kernel has one signature
         if (largest := naturals.max(initial=0)) < _GROUP**4:
-            hashes = _hash_naturals(naturals, largest, state)
+            heads = np.empty(min(largest + np.uint64(1), _GROUP), np.uint64)
+            _hash_naturals(naturals, largest, state, heads, hashes)
             if array.null_count:
                 hashes[array.is_null().to_numpy(zero_copy_only=False)] = MISSING
             return hashes
         array = array.cast(pa.string())
     text = array if pa.types.is_string(array.type) else as_text(array)
-    return _hash_strings(*text_buffers(text), state)
+    _hash_strings(*text_buffers(text), state, hashes)
+    return hashes
 
 
 def seed_state(seed: int) -> np.uint64:
@@ -82,25 +88,38 @@ def cell_of(hashed: np.uint64, row: int, width: int) -> Index:
     return np.int64((high * np.uint64(width)) >> np.uint64(32))
 
 
-@jit
-def _hash_strings(offsets: NDArray[np.int32], data: NDArray[np.uint8], start: np.uint64) -> Hashes:
-    hashes = np.empty(len(offsets) - 1, np.uint64)
+@jit(_nrt=False)
+def _hash_strings(offsets: Offsets, data: Bytes, start: np.uint64, hashes: Hashes) -> None:
+    """Short strings are hashed side by side, in vectors, and then the others one at a time."""
+    first_words(offsets, data, hashes)
+    left = 0
     for row in range(len(hashes)):
-        first, end = offsets[row], offsets[row + 1]
+        length = offsets[row + 1] - offsets[row]
         state = start
-        for position in range(np.uint64(first), np.uint64(canonical_end(data, first, end))):
-            state = absorb(state, data[position])
-        hashes[row] = finish(state) if end > first else MISSING
-    return hashes
+        whole = length <= WORD_BYTES
+        for place in range(WORD_BYTES):
+            byte = hashes[row] >> np.uint64(8 * place) & np.uint64(0xFF)
+            state = absorb(state, byte) if place < length else state
+            whole &= (byte != _POINT) | (place >= length)
+        hashes[row] = finish(state) if whole & (length > 0) else MISSING
+        left += not whole
+    for row in range(len(hashes) if left else 0):
+        first = offsets[row]
+        end = offsets[row + 1]
+        if hashes[row] == MISSING and end > first:
+            state = start
+            for at in range(np.uint64(first), np.uint64(canonical_end(data, first, end))):
+                state = absorb(state, data[at])
+            hashes[row] = finish(state)
 
 
 @inline
-def canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
+def canonical_end(data: Bytes, first: int, end: int) -> int:
     """Where a value ends once the `.0` is dropped from a whole number."""
     point = end - 1
     while point > first and data[point] == ord("0"):
         point -= 1
-    if point <= first or point == end - 1 or data[point] != ord("."):
+    if point <= first or point == end - 1 or data[point] != _POINT:
         return end
     digits = first + 1 if data[first] == ord("-") else first
     for position in range(digits, point):
@@ -109,14 +128,14 @@ def canonical_end(data: NDArray[np.uint8], first: int, end: int) -> int:
     return point if point > digits else end
 
 
-@jit
-def _hash_naturals(naturals: Hashes, largest: np.uint64, start: np.uint64) -> Hashes:
-    """The same as hashing their digits. The state after the first group comes from a table."""
-    heads = np.empty(min(largest + np.uint64(1), _GROUP), np.uint64)
+@jit(_nrt=False)
+def _hash_naturals(
+    naturals: Hashes, largest: np.uint64, start: np.uint64, heads: Hashes, hashes: Hashes
+) -> None:
+    """The same as hashing their digits. `heads` is room for the state after each first group."""
     ten = np.uint64(10)
     for head in range(np.uint64(len(heads))):
         heads[head] = absorb(heads[head // ten] if head >= ten else start, _digit(head % ten))
-    hashes = np.empty(len(naturals), np.uint64)
     for row in range(len(naturals)):
         number = naturals[row]
         state = start
@@ -127,8 +146,9 @@ def _hash_naturals(naturals: Hashes, largest: np.uint64, start: np.uint64) -> Ha
         elif largest >= _GROUP:
             state = heads[number // _GROUP]
         state = _absorb_group(state, number, heads) if largest >= _GROUP else heads[number]
-        hashes[row] = finish(state)
-    return hashes
+        hashes[row] = state
+    for row in range(len(hashes)):  # apart, so that it is vectorised
+        hashes[row] = finish(hashes[row])
 
 
 @inline
@@ -136,7 +156,7 @@ def _absorb_group(state: np.uint64, digits: np.uint64, heads: Hashes) -> np.uint
     """Absorb the last four of these digits, or start afresh if there are no others."""
     group = digits % _GROUP
     ten = np.uint64(10)
-    high, low = group // (ten * ten), group % (ten * ten)
+    high, low = divmod(group, ten * ten)
     state = absorb(absorb(state, _digit(high // ten)), _digit(high % ten))
     state = absorb(absorb(state, _digit(low // ten)), _digit(low % ten))
     # By a mask, since a branch on the number's length would be mispredicted.

@@ -1,14 +1,15 @@
 """The kernels that give a value one form, whatever its letter case or the width of its type."""
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import text_buffers
-from eddyline.base.hashing import MISSING, Hashes, absorb, canonical_end, finish, seed_state
+from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline, jit
+from eddyline.base.text_search import Beginnings
 
 #: Letter case is folded below this code point: Latin, Greek, Cyrillic and Armenian. Such a letter
 #: takes one or two bytes in UTF-8, and is folded only to one of the same length.
@@ -58,20 +59,20 @@ def without_words(text: pa.StringArray, words: tuple[str, ...]) -> pa.StringArra
     >>> without_words(pa.array(["N/A", "n/a.", "Na"]), ("n/a",)).to_pylist()
     [None, 'n/a.', 'Na']
     """
-    codes = np.array([int.from_bytes(word.encode()) for word in words], np.int64)
-    found = np.empty(len(text), bool)
-    if not _find_words(*text_buffers(text), codes, max(map(len, words)), found):
+    found = _beginnings_of(words).found_in(text)
+    if not found.any():
         return text
+    rows = np.flatnonzero(found)
+    known = pc.is_in(pc.ascii_lower(text.take(rows)), pa.array(words))
+    if not known.true_count:
+        return text
+    found[rows] = known.to_numpy(zero_copy_only=False)
     return pc.if_else(found, None, text)
 
 
-def folded_hashes(text: pa.StringArray, seed: int, missing: Hashes) -> Hashes | None:
-    """`hash_values` of ASCII text in lower case, in one pass over its bytes; None for other text.
-
-    A value whose hash is among `missing` is missing.
-    """
-    hashes = np.empty(len(text), np.uint64)
-    return hashes if _hash_folded(*text_buffers(text), seed_state(seed), missing, hashes) else None
+@lru_cache
+def _beginnings_of(words: tuple[str, ...]) -> Beginnings:
+    return Beginnings(words)
 
 
 def widened(numbers: Floats) -> Floats:
@@ -122,54 +123,6 @@ def _lower(byte: np.uint8) -> np.uint8:
     return np.uint8(byte + 32 * ((byte >= ord("A")) & (byte <= ord("Z"))))
 
 
-@jit(_nrt=False)
-def _hash_folded(
-    offsets: NDArray[np.int32],
-    data: NDArray[np.uint8],
-    start: np.uint64,
-    missing: Hashes,
-    out: Hashes,
-) -> bool:
-    every_bit = np.uint8(0)
-    for at in range(np.uint64(offsets[0]), np.uint64(offsets[-1])):
-        every_bit |= data[at]
-    if every_bit >= 0x80:
-        return False
-    for row in range(len(out)):
-        first, end = offsets[row], offsets[row + 1]
-        state = start
-        for at in range(np.uint64(first), np.uint64(canonical_end(data, first, end))):
-            state = absorb(state, _LOWERED[data[at]])
-        out[row] = finish(state) if end > first else MISSING
-    for blank in missing:
-        for row in range(len(out)):
-            out[row] = MISSING if out[row] == blank else out[row]
-    return True
-
-
-@jit(_nrt=False)
-def _find_words(
-    offsets: NDArray[np.int32],
-    data: NDArray[np.uint8],
-    codes: Integers,
-    longest: int,
-    out: NDArray[np.bool_],
-) -> bool:
-    """A word's code is its bytes as one integer. Returns whether any was found."""
-    any_found = False
-    for row in range(len(out)):
-        found = False
-        if offsets[row + 1] - offsets[row] <= longest:
-            code = 0
-            for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                code = code << 8 | int(_lower(data[at]))
-            for known in codes:
-                found |= code == known
-        out[row] = found
-        any_found |= found
-    return any_found
-
-
 @inline
 def _is_narrow(number: float) -> bool:
     near = abs(np.float64(np.float32(number)) - number) <= NARROW_ERROR * abs(number)
@@ -185,7 +138,7 @@ def _any_narrow(numbers: Floats) -> bool:
 
 
 @inline
-def _decimal_of(number: float) -> float:
+def decimal_of(number: float) -> float:
     """The shortest decimal, of at most 7 digits, that 32 bits would round to `number`."""
     if not _is_narrow(number):
         return number
@@ -204,4 +157,4 @@ def _decimal_of(number: float) -> float:
 @jit(_nrt=False)
 def _widen(numbers: Floats, out: Floats) -> None:
     for row in range(len(numbers)):
-        out[row] = _decimal_of(numbers[row])
+        out[row] = decimal_of(numbers[row])

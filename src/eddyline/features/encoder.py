@@ -119,6 +119,11 @@ class Encoder:
         return sum(1 + len(field.renewals) for field in self.fields)
 
     @property
+    def quiet_rows(self) -> int:
+        """How many more rows may pass before `notice` could renew a column."""
+        return self._reviewer.quiet_rows
+
+    @property
     def nbytes(self) -> int:
         """Roughly: its bins, common values, salts and rarities, and what it follows."""
         edges = sum(8 * len(each.scale.edges) for field in self.fields for each in field.scales)

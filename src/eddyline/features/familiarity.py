@@ -47,11 +47,15 @@ class SeenValues:
 
     def update(self, field: Field, view: ColumnView, seed: int) -> None:
         if field.role is Role.CATEGORY:
-            if (hashes := view.hashes(field.name, field.rule, seed)).any():
-                _set_bits(hashes, self._bits_of(field.name))
-        elif field.scale and (odd := int(view.odd_cells(field.name, field.rule).sum())):
+            self.add(field.name, view.hashes(field.name, field.rule, seed))
+        elif field.scale and (odd := int(np.count_nonzero(view.odd_cells(field.name, field.rule)))):
             counts = Counter(self.odd_cells) + Counter({field.name: odd})
             self.odd_cells = dict(sorted(counts.items()))
+
+    def add(self, name: str, hashes: Hashes) -> None:
+        """Meet a category's values."""
+        if name in self._bits or hashes.any():
+            _set_bits(hashes, self._bits_of(name))
 
     def merge(self, other: "SeenValues") -> None:
         for name, bits in other._bits.items():
@@ -168,6 +172,9 @@ def are_far(field: Field, numbers: Floats) -> NDArray[np.bool_]:
 
 @jit(_nrt=False)
 def _set_bits(hashes: Hashes, bits: NDArray[np.uint8]) -> None:
-    for hashed in hashes:
-        place = hashed % np.uint64(_BITS)
-        bits[place >> np.uint64(3)] |= np.uint8(hashed != MISSING) << np.uint8(place & np.uint64(7))
+    for row in range(len(hashes)):
+        place = hashes[row] % np.uint64(_BITS)
+        byte = place >> np.uint64(3)
+        bit = np.uint8(hashes[row] != MISSING) << np.uint8(place & np.uint64(7))
+        if bit & ~bits[byte]:  # seldom, and a store would hold up the next row
+            bits[byte] |= bit

@@ -106,7 +106,7 @@ def _trimmed(rows: SparseRows, origins: Origins) -> tuple[SparseRows, Origins]:
 
 
 @inline
-def _key(hashed: np.uint64) -> np.uint32:
+def key_of(hashed: np.uint64) -> np.uint32:
     return max(np.uint32(hashed >> np.uint64(32)), np.uint32(1))
 
 
@@ -151,12 +151,12 @@ def _hash_term(
     levels, scaled = facets.levels[first, start:stop], facets.values[first, start:stop]
     if second < 0:
         for row in range(len(levels)):
-            keys[row] = _key(combine(salt, levels[row]))
+            keys[row] = key_of(combine(salt, levels[row]))
             values[row] = scaled[row]
     else:
         others, factors = facets.levels[second, start:stop], facets.values[second, start:stop]
         for row in range(len(levels)):
-            keys[row] = _key(combine(combine(salt, levels[row]), others[row]))
+            keys[row] = key_of(combine(combine(salt, levels[row]), others[row]))
             values[row] = scaled[row] * factors[row]
 
 
@@ -173,7 +173,7 @@ def _hash_one(
     for term in range(len(salts)):
         first, second = pairs[term, 0], pairs[term, 1]
         hashed = combine(salts[term], levels[first, 0])
-        keys[count] = _key(hashed if second < 0 else combine(hashed, levels[second, 0]))
+        keys[count] = key_of(hashed if second < 0 else combine(hashed, levels[second, 0]))
         products[count] = values[first, 0] if second < 0 else values[first, 0] * values[second, 0]
         count += products[count] != 0
     return count
@@ -186,7 +186,7 @@ def _hash_vectors(
     count = 0
     for row in range(len(scaled)):
         for place in range(scaled.shape[1]):
-            out.keys[count] = _key(combine(salt, np.uint64(place)))
+            out.keys[count] = key_of(combine(salt, np.uint64(place)))
             out.values[count] = scaled[row, place]
             origins[count] = place
             count += scaled[row, place] != 0
@@ -210,7 +210,7 @@ def _hash_words(
         start = count
         squares = 0.0
         for word in range(offsets[row], offsets[row + 1]):
-            key = _key(combine(salt, hashes[word]))
+            key = key_of(combine(salt, hashes[word]))
             slot = np.int64(key) & mask
             while seen[slot] >= start and out.keys[seen[slot]] != key:
                 slot = (slot + 1) & mask

@@ -7,7 +7,7 @@ reviews are counted in values, so the outcome doesn't depend on how rows are cut
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from eddyline.base.arrays import Floats
 from eddyline.base.columns import as_array, as_text
 from eddyline.base.errors import log
 from eddyline.base.hashing import MISSING
-from eddyline.base.jit import jit
+from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.features.fields import Field
 from eddyline.features.roles import Role
@@ -103,6 +103,11 @@ class Reviewer:
     def nbytes(self) -> int:
         return self._counts.nbytes + sum(len("".join(kept)) for kept in self._reviews.values())
 
+    @property
+    def quiet_rows(self) -> int:
+        """How many more rows may pass before a review could end."""
+        return REVIEW_VALUES - max(map(len, self._reviews.values()), default=0)
+
     def follow(
         self, field: Field, view: ColumnView, first_row: int, seed: int, role_of: RoleChooser
     ) -> list[Field]:
@@ -113,7 +118,8 @@ class Reviewer:
             counts = self._counts_of(field.name)
             numbers = _followed_values(field, view, seed)
             if field.name not in self._reviews:
-                start = _count(numbers, start, self._ranges_of(field), counts)
+                room = np.empty((2, BLOCK + 1))
+                start = _count(numbers, start, self._ranges_of(field), counts, room)
                 if start < 0:
                     break
                 self._reviews[field.name] = []
@@ -274,23 +280,23 @@ def _spanning(scales: list[Scale], fresh: Scale) -> Scale:
 
 
 @jit(_nrt=False)
-def _count(numbers: Floats, start: int, ranges: _Ranges, records: NDArray[np.void]) -> int:
-    """Count on from `start`. Returns the row after a block that calls for a review, or -1."""
+def _count(
+    numbers: Floats, row: int, ranges: _Ranges, records: NDArray[np.void], room: Floats
+) -> int:
+    """Count on from `row`. Returns the row after a block that calls for a review, or -1.
+
+    `room` has two lines, each for a block and one value more.
+    """
     counts = records[0]
-    for row in range(start, len(numbers)):
-        number = numbers[row]
-        if np.isnan(number):
-            continue
-        tiny = -1.0
-        for scale in range(len(ranges.lows) - 1, -1, -1):
-            held = (number >= ranges.lows[scale]) & (number <= ranges.highs[scale])
-            tiny = ranges.tiny_steps[scale] if held else tiny
-        step = abs(number - counts.last)
-        counts.outside += tiny < 0
-        counts.steps += step > 0
-        counts.tiny_steps += (step > 0) & (step < tiny)
-        counts.last = number
-        counts.values += 1
+    values = room[0]
+    while row < len(numbers):
+        values[0] = counts.last
+        size = 0
+        while row < len(numbers) and counts.values + size < BLOCK:
+            values[np.uint64(size + 1)] = numbers[np.uint64(row)]
+            size += not np.isnan(numbers[np.uint64(row)])
+            row += 1
+        _count_values(values, size, ranges, counts, room[1])
         if counts.values == BLOCK:
             shrunk = counts.tiny_steps > _SHRUNK * counts.steps > _OUTSIDE * BLOCK
             suspect = shrunk or counts.outside > ranges.allowed
@@ -298,7 +304,31 @@ def _count(numbers: Floats, start: int, ranges: _Ranges, records: NDArray[np.voi
             if counts.resting:
                 counts.resting -= 1
             elif suspect:
-                return row + 1
+                return row
             else:
                 counts.rest = 0
     return -1
+
+
+@inline
+def _count_values(values: Floats, size: int, ranges: _Ranges, counts: Any, tiny: Floats) -> None:
+    """Count `size` values, which follow the one that came last."""
+    for at in range(size):
+        tiny[at] = -1.0  # for a value that no scale holds
+    for scale in range(len(ranges.lows) - 1, -1, -1):
+        low = ranges.lows[scale]
+        high = ranges.highs[scale]
+        tiny_step = ranges.tiny_steps[scale]
+        for at in range(size):
+            tiny[at] = tiny_step if (values[at + 1] >= low) & (values[at + 1] <= high) else tiny[at]
+    outside = steps = tiny_steps = 0
+    for at in range(size):
+        step = abs(values[at + 1] - values[at])
+        outside += tiny[at] < 0
+        steps += step > 0
+        tiny_steps += (step > 0) & (step < tiny[at])
+    counts.outside += outside
+    counts.steps += steps
+    counts.tiny_steps += tiny_steps
+    counts.values += size
+    counts.last = values[size]

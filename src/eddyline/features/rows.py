@@ -45,7 +45,7 @@ class Rows(ABC):
     def longest(self) -> int:
         """The most features that a row of `sparse` has."""
         offsets = self.sparse.offsets
-        return int(offsets[-1] if len(offsets) < 3 else np.diff(offsets).max())
+        return int(offsets[-1] if len(offsets) < 3 else (offsets[1:] - offsets[:-1]).max())
 
     @cached_property
     def dense(self) -> NDArray[np.floating]:

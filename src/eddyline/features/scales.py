@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import is_whole
 from eddyline.base.hashing import MISSING, Hashes
-from eddyline.base.jit import jit
+from eddyline.base.jit import inline, jit
 
 BINS = 16
 #: Scaled numbers are cut off this many standard deviations out, so that no row can wreck a model.
@@ -33,6 +34,8 @@ _TAIL = 200
 _MARGIN = 3.0
 #: Bins beyond the sample begin this many standard deviations from its ends.
 _OUTER_BINS = np.array([1.0, 4.0, 16.0, 64.0])
+#: Between a scale's inner bins, and beyond them on either side.
+MOST_EDGES = BINS - 1 + 2 * len(_OUTER_BINS)
 #: An edge is rounded to no fewer digits than this.
 _EDGE_DIGITS = 4
 
@@ -98,11 +101,16 @@ class Scale:
         """What a renewed scale adds to its levels, so that its features are its own."""
         return (zlib.crc32(struct.pack("<dd", self.center, self.spread)) | 1) << LEVEL_BITS
 
+    @cached_property
+    def padded_edges(self) -> Floats:
+        """`MOST_EDGES` of them, for a kernel. No number reaches those that are added."""
+        return np.array([*self.edges, *[np.nan] * (MOST_EDGES - len(self.edges))])
+
     def holds(self, numbers: Floats) -> NDArray[np.bool_]:
         return (numbers >= self.low) & (numbers <= self.high)
 
     def apply(self, numbers: Floats, bins: Hashes, scaled: NDArray[np.float32]) -> None:
-        edges = np.array(self.edges)
+        edges = self.padded_edges
         _bin_and_scale(numbers, edges, self.discrete, self.center, self.spread, bins, scaled)
 
     def bin_name(self, column: str, level: int) -> str:
@@ -196,16 +204,23 @@ def _bin_and_scale(
     bins: Hashes,
     scaled: NDArray[np.float32],
 ) -> None:
-    for row, number in enumerate(numbers):
-        if np.isnan(number):
-            bins[row] = MISSING
-            scaled[row] = 0
-            continue
-        scaled[row] = min(max((number - center) / spread, -CLIP), CLIP)
-        if discrete and abs(number) < SMALL and number == np.floor(number):
-            bins[row] = number + 2 * SMALL
-        else:
-            level = 1
-            for index in range(len(edges)):
-                level += number >= edges[index]
-            bins[row] = level
+    for row in range(len(numbers)):
+        scaled[row] = scaled_of(numbers[row], center, spread)
+    for row in range(len(numbers)):
+        bins[row] = bin_of(numbers[row], edges, discrete)
+
+
+@inline
+def scaled_of(number: float, center: float, spread: float) -> float:
+    return 0.0 if np.isnan(number) else min(max((number - center) / spread, -CLIP), CLIP)
+
+
+@inline
+def bin_of(number: float, edges: Floats, discrete: bool) -> np.uint64:
+    """`edges` are a scale's `padded_edges`, whose fixed number lets a caller's loop vectorise."""
+    level = 1
+    for index in range(MOST_EDGES):
+        level += number >= edges[index]
+    own = discrete & (abs(number) < SMALL) & (number == np.floor(number))
+    level = np.int32(number) + 2 * SMALL if own else level
+    return MISSING if np.isnan(number) else np.uint64(level)

@@ -43,6 +43,7 @@ class ColumnView:
         self.table = table
         self._columns: dict[str, pa.Array] = {}
         self._kept: dict[Question, Any] = {}
+        self._asked: dict[Question, None] = {}
         self._spelled: dict[tuple[str, int], Hashes] = {}
 
     @staticmethod
@@ -130,18 +131,23 @@ class ColumnView:
     def ask(self, reader: Callable[..., Any], *arguments: Any) -> Any:
         """`reader(view, *arguments)`, which has an entry for each row, made once."""
         question = reader, arguments
+        self._asked[question] = None
         if question not in self._kept:
             self._kept[question] = self._answer(reader, arguments)
         return self._kept[question]
 
     def readings(self) -> list[Question]:
         """What has been asked of this view, or of its slices and joins. It can be pickled."""
-        return list(self._kept)
+        return list(self._asked)
 
     def read(self, readings: Iterable[Question]) -> None:
-        """Make now what was asked of another view, as on a thread that reads ahead."""
-        for reader, arguments in readings:
-            self.ask(reader, *arguments)
+        """Make now what was asked of another view, as on a thread that reads ahead.
+
+        That doesn't count among this view's own `readings`.
+        """
+        for question in readings:
+            if question not in self._kept:
+                self._kept[question] = self._answer(*question)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_columns": {}}
@@ -177,6 +183,7 @@ class _Joined(ColumnView):
         self._rows = sum(map(len, parts))
         self._columns = {}
         self._kept = {}
+        self._asked = {}
         self._spelled = {}
 
     def __len__(self) -> int:

@@ -22,6 +22,8 @@ _NEGATIVE = {"-1", *_OPPOSITES.values()}
 _UNKNOWN = {"", "n/a", "#n/a", "nan", "null", "?", "\\n", "<na>"}
 #: Among classes that are codes in capitals of at most this length, `NA` is one of them.
 _LONGEST_CODE = 4
+#: Whole numbers that lie within this span are looked up, which is sooner than hashing them.
+_LONGEST_SPAN = 32
 
 
 class Classes:
@@ -111,7 +113,10 @@ class Classes:
 
     def encode(self, values: Values) -> Floats:
         """The index of each value's class, or NaN where it has none. Meets any that are new."""
-        encoded = as_array(values).dictionary_encode(null_encoding="encode")
+        array = as_array(values)
+        if (known := self._known_numbers(array)) is not None:
+            return known
+        encoded = array.dictionary_encode(null_encoding="encode")
         if len(encoded.dictionary) > 2 * MAX_CLASSES:
             raise _too_many()
         indexes = np.array(self._meet(_labels(encoded.dictionary)), np.float64)
@@ -136,6 +141,18 @@ class Classes:
         else:
             raise InputError(f"--threshold needs a label with two classes, not {len(met)}.")
         return as_array([self.labels[index] for index in met]).take(chosen)
+
+    def _known_numbers(self, labels: pa.Array) -> Floats | None:
+        """The indexes, if the labels are a few whole numbers that have all been met."""
+        if labels.type != pa.int64() or labels.null_count or not len(labels):
+            return None
+        numbers = labels.to_numpy()
+        span = range(int(numbers.min()), int(numbers.max()) + 1)
+        if span.stop - span.start > _LONGEST_SPAN:
+            return None
+        table = np.array([self._indexes.get(_key(number), np.nan) for number in span], np.float64)
+        indexes = table.take(numbers - span.start, mode="clip")
+        return None if np.isnan(indexes).any() else indexes
 
     def _meet(
         self, labels: Iterable[Label | None], *, respellings: bool = True

@@ -55,10 +55,15 @@ class Skips:
     count: int = 0
     _places: list[str] = field(default_factory=list)
 
+    @property
+    def only_counts(self) -> bool:
+        """Whether it has no use for the place or the text of any further row."""
+        return len(self._places) >= _PLACES_SHOWN and self.set_aside is None
+
     def add(self, place: str | Callable[[], str], count: int = 1, text: bytes = b"") -> None:
         """Count rows. `place` says where and why; a function is called only if it will be shown."""
         self.count += count
-        if len(self._places) >= _PLACES_SHOWN and self.set_aside is None:
+        if self.only_counts:
             return
         reason = place if isinstance(place, str) else place()
         self._places = [*self._places, reason][:_PLACES_SHOWN]
@@ -101,6 +106,14 @@ class Input(ABC):
     @abstractmethod
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         """The rows in input order, in any Arrow types. Unwanted columns may be left out."""
+
+    def pieces(self, wanted: Wanted, skips: Skips) -> Iterator[Any]:
+        """The first half of `tables`, which must be done in order. Workers can do the second."""
+        return self.tables(wanted, skips)
+
+    def tables_of(self, piece: Any, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        """The second half: the rows of one piece."""
+        yield piece
 
 
 def lone(source: Any) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
+from eddyline.base.text_search import count_in
 from eddyline.base.units import format_bytes
 from eddyline.sources import streams
 from eddyline.sources.inputs import MAX_LINE_BYTES, EmptyInput, Input, Skips, Wanted
@@ -54,22 +55,25 @@ class Lines:
         unfinished = b""
         dropping = False
         for chunk in self.stream.chunks():
-            data = _without_marks(unfinished + self._decode(decoder, chunk, line))
-            if not dropping and _starts_too_long(data):
-                if self.stream.repeatable:
-                    raise self._too_long(line)
-                yield Block(data, line, _TOO_LONG)
-                line += 1
-                dropping = True
+            data = self._decode(decoder, chunk, line)
             if dropping:
                 _, ended, data = data.partition(b"\n")
                 dropping = not ended
             end = data.rfind(b"\n") + 1
-            unfinished = data[end:]
-            if whole := data[:end]:
-                yield Block(whole, line)
+            whole = b"".join([unfinished, memoryview(data)[:end]]) if end else b""
+            unfinished = data[end:] if end else unfinished + data
+            if _starts_too_long(whole or unfinished):
+                if self.stream.repeatable:
+                    raise self._too_long(line)
+                yield Block(whole or unfinished, line, _TOO_LONG)
+                line += 1
+                dropping = not whole
+                unfinished = b"" if dropping else unfinished
+                whole = whole.partition(b"\n")[2]
+            if whole:
+                yield Block(_without_marks(whole), line)
                 line += count_lines(whole)
-        if unfinished := unfinished + self._decode(decoder, b"", line):
+        if unfinished := _without_marks(unfinished + self._decode(decoder, b"", line)):
             yield Block(unfinished + b"\n", line)
 
     def _too_long(self, line: int) -> InputError:
@@ -122,14 +126,20 @@ class LineInput(Input):
         return [line + b"\n" for line in data.split(b"\n")[:-1]]
 
     def tables(self, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
-        for given in self.blocks():
-            for block in [given] if self.repeatable else self._apart_from_stray_bytes(given):
-                if block.fault:
-                    place = f"line {block.first_line:,} of {self.name} {block.fault}"
-                    skips.add(place, text=block.data.rstrip(b"\r\n"))
-                    yield skips.in_place(pa.table({}), np.array([True]))
-                else:
-                    yield from self.parse(block, wanted, skips)
+        for block in self.blocks():
+            yield from self.tables_of(block, wanted, skips)
+
+    def pieces(self, wanted: Wanted, skips: Skips) -> Iterator[Block]:
+        return self.blocks()
+
+    def tables_of(self, piece: Block, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
+        for block in [piece] if self.repeatable else self._apart_from_stray_bytes(piece):
+            if block.fault:
+                place = f"line {block.first_line:,} of {self.name} {block.fault}"
+                skips.add(place, text=block.data.rstrip(b"\r\n"))
+                yield skips.in_place(pa.table({}), np.array([True]))
+            else:
+                yield from self.parse(block, wanted, skips)
 
     def _apart_from_stray_bytes(self, block: Block) -> Iterator[Block]:
         if block.fault or _is_utf8(block.data):
@@ -144,7 +154,7 @@ class LineInput(Input):
 
 
 def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return count_in(data, b"\n")
 
 
 def _starts_too_long(data: bytes) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from eddyline.base.columns import as_array, as_text
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.sources.inputs import UNREADABLE, Input, Skips, excerpt
 from eddyline.sources.names import ColumnNames, distinct_names
-from eddyline.sources.parsing.cells import CellReader, CellRules, tidy
+from eddyline.sources.parsing.cells import CellReader, CellRules
 from eddyline.sources.parsing.plain_types import flattened, plain
 from eddyline.sources.parsing.times import TIMESTAMP, TimeReader, without_placeholders
 from eddyline.sources.sizes import in_batches
@@ -46,13 +47,21 @@ class Scan:
     ) -> None:
         self._source = source
         self._request = request
-        self._skips = skips
+        self.skips = skips
         self._warn = warn
         self._readers: dict[str, CellReader] = {}
-        self._rows = 0
+        #: How many it has read, those without a time included.
+        self.rows = 0
 
     def __iter__(self) -> Iterator[pa.Table]:
-        for given in self._source.tables(self._request.wants, self._skips):
+        for piece in self.pieces():
+            yield from self.read(piece)
+
+    def pieces(self) -> Iterator[Any]:
+        return self._source.pieces(self._request.wants, self.skips)
+
+    def read(self, piece: Any) -> Iterator[pa.Table]:
+        for given in self._source.tables_of(piece, self._request.wants, self.skips):
             for table in in_batches(self._picked(flattened(given))):
                 if len(batch := self._typed(table)):
                     yield batch
@@ -80,13 +89,13 @@ class Scan:
         for name, kept_as in request.verbatim.items():
             if name in given and kept_as != name:
                 columns[kept_as] = (columns if request.redaction.covers(name) else given)[name]
-        if self._skips.every_row:
+        if self.skips.every_row:
             columns[UNREADABLE] = pa.repeat(False, len(table)) if unreadable is None else unreadable
         batch = pa.table(columns) if columns else table.select([])
         if time and request.needs_time and columns[time].null_count:
             self._skip_untimed(columns[time], given)
             batch = batch.filter(columns[time].is_valid())
-        self._rows += len(table)
+        self.rows += len(table)
         return batch
 
     def _read(self, name: str, values: pa.Array) -> pa.Array:
@@ -95,7 +104,7 @@ class Scan:
             # Warnings about cells quote them.
             return request.redaction.hashed(self._cells(name, values, lambda _: None, rules=None))
         if name in request.times:
-            return request.times[name].read(tidy(values) if values.type == pa.string() else values)
+            return request.times[name].read(values)
         if request.verbatim.get(name) == name:
             return values
         if values.type == TIMESTAMP:
@@ -113,7 +122,7 @@ class Scan:
 
     def _skip_untimed(self, times: pa.Array, given: dict[str, pa.Array]) -> None:
         rows = np.flatnonzero(times.is_null().to_numpy(zero_copy_only=False))
-        each = self._skips.set_aside is not None
+        each = self.skips.set_aside is not None
         listed = pa.table(given).take(rows if each else rows[:1])
         # As text, since Python has no date for a time that is out of range.
         for place, column in enumerate(listed.schema):
@@ -121,8 +130,8 @@ class Scan:
                 listed = listed.set_column(place, column.name, as_text(listed[place]))
         for row, record in zip(rows, listed.to_pylist(), strict=False):
             cell = record[self._request.time]
-            shown = "something else" if self._skips.withheld else excerpt(cell)
+            shown = "something else" if self.skips.withheld else excerpt(cell)
             found = f"{shown} for a time" if cell else "no time"
-            where = f"row {self._rows + row + 1:,} of {self._source.name} has {found}"
+            where = f"row {self.rows + row + 1:,} of {self._source.name} has {found}"
             text = json.dumps(record, default=str).encode()
-            self._skips.add(where, 1 if each else len(rows), text)
+            self.skips.add(where, 1 if each else len(rows), text)

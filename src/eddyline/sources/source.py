@@ -74,6 +74,8 @@ class Source:
         self.first_row = 0
         #: The days since 1970, in UTC, that have rows; known once they are seen to be in order.
         self.days: Integers | None = None
+        #: Goes through the scan of each input. One may be set that has workers do so.
+        self.scanner: Callable[[Scan], Iterator[pa.Table]] = iter
         self._said: set[str] = set()
         self._share: float | None = None
         self._sorted: bool | None = None
@@ -291,7 +293,7 @@ class Source:
 
         for done, source in enumerate(self._inputs()):
             check_header(source, self.columns, needed, request, differs)
-            for table in Scan(source, request, skips, self._warn):
+            for table in self.scanner(Scan(source, request, skips, self._warn)):
                 self._share = source.share and (done + source.share) / len(self._items)
                 yield table
         if len(differences) > _FILES_NAMED:

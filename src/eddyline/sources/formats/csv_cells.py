@@ -4,35 +4,48 @@ It looks at 64 bytes at a time, and copies only the columns in use. It gives wha
 would, and leaves to it any block with a ragged row, an empty line or a quote out of place.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
-from eddyline.base.jit import Index, inline, jit
-
-Bytes = NDArray[np.uint8]
-Offsets = NDArray[np.int32]
+from eddyline.base.byte_words import (
+    COPY_BYTES,
+    MASK_BYTES,
+    Bytes,
+    Offsets,
+    Words,
+    copy_bytes,
+    count_bits,
+    lowest_bit,
+    matches,
+)
+from eddyline.base.jit import inline, jit
 
 _QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
-#: A mask has a bit for each of this many bytes.
-_MASK_BYTES = 64
-#: Cells are copied this many bytes at a time, whatever lies beyond their ends.
-_COPY_BYTES = 16
+#: Ends are noted this many at a time, needed or not, since a branch on each would be mispredicted.
+_ENDS_AT_ONCE = 8
 _MALFORMED = -1
 _U = np.uint64
 _ONE = _U(1)
-_LAST_BIT = _U(_MASK_BYTES - 1)
+_LAST_BIT = _U(MASK_BYTES - 1)
+
+
+class _Columns(NamedTuple):
+    """Arrow's buffers for some columns."""
+
+    #: Each one's place in a row, and where its text starts in `copies`.
+    places: Words
+    starts: Words
+    offsets: Offsets
+    copies: Bytes
 
 
 def is_well_quoted(text: bytes, delimiter: str) -> bool:
     """Whether each quote in these whole lines opens a cell, closes one, or is doubled in one."""
-    return _find_ends(_padded(text), ord(delimiter), np.empty(0, np.int32), 0) != _MALFORMED
+    data = np.frombuffer(text, np.uint8)
+    return _find_ends(data, ord(delimiter), np.empty(0, np.int32), 0) != _MALFORMED
 
 
 def split_cells(
@@ -43,24 +56,30 @@ def split_cells(
     >>> [cells.to_pylist() for cells in split_cells(b'1,"a,""b"" "\\r\\n2,\\n', ",", 2, [1])]
     [['a,"b" ', '']]
     """
-    data = _padded(text)
-    ends = np.empty(len(data), np.int32)
+    data = np.frombuffer(text, np.uint8)
+    ends = np.empty(len(data) + _ENDS_AT_ONCE + 1, np.int32)
     rows: int = _find_ends(data, ord(delimiter), ends, width)
     if rows == _MALFORMED:
         return None
-    offsets = np.empty((len(places), rows + 1), np.int32)
-    copies = np.empty(len(data), np.uint8)
-    columns = []
-    for place, own in zip(places, offsets, strict=True):
-        _copy_column(data, ends, width, place, own, copies)
-        buffers = pa.py_buffer(own), pa.py_buffer(copies[: own[-1]])
-        columns.append(pa.StringArray.from_buffers(rows, *buffers))
-        copies = copies[own[-1] :]
-    return columns
+    columns = _Columns(
+        places=np.array(places, np.uint64),
+        starts=np.zeros(len(places) + 1, np.uint64),
+        offsets=np.empty((len(places), rows + 1), np.int32),
+        copies=np.empty(len(data) + COPY_BYTES * len(places), np.uint8),
+    )
+    has_quotes = _QUOTE in text
+    if not _copy_cells(data, ends, width, has_quotes or _RETURN in text, columns):
+        return None
+    return [
+        _as_strings(offsets, columns.copies[start : start + int(offsets[-1])], has_quotes)
+        for start, offsets in zip(columns.starts.tolist(), columns.offsets, strict=False)
+    ]
 
 
-def _padded(text: bytes) -> Bytes:
-    return np.frombuffer(text + bytes(_MASK_BYTES), np.uint8)
+def _as_strings(offsets: Offsets, copies: Bytes, has_quotes: bool) -> pa.StringArray:
+    buffers = pa.py_buffer(offsets), pa.py_buffer(copies)
+    cells = pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
+    return pc.replace_substring(cells, '""', '"') if has_quotes and _QUOTE in copies else cells
 
 
 @jit(_nrt=False)
@@ -73,74 +92,36 @@ def _find_ends(data: Bytes, delimiter: int, ends: Offsets, width: int) -> int:
     was_inside = was_closing = was_return = _U(0)
     was_end = _ONE
     cells = rows = 0
-    for start in range(0, len(data) - _MASK_BYTES, _MASK_BYTES):
-        quotes = _matches(data, start, _QUOTE)
-        inside = _running_parity(quotes) ^ (_U(0) - was_inside)
-        opening = quotes & inside
-        closing = quotes & ~inside
-        line_ends = _matches(data, start, _LINE_FEED) & ~inside
-        returns = _matches(data, start, _RETURN) & ~inside
-        cell_ends = (_matches(data, start, delimiter) & ~inside) | line_ends
+    for start in range(0, len(data), MASK_BYTES):
+        quotes = matches(data, start, _QUOTE)
+        returns = matches(data, start, _RETURN)
+        line_ends = matches(data, start, _LINE_FEED)
+        cell_ends = matches(data, start, delimiter) | line_ends
+        if quotes | returns | was_inside | was_closing | was_return:
+            inside = _running_parity(quotes) ^ (_U(0) - was_inside)
+            opening = quotes & inside
+            closing = quotes & ~inside
+            returns &= ~inside
+            line_ends &= ~inside
+            cell_ends &= ~inside
 
-        after_closing = closing << _ONE | was_closing
-        opens_midway = opening & ~(cell_ends << _ONE | was_end | after_closing)
-        closes_midway = after_closing & ~(cell_ends | returns | opening)
-        lone_return = (returns << _ONE | was_return) & ~line_ends
-        if opens_midway | closes_midway | lone_return:
-            return _MALFORMED
-        was_inside = inside >> _LAST_BIT
-        was_closing = closing >> _LAST_BIT
-        was_return = returns >> _LAST_BIT
+            after_closing = closing << _ONE | was_closing
+            opens_midway = opening & ~(cell_ends << _ONE | was_end | after_closing)
+            closes_midway = after_closing & ~(cell_ends | returns | opening)
+            lone_return = (returns << _ONE | was_return) & ~line_ends
+            if opens_midway | closes_midway | lone_return:
+                return _MALFORMED
+            was_inside = inside >> _LAST_BIT
+            was_closing = closing >> _LAST_BIT
+            was_return = returns >> _LAST_BIT
         was_end = cell_ends >> _LAST_BIT
-
-        rows += _count_bits(line_ends)
-        while width and cell_ends:
-            cells += 1
-            ends[_U(cells)] = start + np.int64(trailing_zeros(cell_ends))
-            cell_ends &= cell_ends - _ONE
-    if was_inside or cells != rows * width:
-        return _MALFORMED
+        rows += count_bits(line_ends)
+        if width:
+            _note_bits(cell_ends, start, ends, _U(cells + 1))
+            cells += count_bits(cell_ends)
     if width:
         ends[0] = -1
-        for row in range(1, rows + 1):
-            if data[_U(ends[_U(row * width)])] != _LINE_FEED:
-                return _MALFORMED
-    return rows
-
-
-@jit(_nrt=False)
-def _copy_column(
-    data: Bytes, ends: Offsets, width: int, place: int, offsets: Offsets, copies: Bytes
-) -> None:
-    size: Index = 0
-    offsets[0] = 0
-    for row in range(len(offsets) - 1):
-        cell = row * width + place
-        start = np.int64(ends[_U(cell)]) + 1
-        stop = np.int64(ends[_U(cell + 1)])
-        if place == width - 1 and data[_U(stop - 1)] == _RETURN:
-            stop -= 1
-        if data[_U(start)] == _QUOTE:
-            size = _copy_quoted(data, start + 1, stop - 1, copies, size)
-        else:
-            _copy_bytes(data, start, copies, size)
-            for done in range(_COPY_BYTES, stop - start, _COPY_BYTES):
-                _copy_bytes(data, start + done, copies, size + done)
-            size += stop - start
-        offsets[_U(row + 1)] = size
-
-
-@inline
-def _copy_quoted(data: Bytes, start: Index, stop: Index, copies: Bytes, size: Index) -> Index:
-    """Append what lies between a cell's quotes, with one of each doubled quote."""
-    while start < stop:
-        quotes = _matches(data, start, _QUOTE)
-        before_quote = np.int64(trailing_zeros(quotes | _ONE << _U(_COPY_BYTES)))
-        _copy_bytes(data, start, copies, size)
-        is_doubled = before_quote < min(_COPY_BYTES, stop - start)
-        size += before_quote + is_doubled
-        start += before_quote + 2 * is_doubled
-    return size
+    return _MALFORMED if was_inside or cells != rows * width else rows
 
 
 @inline
@@ -151,42 +132,45 @@ def _running_parity(bits: np.uint64) -> np.uint64:
     return bits
 
 
-def _bytes_at(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
-    """A pointer to a vector of `count` bytes at a `place`: an array and an index."""
-    array, at = place
-    start = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(ir.IntType(8), count)
-    return builder.bitcast(builder.gep(start, [at]), vector.as_pointer())
+@inline
+def _note_bits(bits: np.uint64, start: int, ends: Offsets, noted: np.uint64) -> None:
+    while bits:
+        for _ in range(_ENDS_AT_ONCE):
+            ends[noted] = start + lowest_bit(bits)
+            bits &= bits - _ONE
+            noted += _ONE
 
 
-@intrinsic
-def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
-    """The mask of those of the 64 bytes from `at` that equal `byte`."""
+@jit(_nrt=False)
+def _copy_cells(data: Bytes, ends: Offsets, width: int, trims: bool, columns: _Columns) -> bool:
+    """Fill in the columns, unless a row is ragged. If it `trims`, cells lose quotes and returns."""
+    places, starts, offsets, copies = columns
+    rows = offsets.shape[1] - 1
+    for row in range(rows):
+        for column in range(len(places)):
+            cell = _U(row * width) + places[column]
+            starts[column + 1] += _U(ends[cell + _ONE] - ends[cell])
+    for column in range(len(places)):
+        starts[column + 1] += starts[column] + _U(COPY_BYTES)
+        offsets[column, 0] = 0
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = _bytes_at(context, builder, data, arguments[:2], _MASK_BYTES)
-        vector = builder.load(place, align=1)
-        first = builder.insert_element(vector.type(None), arguments[2], ir.IntType(32)(0))
-        all_first = ir.VectorType(ir.IntType(32), _MASK_BYTES)(None)
-        equal = builder.icmp_unsigned("==", vector, builder.shuffle_vector(first, first, all_first))
-        return builder.bitcast(equal, ir.IntType(_MASK_BYTES))
-
-    return types.uint64(data, types.int64, types.uint8), emit
-
-
-@intrinsic
-def _copy_bytes(typing: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        origin = _bytes_at(context, builder, source, arguments[:2], _COPY_BYTES)
-        destination = _bytes_at(context, builder, target, arguments[2:], _COPY_BYTES)
-        builder.store(builder.load(origin, align=1), destination, align=1)
-
-    return types.void(source, types.int64, target, types.int64), emit
-
-
-@intrinsic
-def _count_bits(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), emit
+    for row in range(rows):
+        if data[_U(ends[_U((row + 1) * width)])] != _LINE_FEED:
+            return False
+        for column in range(len(places)):
+            cell = _U(row * width) + places[column]
+            start = ends[cell] + 1
+            stop = np.int64(ends[cell + _ONE])
+            if trims and start < stop:
+                quoted = data[_U(start)] == _QUOTE
+                stop -= quoted + (data[_U(stop - 1)] == _RETURN)
+                start += quoted
+            size = offsets[column, row]
+            offsets[column, row + 1] = size + stop - start
+            to = np.int64(starts[column]) + size
+            copy_bytes(data, start, copies, to)
+            while stop - start > COPY_BYTES:
+                start += COPY_BYTES
+                to += COPY_BYTES
+                copy_bytes(data, start, copies, to)
+    return True

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eddyline.base.arrays import Integers
-from eddyline.base.columns import as_array, text_buffers
+from eddyline.base.columns import as_array
+from eddyline.base.text_search import Beginnings
 
 #: With fewer columns, a row of data could well hold their names the other way round.
 _FEWEST_TO_REORDER = 3
@@ -28,22 +29,16 @@ class HeaderRepeats:
         worded = len(header) > 1 and any(letter.isalpha() for cell in header for letter in cell)
         self._header: list[str] = _folded(pa.array(header)).to_pylist() if worded else []
         self._cells = pa.array(["", *self._header])
-        self._first_bytes = np.zeros(256, bool)
-        initials = [" ", "\t", *(cell[0] for cell in self._header if cell)]
-        self._first_bytes[[c.encode()[0] for one in initials for c in (one, one.upper())]] = True
+        self._beginnings = Beginnings(["", " ", "\t", *self._header])
 
     def suspects(self, table: pa.Table) -> Integers:
         """The rows whose every cell is blank or a name. Most tables clear on their first column."""
-        rows = np.arange(len(table))
+        possible = np.ones(len(table), bool)
         for column in table.itercolumns():
-            offsets, data = text_buffers(as_array(column))
-            if len(data):
-                starts = offsets[:-1] if len(rows) == len(table) else offsets[rows]
-                ends = offsets[1:] if len(rows) == len(table) else offsets[rows + 1]
-                rows = rows[self._first_bytes[data.take(starts, mode="clip")] | (starts == ends)]
-            if not len(rows):
-                return rows
-        return self._confirmed(table, rows)
+            possible &= self._beginnings.found_in(as_array(column))
+            if not possible.any():
+                return np.arange(0)
+        return self._confirmed(table, np.flatnonzero(possible))
 
     def among(self, table: pa.Table, suspects: Integers) -> NonEvents:
         """Which of the suspects hold no event. `table` has all of the columns."""

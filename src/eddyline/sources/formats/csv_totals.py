@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from eddyline.base.text_search import count_in
 from eddyline.sources.formats.csv_layout import CsvLayout, Row
 from eddyline.sources.lines import count_lines
 from eddyline.sources.parsing.spellings import spelled_number
@@ -55,7 +56,7 @@ class Totals:
                 block.data[len(rows) :], block.first_line + (length and count_lines(rows))
             )
             if rows:
-                above = (above + rows[-_BYTES_ABOVE:])[-_BYTES_ABOVE:]
+                above = _last_bytes(above, rows)
                 yield block._replace(data=rows)
         for line, text in enumerate(footer.data.split(b"\n"), footer.first_line):
             if text.strip(self._blanks):
@@ -69,7 +70,8 @@ class Totals:
         last_line = b""
         for data, line, fault in blocks:
             done = end = 0
-            while not fault and (found := data.find(_SUBTOTAL.encode(), end)) >= 0:
+            has_some = not fault and count_in(data, _SUBTOTAL.encode())
+            while has_some and (found := data.find(_SUBTOTAL.encode(), end)) >= 0:
                 start = data.rfind(b"\n", 0, found) + 1
                 end = data.find(b"\n", found) + 1 or len(data)
                 above = data[data.rfind(b"\n", 0, start - 1) + 1 : start] if start else last_line
@@ -106,7 +108,7 @@ class Totals:
             filled = list(filter(None, row))
             labelled = bool(filled and _SUMMARY_WORD.match(filled[0]))
             if len(row) == self._width and (labelled or len(filled) < len(row)):
-                earlier = (above + data[max(start - _BYTES_ABOVE, 0) : start])[-_BYTES_ABOVE:]
+                earlier = _last_bytes(above, memoryview(data)[:start])
                 if self._is_totals(row, earlier):
                     length = len(data) - start
             is_note = len(filled) == 1 and row[0] != "" and self._number(row[0]) is None
@@ -162,6 +164,12 @@ class Totals:
         except csv.Error:  # a very long cell, or a line end within one
             return []
         return [[cell.strip() for cell in row] for row in rows]
+
+
+def _last_bytes(earlier: bytes, later: bytes | memoryview) -> bytes:
+    """The end of the two together, as far as a row is compared with those above it."""
+    wanted = max(_BYTES_ABOVE - len(later), 0)
+    return earlier[max(len(earlier) - wanted, 0) :] + later[-_BYTES_ABOVE:]
 
 
 def _without_trailing(data: bytes, end: int, blanks: bytes) -> int:

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
+from eddyline.base.byte_words import Bytes, Offsets
 from eddyline.base.columns import as_text, match_column, text_buffers
-from eddyline.base.jit import jit
+from eddyline.base.jit import inline, jit
 from eddyline.sources.inputs import Input, excerpt
 from eddyline.sources.parsing.digits import (
     DECIMAL,
@@ -22,7 +23,6 @@ from eddyline.sources.parsing.digits import (
     MISSING,
     OTHER,
     byte_at,
-    read_naturals,
     scan_cells,
 )
 from eddyline.sources.parsing.spellings import (
@@ -43,6 +43,9 @@ _THROUGHOUT = 0.9
 #: Words among numbers are slips if they are this rare, and otherwise part of what the column is.
 _STRAY_SHARE = 0.005
 _WITH_WORD = re.compile(r"[+-]?\d[\d.,]* ([^\W\d]{1,8})")
+#: In UTF-8: the byte that leads the combining marks U+0300 to U+033F, and those of U+00A0.
+_COMBINING_MARK = 0xCC
+_NO_BREAK_SPACE = (0xC2, 0xA0)
 
 
 @dataclass
@@ -123,10 +126,6 @@ class CellReader:
             self._warn_once(f"is read as text, because of the unit in {excerpt(odd[0])}")
 
     def _read_numbers(self, cells: pa.StringArray) -> pa.Array:
-        offsets, data = text_buffers(cells)
-        naturals = np.empty(len(cells), np.int64)
-        if read_naturals(offsets, np.append(data, np.zeros(8, np.uint8)), naturals):
-            return pa.array(naturals) if self._textual else cells
         kinds, values, seen = _scan(cells, self._mark or ".")
         if self._mark is None and seen & (1 << DECIMAL | 1 << INEXACT | 1 << OTHER):
             self._settle_mark(cells, kinds)
@@ -134,7 +133,9 @@ class CellReader:
                 kinds, values, seen = _scan(cells, ",")
         if seen & 1 << INEXACT:
             _make_exact(cells, kinds, values)
-        plain = kinds != OTHER if self._mark != "," else ~np.isin(kinds, (DECIMAL, INEXACT, OTHER))
+        if not self._textual:
+            respelled = (DECIMAL, INEXACT, OTHER) if self._mark == "," else OTHER
+            plain = ~np.isin(kinds, respelled)
         if seen & 1 << OTHER:
             self._respell(cells, kinds, values)
             self._report_strays(cells, kinds)
@@ -243,28 +244,40 @@ def _make_exact(cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats)
 def _scan(cells: pa.StringArray, mark: str) -> tuple[NDArray[np.uint8], NDArray[np.float64], int]:
     kinds = np.empty(len(cells), np.uint8)
     values = np.empty(len(cells))
-    return kinds, values, scan_cells(*text_buffers(cells), ord(mark), kinds, values)
+    words = np.empty(len(cells), np.uint64)
+    return kinds, values, scan_cells(*text_buffers(cells), ord(mark), words, kinds, values)
 
 
 def _texts(cells: pa.StringArray, rows: NDArray[np.intp]) -> list[str]:
     return cells.take(rows).to_pylist() if len(rows) else []
 
 
-@jit
-def _survey(offsets: NDArray[np.int32], data: NDArray[np.uint8]) -> tuple[int, bool, bool, bool]:
+@jit(_nrt=False)
+def _survey(offsets: Offsets, data: Bytes) -> tuple[int, bool, bool, bool]:
     """How many cells are empty, and which of the steps of `tidy` may have anything to do."""
     empty = 0
-    padded = accents = odd_spaces = False
     for row in range(len(offsets) - 1):
-        start, stop = offsets[row], offsets[row + 1]
-        if start == stop:
-            empty += 1
-        else:
-            # As signed bytes, those of other scripts (which have spaces too) are below zero.
-            first, last = np.int8(byte_at(data, start)), np.int8(byte_at(data, stop - 1))
-            padded |= bool(min(first, last) <= 32)
+        empty += offsets[row] == offsets[row + 1]
+    unusual = padded = accents = odd_spaces = False
+    for at in range(np.uint64(offsets[0]), np.uint64(offsets[-1])):
+        unusual |= _may_be_space(data[at])
+    if not unusual:
+        return empty, padded, accents, odd_spaces
+    for row in range(len(offsets) - 1):
+        start = offsets[row]
+        stop = offsets[row + 1]
+        if start < stop:
+            padded |= _may_be_space(byte_at(data, start)) | _may_be_space(byte_at(data, stop - 1))
     for at in range(offsets[0], offsets[-1] - 1):
-        byte, following = byte_at(data, at), byte_at(data, at + 1)
-        accents |= byte == 0xCC  # leads the combining marks U+0300 to U+033F
-        odd_spaces |= ((byte == 0xC2) & (following == 0xA0)) | (min(byte, following) == 0)
+        byte = byte_at(data, at)
+        following = byte_at(data, at + 1)
+        accents |= byte == _COMBINING_MARK
+        no_break = (byte == _NO_BREAK_SPACE[0]) & (following == _NO_BREAK_SPACE[1])
+        odd_spaces |= no_break | (min(byte, following) == 0)
     return empty, padded, accents, odd_spaces
+
+
+@inline
+def _may_be_space(byte: int) -> bool:
+    """As signed bytes, those of other scripts (which have spaces too) are below zero."""
+    return np.int8(byte) <= np.int8(ord(" "))

@@ -1,18 +1,20 @@
 """Plain numbers, read straight from UTF-8 bytes."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats
+from eddyline.base.byte_words import WORD_BYTES, Bytes, Offsets, Words, first_words
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.jit import inline, jit
-from eddyline.sources.parsing.eight_digits import leading_digits
+from eddyline.sources.parsing.eight_digits import ZEROS, non_digits, number_of
 
 #: What a cell holds. An INEXACT decimal may be off in its last bits; an ID is digits to be kept.
 INTEGER, DECIMAL, INEXACT, MISSING, ID, OTHER = range(6)
 
 _PLUS, _MINUS, _ZERO, _SPACE, _E = b"+-0 e"
 _LOWER_CASE = 0x20
+_U = np.uint64
+_BYTE = _U(0xFF)
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
 #: Any larger exponent gives infinity or 0 just the same.
 _LARGEST_EXPONENT = 9999.0
@@ -22,48 +24,64 @@ _LONGEST_MISSING = max(map(len, MISSING_WORDS))
 
 @jit(_nrt=False)  # counting references to `data` would cost more than reading it
 def scan_cells(
-    offsets: NDArray[np.int32],
-    data: NDArray[np.uint8],
-    mark: int,
-    kinds: NDArray[np.uint8],
-    values: Floats,
+    offsets: Offsets, data: Bytes, mark: int, words: Words, kinds: Bytes, values: Floats
 ) -> int:
-    """Fill in each cell's kind and value. Returns a bit for each kind that occurs."""
+    """Fill in each cell's kind and value. Returns a bit for each kind that occurs.
+
+    Short numbers are read side by side, in vectors, and then the other cells one at a time.
+    `words` is room for a word of each.
+    """
+    first_words(offsets, data, words)
     seen = 0
     for row in range(len(kinds)):
-        start, stop = int(offsets[row]), int(offsets[row + 1])
-        while start < stop and byte_at(data, start) == _SPACE:
-            start += 1
-        while start < stop and byte_at(data, stop - 1) == _SPACE:
-            stop -= 1
-        end, kind, values[row] = read_number(data, start, stop, mark)
-        if end < stop or kind == OTHER:
-            kind = MISSING if _is_missing(data, start, stop) else OTHER
+        kind, values[row] = _short_number(words[row], offsets[row + 1] - offsets[row], mark)
         kinds[row] = kind
         seen |= 1 << kind
+    if not seen & 1 << OTHER:
+        return seen
+    seen ^= 1 << OTHER
+    for row in range(len(kinds)):
+        if kinds[row] == OTHER:
+            kind, values[row] = _read_cell(data, int(offsets[row]), int(offsets[row + 1]), mark)
+            kinds[row] = kind
+            seen |= 1 << kind
     return seen
 
 
-@jit(_nrt=False)
-def read_naturals(offsets: NDArray[np.int32], data: NDArray[np.uint8], out: Integers) -> bool:
-    """Whether every cell is one to eight digits with no 0 in front. If so, `out` has them.
-
-    `data` goes on for eight bytes after the last cell.
-    """
-    for row in range(len(out)):
-        start = int(offsets[row])
-        length = offsets[row + 1] - offsets[row]
-        digits, out[row] = leading_digits(data, start, min(length, 8))
-        padded = (byte_at(data, start) == _ZERO) & (length > 1)
-        if padded | (digits != length) | (length == 0):
-            return False
-    return True
+@inline
+def _read_cell(data: Bytes, start: int, stop: int, mark: int) -> tuple[int, float]:
+    while start < stop and byte_at(data, start) == _SPACE:
+        start += 1
+    while start < stop and byte_at(data, stop - 1) == _SPACE:
+        stop -= 1
+    end, kind, value = read_number(data, start, stop, mark)
+    if end < stop or kind == OTHER:
+        kind = MISSING if _is_missing(data, start, stop) else OTHER
+    return kind, value
 
 
 @inline
-def read_number(
-    data: NDArray[np.uint8], start: int, stop: int, mark: int
-) -> tuple[int, int, float]:
+def _short_number(word: np.uint64, length: int, mark: int) -> tuple[int, float]:
+    """What `read_number` makes of a cell such as `-12.5` that fits in a word; or else OTHER."""
+    negative = word & _BYTE == _U(_MINUS)
+    size = length - negative
+    unsigned = (word >> _U(8 * negative)) ^ ZEROS
+    values = unsigned << _U(-8 * size & 63)  # to the word's end, so that zeros lead
+    # A 1 in the place of the mark, so that it spells the power of ten to divide by.
+    unit = non_digits(values) >> _U(7)
+    marked = unit != _U(0)
+    one_mark = (unit & unit - _U(1) == _U(0)) & (values & unit * _BYTE == unit * _U(mark ^ _ZERO))
+    before = unit - _U(marked)
+    digits = (values & before) << _U(8) | values & ~(before | unit * _BYTE)
+    value = np.float64(np.int32(number_of(digits))) / max(np.int32(number_of(unit)), np.int32(1))
+    padded = (unsigned & _BYTE == _U(0)) & (size > 1) & (not marked)
+    plain = one_mark & (length <= WORD_BYTES) & (size > marked) & (not padded)
+    kind = (DECIMAL if marked else INTEGER) if plain else OTHER
+    return kind, -value if negative else value
+
+
+@inline
+def read_number(data: Bytes, start: int, stop: int, mark: int) -> tuple[int, int, float]:
     """The end, kind and value of the number at `start`.
 
     Digits below 2^53, scaled once by an exact power of ten, are rounded right (Clinger, 1990).
@@ -100,18 +118,18 @@ def read_number(
 
 
 @inline
-def byte_at(data: NDArray[np.uint8], at: int) -> int:
+def byte_at(data: Bytes, at: int) -> int:
     return data[np.uint64(at)]  # unsigned, so that Numba needn't check for a negative index
 
 
 @inline
-def _read_sign(data: NDArray[np.uint8], at: int, stop: int) -> tuple[int, int]:
+def _read_sign(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     byte = byte_at(data, at) if at < stop else _SPACE
     return -1 if byte == _MINUS else 1, at + ((byte == _MINUS) | (byte == _PLUS))
 
 
 @inline
-def _read_digits(data: NDArray[np.uint8], at: int, stop: int, total: float) -> tuple[int, float]:
+def _read_digits(data: Bytes, at: int, stop: int, total: float) -> tuple[int, float]:
     while at < stop and _ZERO <= byte_at(data, at) <= _ZERO + 9:
         total = total * 10 + (byte_at(data, at) - _ZERO)
         at += 1
@@ -119,7 +137,7 @@ def _read_digits(data: NDArray[np.uint8], at: int, stop: int, total: float) -> t
 
 
 @inline
-def _is_missing(data: NDArray[np.uint8], start: int, stop: int) -> bool:
+def _is_missing(data: Bytes, start: int, stop: int) -> bool:
     if stop - start > _LONGEST_MISSING:
         return False
     code = 0

@@ -1,44 +1,42 @@
 """Up to eight digits at a time, in one 64-bit word, with no branch on how many there are."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
+from eddyline.base.byte_words import EACH_BYTE, TOP_BITS, Bytes, lowest_bit, word_at
 from eddyline.base.jit import Index, inline
 
 _U = np.uint64
-_ZEROS, _PAST_NINE, _TOPS = (_U(byte * 0x0101010101010101) for byte in (0x30, 0x76, 0x80))
+
+#: Exclusive-or with this turns each digit of a word into its value.
+ZEROS = _U(ord("0")) * EACH_BYTE
+#: Added to a value above 9, this sets the top bit of its byte.
+_PAST_NINE = _U(0x80 - 10) * EACH_BYTE
 
 
 @inline
-def leading_digits(data: NDArray[np.uint8], at: Index, most: Index) -> tuple[Index, Index]:
-    """How many digits begin at `at`, up to `most`, and their number. It reads eight bytes."""
-    word = _word_at(data, np.int64(at)) ^ _ZEROS
-    count = min(_trailing_zeros(((word + _PAST_NINE) | word) & _TOPS) >> _U(3), _U(most))
-    unused = _U(32) - _U(4) * count  # shifted twice, since a shift by 64 is undefined
-    word = word << unused << unused
-    word = (word * _U(10 << 8 | 1)) >> _U(8) & _U(0x00FF00FF00FF00FF)
-    word = (word * _U(100 << 16 | 1)) >> _U(16) & _U(0x0000FFFF0000FFFF)
-    return np.int64(count), np.int64((word * _U(10_000 << 32 | 1)) >> _U(32))
+def leading_digits(data: Bytes, at: Index, most: Index) -> tuple[Index, Index]:
+    """How many digits begin at `at`, up to `most`, and their number."""
+    values = word_at(data, at) ^ ZEROS
+    count = min(lowest_bit(non_digits(values)) >> 3, most)
+    unused = _U(32 - 4 * count)  # shifted twice, since a shift by 64 is undefined
+    return count, np.int64(number_of(values << unused << unused))
 
 
-@intrinsic
-def _word_at(typing: Any, data: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = context.make_array(data)(context, builder, arguments[0]).data
-        place = builder.bitcast(builder.gep(start, [arguments[1]]), ir.IntType(64).as_pointer())
-        return builder.load(place, align=1)
-
-    return types.uint64(data, types.int64), emit
+@inline
+def non_digits(values: np.uint64) -> np.uint64:
+    """The top bit of each byte that is above 9, and perhaps of some bytes after such a one."""
+    return ((values + _PAST_NINE) | values) & TOP_BITS
 
 
-@intrinsic
-def _trailing_zeros(typing: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+@inline
+def pairs_of(values: np.uint64) -> np.uint64:
+    """In each byte, the number that its digit makes with the next."""
+    return values * _U(10) + (values >> _U(8))
 
-    return types.uint64(types.uint64), emit
+
+@inline
+def number_of(values: np.uint64) -> np.uint64:
+    """Eight digits, joined into twos, then fours, and then one number."""
+    twos = pairs_of(values) & _U(0x00FF00FF00FF00FF)
+    fours = (twos * _U(100 << 16 | 1)) >> _U(16) & _U(0x0000FFFF0000FFFF)
+    return (fours * _U(10_000 << 32 | 1)) >> _U(32)
