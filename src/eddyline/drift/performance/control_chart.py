@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eddyline.drift.performance.noise import Noise, Point, Series, are_ordinary, median
+from eddyline.drift.performance.noise import Noise, are_ordinary, median
+from eddyline.drift.performance.points import Point, Points
 
 #: The fewest points that make a level.
 FEWEST_POINTS = 3
@@ -79,9 +80,9 @@ class ControlChart:
     least: float
     #: How much a point is expected to vary, before any is seen.
     guess: float
-    reference: list[Point]
+    reference: Points
     #: The points since the reference, less those of shifts that have ended.
-    points: list[Point]
+    points: Points
     #: Runs begin no earlier than this window.
     tested_from: int | None
     #: Oldest first. Each came on top of the one before.
@@ -95,8 +96,8 @@ class ControlChart:
         self.level = None
         self.least = 0.0
         self.guess = 0.0
-        self.reference = []
-        self.points = []
+        self.reference = Points.of()
+        self.points = Points.of()
         self.tested_from = None
         self.shifts = []
         self.lapsed = None
@@ -107,7 +108,7 @@ class ControlChart:
         """How much a point of the reference routinely varies."""
         return self._usual.deviation if self._usual else 0.0
 
-    def fit(self, reference: list[Point], later: list[Point], least: float, guess: float) -> None:
+    def fit(self, reference: Points, later: Points, least: float, guess: float) -> None:
         """Take a reference, and the points since. Open shifts go on, measured against it."""
         self.reference = reference
         self.points = later
@@ -118,21 +119,21 @@ class ControlChart:
         level = self._usual.mean if self._usual else None
         self.level = level
         for shift in self.shifts if level is not None else ():
-            earlier = [p for p in later if self.shifts[0].first <= p.first < shift.first]
-            own = [point for point in later if point.first >= shift.first]
-            shift.before = _mean(earlier) if earlier else level or 0.0
-            shift.total, shift.weight = _sums(own)
+            earlier = later.since(self.shifts[0].first).before(shift.first)
+            own = later.since(shift.first)
+            shift.before = earlier.mean if earlier else level or 0.0
+            shift.total = own.total
+            shift.weight = own.weight
             shift.sign = self.signs[0] if len(self.signs) == 1 else _sign(shift.mean - shift.before)
 
     def clear(self) -> None:
         """Forget the level, and all that was measured against it."""
         self.shifts = []
-        self.fit([], [], 0.0, 0.0)
+        self.fit(Points.of(), Points.of(), 0.0, 0.0)
 
     def add(self, point: Point) -> None:
         if point.is_known:
-            self.points.append(point)
-            del self.points[:-_KEPT]
+            self.points = self.points[1 - _KEPT :].followed_by(point)
             for shift in self.shifts:
                 shift.last = point.last
                 shift.total += point.value * point.weight
@@ -146,36 +147,33 @@ class ControlChart:
             return self._further_step(self._usual)
         level = self.level
         usual = self._usual
-        sign = _sign(self.points[-1].value - level)
-        if sign not in self.signs or sign * (self.points[-1].value - level) < self.least / 2:
+        latest = self.points.latest
+        sign = _sign(latest.value - level)
+        if sign not in self.signs or sign * (latest.value - level) < self.least / 2:
             return None
-        since = self.points[-1].last - self.horizon
+        since = latest.last - self.horizon
         since = since if self.tested_from is None else max(since, self.tested_from - 1)
+        if not (backwards := self.points.ending_after(since)[::-1]):
+            return None
         # The likeliest run has the greatest squared excess for its weight.
-        best = (_WORTH_A_LOOK * usual.deviation) ** 2 * usual.weight
-        length = 0
-        total = weight = 0.0
-        for count, (_, last, value, own_weight) in enumerate(reversed(self.points), 1):
-            if last <= since:
-                break
-            total += sign * (value - level) * own_weight
-            weight += own_weight
-            if total >= self.least * weight and total * total > best * weight:
-                best = total * total / weight
-                length = count
-        if not length:
+        weights = backwards.weights.cumsum()
+        excesses = ((backwards.values - level) * backwards.weights).cumsum() * sign
+        likelihoods = (excesses >= self.least * weights) * excesses**2 / weights
+        length = int(likelihoods.argmax()) + 1
+        if likelihoods[length - 1] <= (_WORTH_A_LOOK * usual.deviation) ** 2 * usual.weight:
             return None
         run = self.points[-length:]
-        return Excursion(run[0].first, level, _mean(run), self._surprise(length, sign, usual))
+        return Excursion(run.oldest.first, level, run.mean, self._surprise(run, sign, usual))
 
     def is_suspect(self) -> bool:
         run = self.departure()
         return run is not None and run.surprise >= _SUSPECT
 
     def begin(self, run: Excursion, incident: int) -> Shift:
-        points = [point for point in self.points if point.first >= run.first]
+        points = self.points.since(run.first)
         sign = _sign(run.mean - run.level)
-        shift = Shift(incident, run.first, points[-1].last, run.level, sign, *_sums(points))
+        last = points.latest.last
+        shift = Shift(incident, run.first, last, run.level, sign, points.total, points.weight)
         self.shifts.append(shift)
         return shift
 
@@ -189,10 +187,10 @@ class ControlChart:
         if now < 0 or (was >= _FAINT * self.deviation and now >= was / 2):
             return None
         shift.has_relapsed = True
-        total, weight = _sums([point for point in self.points if point.first > shift.last])
-        shift.total += total
-        shift.weight += weight
-        shift.last = self.points[-1].last
+        later = self.points.since(shift.last + 1)
+        shift.total += later.total
+        shift.weight += later.weight
+        shift.last = self.points.latest.last
         self.shifts = [shift]
         self.lapsed = None
         return shift
@@ -203,18 +201,18 @@ class ControlChart:
         The figure must have been back for `proof` windows, or for as long as it was away.
         """
         for depth, shift in enumerate(self.shifts):
-            own = [point for point in self.points if point.first >= shift.first]
+            own = self.points.since(shift.first)
             if back := self._points_back(shift, own, proof):
                 over = self.shifts[depth:]
                 del self.shifts[depth:]
-                last = own[-back - 1].last
-                total, weight = _sums(own[-back:])
+                last = own[:-back].latest.last
+                after = own[-back:]
                 for each in over:
                     each.last = max(last, each.first)
                     if each.first <= last:
-                        each.total -= total
-                        each.weight -= weight
-                self.points = self.points[: -len(own)] + own[-back:]
+                        each.total -= after.total
+                        each.weight -= after.weight
+                self.points = self.points[: -len(own)] + after
                 self.tested_from = last + 1
                 self.lapsed = None if self.shifts else shift
                 return over
@@ -222,82 +220,79 @@ class ControlChart:
 
     def is_away(self, shift: Shift) -> bool:
         """Whether the latest point itself shows a shift."""
-        return any(shift.sign * (p.value - shift.before) >= self.least for p in self.points[-1:])
+        return bool(any(shift.sign * (self.points.values[-1:] - shift.before) >= self.least))
 
     def is_near_level(self, since: int) -> bool:
         """Whether the points from a window on can't be told from the level."""
-        points = [point for point in self.points if point.first >= since]
+        points = self.points.since(since)
         if self._usual is None or self.level is None or not points:
             return False
-        error = self._usual.error(len(points), _sums(points)[1])
-        return abs(_mean(points) - self.level) < self.least + 2 * error
+        error = self._usual.error(len(points), points.weight)
+        return abs(points.mean - self.level) < self.least + 2 * error
 
     def hold_to_better(self) -> None:
         """A figure that has improved is held to that, less what a lucky stretch could explain."""
         if self.level is None or self.shifts or len(self.signs) > 1 or not self.points:
             return
-        since = self.points[-1].last - self.horizon // 2
-        if self.points[0].first <= since + 1:
-            recent = [point for point in self.points if point.last > since]
+        since = self.points.latest.last - self.horizon // 2
+        if self.points.oldest.first <= since + 1:
+            recent = self.points.ending_after(since)
             sign = self.signs[0]
-            if sign * (_mean(recent) - self.level) < -self.deviation:
-                luck = max(self.deviation, Noise.of(Series.of(recent), self.guess).deviation)
-                self.level = sign * min(sign * self.level, sign * _mean(recent) + luck)
+            if sign * (recent.mean - self.level) < -self.deviation:
+                luck = max(self.deviation, Noise.of(recent, self.guess).deviation)
+                self.level = sign * min(sign * self.level, sign * recent.mean + luck)
 
-    def _surprise(self, length: int, sign: int, usual: Noise) -> float:
+    def _surprise(self, run: Points, sign: int, usual: Noise) -> float:
         """A run against all earlier points, and against the ordinary ones among them.
 
         By the second, it is only suspect until it has outlasted the bad days that came before.
         """
         whole = self._whole
         assert self.level is not None and whole is not None
-        run = self.points[-length:]
-        history = Series.of(self.reference + self.points[:-length])
-        total, weight = _sums(run)
-        excess = sign * (total / weight - self.level - (whole.mean - usual.mean))
+        history = self.reference + self.points[: -len(run)]
+        excess = sign * (run.mean - self.level - (whole.mean - usual.mean))
         if sign > 0:  # losses and rates vary more the higher they are, so their upper tail is long
             excess /= math.sqrt(1 + max(excess, 0) / max(self.level, _SKEW_SCALE * usual.deviation))
-        surprise = self._tested(excess, length, weight, history, whole)
-        excess = sign * (median(Series.of(run).values) - self.level)
+        surprise = self._tested(excess, run, history, whole)
+        excess = sign * (median(run.values) - self.level)
         if excess < self.least or (ordinary := are_ordinary(history.values, self.guess)).all():
             return surprise
         longest = np.diff(np.flatnonzero(np.concatenate([[True], ordinary, [True]]))).max() - 1
         efficiency = math.sqrt(2 / math.pi)  # of a median, beside a mean
-        robust = self._tested(efficiency * excess, length, weight, history.where(ordinary), usual)
-        has_outlasted = length >= longest + 2 or run[-1].last - run[0].first >= self.horizon / 4
+        robust = self._tested(efficiency * excess, run, history[ordinary], usual)
+        windows = run.latest.last - run.oldest.first
+        has_outlasted = len(run) >= longest + 2 or windows >= self.horizon / 4
         return max(surprise, robust if has_outlasted else min(robust, _SUSPECT))
 
-    def _tested(
-        self, excess: float, points: int, weight: float, history: Series, reference: Noise
-    ) -> float:
+    def _tested(self, excess: float, run: Points, history: Points, reference: Noise) -> float:
         noise = Noise.of(history, self.guess, self._improving)
         narrowing = min(_MOST_WIDENING * reference.deviation / noise.deviation, 1)
         of_level = noise.error(reference.points, reference.points * reference.weight)
-        t = excess / narrowing / math.hypot(noise.error(points, weight), of_level)
-        return noise.deviate(t) - _SHORT_RUN / math.sqrt(points)
+        t = excess / narrowing / math.hypot(noise.error(len(run), run.weight), of_level)
+        return noise.deviate(t) - _SHORT_RUN / math.sqrt(len(run))
 
     def _further_step(self, usual: Noise) -> Excursion | None:
         """A step is abrupt, and stands out from single points. A steady decline is one shift."""
         shift = self.shifts[-1]
-        own = [point for point in self.points if point.first >= shift.first]
+        own = self.points.since(shift.first)
         length = _best_split(own, shift.sign)
         before = own[:-length]
         run = own[-length:]
         if len(before) < FEWEST_POINTS:
             return None
-        excess = shift.sign * (_mean(run) - _mean(before))
-        jump = shift.sign * (_mean(run[:2]) - _mean(before[-2:]))
-        is_large = excess >= max(self.least, abs(_mean(before) - shift.before) / 4)
+        excess = shift.sign * (run.mean - before.mean)
+        jump = shift.sign * (run[:2].mean - before[-2:].mean)
+        is_large = excess >= max(self.least, abs(before.mean - shift.before) / 4)
         if not is_large or jump < _ABRUPT * excess:
             return None
-        earlier = Noise.of(Series.of(before), self.guess)
-        lightness = max(earlier.weight / _sums(run)[1], 1)
+        earlier = Noise.of(before, self.guess)
+        lightness = max(earlier.weight / run.weight, 1)
         deviation = max(earlier.deviation, usual.deviation) * math.sqrt(lightness)
         return Excursion(
-            run[0].first, earlier.mean, _mean(run), earlier.deviate(excess / deviation)
+            run.oldest.first, earlier.mean, run.mean, earlier.deviate(excess / deviation)
         )
 
-    def _points_back(self, shift: Shift, own: list[Point], proof: int) -> int:
+    def _points_back(self, shift: Shift, own: Points, proof: int) -> int:
         """How many of the latest points are back at the level. 0 unless that is beyond doubt."""
         if self._usual is None:
             return 0
@@ -305,11 +300,12 @@ class ControlChart:
         proof = max(proof, self.horizon // 4) if shift.has_relapsed else proof
         of_level = usual.error(usual.points, usual.points * usual.weight)
         total = weight = 0.0
+        last = own.latest.last
         for length in range(1, len(own)):
-            point = own[-length]
+            point = own[-length:].oldest
             total += point.value * point.weight
             weight += point.weight
-            span = own[-1].last - point.first + 1
+            span = last - point.first + 1
             left = shift.sign * (total / weight - shift.before)
             if span >= self.horizon:  # after so long, it is enough that too little is left
                 return length if left < self.least / 2 else 0
@@ -324,7 +320,7 @@ class ControlChart:
             # A shift is noticed when chance adds to it, and so is likely smaller than it looks.
             doubt = _DOUBT * usual.error(len(own) - length, shift.weight - weight)
             # Nor may the run be a lucky one for the shifted figure, which often varies more.
-            steps = np.abs(np.diff([earlier.value for earlier in own[:-length]]))
+            steps = np.abs(np.diff(own[:-length].values))
             shifted = median(steps) / _MEDIAN_STEP if len(steps) > FEWEST_POINTS + 1 else 0.0
             widening = min(max(shifted / usual.deviation, 1), _MOST_WIDENING)
             if was - doubt - left >= _BACK * error * widening:
@@ -332,10 +328,10 @@ class ControlChart:
         return 0
 
     @staticmethod
-    def _points_near(shift: Shift, own: list[Point], reach: float) -> int:
+    def _points_near(shift: Shift, own: Points, reach: float) -> int:
         """How many of the latest points are within reach of the old level."""
-        away = [shift.sign * (point.value - shift.before) > reach for point in own[:0:-1]]
-        return away.index(True) if any(away) else len(away)
+        away = shift.sign * (own[:0:-1].values - shift.before) > reach
+        return int(away.argmax()) if away.any() else len(away)
 
     @property
     def _improving(self) -> int:
@@ -346,29 +342,20 @@ class ControlChart:
         self._usual: Noise | None = None
         self._whole: Noise | None = None
         if self.reference:
-            whole = Series.of(self.reference)
-            ordinary = whole.where(are_ordinary(whole.values, self.guess))
+            ordinary = self.reference[are_ordinary(self.reference.values, self.guess)]
             self._usual = Noise.of(ordinary, self.guess, self._improving)
-            self._whole = Noise.of(whole, self.guess, self._improving)
+            self._whole = Noise.of(self.reference, self.guess, self._improving)
 
 
-def _best_split(points: list[Point], sign: int) -> int:
+def _best_split(points: Points, sign: int) -> int:
     """How many of the latest points differ most, in one direction, from those before them."""
     if len(points) < 2:
         return len(points)
-    values, weights = Series.of(points[::-1])
-    excess = np.cumsum(weights * (values - _mean(points)))[:-1]
+    values = points.values[::-1]
+    weights = points.weights[::-1]
+    excess = np.cumsum(weights * (values - points.mean))[:-1]
     later = np.cumsum(weights)[:-1]
     return int(np.argmax(sign * excess / np.sqrt(later * (weights.sum() - later) + 1e-300))) + 1
-
-
-def _sums(points: list[Point]) -> tuple[float, float]:
-    return sum(p.value * p.weight for p in points), sum(p.weight for p in points)
-
-
-def _mean(points: list[Point]) -> float:
-    total, weight = _sums(points)
-    return total / weight
 
 
 def _sign(number: float) -> int:

@@ -62,10 +62,8 @@ class Yardstick:
         if self.is_quantity:
             return _of_quantity(metric, sums)
         is_two = sums[Sum.MANY_CLASSES] == 0
-        negatives, positives = (
-            tally.counts[..., plane, :].astype(np.float64)
-            for plane in (Plane.NEGATIVE, Plane.POSITIVE)
-        )
+        negatives = tally.counts[..., Plane.NEGATIVE, :]
+        positives = tally.counts[..., Plane.POSITIVE, :]
         if metric == "loss_ratio":
             loss = sums[Sum.BOUNDED_LOSS]
             baseline = sums[Sum.BOUNDED_BASELINE_LOSS]
@@ -90,7 +88,7 @@ class Yardstick:
             # To flag nothing while there are positives is no precision, rather than no evidence.
             flagged = np.where(flagged > 0, flagged, sums[Sum.ACTUAL])
             return _fraction(right, is_two * (sums[Sum.ACTUAL] if metric == "recall" else flagged))
-        value, weight = self._of_histograms(metric, negatives, positives)
+        value, weight = self._of_histograms(metric, negatives * 1.0, positives * 1.0)
         is_defined = is_two & (self.are_probabilities | (self.calibration is not None))
         is_defined |= is_two & (metric in HIGHER_IS_BETTER)
         return Fraction(np.where(is_defined, value, np.nan), weight * is_defined)
@@ -189,7 +187,7 @@ def _of_quantity(metric: str, sums: Floats) -> Fraction:
     return _fraction(labelled, 0 * labelled)
 
 
-def _log_loss(negatives: Floats, positives: Floats, chances: Floats) -> Floats:
+def _log_loss(negatives: np.ndarray, positives: np.ndarray, chances: Floats) -> Floats:
     return -(positives @ np.log(chances) + negatives @ np.log1p(-chances))
 
 

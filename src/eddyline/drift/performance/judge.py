@@ -63,7 +63,7 @@ class Judge:
         If most labels still come, it takes longer to be sure that the rest never will.
         """
         calendar = self.watch.calendar
-        windows = self.standard.coverage.points[-1].last - run.first + 1
+        windows = self.standard.coverage.points.latest.last - run.first + 1
         if not calendar.timed:
             return windows >= self.standard.patience
         return windows * calendar.window >= (DAY if run.mean < run.level / 2 else 3 * DAY)
@@ -73,7 +73,7 @@ class Judge:
         if not chart.shifts or chart.shifts[-1].last - chart.shifts[-1].first < chart.horizon:
             return False
         if chart is self.standard.coverage:  # fewer labels will do, but not next to none
-            return chart.points[-1].value >= chart.shifts[0].before / 10
+            return chart.points.latest.value >= chart.shifts[0].before / 10
         if chart is self.standard.estimates:  # only labels can say that it did no harm
             return self._incident(chart.shifts[-1]).status in ("confirmed", "unconfirmed")
         return not self.standard.is_stuck
@@ -145,10 +145,10 @@ class Judge:
             return None
         calendar = self.watch.calendar
         start = calendar.bounds(run.first)[0]
-        period = next(p.last - p.first + 1 for p in chart.points if p.first >= run.first)
+        period = chart.points.since(run.first).oldest
         # A faint change takes long to show, and is then dated loosely.
-        vagueness = max(self.standard.patience / 2, chart.points[-1].last - run.first)
-        reach = (vagueness + period - 1) * calendar.window
+        vagueness = max(self.standard.patience / 2, chart.points.latest.last - run.first)
+        reach = (vagueness + period.last - period.first) * calendar.window
         taken = (self._statistic(chart), MISSING_LABELS)
         near = [
             incident
@@ -165,8 +165,8 @@ class Judge:
         calendar = self.watch.calendar
         if chart.shifts:
             return calendar.bounds(chart.shifts[-1].first)[0], calendar.bounds(run.first)[0]
-        first = chart.reference[0].first
-        last = chart.reference[-1].last
+        first = chart.reference.oldest.first
+        last = chart.reference.latest.last
         if last < calendar.first_window:
             return None
         return calendar.bounds(first)[0], calendar.bounds(last)[1]

@@ -456,7 +456,7 @@ class PerformanceMonitor:
         incident = self.harmful
         assert incident is not None
         shift = chart.shifts[-1]
-        periods = sum(point.first >= shift.first for point in chart.points)
+        periods = len(chart.points.since(shift.first))
         is_new = incident.harm and incident.harm.confirmed_at == self._now
         is_young = shift.last - shift.first < chart.horizon
         if is_new or (is_young and periods.bit_count() == 1):

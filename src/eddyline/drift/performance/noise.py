@@ -6,14 +6,14 @@ clusters alike, whatever the figure is.
 
 import math
 from dataclasses import dataclass
-from itertools import compress
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
 from eddyline.base.jit import jit
+from eddyline.drift.performance.points import Points
 
 #: A guess at a figure's variation counts as this many points. It keeps a short or lucky reference
 #: from making a hair trigger.
@@ -24,33 +24,6 @@ _OUTLIER = 3.5
 _MAD_TO_DEVIATION = 1.4826
 #: So few points may show more by chance, and the error would grow without bound.
 _MOST_AUTOCORRELATION = 0.7
-
-
-class Point(NamedTuple):
-    first: int
-    last: int
-    value: float
-    #: How much evidence it rests on, such as its rows.
-    weight: float
-
-    @property
-    def is_known(self) -> bool:
-        return self.weight > 0 and math.isfinite(self.value)
-
-
-class Series(NamedTuple):
-    """The values and the weights of some points."""
-
-    values: Floats
-    weights: Floats
-
-    @classmethod
-    def of(cls, points: list[Point]) -> Self:
-        values = np.array([point.value for point in points])
-        return cls(values, np.array([point.weight for point in points]))
-
-    def where(self, chosen: NDArray[np.bool_]) -> "Series":
-        return Series(self.values[chosen], self.weights[chosen])
 
 
 @dataclass(frozen=True)
@@ -65,15 +38,17 @@ class Noise:
     weight: float
 
     @classmethod
-    def of(cls, series: Series, guess: float, improving: int = 0) -> Self:
+    def of(cls, points: Points, guess: float, improving: int = 0) -> Self:
         """A trend in the direction `improving` is learning, and isn't counted as variation."""
-        points = len(series.values)
-        mean, typical, squares, carried = _wander(*series, improving)
+        count = len(points)
+        values = np.ascontiguousarray(points.values)
+        weights = np.ascontiguousarray(points.weights)
+        mean, typical, squares, carried = _wander(values, weights, improving)
         prior = _PRIOR_POINTS * guess**2
-        deviation = math.sqrt((squares + prior) / (points - 1 + _PRIOR_POINTS))
+        deviation = math.sqrt((squares + prior) / (count - 1 + _PRIOR_POINTS))
         # Less what chance alone gives to so few points.
-        carried = min(max(carried - 0.5 / math.sqrt(points), 0), _MOST_AUTOCORRELATION)
-        return cls(mean, deviation, carried, points, typical)
+        carried = min(max(carried - 0.5 / math.sqrt(count), 0), _MOST_AUTOCORRELATION)
+        return cls(mean, deviation, carried, count, typical)
 
     def error(self, points: int, weight: float) -> float:
         """The standard error of the mean of so many points in a row, with that weight in all."""
@@ -89,12 +64,8 @@ class Noise:
         return math.sqrt((degrees - 0.5) * math.log1p(max(t, 0) ** 2 / degrees))
 
 
-def ordinary_points(points: list[Point], guess: float) -> list[Point]:
-    """The points, less any few that lie far from the rest."""
-    return list(compress(points, are_ordinary(Series.of(points).values, guess))) if points else []
-
-
 def are_ordinary(values: Floats, guess: float) -> NDArray[np.bool_]:
+    """All but any few that lie far from the rest."""
     distances = np.abs(values - median(values))
     spread = _MAD_TO_DEVIATION * median(distances)
     # The spread of a few points is itself uncertain.

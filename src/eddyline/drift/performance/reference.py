@@ -10,7 +10,8 @@ from eddyline.drift.performance.calibration import calibrated
 from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart
 from eddyline.drift.performance.figures import Yardstick, least_effect
 from eddyline.drift.performance.ledger import Period, Plane, Sum, Tally
-from eddyline.drift.performance.noise import Point, ordinary_points
+from eddyline.drift.performance.noise import are_ordinary, median
+from eddyline.drift.performance.points import Point, Points
 
 #: Each reference period is scored by a calibration made without it, from so many folds.
 _FOLDS = 8
@@ -105,9 +106,9 @@ def calibrate(
     if not counts[: Plane.SCORED].any():
         return None, [measured(metric, plain, period) for period in periods]
     rough = replace(plain, calibration=calibrated(counts))
-    ratios = known([measured("loss_ratio", rough, period) for period in periods])
+    ratios = Points.of(measured("loss_ratio", rough, period) for period in periods)
     guess = _METRIC_GUESS * least_effect("loss_ratio", _median(ratios), 0)
-    ordinary = {point.first for point in ordinary_points(ratios, guess)}
+    ordinary = ratios[are_ordinary(ratios.values, guess)].firsts if ratios else ()
     good = [period for period in periods if period.first in ordinary]
     counts = pooled(good).counts
     points = []
@@ -117,10 +118,6 @@ def calibrate(
         yardstick = replace(plain, calibration=calibrated(others))
         points += [measured(metric, yardstick, period) for period in held_out]
     return calibrated(counts), sorted(points)
-
-
-def known(points: list[Point]) -> list[Point]:
-    return [point for point in points if point.is_known]
 
 
 def fit_metric(
@@ -134,8 +131,8 @@ def fit_metric(
     """`caution` multiplies the least effect, for a reference that has yet to see a whole week."""
     _fit(
         chart,
-        reference,
-        later,
+        Points.of(reference),
+        Points.of(later),
         lambda at: caution * least_effect(metric, at, spread),
         _METRIC_GUESS,
     )
@@ -146,27 +143,26 @@ def fit_label_level(
 ) -> None:
     least = _LEAST_LABEL_MOVE * spread
     least = least if is_quantity else min(least, _LEAST_SHARE)
-    _fit(chart, reference, [], lambda _: least, _LABEL_GUESS)
+    _fit(chart, Points.of(reference), Points.of(), lambda _: least, _LABEL_GUESS)
 
 
-def fit_coverage(chart: ControlChart, reference: list[Point]) -> None:
-    _fit(chart, reference, [], lambda level: _LEAST_MISSING * level, _METRIC_GUESS)
+def fit_coverage(chart: ControlChart, reference: Points) -> None:
+    _fit(chart, reference, Points.of(), lambda level: _LEAST_MISSING * level, _METRIC_GUESS)
 
 
 def _fit(
     chart: ControlChart,
-    reference: list[Point],
-    later: list[Point],
+    reference: Points,
+    later: Points,
     least_from: Callable[[float], float],
     guess: float,
 ) -> None:
-    reference = known(reference)
     least = least_from(_median(reference))
     if len(reference) >= FEWEST_POINTS and least > 0:
-        chart.fit(reference, known(later), least, guess * least)
+        chart.fit(reference, later, least, guess * least)
     else:
-        chart.fit([], known(later), 0.0, 0.0)
+        chart.fit(Points.of(), later, 0.0, 0.0)
 
 
-def _median(points: list[Point]) -> float:
-    return float(np.median([point.value for point in points])) if points else 0.0
+def _median(points: Points) -> float:
+    return median(points.values) if points else 0.0

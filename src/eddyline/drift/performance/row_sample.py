@@ -171,9 +171,8 @@ class RowSample:
 
 def _rows_since(window: int, table: pa.Table) -> pa.Table:
     is_kept = table[_WINDOW].to_numpy() >= window
-    if not is_kept.any():
-        return table[:0]
-    return table if is_kept.all() else table.filter(is_kept)
+    dropped = len(table) - np.count_nonzero(is_kept)
+    return table[dropped:] if is_kept[dropped:].all() else table.filter(is_kept)
 
 
 def _segmentable(roles: Mapping[str, Role]) -> dict[str, Role]:

@@ -12,7 +12,7 @@ from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart
 from eddyline.drift.performance.figures import ESTIMATED, HIGHER_IS_BETTER, Yardstick
 from eddyline.drift.performance.label_scale import LabelScale
 from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decided
-from eddyline.drift.performance.noise import Point
+from eddyline.drift.performance.points import Points
 
 #: A reference that hasn't seen a whole week needs a rise so many times as large.
 _CAUTION = 2.5
@@ -94,10 +94,10 @@ class Standard:
     def add_coverage(self, period: Period, calendar: Calendar) -> None:
         chart = self.coverage
         chart.add(reference.coverage(period))
-        if chart.level is None and chart.points[-1].last - chart.points[0].first + 1 >= min(
-            calendar.reference_windows, calendar.full_windows // 4
-        ):
-            self._fit_coverage(chart.points)
+        if chart.level is None:
+            windows = chart.points.latest.last - chart.points.oldest.first + 1
+            if windows >= min(calendar.reference_windows, calendar.full_windows // 4):
+                self._fit_coverage(chart.points)
 
     def lacks_labels(self) -> bool:
         """Whether the latest rows that should have labels have none, or far fewer than usual."""
@@ -105,8 +105,8 @@ class Standard:
         if not chart.points:
             return False
         if chart.level is None:
-            return not chart.points[-1].value
-        is_far_fewer = chart.points[-1].value < _FAR_FEWER * chart.level
+            return not chart.points.latest.value
+        is_far_fewer = chart.points.latest.value < _FAR_FEWER * chart.level
         return is_far_fewer and (bool(chart.shifts) or chart.is_suspect())
 
     def filled_gaps(self, ledger: Ledger) -> list[Shift]:
@@ -117,7 +117,7 @@ class Standard:
         chart = self.coverage
         if chart.level is None or not chart.points:
             return []
-        latest = chart.points[-1]
+        latest = chart.points.latest
         enough = chart.level - chart.least
         if latest.value >= enough:
             return []
@@ -126,7 +126,7 @@ class Standard:
             return []
         ended = chart.shifts
         chart.shifts = []
-        chart.points = [again]
+        chart.points = Points.of([again])
         return ended
 
     def lately(self, ledger: Ledger, windows: int) -> Period:
@@ -229,26 +229,24 @@ class Standard:
     def take_as_normal(self, chart: ControlChart) -> None:
         """Move the level of a chart other than `harm` to where its latest shift has been."""
         first = chart.shifts[-1].first
-        points = [point for point in chart.points if point.first >= first]
+        points = chart.points.since(first)
         chart.shifts = []
         if chart is self.coverage:
             self._fit_coverage(points)
         else:
-            chart.fit(points, [], chart.least, chart.guess)
+            chart.fit(points, Points.of(), chart.least, chart.guess)
 
     def forget(self, before: int) -> None:
         self.labelled = [span for span in self.labelled if span[0] >= before]
         self.scored = [span for span in self.scored if span[0] >= before]
 
-    def _fit_coverage(self, points: list[Point]) -> None:
+    def _fit_coverage(self, points: Points) -> None:
         """A feed of labels that has yet to begin, or is dead, is nothing to be held to."""
-        with_labels = [point for point in points if point.value > 0]
+        with_labels = points[points.values > 0]
         if len(with_labels) >= FEWEST_POINTS:
-            reference.fit_coverage(
-                self.coverage, [p for p in points if p.first >= with_labels[0].first]
-            )
+            reference.fit_coverage(self.coverage, points.since(with_labels.oldest.first))
         else:
-            self.coverage.fit([], points, 0.0, 0.0)
+            self.coverage.fit(Points.of(), points, 0.0, 0.0)
 
     def _since(self, spans: list[tuple[int, int]], ledger: Ledger) -> Iterator[Period]:
         after = max(

@@ -129,10 +129,10 @@ def _performance(owner: Tree, arrays: Arrays) -> Tree:
         "learning": bool(retraining) and retraining["policy"] == "online",
         "standard": {
             "metric": "loss_ratio",
-            "harm": _chart([1], horizon) | {"shifts": shifts},
-            "estimates": _chart([1], horizon),
-            "label_level": _chart([1, -1], horizon),
-            "coverage": _chart([-1], horizon),
+            "harm": _chart([1], horizon, arrays) | {"shifts": shifts},
+            "estimates": _chart([1], horizon, arrays),
+            "label_level": _chart([1, -1], horizon, arrays),
+            "coverage": _chart([-1], horizon, arrays),
             "periods": periods if is_whole else [],
             "calibration": None,
             "gathering_from": None if is_whole else judged,
@@ -257,15 +257,16 @@ def _retired(
     return pa.table({"window": windows, "labelled": labelled.astype(np.int64), **columns})
 
 
-def _chart(signs: list[int], horizon: int) -> Tree:
+def _chart(signs: list[int], horizon: int, arrays: Arrays) -> Tree:
+    no_points = {"rows": add_array(np.empty((0, 4)), arrays)}
     return {
         "signs": signs,
         "horizon": horizon,
         "level": None,
         "least": 0.0,
         "guess": 0.0,
-        "reference": [],
-        "points": [],
+        "reference": no_points,
+        "points": no_points,
         "tested_from": None,
         "shifts": [],
         "lapsed": None,
