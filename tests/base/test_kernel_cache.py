@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,21 @@ def test_a_numba_with_other_private_methods_loads_kernels_its_own_way():
     without_a_cache = SimpleNamespace()
     kernel_cache.skip_compiler_on_load(without_a_cache)
     assert vars(without_a_cache) == {}
+
+
+def test_a_kernel_that_another_is_compiling_is_waited_for_and_loaded(tmp_path):
+    saved = {}
+    first, second = (
+        SimpleNamespace(load_overload=saved.get, save_overload=saved.__setitem__) for _ in "ab"
+    )
+    for cache in (first, second):
+        kernel_cache.compile_only_once(SimpleNamespace(_cache=cache), tmp_path / "kernel.lock")
+    assert first.load_overload("signature") is None
+    with ThreadPoolExecutor(1) as other:
+        loading = other.submit(second.load_overload, "signature")
+        assert not wait([loading], timeout=0.1).done
+        first.save_overload("signature", "code")
+        assert loading.result() == "code"
 
 
 def test_a_read_only_cache_is_still_read(tmp_path, monkeypatch, caplog):

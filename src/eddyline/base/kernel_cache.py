@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from eddyline.base.errors import log
 _PACKAGES = Path(__file__).parents[2]
 #: Nothing in these can be part of a kernel, so a change to them needn't compile anything again.
 _NEVER_COMPILED = re.compile(r"eddyline\.base\.(errors|files|format|kernel_cache|options|summary)")
+_LONGEST_COMPILE_SECONDS = 30
 
 
 def folder_for(module: str) -> Path:
@@ -65,6 +66,36 @@ def skip_compiler_on_load(kernel: Any) -> None:
         cache = kernel._cache
         load_with_compiler = cache.load_overload
         cache.load_overload = load
+
+
+def compile_only_once(kernel: Any, lock_path: Path) -> None:
+    """Have a process wait for another that is compiling this kernel, and then load it.
+
+    Numba would compile it twice, and may mix up the signatures that two save at once.
+    """
+
+    def load(*arguments: Any) -> Any:
+        if (found := load_unlocked(*arguments)) is not None:
+            return found
+        import filelock
+
+        with suppress(OSError):  # a timeout too
+            held.enter_context(filelock.FileLock(lock_path, _LONGEST_COMPILE_SECONDS))
+        if (found := load_unlocked(*arguments)) is not None:
+            held.close()
+        return found
+
+    def save(*arguments: Any) -> None:
+        with held:
+            save_unlocked(*arguments)
+
+    held = ExitStack()
+    with suppress(AttributeError):
+        cache = kernel._cache
+        load_unlocked = cache.load_overload
+        save_unlocked = cache.save_overload
+        cache.load_overload = load
+        cache.save_overload = save
 
 
 def _private_copy(root: Path) -> Path:

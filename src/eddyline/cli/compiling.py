@@ -1,9 +1,21 @@
-"""`compile`."""
+"""`compile`, and a second core for the commands that compile much on first use."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import eddyline
 from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
 from eddyline.cli.terminal import Facts, present, say
+
+#: Every run needs this module's kernels, so without them the cache is cold.
+_TELLING_MODULE = "eddyline.drift.performance.ledger"
+_HELPER = "import sys, eddyline.commands.compile as c; c.compile_watch(sys.argv[1])"
 
 
 def compile(*, json: p.Json = False) -> None:
@@ -12,6 +24,27 @@ def compile(*, json: p.Json = False) -> None:
     Example: eddyline compile
     """
     present(eddyline.compile(), json, _print)
+
+
+@contextmanager
+def compiling_on_two_cores() -> Iterator[None]:
+    """If the cache is cold, have another process fill part of it meanwhile."""
+    from eddyline.base.kernel_cache import cache_root, folder_for, wanted_root
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    is_cold = not any(folder_for(_TELLING_MODULE).glob("*/*.nbc"))
+    if not is_cold or cores == 1 or cache_root() != wanted_root():
+        yield
+        return
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with (
+        TemporaryDirectory(prefix="eddyline-") as scratch,
+        subprocess.Popen([sys.executable, "-P", "-c", _HELPER, scratch], **silent) as helper,
+    ):
+        try:
+            yield
+        finally:
+            helper.kill()
 
 
 def _print(facts: Facts) -> None:

@@ -17,6 +17,7 @@ from eddyline.base.options import (
     changed_options,
 )
 from eddyline.cli import parameters as p
+from eddyline.cli.compiling import compiling_on_two_cores
 from eddyline.cli.models import print_features, print_scores, rows_read, size_of
 from eddyline.cli.summaries import print_summary
 from eddyline.cli.terminal import Facts, number, present, print_table, say
@@ -78,7 +79,8 @@ def demo(
 
     Example: eddyline demo --data clicks.csv
     """
-    result = eddyline.demo(out=out, seed=seed, data=data, policy=policy, top=top)
+    with compiling_on_two_cores():
+        result = eddyline.demo(out=out, seed=seed, data=data, policy=policy, top=top)
     present(result, json, print_watched)
 
 
@@ -108,9 +110,10 @@ def run(
     """
     options = changed_options(labels, columns, learning, watching, reading, running)
     options |= {"workers": workers, "scheduler": scheduler}
-    result = eddyline.run(
-        sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
-    )
+    with compiling_on_two_cores():
+        result = eddyline.run(
+            sources, out=out, policy=policy, from_=from_, keep=keep, top=top, **options
+        )
     present(result, json, print_watched)
     return result.exit_status(fail_on)
 

@@ -22,6 +22,7 @@ from eddyline.models.catalog import LINEAR
 #: Enough for a model to settle, and for a window to spill into its sketches.
 _ROWS = 12_000
 _SMALL = 300
+_STREAM: dict[str, Any] = {"time": "at", "window": "1h", "reference": "6h"}
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,18 @@ def compile() -> CompileResult:
     return CompileResult(cache_root(), monotonic() - started)
 
 
+def compile_watch(out: str) -> None:
+    """Compile what `run` needs last, while another process begins on what it needs first."""
+    visits = _visits().drop_columns("note")
+    eddyline.monitor(visits, score="score", label="bought", out=out, **_STREAM)
+
+
 def _jobs(folder: Path) -> Iterator[Callable[[], object]]:
     visits = _visits()
     few = visits.take(np.arange(_SMALL))
     csv, libsvm = folder / "visits.csv", folder / "rows.libsvm"
     pyarrow.csv.write_csv(visits, csv)
     libsvm.write_text("1 1:0.5 7:1\n-1 2:0.25\n" * _SMALL)
-    stream: dict[str, Any] = {"time": "at", "window": "1h", "reference": "6h"}
 
     def use(rows: Any, **options: Any) -> None:
         model = eddyline.learn(rows, **options).model
@@ -78,10 +84,10 @@ def _jobs(folder: Path) -> Iterator[Callable[[], object]]:
 
     for label in ("bought", "page", "price"):
         yield partial(
-            eddyline.run, csv, out=folder / label, label=label, label_delay="5m", **stream
+            eddyline.run, csv, out=folder / label, label=label, label_delay="5m", **_STREAM
         )
         yield partial(use, few, label=label)
-    yield partial(eddyline.monitor, csv, score="score", label="bought", **stream)
+    yield partial(eddyline.monitor, csv, score="score", label="bought", **_STREAM)
     yield partial(eddyline.monitor, csv, window=_ROWS // 2 - 1)
     yield partial(use, libsvm)
     for kind in LINEAR:
