@@ -129,8 +129,10 @@ def as_text(values: Values) -> pa.StringArray:
     if pa.types.is_list(array.type) or pa.types.is_large_list(array.type):
         array = pc.binary_join(array.cast(pa.list_(pa.string())), " ")
     if pa.types.is_string(array.type):
-        text = pc.replace_substring_regex(array, r"^(-?\d+)\.0+$", r"\1")
-        return pc.if_else(pc.equal(text, ""), None, text)
+        offsets, data = text_buffers(array)
+        if ord(".") in data[offsets[0] : offsets[-1]]:
+            array = pc.replace_substring_regex(array, r"^(-?\d+)\.0+$", r"\1")
+        return pc.if_else(pc.equal(array, ""), None, array)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
         whole = is_whole(numbers)

@@ -16,9 +16,12 @@ Origins = NDArray[np.int32]
 #: How much a word counts, by the low bits of its hash. The length is a power of two.
 Rarity = NDArray[np.uint8]
 
-#: Rows that are hashed together. Their keys stay in the processor's nearest cache.
-_BLOCK = 240
+#: Rows are hashed in blocks of about this many features, which stay in the nearest cache; and of
+#: enough rows to fill the processor's vectors.
+_BLOCK_FEATURES = 2048
+_FEWEST_ROWS = 32
 _RARITY_CELLS = 1 << 15
+_U = np.uint64
 
 #: Every word counts the same.
 EVEN = np.ones(1, np.uint8)
@@ -37,33 +40,48 @@ class HashedTerms(NamedTuple):
     salts: Hashes
 
 
-def hash_terms(facets: Facets, terms: HashedTerms) -> tuple[SparseRows, Origins]:
-    """A feature for each term of each row, unless its value is 0; and each feature's term."""
+class _Room(NamedTuple):
+    """For one term's features in a block of rows."""
+
+    keys: NDArray[np.uint32]
+    values: NDArray[np.float32]
+
+
+def hash_terms(facets: Facets, terms: HashedTerms) -> SparseRows:
+    """A feature for each term of each row, unless its value is 0."""
     rows = facets.levels.shape[1]
-    out, origins = _blank(rows, rows * len(terms.facets))
-    block = (len(terms.facets), min(rows, _BLOCK))
-    _hash_terms(
-        facets, terms, np.empty(block, np.uint32), np.empty(block, np.float32), out, origins
-    )
-    return _trimmed(out, origins)
+    width = len(terms.facets)
+    out = _blank(rows, rows * width)
+    block = max(_BLOCK_FEATURES // max(width, 1), _FEWEST_ROWS)
+    _hash_terms(facets, terms, _Room(np.empty(block, np.uint32), np.empty(block, np.float32)), out)
+    return _trimmed(out)
+
+
+def terms_present(facets: Facets, terms: HashedTerms, rows: Integers) -> NDArray[np.bool_]:
+    """For each of these rows and each term, whether `hash_terms` gives it a feature."""
+    values = facets.values[:, rows].T
+    first, second = terms.facets.T
+    return values[:, first] * np.where(second < 0, np.float32(1), values[:, second]) != 0
 
 
 def hash_words(
     tokens: Tokens, salt: np.uint64, rarity: Rarity = EVEN
 ) -> tuple[SparseRows, Origins]:
     """Each row's distinct words, as a vector of length 1; and each feature's place in `tokens`."""
-    out, origins = _blank(len(tokens.offsets) - 1, len(tokens.hashes))
+    out = _blank(len(tokens.offsets) - 1, len(tokens.hashes))
+    origins = np.empty(len(out.keys), np.int32)
     longest = int(np.diff(tokens.offsets).max(initial=0))
     seen = np.full(4 << longest.bit_length(), -1, np.int64)
     _hash_words(tokens.offsets, tokens.hashes, salt, rarity, seen, out, origins)
-    return _trimmed(out, origins)
+    return _trimmed(out), origins[: out.offsets[-1]]
 
 
 def hash_vectors(scaled: NDArray[np.float32], salt: np.uint64) -> tuple[SparseRows, Origins]:
     """A feature for each number that isn't 0; and each feature's place in its vector."""
-    out, origins = _blank(len(scaled), scaled.size)
+    out = _blank(len(scaled), scaled.size)
+    origins = np.empty(len(out.keys), np.int32)
     _hash_vectors(scaled, salt, out, origins)
-    return _trimmed(out, origins)
+    return _trimmed(out), origins[: out.offsets[-1]]
 
 
 def hash_one(facets: Facets, terms: HashedTerms) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
@@ -94,15 +112,14 @@ def splice(parts: list[SparseRows]) -> SparseRows:
     return out
 
 
-def _blank(rows: int, features: int) -> tuple[SparseRows, Origins]:
+def _blank(rows: int, features: int) -> SparseRows:
     offsets = np.zeros(rows + 1, np.int64)
-    out = SparseRows(offsets, np.empty(features, np.uint32), np.empty(features, np.float32))
-    return out, np.empty(features, np.int32)
+    return SparseRows(offsets, np.empty(features, np.uint32), np.empty(features, np.float32))
 
 
-def _trimmed(rows: SparseRows, origins: Origins) -> tuple[SparseRows, Origins]:
+def _trimmed(rows: SparseRows) -> SparseRows:
     used = slice(rows.offsets[-1])
-    return SparseRows(rows.offsets, rows.keys[used], rows.values[used]), origins[used]
+    return SparseRows(rows.offsets, rows.keys[used], rows.values[used])
 
 
 @inline
@@ -111,53 +128,61 @@ def key_of(hashed: np.uint64) -> np.uint32:
 
 
 @jit(_nrt=False)
-def _hash_terms(
-    facets: Facets,
-    terms: HashedTerms,
-    keys: NDArray[np.uint32],
-    values: NDArray[np.float32],
-    out: SparseRows,
-    origins: Origins,
-) -> None:
-    """A block of rows is hashed a term at a time, which vectorises, and then packed by row."""
-    count = np.uint64(0)
-    rows = facets.levels.shape[1]
-    width = np.uint64(len(terms.facets))
-    for start in range(0, rows, _BLOCK):
-        stop = min(start + _BLOCK, rows)
+def _hash_terms(facets: Facets, terms: HashedTerms, room: _Room, out: SparseRows) -> None:
+    """A block of rows is hashed a term at a time, which vectorises, and laid out by row."""
+    count = _U(0)
+    rows = _U(facets.levels.shape[1])
+    width = _U(len(terms.facets))
+    for start in range(_U(0), rows, _U(len(room.keys))):
+        size = min(_U(len(room.keys)), rows - start)
+        for at in range(size * width):
+            out.values[count + at] = 1
+        has_zeros = False
         for term in range(width):
-            _hash_term(facets, terms, term, start, stop, keys[term], values[term])
-        for row in range(np.uint64(stop - start)):
-            for term in range(width):
-                out.keys[count] = keys[term, row]
-                out.values[count] = values[term, row]
-                origins[count] = term
-                count += np.uint64(values[term, row] != 0)
-            out.offsets[start + np.int64(row) + 1] = count
+            _hash_term(facets, terms, term, start, size, room)
+            all_ones = True
+            for row in range(size):
+                all_ones &= room.values[row] == 1
+                has_zeros |= room.values[row] == 0
+            for row in range(size):
+                out.keys[count + row * width + term] = room.keys[row]
+            for row in range(_U(0) if all_ones else size):
+                out.values[count + row * width + term] = room.values[row]
+        laid_out = count
+        for row in range(size):
+            first = laid_out + row * width
+            count = _pack(out, first, first + width, count) if has_zeros else count + width
+            out.offsets[start + row + _U(1)] = count
 
 
 @inline
 def _hash_term(
-    facets: Facets,
-    terms: HashedTerms,
-    term: Index,
-    start: int,
-    stop: int,
-    keys: NDArray[np.uint32],
-    values: NDArray[np.float32],
+    facets: Facets, terms: HashedTerms, term: Index, start: Index, size: Index, room: _Room
 ) -> None:
-    first, second = terms.facets[term, 0], terms.facets[term, 1]
-    salt = np.uint64(terms.salts[term])
-    levels, scaled = facets.levels[first, start:stop], facets.values[first, start:stop]
+    levels, values = facets
+    first = terms.facets[term, 0]
+    second = terms.facets[term, 1]
+    salt = terms.salts[term]
     if second < 0:
-        for row in range(len(levels)):
-            keys[row] = key_of(combine(salt, levels[row]))
-            values[row] = scaled[row]
+        for row in range(size):
+            room.keys[row] = key_of(combine(salt, levels[first, start + row]))
+            room.values[row] = values[first, start + row]
     else:
-        others, factors = facets.levels[second, start:stop], facets.values[second, start:stop]
-        for row in range(len(levels)):
-            keys[row] = key_of(combine(combine(salt, levels[row]), others[row]))
-            values[row] = scaled[row] * factors[row]
+        for row in range(size):
+            hashed = combine(salt, levels[first, start + row])
+            room.keys[row] = key_of(combine(hashed, levels[second, start + row]))
+            room.values[row] = values[first, start + row] * values[second, start + row]
+
+
+@inline
+def _pack(out: SparseRows, start: Index, stop: Index, count: Index) -> Index:
+    """Move those of some features that aren't 0 down to `count`. Returns where they end."""
+    for at in range(start, stop):
+        value = out.values[at]
+        out.keys[count] = out.keys[at]
+        out.values[count] = value
+        count += _U(value != 0)
+    return count
 
 
 @jit(_nrt=False)

@@ -197,8 +197,11 @@ def _case_is_meant(counts: dict[str, int]) -> bool:
 
 def _are_numeric(texts: pa.StringArray, counts: Integers) -> bool:
     """Whether most values are numbers. Versions such as 1.1 and 1.10 are not."""
+    words = are_words(texts)
+    if 2 * counts[words].sum() >= counts.sum():
+        return False
     plain = plain_numbers(texts)
-    numbers = ~are_words(texts) & plain.is_valid().to_numpy(zero_copy_only=False)
+    numbers = ~words & plain.is_valid().to_numpy(zero_copy_only=False)
     decimals = plain.filter(numbers & ~is_whole(np.nan_to_num(as_numbers(texts))))
     present = counts[plain.is_valid().to_numpy(zero_copy_only=False)].sum()
     return bool(2 * counts[numbers].sum() > present) and len(decimals.unique()) == len(decimals)

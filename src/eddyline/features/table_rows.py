@@ -1,6 +1,6 @@
 """A table's rows, encoded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,15 @@ from eddyline.features import dense
 from eddyline.features.clock_parts import calendar_levels, calendar_name, microseconds_of
 from eddyline.features.encoder import Encoder
 from eddyline.features.fields import Field
-from eddyline.features.hashed import EVEN, Facets, hash_terms, hash_vectors, hash_words, splice
+from eddyline.features.hashed import (
+    EVEN,
+    Facets,
+    hash_terms,
+    hash_vectors,
+    hash_words,
+    splice,
+    terms_present,
+)
 from eddyline.features.roles import Role
 from eddyline.features.rows import Rows, SparseRows, libsvm_rows
 from eddyline.features.rules import ValueRule
@@ -30,8 +38,9 @@ class _Part(NamedTuple):
     """The features that one source gives: the terms, or a text, vector or libsvm column."""
 
     rows: SparseRows
-    #: For each feature, the index of its term, of its word, or within its vector.
+    #: For each feature, the index of its word, or within its vector.
     origins: NDArray[np.int32] | None = None
+    #: None for the terms.
     field: Field | None = None
     tokens: Tokens | None = None
 
@@ -144,12 +153,17 @@ class TableRows(Rows):
         rows = np.searchsorted(self.sparse.offsets, positions, "right") - 1
         rest = positions - self.sparse.offsets[rows]  # the place in the row, less earlier parts
         for part in self._parts:
-            starts = part.rows.offsets[rows]
-            lengths = part.rows.offsets[rows + 1] - starts
+            lengths = part.rows.offsets[rows + 1] - part.rows.offsets[rows]
             here = (rest >= 0) & (rest < lengths)
-            names[here] = self._part_names(part, (starts + rest)[here], rows[here])
+            names[here] = self._part_names(part, rest[here], rows[here])
             rest = rest - lengths
         return [name[:NAME_LENGTH] for name in names]
+
+    def terms_of(self, rows: Integers) -> tuple[Integers, Integers]:
+        """For each feature that the terms give these rows: its place among them, and its term."""
+        plan = self.encoder.hashed_terms(self._terms)
+        owners, terms = np.nonzero(terms_present(self.facets, plan, rows))
+        return owners, terms
 
     def with_terms(self, terms: tuple[Term, ...]) -> "TableRows":
         """These rows, with the features of other terms of the encoder's facets."""
@@ -210,7 +224,7 @@ class TableRows(Rows):
     def _parts(self) -> list[_Part]:
         if self._column_parts and not self._terms:
             return self._column_parts
-        terms = _Part(*hash_terms(self.facets, self.encoder.hashed_terms(self._terms)))
+        terms = _Part(hash_terms(self.facets, self.encoder.hashed_terms(self._terms)))
         return [terms, *self._column_parts]
 
     @cached_property
@@ -228,27 +242,33 @@ class TableRows(Rows):
             scaled = field.vector.scaled(view.vectors(field.name, field.vector.width))
             return _Part(*hash_vectors(scaled, encoder.salt_of(field)), field)
         if field.role is Role.SPARSE:
-            return _Part(libsvm_rows(view.column(field.name)))
+            return _Part(libsvm_rows(view.column(field.name)), None, field)
         tokens = view.tokens(field.name, encoder.seed)
         rarity = encoder.rarities.get(field.name, EVEN)
         return _Part(*hash_words(tokens, encoder.salt_of(field), rarity), field, tokens)
 
-    def _part_names(self, part: _Part, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        names = np.empty(len(positions), object)
+    def _part_names(self, part: _Part, places: Integers, rows: Integers) -> Sequence[str]:
+        """The names of a part's features, at these places within these rows."""
+        if part.field is None:
+            return self._term_names(places, rows)
+        positions = part.rows.offsets[rows] + places
         if part.origins is None:
-            names[:] = [str(key - 1) for key in part.rows.keys[positions].tolist()]
-        elif part.field and part.tokens is not None:
-            words = part.tokens.words(part.origins[positions])
-            names[:] = [f"{part.field.name}:{word}" for word in words]
-        elif part.field:
-            names[:] = [f"{part.field.name}[{place}]" for place in part.origins[positions].tolist()]
-        else:
-            origins = part.origins[positions]
-            for index in np.unique(origins):
-                here = origins == index
-                sides = [self._facet_names(facet, rows[here]) for facet in self._terms[index]]
-                names[here] = [" & ".join(pair) for pair in zip(*sides, strict=True)]
-        return names
+            return [str(key - 1) for key in part.rows.keys[positions].tolist()]
+        origins = part.origins[positions]
+        if part.tokens is None:
+            return [f"{part.field.name}[{place}]" for place in origins.tolist()]
+        return [f"{part.field.name}:{word}" for word in part.tokens.words(origins)]
+
+    def _term_names(self, places: Integers, rows: Integers) -> Sequence[str]:
+        distinct, which = np.unique(rows, return_inverse=True)
+        owners, terms = self.terms_of(distinct)
+        origins = terms[np.searchsorted(owners, which) + places]
+        names = np.empty(len(rows), object)
+        for index in set(origins.tolist()):
+            here = origins == index
+            sides = [self._facet_names(facet, rows[here]) for facet in self._terms[index]]
+            names[here] = [" & ".join(pair) for pair in zip(*sides, strict=True)]
+        return names.tolist()
 
     def _facet_names(self, facet: Facet, rows: np.ndarray) -> list[str]:
         column, view = facet

@@ -83,6 +83,7 @@ class ColumnView:
             for (reader, arguments), found in self._kept.items()
             if reader in _OF_ONE_COLUMN and selected._has(arguments[0])
         }
+        selected._asked = self._asked  # what is asked of it counts as asked of this view
         selected._spelled = {key: h for key, h in self._spelled.items() if selected._has(key[0])}
         return selected
 

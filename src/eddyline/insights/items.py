@@ -41,22 +41,25 @@ class ItemRows(TableRows):
 
     def of_term(self, term: int) -> NDArray[np.uint32]:
         """Each row's key for one of the encoder's terms, which must be a level."""
-        terms = self._parts[0]
-        return terms.rows.keys[terms.origins == term]
+        return self.sparse.keys[self._term_of == term]
 
     @cached_property
     def _row_of(self) -> Integers:
         return np.repeat(np.arange(len(self)), np.diff(self.sparse.offsets))
 
     @cached_property
-    def _positions(self) -> Integers:
+    def _term_of(self) -> Integers:
+        """The term of each feature; -1 for a word."""
         terms = np.full(len(self.sparse.keys), -1)
-        if self.encoder.terms:  # they come first in each row
-            first = self._parts[0]
-            shifts = self.sparse.offsets[:-1] - first.rows.offsets[:-1]
-            places = np.repeat(shifts, np.diff(first.rows.offsets))
-            terms[places + np.arange(len(places))] = first.origins
-        return np.flatnonzero(self._wanted[terms] & (self.sparse.values != 0))
+        rows, found = self.terms_of(np.arange(len(self)))
+        counts = np.bincount(rows, minlength=len(self))
+        shifts = self.sparse.offsets[:-1] - (counts.cumsum() - counts)  # terms come first in a row
+        terms[shifts[rows] + np.arange(len(rows))] = found
+        return terms
+
+    @cached_property
+    def _positions(self) -> Integers:
+        return np.flatnonzero(self._wanted[self._term_of] & (self.sparse.values != 0))
 
 
 def is_level(term: Term) -> bool:

@@ -4,8 +4,6 @@ It looks at 64 bytes at a time, and copies only the columns in use. It gives wha
 would, and leaves to it any block with a ragged row, an empty line or a quote out of place.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +13,6 @@ from eddyline.base.byte_words import (
     MASK_BYTES,
     Bytes,
     Offsets,
-    Words,
     copy_bytes,
     count_bits,
     lowest_bit,
@@ -30,16 +27,6 @@ _MALFORMED = -1
 _U = np.uint64
 _ONE = _U(1)
 _LAST_BIT = _U(MASK_BYTES - 1)
-
-
-class _Columns(NamedTuple):
-    """Arrow's buffers for some columns."""
-
-    #: Each one's place in a row, and where its text starts in `copies`.
-    places: Words
-    starts: Words
-    offsets: Offsets
-    copies: Bytes
 
 
 def is_well_quoted(text: bytes, delimiter: str) -> bool:
@@ -61,25 +48,19 @@ def split_cells(
     rows: int = _find_ends(data, ord(delimiter), ends, width)
     if rows == _MALFORMED:
         return None
-    columns = _Columns(
-        places=np.array(places, np.uint64),
-        starts=np.zeros(len(places) + 1, np.uint64),
-        offsets=np.empty((len(places), rows + 1), np.int32),
-        copies=np.empty(len(data) + COPY_BYTES * len(places), np.uint8),
-    )
     has_quotes = _QUOTE in text
-    if not _copy_cells(data, ends, width, has_quotes or _RETURN in text, columns):
-        return None
-    return [
-        _as_strings(offsets, columns.copies[start : start + int(offsets[-1])], has_quotes)
-        for start, offsets in zip(columns.starts.tolist(), columns.offsets, strict=False)
-    ]
-
-
-def _as_strings(offsets: Offsets, copies: Bytes, has_quotes: bool) -> pa.StringArray:
-    buffers = pa.py_buffer(offsets), pa.py_buffer(copies)
-    cells = pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
-    return pc.replace_substring(cells, '""', '"') if has_quotes and _QUOTE in copies else cells
+    offsets = np.empty((len(places), rows + 1), np.int32)
+    copies = np.empty(len(data) + COPY_BYTES, np.uint8)
+    columns = []
+    for place, own in zip(places, offsets, strict=True):
+        trims = has_quotes or place == width - 1
+        size = _copy_column(data, ends[place:], width, trims, own, copies)
+        cells = pa.StringArray.from_buffers(rows, pa.py_buffer(own), pa.py_buffer(copies[:size]))
+        if has_quotes and _QUOTE in copies[:size]:
+            cells = pc.replace_substring(cells, '""', '"')
+        columns.append(cells)
+        copies = copies[size:]
+    return columns
 
 
 @jit(_nrt=False)
@@ -119,9 +100,14 @@ def _find_ends(data: Bytes, delimiter: int, ends: Offsets, width: int) -> int:
         if width:
             _note_bits(cell_ends, start, ends, _U(cells + 1))
             cells += count_bits(cell_ends)
+    if was_inside or cells != rows * width:
+        return _MALFORMED
     if width:
         ends[0] = -1
-    return _MALFORMED if was_inside or cells != rows * width else rows
+        for row in range(1, rows + 1):
+            if data[_U(ends[_U(row * width)])] != _LINE_FEED:
+                return _MALFORMED
+    return rows
 
 
 @inline
@@ -142,35 +128,23 @@ def _note_bits(bits: np.uint64, start: int, ends: Offsets, noted: np.uint64) -> 
 
 
 @jit(_nrt=False)
-def _copy_cells(data: Bytes, ends: Offsets, width: int, trims: bool, columns: _Columns) -> bool:
-    """Fill in the columns, unless a row is ragged. If it `trims`, cells lose quotes and returns."""
-    places, starts, offsets, copies = columns
-    rows = offsets.shape[1] - 1
-    for row in range(rows):
-        for column in range(len(places)):
-            cell = _U(row * width) + places[column]
-            starts[column + 1] += _U(ends[cell + _ONE] - ends[cell])
-    for column in range(len(places)):
-        starts[column + 1] += starts[column] + _U(COPY_BYTES)
-        offsets[column, 0] = 0
-
-    for row in range(rows):
-        if data[_U(ends[_U((row + 1) * width)])] != _LINE_FEED:
-            return False
-        for column in range(len(places)):
-            cell = _U(row * width) + places[column]
-            start = ends[cell] + 1
-            stop = np.int64(ends[cell + _ONE])
-            if trims and start < stop:
-                quoted = data[_U(start)] == _QUOTE
-                stop -= quoted + (data[_U(stop - 1)] == _RETURN)
-                start += quoted
-            size = offsets[column, row]
-            offsets[column, row + 1] = size + stop - start
-            to = np.int64(starts[column]) + size
-            copy_bytes(data, start, copies, to)
-            while stop - start > COPY_BYTES:
-                start += COPY_BYTES
-                to += COPY_BYTES
-                copy_bytes(data, start, copies, to)
-    return True
+def _copy_column(
+    data: Bytes, ends: Offsets, width: int, trims: bool, offsets: Offsets, copies: Bytes
+) -> int:
+    """Copy the cell after every `width`th end. If it `trims`, cells lose quotes and returns."""
+    size = 0
+    offsets[0] = 0
+    for row in range(len(offsets) - 1):
+        start = ends[_U(row * width)] + 1
+        stop = np.int64(ends[_U(row * width + 1)])
+        if trims and start < stop:
+            quoted = data[_U(start)] == _QUOTE
+            stop -= quoted + (data[_U(stop - 1)] == _RETURN)
+            start += quoted
+        copy_bytes(data, start, copies, size)
+        if stop - start > COPY_BYTES:
+            for done in range(COPY_BYTES, stop - start, COPY_BYTES):
+                copy_bytes(data, start + done, copies, size + done)
+        size += stop - start
+        offsets[row + 1] = size
+    return size

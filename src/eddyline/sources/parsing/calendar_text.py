@@ -32,6 +32,15 @@ _FORMS = [
     r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)[t _-]?(?P<hour>\d\d)",
 ]
 
+_EPOCH_YEAR = 1970
+#: A year of two digits is one of the hundred from this one, as in POSIX.
+_FIRST_SHORT_YEAR = 1969
+_CENTURY = 100
+_HALF_DAY_HOURS = 12
+#: A minute may have a leap second.
+_LAST_SECOND = 60
+_MICROSECOND_DIGITS = 6
+
 
 class Fields(NamedTuple):
     """What each cell says. Where `unordered`, `day` and `month` are only its first and second."""
@@ -49,10 +58,11 @@ class Fields(NamedTuple):
     def microseconds(self, month_first: bool) -> tuple[Integers, NDArray[np.bool_]]:
         """Times since 1970 (in UTC where `zoned`), and which of them are in the calendar."""
         swap = (self.unordered == 1) & month_first
-        month, day = np.where(swap, self.day, self.month), np.where(swap, self.month, self.day)
-        months = ((self.year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        month = np.where(swap, self.day, self.month)
+        day = np.where(swap, self.month, self.day)
+        months = ((self.year - _EPOCH_YEAR) * len(_MONTHS) + month - 1).astype("datetime64[M]")
         first, following = (m.astype("datetime64[D]").view(np.int64) for m in (months, months + 1))
-        valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+        valid = (month >= 1) & (month <= len(_MONTHS)) & (day >= 1) & (day <= following - first)
         return (first + day - 1) * DAY + self.time_of_day, valid
 
 
@@ -64,7 +74,8 @@ def split_dates(cells: pa.StringArray) -> Fields:
     (array([25,  0]), array([810,   0]))
     """
     fields = np.zeros((len(Fields._fields), len(cells)), np.int64)
-    rows, cells = np.arange(len(cells)), pc.ascii_lower(cells)
+    rows = np.arange(len(cells))
+    cells = pc.ascii_lower(cells)
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")  # browsers put a narrow space before PM
     # The first cell's form goes first: it is nearly always every cell's.
@@ -75,7 +86,8 @@ def split_dates(cells: pa.StringArray) -> Fields:
         matched = parts.is_valid().to_numpy(zero_copy_only=False)
         if matched.any():
             fields[:, rows[matched]] = _fields_of(parts.filter(matched))
-            rows, cells = rows[~matched], cells.filter(~matched)
+            rows = rows[~matched]
+            cells = cells.filter(~matched)
         if not len(rows):
             break
     return Fields(*fields)
@@ -93,31 +105,36 @@ def _fields_of(parts: pa.StructArray) -> Fields:
             return nothing
         return pc.ascii_lpad(groups[name], 1, "0").cast(pa.int64()).to_numpy()
 
-    def choice(name: str, among: list[str]) -> Integers:
-        """The place of the group's text, counted from 1."""
+    def says(name: str, text: str) -> NDArray[np.bool_]:
         if not length(name).any():
-            return nothing
-        return pc.index_in(groups[name], pa.array(["", *among])).to_numpy().astype(np.int64)
+            return nothing > 0
+        return pc.equal(groups[name], text).to_numpy(zero_copy_only=False)
 
     year = number("year")
-    year = np.where(length("year") == 2, year + np.where(year < 69, 2000, 1900), year)
-    month = number("month") + number("day_or_month") + choice("name", _MONTHS)
-    hour, minute, second = number("hour"), number("minute"), number("second")
-    half, sign = choice("half", ["a", "p"]), choice("sign", ["-", "+"])
+    in_century = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % _CENTURY
+    year = np.where(length("year") == len("yy"), in_century, year)
+    month = number("month") + number("day_or_month")
+    if "name" in groups:
+        month = pc.index_in(groups["name"], pa.array(_MONTHS)).to_numpy().astype(np.int64) + 1
+    hour = number("hour")
+    minutes = number("minute") * MINUTE
+    second = number("second")
     zone = number("zone_hour") * HOUR + number("zone_minute") * MINUTE
-    midnight = (hour == 24) & (minute + second == 0)
-    possible = ((hour < 24) | midnight) & (minute < 60) & (second <= 60) & (zone < DAY)
-    possible &= (half == 0) | (hour <= 12)
-    hour = np.where(half > 0, hour % 12 + 12 * (half - 1), hour)
-    fraction = number("fraction") * 10 ** (6 - length("fraction").astype(np.int64))
-    clock = hour * HOUR + minute * MINUTE + second * SECOND + fraction
+    halved = length("half") > 0
+
+    midnight = (hour * HOUR == DAY) & (minutes + second == 0)
+    possible = ((hour * HOUR < DAY) | midnight) & (minutes < HOUR) & (second <= _LAST_SECOND)
+    possible &= (zone < DAY) & (~halved | (hour <= _HALF_DAY_HOURS))
+    hour = np.where(halved, hour % _HALF_DAY_HOURS + _HALF_DAY_HOURS * says("half", "p"), hour)
+    missing_digits = _MICROSECOND_DIGITS - length("fraction").astype(np.int64)
+    clock = hour * HOUR + minutes + second * SECOND + number("fraction") * 10**missing_digits
     return Fields(
         year=year,
         month=month * possible,
         day=np.where(length("day") > 0, number("day"), 1) * possible,
-        time_of_day=clock + np.where(sign == 1, zone, -zone),
-        zoned=np.minimum(sign + length("utc"), 1),
+        time_of_day=clock + np.where(says("sign", "-"), zone, -zone),
+        zoned=np.minimum(length("sign") + length("utc"), 1),
         unordered=np.minimum(length("day_or_month"), 1),
         dotted=length("dots"),
-        short=length("dash") * (length("year") == 2),
+        short=length("dash") * (length("year") == len("yy")),
     )

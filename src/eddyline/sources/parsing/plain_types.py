@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def table_of_records(records: Sequence[Mapping[Any, Any]], name: str) -> pa.Tabl
     def add(rows: Sequence[Mapping[Any, Any]], prefix: str, depth: int) -> None:
         if depth > MAX_NESTING:
             raise too_deep(name)
-        keys = {key: None for row in rows for key in row}
+        keys = dict.fromkeys(chain.from_iterable(rows))
         check_width(len(columns) + len(keys), name)
         for key in keys:
             column = f"{prefix}{_text(key)}"

@@ -14,6 +14,7 @@ _SIGNS = "$€£¥₹₩₽₺₪₫₱₴₦฿% "
 _LONGEST = 64
 #: This many cells with a mark are enough to tell which is the decimal one.
 _MARK_VOTERS = 100
+_STARTS_AS_A_WORD = re.compile("[a-hj-zA-HJ-Z]")  # an i may begin "inf"
 _INTERNET_ADDRESS = re.compile(r"(?:(?:1\d\d|2[0-4]\d|25[0-5]|\d\d?)(?:\.|$)){4}")
 _FORMS = {
     mark: re.compile(
@@ -131,6 +132,8 @@ def split_unit(text: str) -> tuple[str, str | None]:
 
 
 def is_number(text: str) -> bool:
+    if _STARTS_AS_A_WORD.match(text):
+        return False
     return any(spelled_number(text, mark) is not None for mark in ".,")
 
 

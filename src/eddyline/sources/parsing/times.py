@@ -24,6 +24,20 @@ TIMESTAMP = pa.timestamp("us", "UTC")
 _EARLIEST, _LATEST = (int(np.datetime64(year, "us").view(np.int64)) for year in ("1000", "9000"))
 #: Epoch seconds have been above this since 1973.
 _SMALLEST_EPOCH = 1e8
+#: Below each of these sizes, an epoch counts in seconds, milliseconds, microseconds or nanoseconds:
+#: only that unit gives a year before 5138. Each has the microseconds in its unit.
+_EPOCH_UNITS = {1e11: 1e6, 1e14: 1e3, 1e17: 1.0, 1e20: 1e-3}
+#: A spreadsheet's day numbers lie between these for the years 1954 to 2119.
+_FIRST_SERIAL = 20_000
+_LAST_SERIAL = 80_000
+#: This many of a column's first values say how it is written.
+_SAMPLE_VALUES = 200
+#: They are numbers, or dates, if this share of them are.
+_MOST = 0.5
+#: Some epochs spell a date by chance. Large numbers are dates only if this share of them do.
+_NEARLY_ALL = 0.9
+#: A cast that fails is slow, so it is tried on this many cells first.
+_TRIED_CELLS = 16
 
 
 class TimeReader:
@@ -75,28 +89,31 @@ class TimeReader:
         if not len(sample):
             return
         numbers = as_numbers(sample)
-        dated = split_dates(sample).microseconds(month_first=False)[1]
-        numeric = np.isfinite(numbers).mean() > 0.5
-        typical = float(np.nanmedian(numbers)) if numeric else 0.0
-        if numeric and typical < _SMALLEST_EPOCH and dated.mean() < 0.5:
+        if np.isfinite(numbers).mean() <= _MOST:
+            self._epochs = False
+            return
+        dated = split_dates(sample).microseconds(month_first=False)[1].mean()
+        typical = float(np.nanmedian(numbers))
+        if typical < _SMALLEST_EPOCH and dated < _MOST:
             serial = "If they are a spreadsheet's day numbers, format them as dates. "
             raise InputError(
                 f"{self._place} holds plain numbers such as {sample[0].as_py()}, not times. "
-                f"{serial if 20_000 < typical < 80_000 else ''}Name a column of dates or of "
-                "seconds since 1970, or leave out --time to take the rows in order."
+                f"{serial if _FIRST_SERIAL < typical < _LAST_SERIAL else ''}Name a column of dates "
+                "or of seconds since 1970, or leave out --time to take the rows in order."
             )
-        self._epochs = bool(typical >= _SMALLEST_EPOCH and dated.mean() < 0.9)
+        self._epochs = bool(typical >= _SMALLEST_EPOCH and dated < _NEARLY_ALL)
 
     def _from_text(self, cells: pa.StringArray) -> pa.Array:
         if self._epochs:
             numbers = as_numbers(cells)
-            epochs, dates = _from_epochs(numbers), pc.if_else(np.isnan(numbers), cells, None)
+            epochs = _from_epochs(numbers)
+            dates = pc.if_else(np.isnan(numbers), cells, None)
             if dates.null_count == len(dates):
                 return epochs
             return pc.coalesce(epochs, self._from_calendar(dates))
         for kind in (pa.timestamp("us"), TIMESTAMP):
             with contextlib.suppress(pa.ArrowInvalid):
-                cells[:16].cast(kind)  # a cast that fails is slow, so a few cells go first
+                cells[:_TRIED_CELLS].cast(kind)
                 return in_utc(cells.cast(kind), self._reading.timezone)
         return self._from_calendar(cells)
 
@@ -165,12 +182,10 @@ def in_utc(times: pa.Array, zone: str) -> pa.Array:
 
 
 def _from_epochs(numbers: Floats) -> pa.Array:
-    """Seconds, milliseconds, microseconds or nanoseconds: only one gives a year near ours."""
     size = np.abs(numbers)
-    unit = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-    valid = size < 1e20
-    clock = np.rint(np.where(valid, numbers, 0) * unit).astype(np.int64)
-    return pa.array(clock, TIMESTAMP, mask=~valid)
+    clock = numbers * np.select([size < top for top in _EPOCH_UNITS], [*_EPOCH_UNITS.values()])
+    valid = size < max(_EPOCH_UNITS)
+    return pa.array(np.rint(np.where(valid, clock, 0)).astype(np.int64), TIMESTAMP, mask=~valid)
 
 
 def without_placeholders(times: pa.Array) -> pa.Array:
@@ -181,5 +196,5 @@ def without_placeholders(times: pa.Array) -> pa.Array:
 
 def _sample(values: pa.Array) -> pa.StringArray:
     """The first values that aren't missing, as text."""
-    text = as_text(values.drop_null()[:200]).drop_null()
+    text = as_text(values.drop_null()[:_SAMPLE_VALUES]).drop_null()
     return text.filter(pc.invert(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_WORDS))))
