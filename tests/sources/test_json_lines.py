@@ -1,12 +1,17 @@
 import json
 import random
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from eddyline import InputError
 from eddyline.base.columns import as_text, concat
 from eddyline.sources import open_source
 from eddyline.sources.formats import json_lines
+from eddyline.sources.formats.json_cells import read_alike
+from eddyline.sources.formats.json_lines import read_by_arrow, schema_of
+from eddyline.sources.parsing.plain_types import flattened
 
 EVENTS = [
     {"user": {"id": "007", "home": {"city": " Oslo"}}, "tags": ["a", 1], "price": 2.5},
@@ -109,3 +114,59 @@ def test_arrow_and_python_read_the_same_values(write, read, small_blocks, monkey
 def test_what_cannot_be_read_gets_a_clear_message(text, message, write, read):
     with pytest.raises(InputError, match=message):
         read(write(text, "events.jsonl"))
+
+
+# The template's fast path, against Arrow's parser.
+
+RECORDS = [
+    {"n": 7, "x": -2.5e-7, "user": {"name": "Zoë {1}", "new": True}, 'a": b': "", "no": None},
+    {"n": -0, "x": 3, "user": {"name": None, "new": False}, 'a": b': "null", "no": None},
+    {"n": None, "x": 0.1 + 0.2, "user": {"name": "b,", "new": None}, 'a": b': None, "no": None},
+]
+SCHEMA = schema_of(RECORDS)
+LEAVES = flattened(SCHEMA.empty_table()).schema
+
+
+def text_of(records, ending="\n", **style):
+    return "".join(json.dumps(r, ensure_ascii=False, **style) + ending for r in records).encode()
+
+
+def alike(data):
+    return read_alike(data, data.count(b"\n"), LEAVES)
+
+
+@pytest.mark.parametrize("style", [{}, {"separators": (",", ":")}, {"ending": " \r\n"}])
+def test_lines_of_one_shape_are_read_as_arrow_reads_them(style):
+    data = text_of(RECORDS * 5, **style)
+    assert alike(data).equals(read_by_arrow(data, SCHEMA))
+
+
+@pytest.mark.parametrize(
+    "value", ["01", "+1", ".5", "5.", "1e", "-", "0x1", "nul", "nullx", "true", '"1"', "[1]", "{}"]
+)
+def test_what_is_no_number_is_left_to_others(value):
+    assert alike(b'{"x": 1}\n{"x": %b}\n' % value.encode()) is None
+
+
+@pytest.mark.parametrize(
+    "line", ['{"n": 1.5}', '{"n": 1, "n": 2}', '{"other": 1}', '{"user": null}', '{"user": {}}']
+)
+def test_a_first_line_that_does_not_fit_the_schema_is_no_template(line):
+    assert alike(f"{line}\n".encode()) is None
+
+
+def test_a_damaged_block_is_declined_or_read_as_arrow_reads_it():
+    rng = np.random.default_rng(0)
+    sound = text_of(RECORDS)
+    places = [place for place, byte in enumerate(sound[:-1]) if place and byte < 128]
+    read = 0
+    for _ in range(3000):
+        place = rng.choice(places)
+        stray = bytes(rng.choice(list(b'{}[]":,\\ \t\n0123-+.eEnult'), rng.integers(3)).tolist())
+        data = sound[:place] + stray + sound[place + rng.integers(2) :]
+        table = alike(data)
+        # Arrow refuses a number that overflows. `read_quickly` declines it for its size.
+        if table is not None and np.inf not in table["x"].to_pylist():
+            read += 1
+            assert table.equals(read_by_arrow(data, SCHEMA) or pa.table({})), data
+    assert 500 < read < 1500

@@ -14,6 +14,7 @@ import pyarrow.json
 from eddyline.base.columns import as_array
 from eddyline.base.errors import InputError
 from eddyline.base.units import format_bytes
+from eddyline.sources.formats.json_cells import read_alike
 from eddyline.sources.formats.json_keys import KeyCensus
 from eddyline.sources.inputs import (
     MAX_COLUMNS,
@@ -173,19 +174,25 @@ def read_quickly(block: Block, schema: pa.Schema | None) -> pa.Table | None:
     lines = count_lines(block.data)
     if lines * len(schema) > _MOST_CELLS_A_BYTE * len(block.data):
         return None
-    try:
-        table = pyarrow.json.read_json(
-            pa.py_buffer(block.data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
-        )
-    except pa.ArrowException:
+    leaves = flattened(schema.empty_table()).schema
+    if len(set(leaves.names)) < len(leaves):
         return None
-    table = flattened(table)
+    table = read_alike(block.data, lines, leaves) or read_by_arrow(block.data, schema)
+    if table is None or len(table) != lines:
+        return None
     floats = (as_array(column) for column in table.itercolumns() if column.type == pa.float64())
     rounded = any((pc.max(pc.abs(column)).as_py() or 0) >= _LARGEST_EXACT for column in floats)
-    repeated = len(set(table.schema.names)) < table.num_columns
-    return None if rounded or repeated or len(table) != lines else table
+    return None if rounded else table
+
+
+def read_by_arrow(data: bytes, schema: pa.Schema) -> pa.Table | None:
+    """None if a line isn't JSON, or doesn't fit the schema."""
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+    try:
+        return flattened(pyarrow.json.read_json(pa.py_buffer(data), reading, parsing))
+    except pa.ArrowException:
+        return None
 
 
 def _may_pass_limits(text: bytes) -> bool:
