@@ -95,6 +95,7 @@ class Client:
         fixed = {
             "group.id": self._group,
             "enable.auto.commit": False,
+            "enable.auto.offset.store": False,  # we commit our own, and it costs for each message
             "enable.partition.eof": True,
             # Left to itself, librdkafka steps over messages that are gone, and says nothing.
             "auto.offset.reset": "error",

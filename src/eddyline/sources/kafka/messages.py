@@ -28,7 +28,7 @@ class Parser:
 
     def parse(self, messages: list[Message], skips: Skips) -> tuple[pa.Table, list[Message]]:
         """A row for each message that is a JSON object, and those messages."""
-        data = b"\n".join([message.value() for message in messages]) + b"\n"
+        data = b"\n".join([*map(type(messages[0]).value, messages), b""])
         table = read_quickly(Block(data, 1), self._schema) if _is_utf8(data) else None
         if table is not None and len(table) == len(messages):
             return table, messages

@@ -31,12 +31,15 @@ class Decoder:
 
     def as_json(self, messages: list[Message]) -> list[Message]:
         """Tombstones, which have no value and only delete a key, are left out."""
+        values = list(map(self._client.kafka.Message.value, messages))
+        if all(values) and not min(values).startswith(_MAGIC):  # a frame sorts before all else
+            self._unreadable = 0
+            return messages
         kept = []
-        for message in messages:
-            value = message.value()
+        for message, value in zip(messages, values, strict=True):
             if value is None:
                 continue
-            if value[:1] == _MAGIC and is_framed(value):
+            if is_framed(value):
                 message.set_value(self._decoded(value))
             else:
                 self._unreadable = 0

@@ -3,8 +3,8 @@
 import contextlib
 import copy
 import math
-from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse, groupby
 from time import monotonic
 from typing import Any
 
@@ -111,19 +111,29 @@ class Subscription:
         self._consumer.close()
 
     def _consume(self) -> Polled:
-        client = self._client
-        polled = defaultdict(list)
-        for message in self._consumer.consume(POLL_MESSAGES, POLL_SECONDS):
-            if not (error := message.error()):
-                polled[message.partition()].append(message)
-            elif client.is_end(error):
-                self._ends[message.partition()] = message.offset()
-            elif client.is_out_of_range(error) or "UNKNOWN" in error.name():
-                client.errors.append(error)
-            else:
-                client.require_passing(error)
-                self._warn(client.explain(error))
+        """`filter` and `groupby` make the calls for each message, and no loop of ours does."""
+        methods = self._client.kafka.Message
+        messages = self._consumer.consume(POLL_MESSAGES, POLL_SECONDS)
+        if reports := list(filter(methods.error, messages)):
+            messages = list(filterfalse(methods.error, messages))
+        for report in reports:
+            self._heed_report(report)
+        polled: Polled = {}
+        for partition, run in groupby(messages, methods.partition):
+            polled.setdefault(partition, []).extend(run)
         return polled
+
+    def _heed_report(self, report: Message) -> None:
+        """One that librdkafka puts among the messages: a partition's end, or an error."""
+        client = self._client
+        error = report.error()
+        if client.is_end(error):
+            self._ends[report.partition()] = report.offset()
+        elif client.is_out_of_range(error) or "UNKNOWN" in error.name():
+            client.errors.append(error)
+        else:
+            client.require_passing(error)
+            self._warn(client.explain(error))
 
     def _take(self, polled: Polled) -> Polled:
         """The messages, less any that a rebalance has brought again."""
@@ -239,7 +249,8 @@ class Subscription:
 
 def _from_offset(offset: int, messages: list[Message]) -> list[Message]:
     """Each message from an offset on, once."""
-    first, last = messages[0].offset(), messages[-1].offset()
+    first = messages[0].offset()
+    last = messages[-1].offset()
     if first >= offset and last - first == len(messages) - 1:
         return messages
     fresh = []
