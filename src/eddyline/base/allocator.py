@@ -1,7 +1,12 @@
-"""A setting for the processes that are ours: the command line's, and a cluster's workers."""
+"""Settings for the processes that are ours: the command line's, and its workers'."""
 
 import ctypes
+import gc
 import sys
+from typing import Any
+
+#: Imports make millions of objects and no garbage, and collecting them doubles start-up.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def reuse_freed_memory() -> None:
@@ -10,6 +15,22 @@ def reuse_freed_memory() -> None:
     Dask tells it to do so sooner still, which makes a worker three times slower.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold = -1
+        mmap_threshold = -3
         mallopt(mmap_threshold, 16 << 20)
         mallopt(trim_threshold, 64 << 20)
+
+
+def collect_seldom() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def do_without_pandas() -> None:
+    """PyArrow imports pandas if it can, which takes 0.3 s. Only a frame needs it."""
+    sys.meta_path.insert(0, _WithoutPandas())
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The eddyline command doesn't use pandas.", name=name)
