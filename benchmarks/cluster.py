@@ -18,7 +18,6 @@ import eddyline
 from benchmarks.inputs import FEATURES, flights
 from benchmarks.measure import DATA, EDDYLINE, print_table, process_cost
 from eddyline.base.units import format_bytes
-from eddyline.cluster.connection import local_client
 from eddyline.loop.validator import ProgressiveValidator
 
 FLIGHTS = DATA / "nycflights13/flights.parquet"
@@ -37,7 +36,7 @@ COPIES = 32
 def quality():
     """The last tenth is held out. The rest is written as 32 row groups."""
     rows = []
-    with local_client(2) as client, TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         for name, (file, shuffled, options) in STREAMS.items():
             table, path = pq.read_table(file), Path(scratch, "rows.parquet")
             table = table.filter(pc.field("arr_delay").is_valid()) if file == FLIGHTS else table
@@ -47,9 +46,9 @@ def quality():
             pq.write_table(table[:cut], path, row_group_size=cut // 32 + 1)
             one, two = (
                 _losses(
-                    eddyline.learn(path, scheduler=address, in_order=True, **options), table[cut:]
+                    eddyline.learn(path, workers=workers, in_order=True, **options), table[cut:]
                 )
-                for address in (None, client.scheduler.address)
+                for workers in (None, 2)
             )
             cells = [f"{a:.4f} | {b:.4f} ({b / a - 1:+.1%})" for a, b in zip(one, two, strict=True)]
             rows.append([name, f"{cut:,}", *cells])

@@ -1,17 +1,19 @@
+from contextlib import closing, nullcontext
+
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from eddyline.cluster.connection import local_client
+from eddyline.cluster.local import LocalWorkers
+from eddyline.cluster.team import Cluster
 from eddyline.sources.simulator import SimulatedChange, clickstream
-
-pytest.importorskip("distributed")
+from tests.cluster.dask_cluster import dask_client
 
 
 @pytest.fixture(scope="session")
 def client():
-    with local_client(2) as client:
+    with dask_client(2) as client:
         yield client
 
 
@@ -19,6 +21,22 @@ def client():
 def two(client):
     """The option that puts a command on the shared cluster."""
     return {"scheduler": client.scheduler.address}
+
+
+@pytest.fixture(scope="session")
+def workers():
+    with closing(LocalWorkers(2)) as workers:
+        yield workers
+
+
+@pytest.fixture
+def here(workers, monkeypatch):
+    """The option for two local workers. Commands share them, to save their start."""
+    start = Cluster._workers
+    monkeypatch.setattr(
+        Cluster, "_workers", lambda own: nullcontext(workers) if own.workers else start(own)
+    )
+    return {"workers": 2}
 
 
 @pytest.fixture(scope="session")

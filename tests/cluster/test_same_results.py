@@ -2,19 +2,15 @@
 
 import json
 import logging
-import signal
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import pytest
 
 import eddyline
 from eddyline.bet import explorer
-from eddyline.drift.profiles.layout import Layout
-from eddyline.loop.loop import Loop
 
 FEATURES = "country,device,source,page,pages,seconds"
 
@@ -98,55 +94,6 @@ def test_monitor_finds_the_same_incidents(parquet, two, tmp_path):
     assert incidents(many) == incidents(one)
     assert many.to_dict()["windows"] == one.to_dict()["windows"]
     assert (tmp_path / "report.html").exists()
-
-
-@pytest.mark.parametrize("clock", [{"time": "time", "label_time": "known_at"}, {"window": "2000"}])
-def test_run_decides_the_same_on_the_workers_windows(parquet, two, clock, monkeypatch):
-    options = {"label": "bought", "features": FEATURES, "segment": "device", **clock}
-    one = eddyline.run(parquet, **options)
-    prepared, prepare = [], Layout.prepare
-    monkeypatch.setattr(Layout, "prepare", lambda s, t: prepared.append(len(t)) or prepare(s, t))
-    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
-    many = eddyline.run(parquet, **options, **two)
-    assert sum(prepared) < one.record.rows / 5
-    assert incidents(many) == incidents(one) != []
-    assert [i.status for i in many.incidents] == [i.status for i in one.incidents]
-    assert many.windows["rows"] == one.windows["rows"]
-    assert many.progressive == pytest.approx(one.progressive)
-
-
-def test_a_run_with_workers_goes_on_with_them_or_without(clicks, two, tmp_path, monkeypatch):
-    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
-    options = {"label": "bought", "features": FEATURES, "time": "time"}
-    files = [tmp_path / f"{number}.parquet" for number in range(3)]
-    for number, path in enumerate(files):
-        pq.write_table(clicks[number * 35_000 :][:35_000], path, row_group_size=3001)
-    one = eddyline.run(files, **options)
-    for path, cluster in zip(files, (two, {}, two), strict=True):
-        many = eddyline.run(path, out=tmp_path / "out", **options, **cluster)
-    assert incidents(many) == incidents(one) != []
-    assert many.windows["rows"] == one.windows["rows"]
-
-
-def test_a_checkpoint_inside_a_supplied_window_holds_that_window(
-    clicks, two, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("eddyline.sources.sizes.BATCH_ROWS", 5000)
-    pq.write_table(clicks, path := tmp_path / "clicks.parquet", row_group_size=3001)
-    options = {"label": "bought", "features": FEATURES, "time": "time"}
-    one, take = eddyline.run(path, **options), Loop.take
-
-    def interrupted(loop, table, folder, labels=None):
-        if loop.clock.rows > 65_000:
-            signal.raise_signal(signal.SIGINT)
-        return take(loop, table, folder, labels)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "take", interrupted)
-        eddyline.run(path, out=tmp_path / "out", **options, **two)
-    resumed = eddyline.run(path, out=tmp_path / "out", **options)
-    assert 0 < resumed.new_rows < len(clicks) / 2
-    assert resumed.windows["state"] == one.windows["state"]
 
 
 def test_monitor_confirms_by_given_scores(clicks, csv_files, two):

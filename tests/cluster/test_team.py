@@ -10,17 +10,10 @@ import eddyline
 from eddyline.base.errors import InputError
 from eddyline.base.progress import listener
 from eddyline.cli.app import execute
-from eddyline.cluster import connection
+from eddyline.cluster import remote
 from eddyline.sources import open_source
 
 psutil = pytest.importorskip("psutil")
-
-
-def test_every_socket_of_a_local_cluster_is_on_loopback(client):
-    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
-    sockets = [each for process in processes for each in process.net_connections("inet")]
-    assert sum(each.status == psutil.CONN_LISTEN for each in sockets) >= 5
-    assert {end.ip for each in sockets for end in (each.laddr, each.raddr) if end} == {"127.0.0.1"}
 
 
 def test_parts_hold_every_row_once_in_order_and_are_about_equal(parquet, clicks):
@@ -48,10 +41,10 @@ def test_what_cant_be_split_is_read_by_one_process_and_says_so(clicks, csv_files
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("learn {} --label bought --label-delay 100 --workers 2", "aren't due yet"),
-        ("learn {} --label bought --labels {} --id visit --time time --workers 2", "another part"),
-        ("learn {} --label bought --model count-min --workers 2", "repeated averaging"),
-        ("run {} --label bought --labels {} --id visit --time time --workers 2", "another part"),
+        (
+            "monitor {} --label bought --labels {} --id visit --time time --workers 2",
+            "another part",
+        ),
         ("explore table.eddy --workers 0", "from 1 to"),
         ("profile {} --out p.eddy --workers 2 --scheduler 127.0.0.1:9", "only one"),
     ],
@@ -62,7 +55,7 @@ def test_what_workers_would_get_wrong_is_refused(parquet, capsys, line, cause):
 
 
 def test_an_absent_scheduler_is_named(parquet, monkeypatch):
-    monkeypatch.setattr(connection, "PATIENCE", 0.2)
+    monkeypatch.setattr(remote, "PATIENCE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
     with pytest.raises(InputError, match="No Dask scheduler answers"):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from eddyline import InputError
-from eddyline.cluster.connection import _require_our_version
+from eddyline.cluster.remote import _require_our_version
 
 OURS = version("eddyline")
 

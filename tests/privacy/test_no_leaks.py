@@ -163,11 +163,10 @@ def test_a_topic_leaves_no_value_in_the_checkpoint_or_set_aside():
 
 
 def test_workers_hash_with_their_own_copy_of_the_key(tmp_path, monkeypatch):
-    pytest.importorskip("distributed")
-    from eddyline.cluster.connection import local_client
+    from tests.cluster.dask_cluster import dask_client
 
     parts = [write(VISITS[n * 200 : n * 200 + 200], tmp_path / f"{n}.jsonl") for n in range(2)]
-    with local_client(1) as client:
+    with dask_client(1) as client:
         shared = {"scheduler": client.scheduler.address, "features": "user.email", "redact": "user"}
         table = eddyline.explore(parts, **shared).table
         assert table.rows == 400

@@ -1,1 +1,1 @@
-"""One command's work on several Dask workers."""
+"""One command's work on several workers: processes on this machine, or a Dask cluster."""

@@ -13,46 +13,54 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.errors import log
-from eddyline.cluster.tables import without_rows
 from eddyline.cluster.team import Team
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.loop.validator import ProgressiveValidator
-from eddyline.models.learner import BlockLearner
 from eddyline.models.metrics import Metrics
 from eddyline.models.pipeline import Pipeline
-from eddyline.models.tabular.learner import TableLearner
 from eddyline.sources import Source
 
 #: A pass has at least this many rounds. With four, the loss on short streams is up to 2% higher.
 ROUNDS = 16
 
-#: Takes a course through one part.
+#: Takes a validator through one part.
 LearnPart = Callable[[ProgressiveValidator, Source], None]
 
 
 def learn_parts(
-    team: Team, course: ProgressiveValidator, sample: pa.Table, learn: LearnPart
+    team: Team, validator: ProgressiveValidator, sample: pa.Table, learn: LearnPart
 ) -> None:
-    """One pass. The course has settled on `sample`, and afterwards has seen every part."""
-    pipeline = course.model.pipeline
-    sample = sample.slice(0, SETTLE_ROWS)
-    team.divide(ROUNDS if pipeline.learner.abilities.needs_ancestor else 1)
-    if not pipeline.learner.abilities.needs_ancestor:
-        log.info("Each part is scored by a model of its own rows, and not by the merged one.")
-        start = copy.deepcopy(course)
-        _empty(start.model.pipeline, sample)
-        merged = _round(team, team.parts, start, learn)
-        _meet(pipeline, merged.model.pipeline)
-        pipeline.learner.merge(merged.model.learner)
-        _go_on(course, merged)
-        return
-    if isinstance(pipeline.learner, BlockLearner) and not course.model.rows:
-        _take_first_step(pipeline, sample, pipeline.learner.block)
+    """One pass. The validator has settled on `sample`, and afterwards has seen every part."""
+    way = _average if validator.model.learner.abilities.needs_ancestor else _merge_once
+    way(team, validator, sample.slice(0, SETTLE_ROWS), learn)
+
+
+def _average(
+    team: Team, validator: ProgressiveValidator, sample: pa.Table, learn: LearnPart
+) -> None:
+    pipeline = validator.model.pipeline
+    team.divide(ROUNDS)
+    if pipeline.learner.first_step_rows and not validator.model.rows:
+        _take_first_step(pipeline, sample)
     for first in range(0, len(team.parts), team.size):
-        merged = _round(team, team.parts[first : first + team.size], course, learn)
+        merged = _round(team, team.parts[first : first + team.size], validator, learn)
         pipeline.learner = merged.model.learner
         pipeline.encoder = merged.model.pipeline.encoder
-        _go_on(course, merged)
+        _go_on(validator, merged)
+
+
+def _merge_once(
+    team: Team, validator: ProgressiveValidator, sample: pa.Table, learn: LearnPart
+) -> None:
+    log.info("Each part is scored by a model of its own rows, and not by the merged one.")
+    team.divide(1)
+    start = copy.deepcopy(validator)
+    blank = start.model.pipeline
+    blank.learner = blank.learner.emptied(blank.rows(sample), blank.supervision(sample))
+    merged = _round(team, team.parts, start, learn)
+    _meet(validator.model.pipeline, merged.model.pipeline)
+    validator.model.learner.merge(merged.model.learner)
+    _go_on(validator, merged)
 
 
 def _round(
@@ -66,11 +74,12 @@ def _round(
         _meet(start.model.pipeline, merged.model.pipeline)
 
 
-def _learn(learn: LearnPart, course: ProgressiveValidator, part: Source) -> ProgressiveValidator:
-    course.metrics = Metrics(course.metrics.task)
-    learn(course, part)
-    _catch_up(course.model.pipeline)
-    return course
+def _learn(learn: LearnPart, validator: ProgressiveValidator, part: Source) -> ProgressiveValidator:
+    validator.metrics = Metrics(validator.metrics.task)
+    learn(validator, part)
+    # Rows left over from a block would otherwise be learned by every worker of the next round.
+    validator.model.pipeline.learner = validator.model.learner.caught_up()
+    return validator
 
 
 def _merge(
@@ -86,15 +95,15 @@ def _merge(
     pipeline.learner.count_once(start.model.learner)
     ours.metrics.merge(theirs.metrics)
     ours.model.rows = ours.clock.rows = ours.model.rows + theirs.model.rows - start.model.rows
-    totals = [course.trainer.base_rate.totals for course in (ours, theirs, start)]
+    totals = [validator.trainer.base_rate.totals for validator in (ours, theirs, start)]
     totals = [np.pad(each, (0, max(map(len, totals)) - len(each))) for each in totals]
     ours.trainer.base_rate.totals = totals[0] + totals[1] - totals[2]
 
 
-def _go_on(course: ProgressiveValidator, merged: ProgressiveValidator) -> None:
-    course.metrics.merge(merged.metrics)
-    course.model.rows = course.clock.rows = merged.model.rows
-    course.trainer.base_rate = merged.trainer.base_rate
+def _go_on(validator: ProgressiveValidator, merged: ProgressiveValidator) -> None:
+    validator.metrics.merge(merged.metrics)
+    validator.model.rows = validator.clock.rows = merged.model.rows
+    validator.trainer.base_rate = merged.trainer.base_rate
 
 
 def _known(pipeline: Pipeline) -> tuple[int, int]:
@@ -108,25 +117,9 @@ def _meet(pipeline: Pipeline, other: Pipeline) -> None:
         pipeline.encoder = other.encoder
 
 
-def _empty(pipeline: Pipeline, sample: pa.Table) -> None:
-    """Leave a learner with no rows. A table keeps the values that it counts, and the sample's."""
-    if isinstance(pipeline.learner, TableLearner):
-        pipeline.learner.learn(pipeline.rows(sample), pipeline.supervision(sample))
-        pipeline.learner.adopt(
-            without_rows(pipeline.learner.caught_up().table), pipeline.learner.target
-        )
-    else:
-        pipeline.learner = pipeline.learner.warm_clone()
-
-
-def _take_first_step(pipeline: Pipeline, sample: pa.Table, rows: int) -> None:
+def _take_first_step(pipeline: Pipeline, sample: pa.Table) -> None:
     """Networks can be averaged only if they grew from the same first step."""
-    first = sample.filter(~np.isnan(pipeline.supervision(sample).targets)).slice(0, rows)
+    labelled = sample.filter(~np.isnan(pipeline.supervision(sample).targets))
+    first = labelled.slice(0, pipeline.learner.first_step_rows)
     pipeline.learner.learn(pipeline.rows(first), pipeline.supervision(first))
-    _catch_up(pipeline)
-
-
-def _catch_up(pipeline: Pipeline) -> None:
-    """Rows left over from a block would otherwise be learned by every worker of the next round."""
-    if isinstance(pipeline.learner, BlockLearner):
-        pipeline.learner = pipeline.learner.caught_up()
+    pipeline.learner = pipeline.learner.caught_up()

@@ -1,24 +1,29 @@
-"""A source's parts, dealt out as Dask tasks.
+"""A source's parts, dealt out among workers.
 
-Jobs and results travel as pickles. So each task works on a copy of its own, and Dask can do any
-task again, with the same result, if its worker dies.
+Jobs and results travel as pickles. So each task works on a copy of its own, and can be done again,
+with the same result, if its worker dies.
 """
 
 import logging
+import os
 import pickle
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
 
 from eddyline.base.allocator import reuse_freed_memory
-from eddyline.base.errors import InputError, import_extra, log
+from eddyline.base.errors import InputError, log
 from eddyline.base.progress import report_progress
-from eddyline.cluster.connection import local_client, remote_client, require_workers
+from eddyline.cluster.reading import SharedReading
+from eddyline.cluster.remote import dask_workers
+from eddyline.cluster.workers import TASKS_AHEAD, Task, Workers, started_ahead
+from eddyline.features.view import ColumnView
 from eddyline.sources import Source
 
 T = TypeVar("T")
@@ -27,9 +32,10 @@ T = TypeVar("T")
 PART_BYTES = 32 << 20
 #: Each worker gets this many parts at least, so that a slow one holds up little.
 _TURNS = 4
-#: Parts that are handed out ahead of the one awaited, for each worker.
-_PARTS_AHEAD = 2
+#: Each part may have its own warnings, and nobody reads more than this many.
 _MOST_NOTES = 20
+#: More workers than this only take turns, so the number is more likely a slip.
+_WORKERS_A_CORE = 4
 
 
 @dataclass(frozen=True)
@@ -42,8 +48,12 @@ class Cluster:
     def __post_init__(self) -> None:
         if self.workers is not None and self.scheduler is not None:
             raise InputError("--workers starts a cluster and --scheduler joins one. Give only one.")
-        if self.workers is not None:
-            require_workers(self.workers)
+        most = _WORKERS_A_CORE * (os.cpu_count() or 1)
+        if self.workers is not None and not 1 <= self.workers <= most:
+            raise InputError(
+                f"--workers must be from 1 to {most} on this machine, not {self.workers}. "
+                "For more machines, use --scheduler."
+            )
 
     def __bool__(self) -> bool:
         return self.workers is not None or self.scheduler is not None
@@ -65,16 +75,38 @@ class Cluster:
 
     @contextmanager
     def team(self, source: Source, activity: str) -> Iterator["Team"]:
-        distributed = import_extra("distributed", "cluster")
-        joined = local_client(self.workers) if self.workers else remote_client(str(self.scheduler))
-        with joined as client:
-            try:
-                yield Team(client, source, activity)
-            except distributed.KilledWorker as error:
-                raise InputError(
-                    "Several workers died on the same part of the data, perhaps for lack of "
-                    "memory. Use fewer workers, or a smaller --budget."
-                ) from error
+        with self._workers() as workers:
+            yield Team(workers, source, activity)
+
+    @contextmanager
+    def reading(self, source: Source) -> Iterator[Callable[[pa.Table], pa.Table | ColumnView]]:
+        """Have workers read the source ahead of one learner, if any were asked for.
+
+        Yields a function that gives, for each batch, a view with what they have read of it.
+        """
+        if source.live:
+            self.refuse("a live stream", "its rows can't be read ahead")
+        if self and (source.redaction or not source.files):
+            why = "--redact must come first" if source.redaction else "they read only files for it"
+            log.warning(f"Workers can't help one learner with {source.name}, since {why}.")
+        elif self:
+            with self._workers() as workers:
+                log.info(f"Workers: {workers.size:,}. They read the rows for one learner.")
+                reading = SharedReading(workers)
+                source.scanner = reading.scan
+                try:
+                    yield reading.view_of
+                finally:
+                    source.scanner = iter
+            return
+        yield lambda table: table
+
+    def _workers(self) -> AbstractContextManager[Workers]:
+        if self.workers is None:
+            return dask_workers(str(self.scheduler))
+        from eddyline.cluster.local import LocalWorkers  # no other command needs multiprocessing
+
+        return closing(LocalWorkers(self.workers))
 
 
 class _Receipt(NamedTuple):
@@ -87,11 +119,11 @@ class _Receipt(NamedTuple):
 class Team:
     """Keeps the source's counts of rows up to date, and passes on what its workers log."""
 
-    def __init__(self, client: Any, source: Source, activity: str) -> None:
-        self.client = client
+    def __init__(self, workers: Workers, source: Source, activity: str) -> None:
+        self._workers = workers
         self.source = source
         self.activity = activity
-        self.size = max(sum(client.nthreads().values()), 1)
+        self.size = workers.size
         self._said: set[str] = set()
         self.divide(turns=_TURNS)
         if len(self.parts) < self.size:
@@ -111,16 +143,9 @@ class Team:
         source.rows = source.skipped_rows = 0
 
     def map(self, work: Callable[[Source], T]) -> Iterator[T]:
-        """The result for each part, in order. Only a few wait to be fetched at any time."""
-        job = self._send(work)
-        coming = deque[tuple[Source, Any]]()
-        for part in self.parts:
-            coming.append((part, self._submit(_do, job, pickle.dumps(part))))
-            while coming and (len(coming) > _PARTS_AHEAD * self.size or part is self.parts[-1]):
-                done, future = coming.popleft()
-                result, receipt = future.result()
-                self._note(done, receipt)
-                yield pickle.loads(result)
+        """The result for each part, in order."""
+        for task in self._done(work, self.parts):
+            yield pickle.loads(task.result()[0])
 
     def fold(
         self,
@@ -129,26 +154,30 @@ class Team:
         parts: list[Source] | None = None,
     ) -> T:
         """The parts' results, merged in a tree. `merge` adds a later result to an earlier one."""
-        job = self._send(work)
-        merger = self._send(merge)
-        parts = parts or self.parts
-        level = [self._submit(_do, job, pickle.dumps(part)) for part in parts]
-        receipts = {self._submit(itemgetter(1), f): p for f, p in zip(level, parts, strict=True)}
-        while len(level) > 1:
-            pairs = zip(level[::2], level[1::2], strict=False)
-            merged = [self._submit(_merge, merger, *pair) for pair in pairs]
-            level = merged + level[2 * len(merged) :]
-        as_completed = import_extra("distributed", "cluster").as_completed
-        for future in as_completed(receipts, loop=self.client.loop):
-            self._note(receipts[future], future.result())
-        return pickle.loads(level[0].result()[0])
+        merger = self._workers.share(pickle.dumps(merge))
+        subtrees: list[Task] = []
 
-    def _send(self, function: Callable[..., object]) -> Any:
-        # As a task, and not by `scatter`, whose data is lost with the worker that holds it.
-        return self._submit(bytes, pickle.dumps(function))
+        def merge_last_two() -> None:
+            subtrees[-2:] = [self._workers.combine(_merge, merger, *subtrees[-2:])]
 
-    def _submit(self, function: Callable[..., object], *arguments: object) -> Any:
-        return self.client.submit(function, *arguments, pure=False)
+        for count, task in enumerate(self._done(work, parts or self.parts), 1):
+            subtrees.append(task)
+            while len(subtrees) > count.bit_count():  # one is left for each power of two
+                merge_last_two()
+        while len(subtrees) > 1:
+            merge_last_two()
+        return pickle.loads(subtrees[0].result()[0])
+
+    def _done(self, work: Callable[[Source], object], parts: list[Source]) -> Iterator[Task]:
+        """Each part's task, once it is done. Only a few are started ahead of that."""
+        workers = self._workers
+        job = workers.share(pickle.dumps(work))
+        tasks = (workers.submit(_do, job, pickle.dumps(part)) for part in parts)
+        started = ((task, workers.combine(itemgetter(1), task)) for task in tasks)
+        awaited = started_ahead(started, TASKS_AHEAD * self.size)
+        for part, (task, receipt) in zip(parts, awaited, strict=True):
+            self._note(part, receipt.result())
+            yield task
 
     def _note(self, part: Source, receipt: _Receipt) -> None:
         source = self.source

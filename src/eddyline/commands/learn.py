@@ -19,7 +19,6 @@ from eddyline.insights.row_sets.held_out import HeldOut
 from eddyline.loop.labels.join import LabelCounts
 from eddyline.models.catalog import abilities_of
 from eddyline.models.model import Model
-from eddyline.models.tabular.learner import TableLearner
 from eddyline.sources.inputs import lone
 from eddyline.sources.kafka.stored import as_stored
 
@@ -121,9 +120,9 @@ def learn(
     top
         How many features `to_dict` lists.
     workers
-        Start a Dask cluster of so many processes, to share the work.
+        Start so many processes, to share the work.
     scheduler
-        Join the Dask cluster at this address instead.
+        Share it on the Dask cluster at this address instead.
     kafka_config
         A file of Kafka client settings.
 
@@ -145,14 +144,9 @@ def learn(
         data = TrainingData(stored, model, options.get("labels"))
         require_replaceable(out, SUMMARY_FILE, data.source.paths)
         as_set = not in_order and stored is source and is_set(model, data)
-        training = Training(model, data, epochs)
-        if _is_shared(model, data, cluster):
-            trained = training.on_workers(cluster, as_set=as_set)
-        else:
-            trained = training.as_set() if as_set else training.in_order()
+        trained = Training(model, data, epochs).run(cluster, as_set=as_set)
+        trained.model.learner.announce()
         result = LearnResult.of(trained, data, top)
-        if isinstance(result.model.learner, TableLearner):
-            result.model.learner.announce()
     if out is not None:
         result.model.save(out)
         log.info(f"Saved the model as {out}.")
@@ -165,15 +159,6 @@ def require_epochs(epochs: int | None, model: Model) -> None:
         raise InputError(f"--epochs must be 1 or more, not {epochs}.")
     if epochs not in (None, 1) and abilities_of(kind).exact_in_one_pass:
         raise InputError(f"--model {kind} is exact after one pass. Leave out --epochs.")
-
-
-def _is_shared(model: Model, data: TrainingData, cluster: Cluster) -> bool:
-    if not data.join and (model.labels.label_delay or model.labels.label_time):
-        why = "each round would start from labels that aren't due yet"
-        cluster.refuse("--label-delay or --label-time", why)
-    if not abilities_of(kind := model.learning.model).shares_work:
-        cluster.refuse(f"--model {kind}", "it doesn't survive repeated averaging")
-    return data.is_shared_by(cluster)
 
 
 def _table_file(source: Any) -> Path | None:

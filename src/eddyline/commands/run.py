@@ -62,9 +62,9 @@ def run(
     changes
         Known changes for the report to mark, as `demo` gives them.
     workers
-        Start a Dask cluster of so many processes, to profile the rows.
+        Start so many processes, to read and hash the rows ahead of the one learner.
     scheduler
-        Join the Dask cluster at this address instead.
+        Have the Dask cluster at this address do that instead.
 
     Examples
     --------
@@ -103,9 +103,8 @@ def run(
             keep=kept,
         )
         also = (*kept, *watched)
-        shared = cluster if data.is_profiled_by(cluster) else None
         stream = Stream(
-            events, data.batches("Running", also), partial(data.batches_of, also=also), shared
+            events, data.batches("Running", also), partial(data.batches_of, also=also), cluster
         )
         outcome = held.follow(stream, blueprint)
     warn_of_gaps(outcome.record)

@@ -15,20 +15,19 @@ import pyarrow as pa
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import concat
 from eddyline.base.errors import log, quietly
+from eddyline.cluster.rounds import learn_parts
 from eddyline.cluster.team import Cluster
 from eddyline.commands.training_data import TrainingData
 from eddyline.features.roles import infer_roles
+from eddyline.features.view import ColumnView
 from eddyline.insights.row_sets.held_out import HeldOut, Tail, new_metrics
 from eddyline.insights.row_sets.order import OrderMatters, shuffled, while_unordered
 from eddyline.insights.row_sets.small_sets import EncodedExamples, SmallSet, without_ranges
 from eddyline.loop.validator import ProgressiveValidator, with_sample_first
-from eddyline.models.ancestry import AdditiveLearner
 from eddyline.models.catalog import abilities_of
 from eddyline.models.first_rows import sample_of
 from eddyline.models.learner import NO_SUPERVISION, Schedule
 from eddyline.models.model import Model
-from eddyline.models.neighbors.model import KNeighbors
-from eddyline.models.tabular.learner import TableLearner
 from eddyline.models.target import Target
 from eddyline.sources import Source
 from eddyline.sources.sizes import SAMPLE_BYTES
@@ -76,20 +75,30 @@ class Training:
     epochs: int | None
     #: False spares a small set its cross-validation, for a caller that has done its own.
     validates: bool = True
+    #: Gives a batch with whatever workers have read of it.
+    view_of: Callable[[pa.Table], pa.Table | ColumnView] = ColumnView
+
+    def run(self, cluster: Cluster, *, as_set: bool) -> Trained:
+        """Workers learn a part each where that is sound, and otherwise read for one learner."""
+        if cluster and self._can_be_divided():
+            return self._on_workers(cluster, as_set=as_set)
+        with cluster.reading(self.data.source) as view_of:
+            training = replace(self, view_of=view_of)
+            return training.as_set() if as_set else training.in_order()
 
     def in_order(self) -> Trained:
         model = self.model
         is_new = not model.rows
         validator, tables = self._begin(model, partial(self.data.batches, "Learning"))
-        _take(validator, tables)
+        self._take(validator, tables)
         if is_new:
             validator.require_something_learned()
         left_alone = model.learner.left_alone()
         for _ in range(1, self.epochs or 1):
             model.learner.end_first_pass()
             tables = with_sample_first(self.data.batches("Learning"))
-            _take(ProgressiveValidator(model, sample := next(tables)), chain([sample], tables))
-        self._end(model)
+            self._take(ProgressiveValidator(model, sample := next(tables)), chain([sample], tables))
+        model.learner.expect(())
         return Trained(model, validator, self.epochs or 1, left_alone=left_alone)
 
     def as_set(self) -> Trained:
@@ -106,13 +115,19 @@ class Training:
             trained = self._learn_large(
                 self.model, lambda: self._shuffled(self.data.batches("Reading"), places)
             )
-        if isinstance(trained.model.learner, KNeighbors):
+        if places:
             trained.model.learner.renumber(np.concatenate(places))
         return trained._replace(shuffled=True)
 
-    def on_workers(self, cluster: Cluster, *, as_set: bool) -> Trained:
-        from eddyline.cluster.rounds import learn_parts
+    def _can_be_divided(self) -> bool:
+        """Not if labels come late: a round would start from some that aren't due yet."""
+        labels = self.model.labels
+        if labels.label_delay or labels.label_time or self.data.join:
+            return False
+        merges = abilities_of(self.model.learning.model).shares_work
+        return merges and len(self.data.source.split(2)) > 1
 
+    def _on_workers(self, cluster: Cluster, *, as_set: bool) -> Trained:
         model = self.model
         is_new = not model.rows
         sample = self.data.sample()
@@ -131,8 +146,11 @@ class Training:
                 learn_parts(team, validators[-1], sample, partial(_take_part, self.data))
                 if is_new and not number:
                     validators[0].require_something_learned()
-        self._end(model)
+        model.learner.expect(())
         return Trained(model, validators[0], len(validators))
+
+    def _take(self, validator: ProgressiveValidator, tables: Iterable[pa.Table]) -> None:
+        _take(validator, map(self.view_of, tables))
 
     def _small_set(self) -> pa.Table | None:
         held: list[pa.Table] = []
@@ -149,7 +167,7 @@ class Training:
         validator = ProgressiveValidator(model, table)
         self._prepare(model, [table])
         start = model.learner.copy()
-        _take(validator, [table])
+        self._take(validator, [table])
         if is_new:
             validator.require_something_learned()
 
@@ -166,7 +184,7 @@ class Training:
             is_default = model.learning.model == "auto" and not model.learning.set
             unbinned = without_ranges(pipeline, table) if is_default and not passes else None
             pipeline.learner, passes, held_out = rows.validated(pipeline.learner, passes, unbinned)
-        self._end(model)
+        model.learner.expect(())
         return Trained(model, validator, passes, held_out=held_out)
 
     def _learn_large(self, model: Model, read: Tables) -> Trained:
@@ -174,7 +192,7 @@ class Training:
         is_new = not model.rows
         tail = Tail()
         first, tables = self._begin(model, read)
-        _take(first, tail.before(tables))
+        self._take(first, tail.before(tables))
         rows = model.rows
         for _ in range(1, self.epochs or 1):
             model.learner.end_first_pass()
@@ -182,10 +200,10 @@ class Training:
                 model.take(table)
         model.rows = rows
         held_out = _score(model, tail.rows, first)
-        _take(first, [tail.rows])
+        self._take(first, [tail.rows])
         if is_new:
             first.require_something_learned()
-        self._end(model)
+        model.learner.expect(())
         return Trained(model, first, self.epochs or 1, held_out=held_out)
 
     def _begin(self, model: Model, read: Tables) -> tuple[ProgressiveValidator, Iterator[pa.Table]]:
@@ -201,22 +219,16 @@ class Training:
         return validator, chain([sample], tables)
 
     def _counts_ahead(self, model: Model) -> bool:
-        learner = model.learner
         rereadable = self.data.source.repeatable and not self.data.join
-        return rereadable and isinstance(learner, TableLearner) and learner.can_expect(model.roles)
+        return rereadable and model.learner.can_expect(model.roles)
 
     def _prepare(self, model: Model, tables: Iterable[pa.Table]) -> None:
         """`tables` are all the rows to come, and are read only if the model has a use for that."""
         learner = model.learner
         learner.reset_left_alone()
-        if isinstance(learner, AdditiveLearner):
-            learner.branch(model.rows)
-        if isinstance(learner, TableLearner) and self._counts_ahead(model):
+        learner.branch(model.rows)
+        if self._counts_ahead(model):
             learner.expect(model.pipeline.rows(table) for table in tables)
-
-    def _end(self, model: Model) -> None:
-        if isinstance(model.learner, TableLearner):
-            model.learner.expect(())
 
     def _unordered(self) -> Iterator[pa.Table]:
         tables = with_sample_first(self.data.batches("Learning"))
@@ -241,7 +253,7 @@ class Training:
     def _shuffled(self, tables: Iterable[pa.Table], places: list[Integers]) -> Iterator[pa.Table]:
         """Settles the model. For neighbours, `places` gets where each labelled row was."""
         model = self.model
-        numbered = model.learning.model == KNeighbors.kind
+        numbered = abilities_of(model.learning.model).names_rows
         sample, mixed = shuffled(
             _with_places(tables) if numbered else tables, model.columns, model.learning.seed
         )
@@ -279,9 +291,9 @@ def _take_part(data: TrainingData, validator: ProgressiveValidator, part: Source
     _take(validator, data.batches_of(part))
 
 
-def _take(validator: ProgressiveValidator, tables: Iterable[pa.Table]) -> None:
+def _take(validator: ProgressiveValidator, batches: Iterable[pa.Table | ColumnView]) -> None:
     with TemporaryDirectory(prefix="eddyline-") as scratch:
-        for table in tables:
-            validator.take(table, Path(scratch))
+        for batch in batches:
+            validator.take(batch, Path(scratch))
             validator.trainer.waiting.sweep(Path(scratch))
         validator.finish(Path(scratch))

@@ -1,9 +1,8 @@
 """Following a source in a run folder, until it ends or the command is told to stop."""
 
-import copy
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,13 +17,11 @@ from eddyline.base.json_values import as_json
 from eddyline.base.options import Reading
 from eddyline.base.units import DAY, parse_stream_span
 from eddyline.cluster.team import Cluster
-from eddyline.cluster.windows import Reader, profile_parts
 from eddyline.features.view import ColumnView
 from eddyline.loop.clock import microseconds
 from eddyline.loop.findings import label_counts_of
 from eddyline.loop.labels.join import LabelJoin
 from eddyline.loop.labels.matching import MOST_HELD, LabelCounts, LabelMatcher
-from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
 from eddyline.loop.stream_time import DAWN
 from eddyline.models.model import Model
@@ -65,10 +62,10 @@ class Stream(NamedTuple):
     """A command's events."""
 
     source: Source
-    batches: Iterator[pa.Table] | Iterator[ColumnView]
+    batches: Iterator[pa.Table | ColumnView]
     #: Gives the same columns of a part or a copy of the source, with no labels joined.
-    read: Reader
-    #: Workers who profile the windows, so that the one learner has only to decide on them.
+    read: Callable[[Source], Iterator[pa.Table]]
+    #: Workers who read the source ahead of the one learner.
     cluster: Cluster | None = None
 
 
@@ -125,7 +122,8 @@ class Run:
         self._folder.begin(self._resumed, config.recorded)
         runner = Runner(config, self._folder, state, blueprint, self._sinks, live=source.live)
         with deferred_signals() as stop, closing(runner):
-            self._feed(runner, stream, stop)
+            with (stream.cluster or Cluster()).reading(source) as view_of:
+                self._feed(runner, stream._replace(batches=map(view_of, stream.batches)), stop)
             if not state.rows or (stop and not source.live):
                 if state.rows and self._folder.lasting:
                     runner.checkpoint()
@@ -138,7 +136,6 @@ class Run:
     def _feed(self, runner: Runner, stream: Stream, stop: list[int]) -> None:
         state = self._state
         source = stream.source
-        cluster = stream.cluster
         join = runner.blueprint.join
         lateness = self.config.stream_span("lateness", timed=True)
         feed = feed_type(source)(source, state.events, stop, lateness, runner.blueprint.in_use)
@@ -155,9 +152,6 @@ class Run:
                 labels = label_feed and _labels_by(batch.table, label_feed, runner, source)
                 runner.take(batch, labels)
                 feed.readings = runner.readings
-                if cluster and state.loop:
-                    _profile_ahead(cluster, stream, state.loop, resumed=self._rows_before > 0)
-                    cluster = None
                 self._set_aside(source)
                 runner.attend(feed.quiet, feed.trouble)
         finally:
@@ -309,16 +303,6 @@ def _labels_by(
             found = []
         found.append(labels)
     return concat(found) if found else None
-
-
-def _profile_ahead(cluster: Cluster, stream: Stream, loop: Loop, *, resumed: bool) -> None:
-    watch = loop.watch
-    if resumed and not watch.calendar.timed:
-        log.warning("Without --time, workers can't tell where a run goes on, so one process does.")
-        return
-    with cluster.team(copy.copy(stream.source), "Profiling") as team:
-        blank, origin = watch.blank_profiles(), watch.calendar.origin
-        watch.supply(profile_parts(team, blank, stream.read, loop.clock, first_row=origin))
 
 
 def _with_earlier_files(config: RunConfig, resumed: Checkpoint) -> RunConfig | None:

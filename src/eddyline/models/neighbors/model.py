@@ -86,6 +86,7 @@ class KNeighbors(AdditiveLearner):
         needs_ancestor=False,
         exact_in_one_pass=True,
         votes=True,
+        names_rows=True,
         prediction_settings=("k", "weights"),
         devices=("cpu", "cuda"),
     )

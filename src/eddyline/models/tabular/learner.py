@@ -213,6 +213,17 @@ class TableLearner(AdditiveLearner, BlockLearner):
         twin._negative_rows = 0
         return twin
 
+    def emptied(self, rows: Rows, supervision: Supervision) -> Self:
+        """It counts the same values of each category as this one would after those rows."""
+        twin = self.copy()
+        twin.learn(rows, supervision)
+        counted = twin.caught_up().table
+        blank = counted.emptied()
+        blank.ledger.extend(term for term in counted.ledger.terms.listed if term.form == "level")
+        blank.cap.fixed = counted.cap.fixed
+        twin.adopt(blank, twin.target)
+        return twin
+
     def announce(self) -> None:
         """Warn, once, of what the fit left out."""
         for note in self.fitted.notes if self.fitted else ():
