@@ -1,7 +1,9 @@
 """What a run or a watch has found, as plain records for the run folder, the report and JSON."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,7 +15,7 @@ from eddyline.base.units import counted
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.column_verdicts import ColumnVerdict
 from eddyline.drift.incidents.records import Incident
-from eddyline.drift.performance.cost import Cost, cost_of, mean_of
+from eddyline.drift.performance.cost import Cost, WindowSpan, cost_of
 from eddyline.drift.performance.health import Assessment, Health, Observations
 from eddyline.drift.performance.judge import MISSING_LABELS
 from eddyline.loop.trial import Trial
@@ -114,16 +116,17 @@ class Record:
         )
 
     def window_counts(self) -> dict[str, int]:
-        states = self.windows["state"].to_pylist()
+        counts = self.windows["state"].value_counts().to_pylist()
+        states = Counter({each["values"]: each["counts"] for each in counts})
         return {
-            "total": len(states),
-            "compared": sum(states.count(state) for state in COMPARED),
-            "warning": states.count("warning"),
-            "alarm": states.count("alarm"),
+            "total": states.total(),
+            "compared": sum(states[state] for state in COMPARED),
+            "warning": states["warning"],
+            "alarm": states["alarm"],
         }
 
     def cost(self, incident: Incident) -> Cost:
-        return cost_of(incident, self.windows, self.metric, self.calendar.reference_windows)
+        return cost_of(incident, self._figures, self.metric, self.calendar.reference_windows)
 
     def trial(self, incident: Incident) -> Trial | None:
         """The challenger that was promoted for an incident or, if none was, the latest."""
@@ -136,8 +139,8 @@ class Record:
             return False
         if incident.harm and incident.harm.is_open:
             return False
-        first = int(self.windows["start"].to_numpy().searchsorted(trial.end or trial.start))
-        ratio = mean_of(self.windows[first : first + self.calendar.full_windows // 4], "loss_ratio")
+        first = self._figures.place_of(trial.end or trial.start)
+        ratio = self._figures[first : first + self.calendar.full_windows // 4].mean("loss_ratio")
         return ratio is None or ratio <= 1 - _BETTER_BY or self.task == "regress"
 
     def next_step(self, incident: Incident) -> str:
@@ -224,6 +227,10 @@ class Record:
         skill = self._skill()
         return f"The model {skill}; {found}." if skill else f"{found[0].upper()}{found[1:]}."
 
+    @cached_property
+    def _figures(self) -> WindowSpan:
+        return WindowSpan(self.windows)
+
     def _found(self) -> str:
         compared = self.window_counts()["compared"]
         if not self.incidents and compared:
@@ -249,7 +256,7 @@ class Record:
             self.progressive.get(f"{whose}{name}") for whose in ("", "baseline_", "recent_")
         )
         if baseline and self.policy is None and self.task == "classify":
-            ratio = mean_of(self.windows, "loss_ratio")
+            ratio = self._figures.mean("loss_ratio")
             loss = loss if ratio is None else ratio * baseline
         if loss is None or not baseline:
             return None

@@ -17,10 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from eddyline.base.files import REPORT_FILE, PathLike, replacing
+from eddyline.base.kernel_cache import cache_root
 
 # The same colours as in templates/style.css. templates/charts.js has their dark forms.
 INK = "#1c2733"
@@ -35,6 +36,10 @@ VIOLET = "#7a5bb0"
 PALETTE = (BLUE, AMBER, GREEN, VIOLET, RED, "#2a9aa8", "#8a6d4b", MUTED)
 
 Spec = dict[str, Any]  # a plotly trace or layout
+
+
+class Plain(list[Any]):
+    """Numbers, None and our own dates, which a chart takes as they are."""
 
 
 def render_page(template: str, **context: Any) -> str:
@@ -108,9 +113,9 @@ def told_apart(names: Sequence[str], longest: int) -> list[str]:
     return [f"{label} ({n})" if label in repeated else label for n, label in enumerate(labels, 1)]
 
 
-def rounded(values: np.ndarray, digits: int = 4) -> list[float]:
+def rounded(values: np.ndarray, digits: int = 4) -> Plain:
     """To so many significant digits, which keeps a page small."""
-    return [float(f"{value:.{digits}g}") for value in values.tolist()]
+    return Plain(float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in values.tolist())
 
 
 def _shared_letters(name: str, other: str) -> int:
@@ -119,6 +124,8 @@ def _shared_letters(name: str, other: str) -> int:
 
 def _plain(value: Any) -> Any:
     match value:
+        case Plain():
+            return value
         case Markup():
             return str(value)
         case str():
@@ -152,6 +159,7 @@ def _plotly_script() -> Iterator[Markup]:
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("eddyline.report"),
+        bytecode_cache=FileSystemBytecodeCache(str(cache_root())),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

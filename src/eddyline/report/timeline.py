@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from eddyline.base.arrays import Floats, Integers
-from eddyline.base.columns import as_array, as_numbers, column_or_nulls
+from eddyline.base.columns import as_array, as_numbers
 from eddyline.base.units import DAY, HOUR, MINUTE, WEEK, Span
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.performance.cost import Period, weights_of
+from eddyline.drift.performance.cost import Period, WindowSpan
+from eddyline.report.page import Plain
 from eddyline.sources.zones import wall_clock
 
 _MONDAY = 4 * DAY
@@ -59,9 +60,9 @@ class Timeline:
         return {"range": ends, "showgrid": False, **rows}
 
     def mean(self, column: str) -> Floats:
-        """At each point, as `cost.mean_of` has it. NaN where the windows lack the figure."""
-        values = as_numbers(column_or_nulls(self.windows, column))
-        return self._mean(values, np.nan_to_num(weights_of(self.windows, column)))
+        """At each point, as `WindowSpan.mean` has it. NaN where the windows lack the figure."""
+        figures = WindowSpan(self.windows)
+        return self._mean(figures.values(column), np.nan_to_num(figures.weights(column)))
 
     def mean_rows(self) -> Floats:
         return self._mean(as_numbers(self.windows["rows"]), np.ones(len(self.windows)))
@@ -77,22 +78,22 @@ class Timeline:
     @cached_property
     def columns(self) -> list[str]:
         """All that were tested: first those past their thresholds most often, then the nearest."""
-        signals = self._signals
-        strengths = as_numbers(signals["strength"])
-        ranks = (
-            signals.append_column("alarms", pa.array(strengths >= 1))
-            .group_by("column", use_threads=False)
-            .aggregate([("alarms", "sum"), ("strength", "max")])
-            .sort_by([("alarms_sum", "descending"), ("strength_max", "descending")])
-        )
-        return list(ranks["column"].to_pylist())
+        strengths = as_numbers(self._signals.field("strength"))
+
+        def rank(column: str) -> tuple[float, float]:
+            own = strengths[self._places[column]]
+            return np.count_nonzero(own >= 1), np.fmax.reduce(own, initial=-np.inf)
+
+        return sorted(self._places, key=rank, reverse=True)
 
     def peaks(self, figure: str, columns: list[str]) -> Floats:
         """`[column, point]`: the highest strength or effect size, NaN where there was no test."""
-        signals, peaks = self._signals, np.full((len(columns), self.size), np.nan)
+        figures = self._signals.field(figure)
+        points = self._points_of(self.windows["signals"])
+        peaks = np.full((len(columns), self.size), np.nan)
         for row, name in zip(peaks, columns, strict=True):
-            own = signals.select(["point", figure]).take(self._places.get(name, np.empty(0, int)))
-            np.fmax.at(row, own["point"].to_numpy(), as_numbers(own[figure]))
+            if (own := self._places.get(name)) is not None:
+                np.fmax.at(row, points[own], as_numbers(figures.take(own)))
         return peaks
 
     def rebuilding(self, columns: list[str]) -> np.ndarray:
@@ -103,30 +104,29 @@ class Timeline:
         return waiting[:-1]
 
     @cached_property
-    def _signals(self) -> pa.Table:
-        lists = as_array(self.windows["signals"])
-        signals = pa.Table.from_struct_array(lists.flatten())
-        return signals.append_column("point", pa.array(self._points_of(lists)))
+    def _signals(self) -> pa.StructArray:
+        return as_array(self.windows["signals"]).flatten()
 
     @cached_property
     def _places(self) -> dict[str, Integers]:
         """Where each column's rows are in `_signals`."""
-        names = as_array(self._signals["column"]).dictionary_encode()
+        names = as_array(self._signals.field("column")).dictionary_encode()
         codes = names.indices.to_numpy()
         parts = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
         return dict(zip(names.dictionary.to_pylist(), parts, strict=False))
 
-    def _points_of(self, lists: pa.ListArray) -> Integers:
-        return np.repeat(self.points, lists.value_lengths().to_numpy())
+    def _points_of(self, lists: pa.ListArray | pa.ChunkedArray) -> Integers:
+        return np.repeat(self.points, pc.list_value_length(lists).to_numpy())
 
 
 def places(times: ArrayLike, calendar: Calendar) -> list[Any]:
     """Where times lie on a chart: plotly knows no time zones, so it is given the wall clock."""
     given = np.asarray(times, np.int64)
     if not calendar.timed:
-        return list(given.tolist())
+        return Plain(given.tolist())
     wall = wall_clock(given, calendar.timezone).astype("datetime64[us]")
-    return [text.removesuffix("T00:00:00") for text in np.datetime_as_string(wall, "s").tolist()]
+    dates = np.datetime_as_string(wall, "s").tolist()
+    return Plain(date.removesuffix("T00:00:00") for date in dates)
 
 
 def moment(time: int, calendar: Calendar) -> str:

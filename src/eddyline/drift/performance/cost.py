@@ -1,5 +1,6 @@
 """What an incident cost: one metric over one span, for every place that speaks of it."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -50,55 +51,78 @@ class Cost(NamedTuple):
         return prefix + wording.change(self.metric, self.before, self.during)
 
 
-def cost_of(incident: Incident, windows: pa.Table, metric: str, reference_windows: int) -> Cost:
+class WindowSpan:
+    """Consecutive windows' figures. A slice shares the columns that have been read as numbers."""
+
+    def __init__(self, windows: pa.Table) -> None:
+        self._windows = windows
+        self._numbers: dict[str, Floats] = {}
+        self._rows = range(len(windows))
+        self._starts = windows["start"].to_numpy()
+        self._ends = windows["end"].to_numpy()
+        self._is_of_classes = column_or_nulls(windows, "rmse").null_count == len(windows)
+
+    def __getitem__(self, rows: slice) -> "WindowSpan":
+        part = copy.copy(self)
+        part._rows = self._rows[rows]
+        return part
+
+    def place_of(self, time: int | None) -> int:
+        """That of the first window to begin at this time or later. None is the end."""
+        starts = self._own(self._starts)
+        return len(starts) if time is None else int(starts.searchsorted(time))
+
+    def values(self, column: str) -> Floats:
+        if column not in self._numbers:
+            self._numbers[column] = as_numbers(column_or_nulls(self._windows, column))
+        return self._own(self._numbers[column])
+
+    def weights(self, column: str) -> Floats:
+        """How much each window counts in the mean of a figure. NaN counts for nothing."""
+        is_estimate = column.startswith(("estimated", "expected"))
+        weights = self.values("rows" if is_estimate else "labelled")
+        if column == "loss_ratio" and self._is_of_classes:  # a ratio of sums
+            return weights * self.values("baseline_loss")
+        return weights
+
+    def mean(self, column: str) -> float | None:
+        values = self.values(column)
+        weights = self.weights(column)
+        known = ~np.isnan(values) & (weights > 0)
+        total = weights[known].sum()
+        return float((values * weights)[known].sum() / total) if total else None
+
+    def span(self, column: str) -> Period | None:
+        """From the first of the windows that has a figure to the last."""
+        known = self._rows.start + np.flatnonzero(~np.isnan(self.values(column)))
+        return (int(self._starts[known[0]]), int(self._ends[known[-1]])) if len(known) else None
+
+    def _own(self, column: np.ndarray) -> np.ndarray:
+        return column[self._rows.start : self._rows.stop]
+
+
+def cost_of(incident: Incident, windows: WindowSpan, metric: str, reference_windows: int) -> Cost:
     harm = incident.harm
     start, end = (harm.start, harm.until) if harm else (incident.start, incident.end)
-    starts = windows["start"].to_numpy()
-    first = int(starts.searchsorted(start))
+    first = windows.place_of(start)
     before = windows[max(first - reference_windows, 0) : first]
     signals = [s for s in incident.signals if s.statistic == HARM] or incident.signals
     if dates := signals[0].before if signals else None:
-        dated = windows[slice(*starts.searchsorted(dates).tolist())]
-        has_figures = any(mean_of(dated, name) is not None for name in ("loss", "expected_loss"))
+        dated = windows[slice(*map(windows.place_of, dates))]
+        has_figures = any(dated.mean(name) is not None for name in ("loss", "expected_loss"))
         before = dated if has_figures else before
-    during = windows[first : len(starts) if end is None else int(starts.searchsorted(end))]
+    during = windows[first : windows.place_of(end)]
     names = ("loss", "baseline_loss", "expected_loss")
-    losses = [mean_of(part, name) for name in names for part in (before, during)]
+    losses = [part.mean(name) for name in names for part in (before, during)]
     if harm:
         return Cost(
             harm.metric, False, harm.before, harm.during, dates, (start, harm.until), *losses
         )
-    is_estimate = mean_of(during, metric) is None
+    is_estimate = during.mean(metric) is None
     if is_estimate:
-        estimable = (name for name in (metric, "error") if _span(during, f"estimated_{name}"))
+        estimable = (name for name in (metric, "error") if during.span(f"estimated_{name}"))
         metric = next(estimable, metric)
     column = f"estimated_{metric}" if is_estimate else metric
-    figures = (mean_of(before, column), mean_of(during, column))
-    periods = (_span(before, column), _span(during, column))
+    figures = (before.mean(column), during.mean(column))
+    periods = (before.span(column), during.span(column))
     return Cost(metric, is_estimate and figures[1] is not None, *figures, *periods, *losses)
-
-
-def mean_of(windows: pa.Table, column: str) -> float | None:
-    """The mean of a figure over some windows."""
-    values = as_numbers(column_or_nulls(windows, column))
-    weights = weights_of(windows, column)
-    known = ~np.isnan(values) & (weights > 0)
-    return float(np.average(values[known], weights=weights[known])) if known.any() else None
-
-
-def weights_of(windows: pa.Table, column: str) -> Floats:
-    """How much each window counts in the mean of a figure."""
-    is_estimate = column.startswith(("estimated", "expected"))
-    weights = as_numbers(column_or_nulls(windows, "rows" if is_estimate else "labelled"))
-    is_of_classes = column_or_nulls(windows, "rmse").null_count == len(windows)
-    if column == "loss_ratio" and is_of_classes:  # a ratio of sums
-        weights = weights * as_numbers(column_or_nulls(windows, "baseline_loss"))
-    return np.nan_to_num(weights)
-
-
-def _span(windows: pa.Table, column: str) -> Period | None:
-    """From the first of the windows that has a figure to the last."""
-    known = np.flatnonzero(~np.isnan(as_numbers(column_or_nulls(windows, column))))
-    if not len(known):
-        return None
-    return windows["start"][known[0]].as_py(), windows["end"][known[-1]].as_py()
