@@ -3,7 +3,8 @@
 from html import escape
 from typing import Any
 
-_MOST_ENTRIES, _LONGEST = 12, 200
+_MOST_ENTRIES = 12
+_LONGEST = 200
 _CELL = 'style="text-align:left;vertical-align:top"'
 
 

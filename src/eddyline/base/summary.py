@@ -58,7 +58,8 @@ class Summary(ABC):
     def _require_same(self, other: "Summary", *parts: str) -> None:
         """Refuse to merge unless `other` is of this kind and agrees on the named attributes."""
         for part in ("kind", *parts):
-            ours, theirs = getattr(self, part), getattr(other, part)
+            ours = getattr(self, part)
+            theirs = getattr(other, part)
             if ours != theirs:
                 raise InputError(
                     f"Can't merge: they differ in {part.strip('_').replace('_', ' ')} "

@@ -22,10 +22,12 @@ def with_config(app: App, arguments: list[str]) -> list[str]:
     place = words.index("--config")
     if place + 1 == len(words):
         raise InputError("--config needs the name of a TOML file.")
-    path, words = words[place + 1], words[:place] + words[place + 2 :]
+    path = words[place + 1]
+    words = words[:place] + words[place + 2 :]
     if not words or words[0] not in app:
         return words
-    command, given = words[0], {word.partition("=")[0] for word in words}
+    command = words[0]
+    given = {word.partition("=")[0] for word in words}
     options = _options(app, command, path)
     return words + [
         word for name in options if name not in given for word in _words(name, options[name])

@@ -5,11 +5,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import eddyline
+from eddyline.base.metric_names import METRIC_NAMES, SHARES
 from eddyline.base.options import Reading, changed_options
 from eddyline.cli import parameters as p
 from eddyline.cli.models import p_value, rows_read
 from eddyline.cli.terminal import Facts, number, present, print_table, say
-from eddyline.insights.metric_names import DIFFERENCES, METRICS, SHARES
 
 #: The confusion matrix is printed for this many classes at most, and the figures for that many.
 _MOST_IN_MATRIX = 12
@@ -84,7 +84,7 @@ def _print_metrics(facts: Facts) -> None:
         ["", *sides],
         (
             [title, *(_figure(key, side[key]) for side in sides.values())]
-            for key, title in METRICS.items()
+            for key, title in METRIC_NAMES.items()
             if metrics.get(key) is not None
         ),
     )
@@ -104,7 +104,7 @@ def _print_difference(model: str, against: Facts) -> None:
                 f"{100 * end:+.2f}" if key in SHARES else f"{end:+.3g}" for end in found.values()
             )
             unit = " points" if key in SHARES else ""
-            say(f"  {DIFFERENCES[key]} {mean}{unit} (95% interval: {low} to {high})")
+            say(f"  {METRIC_NAMES[key]} {mean}{unit} (95% interval: {low} to {high})")
 
 
 def _print_classes(facts: Facts) -> None:

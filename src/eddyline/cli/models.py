@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import eddyline
+from eddyline.base.metric_names import METRIC_NAMES
 from eddyline.base.options import Columns, Labels, Learning, Names, Reading, changed_options
 from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
@@ -166,7 +167,7 @@ def print_scores(facts: Facts) -> None:
         say(f"The model doesn't beat {_RIVALS[name]}.", "yellow")
     if in_runs:
         say(
-            f"Labels come in runs: just repeating the last few has {_TITLES[name]} "
+            f"Labels come in runs: just repeating the last few has {METRIC_NAMES[name]} "
             f"{number(recent)}. If the rows are merely sorted, this score won't hold for others. "
             "Learn them from a file, without --in-order.",
             "yellow",
@@ -181,12 +182,12 @@ def describe_scores(scores: Facts) -> str:
     'log loss 0.25 (the base rate: 0.5), error 10.00%'
     """
     parts = []
-    for key, title in _TITLES.items():
+    for key in _PRINTED:
         if scores.get(key) is not None:
             figure = f"{scores[key]:.2%}" if key == "error" else number(scores[key])
             baseline = scores.get(f"baseline_{key}")
             beside = "" if baseline is None else f" ({_RIVALS[key]}: {number(baseline)})"
-            parts.append(f"{title} {figure}{beside}")
+            parts.append(f"{METRIC_NAMES[key]} {figure}{beside}")
     return ", ".join(parts)
 
 
@@ -227,11 +228,4 @@ def print_features(features: list[Facts]) -> None:
 #: Labels come in runs if repeating the last few loses less than this share of the base rate's loss.
 _RUNS = 0.75
 _RIVALS = {"log_loss": "the base rate", "rmse": "the mean"}
-_TITLES = {
-    "log_loss": "log loss",
-    "rmse": "RMSE",
-    "error": "error",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "mae": "MAE",
-}
+_PRINTED = ("log_loss", "rmse", "error", "auc", "average_precision", "mae")

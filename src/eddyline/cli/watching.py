@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import eddyline
+from eddyline.base.metric_names import METRIC_NAMES, SHARES
 from eddyline.base.options import (
     Columns,
     Labels,
@@ -28,17 +29,7 @@ _LISTED = 25
 _COSTS = ("excess_loss", "estimated_loss")
 _HEALTH_STYLES = {"healthy": "green", "degraded": "red", "changing": "yellow", "unknown": "yellow"}
 #: The metrics that are printed. The JSON has the rest.
-_TITLES = {
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "error": "error",
-    "precision": "precision",
-    "recall": "recall",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-_SHARES = ("error", "precision", "recall")
+_PRINTED = ("log_loss", "auc", "average_precision", "error", "precision", "recall", "rmse", "mae")
 
 PolicyOption = Annotated[
     Policy,
@@ -235,17 +226,17 @@ def _print_performance(facts: Facts) -> None:
         better = compared["score"] if high < 0 else compared["against"] if low > 0 else "Neither"
         first, second = map(number, compared["values"])
         say(
-            f"{better} is clearly better: {_TITLES[compared['metric']]} {first} for "
+            f"{better} is clearly better: {METRIC_NAMES[compared['metric']]} {first} for "
             f"{compared['score']} and {second} for {compared['against']}, a difference of "
             f"{number(mean)} (95% interval {number(low)} to {number(high)})."
         )
 
 
 def _figures(metrics: Facts) -> str:
-    known = (name for name in _TITLES if metrics.get(name) is not None)
+    known = {name: metrics[name] for name in _PRINTED if metrics.get(name) is not None}
     return ", ".join(
-        f"{_TITLES[name]} {f'{metrics[name]:.1%}' if name in _SHARES else number(metrics[name])}"
-        for name in known
+        f"{METRIC_NAMES[name]} {f'{value:.1%}' if name in SHARES else number(value)}"
+        for name, value in known.items()
     )
 
 

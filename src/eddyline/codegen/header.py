@@ -88,7 +88,8 @@ def _weights(learner: Any) -> dict[str, Any]:
     keys, entries, cells, lanes = weights.table
     entries = entries[: len(keys) + cells + learner.outputs]
     if weights.policy:  # a sketch's slots only name its heaviest features
-        keys, entries = keys[:0], entries[len(keys) :]
+        entries = entries[len(keys) :]
+        keys = keys[:0]
     return {
         "keys": keys.tolist(),
         "entries": entries.tolist(),

@@ -72,7 +72,8 @@ def compile_watch(out: str) -> None:
 def _jobs(folder: Path) -> Iterator[Callable[[], object]]:
     visits = _visits()
     few = visits.take(np.arange(_SMALL))
-    csv, libsvm = folder / "visits.csv", folder / "rows.libsvm"
+    csv = folder / "visits.csv"
+    libsvm = folder / "rows.libsvm"
     pyarrow.csv.write_csv(visits, csv)
     libsvm.write_text("1 1:0.5 7:1\n-1 2:0.25\n" * _SMALL)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from eddyline.base.files import PathLike
-from eddyline.insights.metric_names import DIFFERENCES, METRICS, SHARES
+from eddyline.base.metric_names import METRIC_NAMES, SHARES
 from eddyline.models.metrics import Calibration
 from eddyline.report.model_charts import calibration_chart
 from eddyline.report.page import BLUE, WHITE, Spec, render_page, told_apart, write_page
@@ -28,9 +28,9 @@ def _context(facts: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
     return {
         **facts,
         "titles": {
-            key: name for key, name in METRICS.items() if facts["metrics"].get(key) is not None
+            key: name for key, name in METRIC_NAMES.items() if facts["metrics"].get(key) is not None
         },
-        "differences": DIFFERENCES,
+        "differences": METRIC_NAMES,
         "shares": SHARES,
         "heat_map": _heat_map(facts) if facts["classes"] else None,
         "calibration_chart": calibration_chart(calibration, task),

@@ -72,7 +72,8 @@ class Panel:
 
     def cost_chart(self) -> Markup | None:
         """The metric window by window, under bars at the two figures that the panel states."""
-        cost, calendar = self.cost, self.record.calendar
+        cost = self.cost
+        calendar = self.record.calendar
         if not self.is_charted or cost.during is None or cost.period is None:
             return None
         around = self._around(*cost.period)

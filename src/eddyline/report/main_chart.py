@@ -169,7 +169,8 @@ def _retrains(record: Record) -> list[Spec]:
 
 
 def _changes(record: Record) -> list[Spec]:
-    changes, calendar = record.changes, record.calendar
+    changes = record.changes
+    calendar = record.calendar
     x = places([change["at"] for change in changes], calendar)
     return [
         _rules(x, VIOLET),

@@ -3,9 +3,10 @@
 import numpy as np
 
 from eddyline.base.arrays import Floats
+from eddyline.base.metric_names import METRIC_NAMES, SHARES
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.performance.cost import Period
-from eddyline.drift.performance.wording import NAMES, SHARES, shown
+from eddyline.drift.performance.wording import shown
 from eddyline.report.page import Spec, rounded
 from eddyline.report.timeline import Timeline, places
 
@@ -13,7 +14,7 @@ from eddyline.report.timeline import Timeline, places
 def title_of(metric: str, task: str | None) -> str:
     if metric == "loss_ratio":
         return f"Loss, as a share of {'the mean' if task == 'regress' else 'the base rate'}'s"
-    return NAMES[metric][0].upper() + NAMES[metric][1:]
+    return METRIC_NAMES[metric][0].upper() + METRIC_NAMES[metric][1:]
 
 
 def metric_axis(metric: str) -> Spec:

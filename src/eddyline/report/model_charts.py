@@ -10,7 +10,8 @@ from eddyline.report.page import BLUE, FAINT, chart, rounded
 
 
 def calibration_chart(calibration: Calibration, task: str | None) -> Markup:
-    predicted, observed = np.array(calibration.predicted), np.array(calibration.observed)
+    predicted = np.array(calibration.predicted)
+    observed = np.array(calibration.observed)
     ends = [min(*predicted, *observed), max(*predicted, *observed)]
     form = ",.4~r" if task == "regress" else ".1~%"
     traces: list[dict[str, Any]] = [

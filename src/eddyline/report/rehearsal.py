@@ -23,7 +23,8 @@ def write_rehearsal(facts: Facts, path: PathLike) -> None:
 
 
 def _context(facts: Facts) -> Facts:
-    candidates, timed = facts["candidates"], facts["delay_unit"] == "seconds"
+    candidates = facts["candidates"]
+    timed = facts["delay_unit"] == "seconds"
     scale = _SECONDS_IN_AN_HOUR if timed else 1
     delays = [c["median_delay"] and c["median_delay"] / scale for c in candidates]
     rate_axis = {"title": {"text": "changes found"}, "tickformat": ".0%", "range": [0, 1.08]}

@@ -141,7 +141,8 @@ def period(span: Period, calendar: Calendar) -> str:
     start, end = span
     if not calendar.timed:
         return f"rows {start:,} to {end - 1:,}"
-    first, last = moment(start, calendar), moment(end, calendar)
+    first = moment(start, calendar)
+    last = moment(end, calendar)
     if ":" not in first + last:
         last = moment(end - 1, calendar).partition(" ")[0]
     return first if first == last else f"{first} to {last}"

@@ -56,7 +56,8 @@ def flatten(value: Any, arrays: Arrays) -> Any:
 def rebuild(hint: Any, tree: Any, arrays: Arrays) -> Any:
     """The inverse of `flatten`. Raises a built-in error if `tree` doesn't fit the type `hint`."""
     hint = getattr(hint, "__value__", hint) if get_origin(hint) is None else hint
-    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    origin = get_origin(hint) or hint
+    arguments = get_args(hint)
     if origin in (Union, UnionType):
         if type(tree) in _SCALARS and type(tree) in arguments:
             return tree

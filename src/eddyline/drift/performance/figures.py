@@ -1,11 +1,12 @@
 """The metrics of a tally, and their estimates from the scores alone."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from eddyline.base.arrays import Floats
+from eddyline.base.options.watching import Metric
 from eddyline.drift.performance.ledger import Plane, Sum, Tally, bin_probabilities
 from eddyline.models.metrics import ranking
 
@@ -22,7 +23,7 @@ TWO_CLASSES = (
 )
 MANY_CLASSES = ("loss_ratio", "log_loss", "brier", "error")
 QUANTITY = ("loss_ratio", "rmse", "mae", "bias")
-METRICS = tuple(dict.fromkeys(TWO_CLASSES + QUANTITY))
+METRICS: tuple[str, ...] = get_args(Metric)
 #: What can be estimated without labels.
 ESTIMATED = TWO_CLASSES[:-1]
 HIGHER_IS_BETTER = ("auc", "average_precision", "precision", "recall")

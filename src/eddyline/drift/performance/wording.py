@@ -1,22 +1,7 @@
 """The model's figures in plain words."""
 
+from eddyline.base.metric_names import METRIC_NAMES, SHARES
 from eddyline.drift.incidents.records import Harm
-
-NAMES = {
-    "loss_ratio": "loss ratio",
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "brier": "Brier score",
-    "error": "error",
-    "precision": "precision",
-    "recall": "recall",
-    "bias": "bias",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-#: These are shown as percentages.
-SHARES = ("loss_ratio", "error", "precision", "recall", "share")
 
 
 def shown(metric: str, value: float) -> str:
@@ -45,7 +30,7 @@ def change(metric: str, before: float, after: float) -> str:
     """
     if metric == "loss_ratio":
         return f"loss {movement(metric, before, after)} of the base rate's"
-    return f"{NAMES[metric]} {movement(metric, before, after)}"
+    return f"{METRIC_NAMES[metric]} {movement(metric, before, after)}"
 
 
 def cost(harm: Harm) -> str:
@@ -59,4 +44,4 @@ def standing(metric: str, value: float) -> str:
     """
     if metric == "loss_ratio":
         return f"loss is {shown(metric, value)} of the base rate's"
-    return f"{NAMES[metric]} is {shown(metric, value)}"
+    return f"{METRIC_NAMES[metric]} is {shown(metric, value)}"

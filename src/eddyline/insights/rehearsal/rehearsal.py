@@ -159,7 +159,8 @@ class Rehearsal:
             yield from player.play(between(stream, morning, morning + day))
 
     def _false_alarms(self, player: WatchPlayer) -> FalseAlarms:
-        compared, alarmed = np.array(player.compared), np.array(player.alarmed)
+        compared = np.array(player.compared)
+        alarmed = np.array(player.alarmed)
         days, alarmed_days = (len(np.unique(w // self.plan.day)) for w in (compared, alarmed))
         shares = len(alarmed) / max(len(compared), 1), alarmed_days / max(days, 1)
         return FalseAlarms(len(compared), *shares, len(player.watch.incidents))

@@ -256,7 +256,8 @@ class LabelJoin:
             yield table.append_column(ARRIVAL, arrived.cast(TIMESTAMP))
 
     def _decide(self, joined: pa.Table, negative: str, end: int) -> tuple[Any, Any]:
-        label, happened = joined["label"], joined["happened"]
+        label = joined["label"]
+        happened = joined["happened"]
         arrived = pc.coalesce(joined["arrived"], happened)
         if self.timeout:
             deadline = pc.add(happened, self.timeout)

@@ -33,7 +33,8 @@ def card() -> Device:
 
 def _scan(xp: Any, screen: Screen, batch: QueryBatch, visits: Visits) -> None:
     """`screen.scan` in the array module `xp`, for a run of panels that every query visits."""
-    first, stop = visits.panels[0], visits.panels[-1] + 1
+    first = visits.panels[0]
+    stop = visits.panels[-1] + 1
     panels = xp.asarray(screen.panels[first:stop])
     columns = panels.transpose(1, 0, 2).reshape(panels.shape[1], -1)
     columns = columns[:, : len(screen.points.values) - first * PANEL]

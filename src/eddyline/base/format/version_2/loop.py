@@ -69,7 +69,9 @@ def _update_loop(loop: Tree, arrays: Arrays) -> None:
     loop.pop("confirmation", None)
     loop["windows"].pop("witnesses")
     validator = loop["validator"]
-    clock, trainer, model = validator["clock"], validator["trainer"], validator["model"]
+    clock = validator["clock"]
+    trainer = validator["trainer"]
+    model = validator["model"]
     clock.setdefault("offset", 0)
     clock["stream_time"] = _stream_time(clock, loop, arrays)
     rename(trainer, spool="replay_buffer")
@@ -100,7 +102,8 @@ def _stream_time(clock: Tree, loop: Tree, arrays: Arrays) -> Tree:
     long_gap = (min(max(2 * _DAY // window, 7), 100) + 1) * window
     closed = [read_table(batch, arrays)["end"] for batch in loop["history"]["batches"][-1:]]
     opened = closed[0][-1].as_py() if closed else calendar["origin"]
-    now, last = clock.pop("now"), clock.pop("last")
+    now = clock.pop("now")
+    last = clock.pop("last")
     if now - opened > long_gap and last - opened <= long_gap:
         now = last
     tolerance = max(min(window, _HOUR), round(20 * window / calendar["rows_per_window"]))
@@ -179,7 +182,9 @@ def _service_settings(settings: Tree) -> dict[str, str]:
 
 
 def _service_loop(saved: Tree) -> Tree:
-    watcher, model, policy = saved["watcher"], saved["model"], saved["settings"]["policy"]
+    watcher = saved["watcher"]
+    model = saved["model"]
+    policy = saved["settings"]["policy"]
     rows = max(model["rows"], watcher["rows"])
     clock = {"time": model["reading"]["time"], "delay": 0, "label_time": None, "hold": 0}
     clock |= {"rows": rows, "offset": rows - watcher["rows"], "now": _DAWN, "last": _DAWN}

@@ -1,6 +1,7 @@
-"""What `evaluate` calls its figures, on a terminal and on its page."""
+"""What a model's figures are called, on a terminal, on a page and in an alert."""
 
-METRICS = {
+METRIC_NAMES = {
+    "loss_ratio": "loss ratio",
     "log_loss": "log loss",
     "error": "error",
     "auc": "AUC",
@@ -14,7 +15,7 @@ METRICS = {
     "mae": "MAE",
     "r2": "R²",
     "bias": "bias",
+    "squared_error": "squared error",
 }
-DIFFERENCES = {**METRICS, "squared_error": "squared error"}
 #: Those that are shown as percentages.
-SHARES = ("error", "precision", "recall")
+SHARES = ("loss_ratio", "error", "precision", "recall", "share")
