@@ -1,5 +1,6 @@
 """Watching a whole table, for the tests and the benchmark of alarms."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -95,26 +96,24 @@ def start(kind, table, times=None, *, timezone="UTC", saved=None, **options):
 
 
 def follow(watcher, windows, table, times, scores=None):
-    """Feed one batch, and yield what each closed window gave."""
-    placement = windows.place(np.maximum.accumulate(times), times)
-    rows = watcher.prepare(placement.watched(ColumnView(table)))
-
-    def scores_of(piece):
-        return None if scores is None else scores[piece.start : piece.stop]
-
-    return (verdict for _, verdict in windows.follow(watcher, rows, placement, scores_of))
+    """Show one batch, and return its `Cuts`."""
+    cuts = windows.cut(windows.place(np.maximum.accumulate(times), times))
+    cuts.show(watcher, ColumnView(table), scores)
+    return cuts
 
 
 def watch(table, times=None, *, scores=None, batch=65_536, after=None, **options):
-    """`after(watch, verdict)` is called as each window closes."""
+    """`after(watch, end)` is called as each window closes."""
     watched = Watched(start(DriftMonitor, table, times, **options), [])
-    windows = Windows(watched.watch.calendar)
+    watcher = watched.watch
+    windows = Windows(watcher.calendar)
     times = np.arange(len(table)) if times is None else times
     for first in range(0, len(table), batch):
         part = slice(first, first + batch)
         given = None if scores is None else scores[part]
-        for verdict in follow(watched.watch, windows, table[part], times[part], given):
-            watched.verdicts.append(verdict)
-            if after:
-                after(watched.watch, verdict)
+        cuts = follow(watcher, windows, table[part], times[part], given)
+        for window in cuts.windows.tolist() if after else ():
+            assert watcher.advance(window) == window
+            after(watcher, watcher.calendar.bounds(window)[1])
+        watched.verdicts.extend(chain.from_iterable(watcher.conclude()))
     return watched

@@ -71,7 +71,8 @@ def test_a_period_includes_its_last_day():
 def test_a_short_reference_falls_back_to_a_shorter_cycle(days, growing, saturday):
     peers = find_peers(settled(window="1d"), np.arange(days) % 7, np.ones(days), growing=growing)
     pool = peers.of_columns[5]
-    assert (peers.pools[pool].tolist() if pool >= 0 else []) == saturday
+    members = np.split(peers.members, peers.pools[1:-1])
+    assert (members[pool].tolist() if pool >= 0 else []) == saturday
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from eddyline import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY
-from eddyline.drift import monitor
+from eddyline.drift import stretch
 from eddyline.drift.checks import Breach, Check
 from eddyline.drift.profiles.rules import BROKEN, RowRule, rule_columns
 from eddyline.features.view import ColumnView
@@ -120,8 +120,8 @@ def test_a_rule_needs_no_reference_and_its_breach_never_becomes_normal():
 
 
 def test_rules_may_be_added_and_dropped_on_the_way():
-    def configure(watcher, verdict):
-        day = (verdict.end - MONDAY) // DAY
+    def configure(watcher, end):
+        day = (end - MONDAY) // DAY
         watcher.configure(Watching(rule="AGE > 18" if 5 <= day < 9 else ()))
 
     table, times = ages(np.random.default_rng(0), 0, 0, count=20)
@@ -131,13 +131,13 @@ def test_rules_may_be_added_and_dropped_on_the_way():
 
 def test_a_new_signal_is_one_small_class(monkeypatch):
     class Stuck(Check):
-        def breaches(self, now, earlier):
+        def breaches(self, now):
             for target in self.targets.inputs:
-                totals = self.totals(now, target)
+                totals = self.column(target, now).totals[0, 0]
                 if totals["least_rows"] == totals["rows"]:
                     words = f"stuck at {totals['least']:g}"
-                    yield Breach(target, "stuck", totals["rows"], 0, words, now.window)
+                    yield Breach(target, "stuck", totals["rows"], 0, words, now.first)
 
-    monkeypatch.setattr(monitor, "CHECKS", (*monitor.CHECKS, Stuck))
+    monkeypatch.setattr(stretch, "CHECKS", (*stretch.CHECKS, Stuck))
     table, times = ages(np.random.default_rng(0), 40, 1, count=8, since=5)
     assert watch(table, times).details == ["age: stuck at 40"]

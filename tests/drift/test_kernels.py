@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numba
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,17 +10,20 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from eddyline.drift.monitor import DriftMonitor
-from eddyline.drift.profiles.counting import PLAN, Holds, count_runs, gather
-from eddyline.drift.profiles.items import Items, Weighted, pooled_items, thin
+from eddyline.drift.profiles.counting import PLAN, Holds, counted
+from eddyline.drift.profiles.items import Items, Weighted
+from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.drift.profiles.keys import distinct_in_rows, keys_of, numbers_of, write_scores
-from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.profiles.totals import TOTALS
-from eddyline.drift.reference.effects import effect_sizes
+from eddyline.drift.profiles.profile import Profile
+from eddyline.drift.profiles.stack import PLACE, ProfileStack
+from eddyline.drift.reference import lanes
+from eddyline.drift.reference.effects import Compared, effect_sizes
 from eddyline.drift.reference.histogram import CELLS, GROUPS, HISTOGRAM, TargetKind, as_matrix
 from eddyline.drift.reference.routine import routine_variation
 from eddyline.drift.reference.spans import NORM, Spans, Workspace, likeliest_start
 from eddyline.drift.reference.statistics import STATISTICS, Statistic, correlation
 from eddyline.drift.reference.thresholds import FINDING, Comparands, Levels, RunningTests, judge
+from tests.laws import assert_same
 from tests.watching import start, watch
 
 
@@ -36,7 +40,7 @@ def table_of(rng, rows):
 
 def profile_of(table, watcher=None):
     watcher = watcher or start(DriftMonitor, table)
-    watcher.update(watcher.prepare(table), 0, len(table))
+    watcher._profiler.update(watcher.prepare(table))
     return watcher._profiler.close()
 
 
@@ -48,11 +52,11 @@ def test_keys_sort_as_their_numbers_do(rng):
 @pytest.mark.parametrize("outputs", [1, 2, 5])
 def test_scores_are_written_as_the_positive_or_the_likeliest_class(rng, outputs):
     scores = rng.random((50, outputs))
-    block = np.zeros((2, 60), np.uint64)
-    write_scores(scores, block, 10)
+    block = np.zeros((2, 50), np.uint64)
+    write_scores(scores, block)
     expected = scores[:, 1] if outputs == 2 else scores.max(axis=1)
-    np.testing.assert_array_equal(numbers_of(block[0, 10:]), expected)
-    np.testing.assert_array_equal(block[1, 10:], (scores.argmax(axis=1) + 1) * (outputs > 1))
+    np.testing.assert_array_equal(numbers_of(block[0]), expected)
+    np.testing.assert_array_equal(block[1], (scores.argmax(axis=1) + 1) * (outputs > 1))
 
 
 def test_each_row_keeps_its_first_distinct_words(rng):
@@ -67,10 +71,13 @@ def test_a_block_is_counted_within_each_gate(rng):
     numbers = np.where(rng.random(300) < 0.2, np.nan, rng.integers(-5, 9, 300))
     groups = rng.integers(3, size=300).astype(np.uint64)
     plan = np.array([(0, 1, 2, Holds.NUMBERS), (1, -1, 0, Holds.CATEGORIES)], PLAN)
-    keys = np.empty((2, 300), np.uint64)
-    totals = np.zeros(2, TOTALS)
-    gather(np.array([keys_of(numbers), groups]), plan, keys, totals)
-    items = count_runs(np.sort(keys).ravel(), np.array([300, 600]), plan, totals)
+    rows = KeyedRows(np.array([keys_of(numbers), groups]), {})
+    totals, items = counted(rows, plan, np.array([7, 100, 100, 300]))
+    assert not totals["rows"][1].any() and not items.lengths[2:4].any()
+    totals = totals[2]
+    items = items.take(np.array([4, 5]))
+    numbers = numbers[100:]
+    groups = groups[100:]
 
     inside = numbers[(groups == 2) & ~np.isnan(numbers)]
     counts = Counter(inside.tolist())
@@ -89,7 +96,7 @@ def weighted(rng, count):
 
 def test_thinning_keeps_every_running_total_to_within_a_step(rng):
     items = Items.stacked([weighted(rng, count) for count in (10, 0, 900)])
-    thinned = thin(items, 50, 7)
+    thinned = items.thinned(np.full(3, 50), seeds=np.full(3, 7))
     np.testing.assert_array_equal(thinned.of(0), items.of(0))
     whole = items.of(2)
     kept = thinned.of(2)
@@ -100,7 +107,7 @@ def test_thinning_keeps_every_running_total_to_within_a_step(rng):
 
 def test_pooling_adds_up_the_weights_of_each_key(rng):
     parts = [Items.stacked([weighted(rng, 40) for _ in range(count)]) for count in (3, 2, 3)]
-    pooled = pooled_items(parts, np.array([True, False, True]))
+    pooled = Items.joined(parts).pooled(np.array([0, 3, 2, 0, 3, 0, 3, 2]), 4)
     for channel in (0, 2):
         counters = (Counter(dict(zip(*part.of(channel), strict=True))) for part in parts)
         assert list(zip(*pooled.of(channel), strict=True)) == sorted(
@@ -109,11 +116,48 @@ def test_pooling_adds_up_the_weights_of_each_key(rng):
     assert not len(pooled.of(1).keys)
 
 
+def test_a_pool_of_windows_is_the_profile_of_all_their_rows(rng):
+    table = table_of(rng, 600).select(["x", "shop_id"])
+    watcher = start(DriftMonitor, table)
+    parts = [table[:50], table[50:50], table[50:200], table[200:]]
+    stack = ProfileStack.joined([profile_of(part, watcher).stack for part in parts])
+    pools = stack.pooled(np.array([1, 0, 2, 3]), np.array([0, 3, 4]))
+    for index, rows in enumerate([table[:200], table[200:]]):
+        whole = profile_of(rows, watcher)
+        found = Profile.of(pools[index : index + 1])
+        assert_same(
+            [found.rows, found.items, found.sample], [whole.rows, whole.items, whole.sample]
+        )
+        assert found.totals.view(float) == pytest.approx(whole.totals.view(float))
+
+
+def test_lanes_do_what_numpy_does():
+    rng = np.random.default_rng(0)
+
+    @numba.njit
+    def in_lanes(x, y):
+        ours = lanes.load(x, 0)
+        theirs = lanes.load(y, 1)
+        lanes.store(x, 0, lanes.log(ours))
+        mixed = (ours > 1.0) * max(theirs, 0.5) + (2 - theirs) / (1.0 + (theirs >= ours))
+        return lanes.sum_of(mixed), lanes.max_of(mixed)
+
+    x = np.append(10.0 ** rng.uniform(-200, 200, 4), rng.uniform(0.5, 2, 4))
+    y = rng.random(9).astype(np.float32)
+    theirs = y[1:].astype(float)
+    mixed = (x > 1) * np.maximum(theirs, 0.5) + (2 - theirs) / (1 + (theirs >= x))
+    logs = np.log(x)
+    assert in_lanes(x, y) == pytest.approx((mixed.sum(), mixed.max()), rel=1e-15)
+    np.testing.assert_allclose(x, logs, rtol=1e-15)
+
+
 def test_a_window_is_counted_into_the_cells_of_each_kind_of_target(rng):
     watcher = watch(table_of(rng, 2500), window="500", reference="2000").watch
     binning = watcher._reference.binning
     profile = profile_of(table_of(rng, 400), watcher)
-    histograms = binning.histograms([ClosedWindow(0, 0, 1.0, profile)], np.arange(len(binning)))[0]
+    window = profile.stack
+    window.places["exposure"] = 1
+    histograms = binning.histograms(window, np.arange(len(binning)))[0]
     assert histograms[["rows", "size"]][0].item() == (1, 400)
     assert set(binning.targets["kind"]) == set(range(TargetKind.NUMBER_PAIR + 1))
 
@@ -147,7 +191,7 @@ def test_effect_sizes_are_those_of_the_deciles_of_both_sides(rng):
     first = 1e-3 + rng.normal(size=500)
     second = rng.normal(0.4, 1.5, 500)
     profiles = (profile_of(pa.table({"x": side})) for side in (first, second))
-    (effect,) = effect_sizes(*profiles, np.zeros(1, np.int64))
+    (effect,) = effect_sizes(*(Compared(p.totals, p.items, np.zeros(1, int)) for p in profiles))
     deciles = np.quantile(np.append(first, second), np.arange(1, 10) / 10)
     p, q = (np.bincount(np.searchsorted(deciles, side)) / 500 for side in (first, second))
     assert effect["psi"] == pytest.approx((p - q) @ np.log(p / q), rel=0.15)
@@ -215,16 +259,23 @@ def test_windows_and_spans_are_judged_against_noise_routine_variation_and_the_le
             )
         return sum(distance > each for each in thresholds), (distance / thresholds[1]) ** 0.5
 
+    places = np.zeros(len(events), PLACE)
+    places["window"] = np.arange(len(events))
+    sides = Comparands(targets[:1], places, rates(events)[:, None].copy(), rates([2800], 28)[None])
+    findings = np.zeros((len(events), 1), FINDING)
+    stops = [0]
+    while stops[-1] < len(events):
+        room = Workspace.of([1, 4])
+        stops.append(judge(sides, stops[-1], len(events), tests, levels, room, findings))
+    assert stops[1:] == (np.flatnonzero(findings["level"]) + 1).tolist()
+
     warnings = span_start = 0
-    for window in range(len(events)):
-        findings = np.zeros(1, FINDING)
-        sides = Comparands(targets, rates(events[window : window + 1]), rates([2800], 28))
-        highest = judge(window, sides, tests, levels, Workspace.of([1, 4]), findings)
+    for window, (finding,) in enumerate(findings):
         level, strength = plain(window, window + 1)
         warnings = warnings + 1 if level else 0
         level = 2 if warnings >= 3 else level
         if level < 2 and window % 4 == 3:
             level, strength = max((level, strength), plain(span_start, window + 1))
         span_start = window + 1 if level == 2 or window % 4 == 3 else span_start
-        assert (highest, findings["strength"][0]) == (level, pytest.approx(strength))
+        assert (finding["level"], finding["strength"]) == (level, pytest.approx(strength))
     assert not as_matrix(tests.seen).any()

@@ -21,7 +21,7 @@ def rng():
 
 def on_days(actions):
     """For `watch`: call each action with the monitor once so many days are over."""
-    return lambda watcher, verdict: actions.get((verdict.end - MONDAY) // DAY, id)(watcher)
+    return lambda watcher, end: actions.get((end - MONDAY) // DAY, id)(watcher)
 
 
 def starts(watched):
@@ -91,31 +91,29 @@ def test_a_held_incident_ends_only_when_it_is_released(rng):
     assert incident.end == MONDAY + 45 * DAY
 
 
-def previewed(table, times):
+def last_verdict(table, times):
     watcher = watch(table, times, window="1d").watch
-    saved = watcher.to_bytes()
-    judged, verdict = watcher.preview(times[-1] // DAY - 4, times[-1])
-    assert watcher.to_bytes() == saved
-    assert from_bytes(judged.to_bytes()).column_verdicts() == judged.column_verdicts()
+    verdict = watcher.close(times[-1] // DAY - 4, until=times[-1])
+    assert from_bytes(watcher.to_bytes()).column_verdicts() == watcher.column_verdicts()
     return verdict
 
 
 def test_the_open_window_is_judged_on_the_rows_that_it_has(rng):
     times = days(31, ROWS)[: -ROWS // 2]
     table = shop(rng, len(times))
-    assert previewed(table, times).state == "quiet"
-    assert previewed(controls.scale(table, 30 * ROWS, "price", 2), times).state == "alarm"
+    assert last_verdict(table, times).state == "quiet"
+    assert last_verdict(controls.scale(table, 30 * ROWS, "price", 2), times).state == "alarm"
 
 
 def test_a_morning_is_not_held_to_be_like_a_whole_day(rng):
     times = days(31, 4000)[: -4000 * 2 // 3]
     table = pa.table({"x": rng.normal(size=len(times)) + 0.5 * (times % DAY > 12 * HOUR)})
-    assert previewed(table, times).state == "quiet"
+    assert last_verdict(table, times).state == "quiet"
 
 
 def test_a_last_day_with_few_rows_from_start_to_end_is_an_alarm(rng):
     times = days(31, ROWS)
     times = np.append(times[:-ROWS], times[-ROWS + 9 :: 10])
-    verdict = previewed(shop(rng, len(times)), times)
+    verdict = last_verdict(shop(rng, len(times)), times)
     assert max(verdict.strengths, key=verdict.strengths.get) == "event rate"
     assert verdict.state == "alarm"

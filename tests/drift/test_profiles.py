@@ -22,7 +22,7 @@ from tests.watching import days, follow, shop, start, watch
 def profiled(table, times, **options):
     profiles = start(Profiles, table, times, **{"window": "1d"} | options)
     windows = Windows(profiles.calendar)
-    list(follow(profiles, windows, table, times))
+    follow(profiles, windows, table, times)
     profiles.close(windows.open)
     return from_bytes(profiles.to_bytes())
 
@@ -86,8 +86,7 @@ def test_workers_that_share_out_the_rows_find_what_one_watch_finds():
     merged = profiled(table.filter(odd), times[odd])
     merged.merge(profiled(table.filter(~odd).select([2, 0, 1]), times[~odd]))
     watcher = DriftMonitor.over(merged, Watching())
-    for window, profile in merged.windows():
-        watcher.close_profile(window, profile)
+    watcher.close_profiles(list(merged.windows()))
     details = [signal.detail for incident in watcher.incidents for signal in incident.signals]
     assert details == watch(table, times).details and len(details) == 2
 
@@ -180,10 +179,10 @@ def test_a_column_that_comes_late_is_held_against_a_saved_reference():
     times = days(4, 500)
     late = start(Profiles, shop(rng, 1000).drop(["price"]), times, window="1d")
     windows = Windows(late.calendar)
-    list(follow(late, windows, shop(rng, 1001).drop(["price"]), times[:1001]))
-    list(follow(late, windows, shop(rng, 999), times[1001:]))
+    follow(late, windows, shop(rng, 1001).drop(["price"]), times[:1001])
+    follow(late, windows, shop(rng, 999), times[1001:])
     watcher = DriftMonitor.over(late, Watching(), saved)
-    states = [watcher.close_profile(*window).state for window in late.windows()]
+    states = [each.state for held in watcher.close_profiles(list(late.windows())) for each in held]
     assert states == ["alarm", "alarm", "quiet"]
     assert watcher.incidents[0].signals[0].detail.startswith("price: vanished")
 

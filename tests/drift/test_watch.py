@@ -1,3 +1,5 @@
+from itertools import chain
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,9 +9,11 @@ from eddyline.base.columns import SPARSE, concat
 from eddyline.base.units import DAY
 from eddyline.drift.incidents.records import Signal
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.features.view import ColumnView
 from eddyline.insights.rehearsal import controls
+from eddyline.loop.windows import Windows
 from tests.laws import Laws
-from tests.watching import shop, start, watch
+from tests.watching import follow, shop, start, watch
 
 #: Rows in a window, by default. The reference is usable after 10 windows and full after 20.
 W = 500
@@ -37,13 +41,10 @@ class TestWatch(Laws):
         return controls.rename(table, 7_500, "device")
 
     def feed(self, summary, data):
-        rows, first = summary.prepare(data), 0
-        while first < len(data):
-            stop = min(len(data), first + 1000 - summary.open_rows)
-            summary.update(rows, first, stop, data["price"].to_numpy()[first:stop, None] / 2)
-            if summary.open_rows == 1000:
-                summary.close(summary._next)
-            first = stop
+        stops = np.arange(1000 - summary.open_rows, len(data) + 1, 1000)
+        windows = summary._next + np.arange(len(stops))
+        summary.take(summary.prepare(data), windows, stops, data["price"].to_numpy()[:, None] / 2)
+        summary.conclude()
 
     def answers(self, summary):
         return [repr(incident) for incident in summary.incidents], summary.describe()["columns"]
@@ -55,6 +56,29 @@ def test_verdicts_do_not_depend_on_batches_even_with_late_columns_and_large_wind
     whole, cut = (watch(table, window="5000", batch=batch) for batch in (10**6, 777))
     assert whole.verdicts == cut.verdicts and whole.incidents == cut.incidents
     assert whole.details == ["coupon: appeared; missing values fell from 100% to 20%"]
+
+
+def test_windows_closed_together_or_one_at_a_time_give_the_same(rng):
+    table = controls.rename(shop(rng, 70 * W), 22 * W, "country")
+    table = controls.lose(controls.scale(table, 28 * W, "price", 1.1), 34 * W, "country", rng)
+    together = watch(table, scores=table["price"].to_numpy()[:, None])
+    apart = watch(table, scores=table["price"].to_numpy()[:, None], after=lambda *_: None)
+    assert together.verdicts == apart.verdicts and together.incidents == apart.incidents
+    assert len(together.incidents) >= 3
+
+
+def test_a_batch_stops_at_an_alarm_and_its_rest_may_be_given_other_scores(rng):
+    table = controls.rename(shop(rng, 40 * W + 7), 22 * W, "country")
+    times = np.arange(len(table))
+    scores = rng.normal(size=(len(table), 1))
+    watcher = start(DriftMonitor, table)
+    cuts = follow(watcher, Windows(watcher.calendar), table, times, scores)
+    assert watcher.advance(39) == 22 and len(watcher.incidents) == 1
+    scores[23 * W :] += times[23 * W :, None] >= 30 * W
+    cuts.show(watcher, ColumnView(table), scores, after=22)
+    expected = watch(table, scores=scores)
+    assert list(chain.from_iterable(watcher.conclude())) == expected.verdicts
+    assert (watcher.incidents, watcher.open_rows) == (expected.incidents, 7)
 
 
 def test_a_column_that_vanishes_is_named(rng):
@@ -160,8 +184,8 @@ def test_scores_are_watched_by_predicted_class(rng):
 def test_a_replaced_model_s_scores_get_a_new_reference(rng):
     scores = rng.normal(size=(40 * W, 1)) + 3 * (np.arange(40 * W) >= 25 * W)[:, None]
 
-    def replace_model(watcher, verdict):
-        if verdict.end == 25 * W:
+    def replace_model(watcher, end):
+        if end == 25 * W:
             watcher.restart_scores()
 
     watched = watch(shop(rng, 40 * W), scores=scores, after=replace_model)
@@ -173,8 +197,8 @@ def test_a_replaced_model_s_scores_get_a_new_reference(rng):
 
 
 def test_confirming_rebuilds_only_the_changed_signals(rng):
-    def confirm(watcher, verdict):
-        if verdict.end == 24 * W:
+    def confirm(watcher, end):
+        if end == 24 * W:
             watcher.resolve(watcher.incidents[0], confirmed=True)
 
     table = controls.scale(shop(rng, 45 * W), 22 * W, "price", 3)
@@ -190,8 +214,8 @@ def test_confirming_rebuilds_only_the_changed_signals(rng):
 def test_unconfirmed_incidents_raise_their_own_thresholds_up_to_a_cap(rng):
     calm, off = shop(rng, 10 * W), controls.scale(shop(rng, W), 0, "price", 3)
 
-    def reject(watcher, verdict):
-        if verdict.state == "alarm":
+    def reject(watcher, end):
+        if watcher.incidents and watcher.incidents[-1].alarm_at == end:
             watcher.resolve(watcher.incidents[-1], confirmed=False)
 
     watched = watch(concat([shop(rng, 20 * W), *[off, calm] * 7]), after=reject)
@@ -201,8 +225,8 @@ def test_unconfirmed_incidents_raise_their_own_thresholds_up_to_a_cap(rng):
 
 
 def test_the_end_of_a_confirmed_change_is_no_incident(rng):
-    def confirm(watcher, verdict):
-        if verdict.end == 24 * W:
+    def confirm(watcher, end):
+        if end == 24 * W:
             watcher.resolve(watcher.incidents[0], confirmed=True)
 
     burst = controls.crawl(shop(rng, 8 * W), 0, "country", rng, share=0.3)
@@ -212,8 +236,8 @@ def test_the_end_of_a_confirmed_change_is_no_incident(rng):
 
 
 def test_a_different_change_in_a_rebuilding_column_is_a_new_incident(rng):
-    def confirm(watcher, verdict):
-        if verdict.end == 24 * W:
+    def confirm(watcher, end):
+        if end == 24 * W:
             watcher.resolve(watcher.incidents[0], confirmed=True)
 
     table = controls.scale(shop(rng, 29 * W), 22 * W, "price", 10)
@@ -222,9 +246,9 @@ def test_a_different_change_in_a_rebuilding_column_is_a_new_incident(rng):
 
 
 def test_an_incident_from_labels_alone_closes_after_a_cycle(rng):
-    def labels(watcher, verdict):
-        if verdict.end == 22 * W:
-            watcher.open_incident(Signal((), "loss", 2, 1, "loss rose"), 20 * W, verdict.end)
+    def labels(watcher, end):
+        if end == 22 * W:
+            watcher.open_incident(Signal((), "loss", 2, 1, "loss rose"), 20 * W, end)
 
     (incident,) = watch(shop(rng, 30 * W), after=labels).incidents
     assert (incident.start, incident.end) == (20 * W, 22 * W)

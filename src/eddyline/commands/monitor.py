@@ -181,13 +181,11 @@ def _watch(profiles: Profiles, watching: Watching, reference: Profiles | None, n
     history = WindowLog()
     announce(watch)
     *whole, (last, unclosed) = profiles.windows()
-    for window, profile in whole:
-        history.close(watch.close_profile(window, profile))
+    history.add(watch.close_profiles(whole))
     calendar = watch.calendar
-    if not calendar.timed and unclosed.rows >= calendar.window:
-        history.close(watch.close_profile(last, unclosed))
-    else:
-        history.close(watch.close_profile(last, unclosed, until=calendar.bounds(last)[0]))
+    is_over = not calendar.timed and unclosed.rows >= calendar.window
+    until = None if is_over else calendar.bounds(last)[0]
+    history.add(watch.close_profiles([(last, unclosed)], until=until))
     return Record(
         name,
         profiles.rows,

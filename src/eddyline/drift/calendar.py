@@ -8,12 +8,12 @@ import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from eddyline.base.arrays import Integers
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.base.options import Watching
 from eddyline.base.units import DAY, HOUR, MINUTE, MONTH, WEEK, Span, parse_stream_span
@@ -142,12 +142,18 @@ class Calendar:
     def bounds(self, window: int) -> tuple[int, int]:
         return self._start(window), self._start(window + 1)
 
-    def exposure(self, start: int, end: int) -> float:
-        """A window's length over the usual one; 0 if its count of events can't be trusted."""
-        short = self.timed and self.window <= _PART_OF_A_DAY
-        if short and clocks_may_change(start, end, self.timezone):
-            return 0.0
-        return (end - start) / self.window
+    def starts(self, windows: Integers) -> Integers:
+        """When each of these windows begins."""
+        if self.timed and self.window > HOUR and (self._months or self.timezone != "UTC"):
+            return np.array(list(map(self._start, windows.tolist())), np.int64)
+        return self._start(windows)
+
+    def exposures(self, starts: Integers, ends: Integers) -> Floats:
+        """Each window's length over the usual one; 0 if its count of events can't be trusted."""
+        exposures = (ends - starts) / self.window
+        if self.timed and self.window <= _PART_OF_A_DAY:
+            exposures[clocks_may_change(starts, ends, self.timezone)] = 0
+        return exposures
 
     @cached_property
     def first_window(self) -> int:
@@ -195,11 +201,11 @@ class Calendar:
     def phases(self) -> int:
         return WEEK // self._slot if self._slot else 1
 
-    def phase(self, start: int) -> int:
-        """The place in the week of the window that begins at `start`."""
+    def phases_of(self, starts: Integers) -> Integers:
+        """The place in the week of the window that begins at each of `starts`."""
         if not self._slot:
-            return 0
-        return (start + utc_offset(start, self.timezone) - _MONDAY) % WEEK // self._slot
+            return np.zeros_like(starts)
+        return (wall_clock(starts, self.timezone) - _MONDAY) % WEEK // self._slot
 
     @cached_property
     def stages(self) -> list[int]:
@@ -275,7 +281,7 @@ class Calendar:
         """Where window 0 begins, if all are equally long. Some zones are off by half an hour."""
         return -utc_offset(self.origin, self.timezone) % HOUR % self.window if self.timed else 0
 
-    def _start(self, window: int) -> int:
+    def _start(self, window: Any) -> Any:
         if self.window <= HOUR or not self.timed:
             return window * self.window + self._zero
         if self._months:

@@ -6,7 +6,12 @@ Times written without an offset fill one hour twice in autumn, and leave one emp
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Integers
 from eddyline.base.units import DAY, HOUR
+from eddyline.sources.zones import wall_clock
 
 #: Local times read as UTC may be from anywhere. These zones have the dates and the hours at which
 #: nearly all others change.
@@ -18,8 +23,9 @@ _COMMON_ZONES = (
     "Australia/Sydney",
     "Pacific/Auckland",
 )
-#: They all do so on a Sunday, before four in the morning. The first Sunday was day 3 of 1970.
-_SUNDAY = 3
+#: They all do so on a Sunday, before four in the morning. The first began in this hour of 1970.
+_SUNDAY = 3 * 24
+_HOURS_A_WEEK = 7 * 24
 _LATEST_HOUR = 4
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -43,20 +49,26 @@ def instant(reading: int, timezone: str) -> int:
     return reading - ZoneInfo(timezone).utcoffset(_naive(reading)) // _MICROSECOND  # type: ignore[operator]
 
 
-def clocks_may_change(start: int, end: int, timezone: str) -> bool:
-    """Whether events from `start` to `end` may have been put in the wrong hour.
+def clocks_may_change(starts: Integers, ends: Integers, timezone: str) -> NDArray[np.bool_]:
+    """Whether the events from each start to its end may have been put in the wrong hour.
 
-    >>> two_in_the_morning = int(datetime(2024, 3, 10, 2, tzinfo=UTC).timestamp()) * 10**6
-    >>> clocks_may_change(two_in_the_morning, two_in_the_morning + HOUR, "UTC")
-    True
+    >>> starts = int(datetime(2024, 3, 10, 2, tzinfo=UTC).timestamp()) * 10**6 + np.array([0, DAY])
+    >>> clocks_may_change(starts, starts + HOUR, "UTC")
+    array([ True, False])
     """
     if timezone != "UTC":
-        return utc_offset(start - HOUR, timezone) != utc_offset(end + HOUR - 1, timezone)
-    for hour in range(start // HOUR, (end - 1) // HOUR + 1):
-        day, hour_of_day = divmod(hour, 24)
-        if day % 7 == _SUNDAY and hour_of_day < _LATEST_HOUR and _is_skipped_or_repeated(hour):
-            return True
-    return False
+        before = starts - HOUR
+        after = ends + HOUR - 1
+        return wall_clock(before, timezone) - before != wall_clock(after, timezone) - after
+    firsts = starts // HOUR
+    lasts = (ends - 1) // HOUR
+    sundays = (lasts - _SUNDAY) // _HOURS_A_WEEK * _HOURS_A_WEEK + _SUNDAY
+    firsts = np.maximum(firsts, sundays)
+    stops = np.minimum(lasts + 1, sundays + _LATEST_HOUR)
+    may_change = firsts < stops
+    for index in np.flatnonzero(may_change).tolist():
+        may_change[index] = any(map(_is_skipped_or_repeated, range(firsts[index], stops[index])))
+    return may_change
 
 
 def _is_skipped_or_repeated(hour: int) -> bool:

@@ -1,11 +1,14 @@
 """A row for each window: what the watch made of it."""
 
-from typing import Any
+from collections.abc import Iterable
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 
 from eddyline.drift.incidents.records import Verdict
+from eddyline.drift.profiles.items import offsets_of
+from eddyline.drift.verdicts import STATES, Verdicts
 
 #: A window keeps the figures of this many columns, strongest first.
 MOST_COLUMNS = 50
@@ -31,10 +34,10 @@ SCHEMA = pa.schema(
         "rebuilding": pa.list_(pa.string()),
     }
 )
-_NO_LABELS = (0, None, None, None)
-_NO_EFFECT = (None, None, None)
-#: Small tables are joined when there are more than this.
-_MOST_BATCHES = 64
+_STATES = pa.array(STATES)
+#: Tables of fewer windows than this are joined, when there are more than so many.
+_SMALL = 1024
+_MOST_SMALL = 64
 
 
 class WindowLog:
@@ -42,34 +45,27 @@ class WindowLog:
 
     def __init__(self) -> None:
         self._batches = []
-        self._restore()
+
+    def add(self, verdicts: Iterable[Verdicts]) -> None:
+        batches = self._batches
+        batches += map(_table, verdicts)
+        small = len(list(takewhile(lambda table: len(table) < _SMALL, reversed(batches))))
+        if small > _MOST_SMALL:
+            batches[-small:] = [pa.concat_tables(batches[-small:]).combine_chunks()]
 
     def close(self, verdict: Verdict) -> None:
-        strengths = verdict.strengths
-        effects = verdict.effects
-        columns = sorted(strengths, key=strengths.__getitem__, reverse=True)[:MOST_COLUMNS]
-        signals = [(name, strengths[name], *effects.get(name, _NO_EFFECT)) for name in columns]
-        window = (verdict.start, verdict.end, verdict.rows, verdict.state)
-        self._closed.append((*window, *_NO_LABELS, signals, verdict.rebuilding[:MOST_COLUMNS]))
+        self.add([Verdicts.of(verdict)])
 
     def pack(self) -> None:
-        """Put the windows closed since the last call where they are saved, and take little room."""
-        if self._closed:
-            columns = map(pa.array, zip(*self._closed, strict=True), SCHEMA.types)
-            self._batches.append(pa.table(list(columns), SCHEMA))
-            self._closed.clear()
-        if len(self._batches) > _MOST_BATCHES:
-            self._batches = [pa.concat_tables(self._batches).combine_chunks()]
+        pass
 
     def table(self) -> pa.Table:
-        self.pack()
         return pa.concat_tables([SCHEMA.empty_table(), *self._batches]).combine_chunks()
 
     def followed_by(self, unclosed: Verdict) -> pa.Table:
         """The table, with a last row for the window that is still open."""
-        last = WindowLog()
-        last.close(unclosed)
-        return pa.concat_tables([self.table(), last.table()]).combine_chunks()
+        last = _table(Verdicts.of(unclosed))
+        return pa.concat_tables([*self._batches, last]).combine_chunks()
 
     def forget(self, until: int) -> None:
         """Drop the windows that had ended by then."""
@@ -78,5 +74,26 @@ class WindowLog:
             kept = np.flatnonzero(table["end"].to_numpy() > until)
             self._batches = [table.take(kept)] if len(kept) else []
 
-    def _restore(self) -> None:
-        self._closed: list[tuple[Any, ...]] = []
+
+def _table(verdicts: Verdicts) -> pa.Table:
+    count = len(verdicts)
+    ranked = np.argsort(-verdicts.strengths, kind="stable")[:, :MOST_COLUMNS]
+    cells = ranked + np.arange(count)[:, None] * len(verdicts.columns)
+    is_tested = verdicts.strengths.take(cells) >= 0
+    cells = cells[is_tested]
+    effects = verdicts.effects.reshape(-1, verdicts.effects.shape[-1]).take(cells, axis=0)
+    figures = np.array([verdicts.strengths.take(cells), *effects.T], np.float32)
+    fields = [pa.array(verdicts.columns, pa.string()).take(ranked[is_tested])]
+    fields += [pa.array(figure, from_pandas=True) for figure in figures]
+    signals = pa.StructArray.from_arrays(fields, fields=list(_SIGNAL))
+    rebuilding = pa.array([verdicts.rebuilding[:MOST_COLUMNS]], pa.list_(pa.string()))
+    zeros = np.zeros(count, np.int64)
+    columns = [
+        *map(pa.array, (verdicts.starts, verdicts.ends, verdicts.rows)),
+        _STATES.take(verdicts.states),
+        pa.array(zeros),
+        *[pa.nulls(count, pa.float64())] * 3,
+        pa.ListArray.from_arrays(offsets_of(is_tested.sum(axis=1)).astype(np.int32), signals),
+        rebuilding.take(zeros),
+    ]
+    return pa.Table.from_arrays(columns, schema=SCHEMA)

@@ -1,4 +1,4 @@
-"""The window loop: rows go to an observer, and each window is closed as the stream leaves it."""
+"""Where a batch's rows fall among the windows, and which of those close as time moves on."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -7,7 +7,8 @@ import numpy as np
 
 from eddyline.base.arrays import Integers
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles.layout import KeyedRows
+from eddyline.drift.profiles.items import offsets_of, ranges
+from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.features.view import ColumnView
 from eddyline.loop.events import UNWATCHED
 from eddyline.models.learner import Scores
@@ -24,13 +25,13 @@ class Piece(NamedTuple):
 
 
 class Observer(Protocol):
-    """What takes rows window by window: a `DriftMonitor`, or `Profiles`."""
+    """What takes a batch's windows: a `DriftMonitor`, or `Profiles`."""
 
     def prepare(self, batch: ColumnView) -> KeyedRows: ...
 
-    def update(self, rows: KeyedRows, start: int, stop: int, scores: Any = None) -> None: ...
-
-    def close(self, window: int) -> Any: ...
+    def take(
+        self, rows: KeyedRows, windows: Integers, stops: Integers, scores: Scores | None
+    ) -> None: ...
 
 
 class Placement(NamedTuple):
@@ -48,14 +49,48 @@ class Placement(NamedTuple):
         return view if watched.all() else view.take(np.flatnonzero(watched))
 
 
+class Cuts:
+    """The windows that close in a batch, empty ones too: each just before the row at its stop."""
+
+    def __init__(
+        self, placement: Placement, windows: Integers, stops: Integers, open: int | None
+    ) -> None:
+        self.placement = placement
+        self.windows = windows
+        self.stops = stops
+        #: The window that is left open.
+        self.open = open
+        self._rows: KeyedRows | None = None
+
+    def show(
+        self, observer: Observer, view: ColumnView, scores: Scores | None, after: int | None = None
+    ) -> None:
+        """Give the observer the batch, or again with other `scores` for the windows `after` one."""
+        rows = self._rows = self._rows or observer.prepare(self.placement.watched(view))
+        windows = self.windows
+        stops = self.stops
+        if rows.size < len(view):
+            watched = np.flatnonzero(self.placement.windows != UNWATCHED)
+            stops = watched.searchsorted(stops)
+            scores = None if scores is None else scores[watched]
+        if after is not None and (closed := windows.searchsorted(after, "right")):
+            start = stops[closed - 1]
+            rows = KeyedRows.joined(rows.slice(start, rows.size))
+            windows = windows[closed:]
+            stops = stops[closed:] - start
+            scores = None if scores is None else scores[start:]
+        observer.take(rows, windows, stops, scores)
+
+
 class Windows:
     """Which window is open, and how many rows belonged to another.
 
     >>> from eddyline.base.options import Watching
     >>> rows = np.arange(5)
     >>> windows = Windows(Calendar.infer(rows, Watching(window="3"), timed=False))
-    >>> [tuple(piece) for piece in windows.cut(windows.place(rows, rows))]
-    [(0, 0, 3, True), (1, 3, 5, False)]
+    >>> cuts = windows.cut(windows.place(rows, rows))
+    >>> cuts.windows, cuts.stops, windows.open
+    (array([0]), array([3]), 1)
     """
 
     calendar: Calendar
@@ -88,7 +123,7 @@ class Windows:
 
     def follow(
         self,
-        observer: Observer,
+        observer: Any,
         rows: KeyedRows,
         placement: Placement,
         score: Callable[[Piece], Scores | None],
@@ -100,7 +135,7 @@ class Windows:
         watched = placement.windows != UNWATCHED
         whole = bool(watched.all())
         done = 0
-        for piece in self.cut(placement):
+        for piece in self._pieces(placement):
             scores = score(piece)
             count = piece.stop - piece.start
             if not whole:
@@ -115,16 +150,27 @@ class Windows:
 
     def observe(
         self, observer: Observer, view: ColumnView, placement: Placement, scores: Scores | None
-    ) -> list[Any]:
-        """As `follow`, for scores that are all known. Returns what each `close` gave."""
+    ) -> None:
+        """Cut a batch, and show it to the observer."""
+        self.cut(placement).show(observer, view, scores)
 
-        def score(piece: Piece) -> Scores | None:
-            return None if scores is None else scores[piece.start : piece.stop]
+    def cut(self, placement: Placement) -> Cuts:
+        """Move on through a batch. Of a long silence, only the first windows close."""
+        times, windows, _ = placement
+        calendar = self.calendar
+        if not len(times):
+            return Cuts(placement, times, times, self.open)
+        starts = np.append(0, np.flatnonzero(windows[1:] != windows[:-1]) + 1)
+        entered = windows[starts]
+        if not calendar.timed and (times[-1] + 1) % calendar.window == 0:  # the last one is full
+            starts = np.append(starts, len(times))
+            entered = np.append(entered, entered[-1] + 1)
+        left = np.append(calendar.first_window if self.open is None else self.open, entered[:-1])
+        counts = np.minimum(np.maximum(entered - left, 0), calendar.longest_gap + 1)
+        self.open = int(entered[-1])
+        return Cuts(placement, ranges(left, offsets_of(counts)), starts.repeat(counts), self.open)
 
-        rows = observer.prepare(placement.watched(view))
-        return [closed for _, closed in self.follow(observer, rows, placement, score)]
-
-    def cut(self, placement: Placement) -> Iterator[Piece]:
+    def _pieces(self, placement: Placement) -> Iterator[Piece]:
         """Pieces that cover the batch in order. `open` keeps step with the piece last given."""
         times, windows, _ = placement
         if not len(times):

@@ -1,13 +1,16 @@
 """What the checks share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from eddyline.drift.profiles.keys import Record
-from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.profiles.totals import padded_totals
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.expectation import Reference
+from eddyline.drift.reference.recent_windows import RecentWindows
 from eddyline.drift.reference.targets import TestTargets
 
 
@@ -25,17 +28,24 @@ class Breach(NamedTuple):
 
 
 class Check(ABC):
-    """Looks at each window as it closes. It saves nothing, and is made anew after each fit."""
+    """Looks at windows as they close. It saves nothing, and is made anew after each fit."""
 
-    def __init__(self, reference: Reference, targets: TestTargets) -> None:
+    def __init__(self, reference: Reference, targets: TestTargets, recent: RecentWindows) -> None:
         self.reference = reference
         self.targets = targets
+        self.recent = recent
 
-    def totals(self, window: ClosedWindow, target: int) -> Record:
-        """A target's `TOTALS` in a window: all zero if its column hadn't appeared."""
-        channel = self.reference.binning.targets["channel"][target]
-        return padded_totals(window.profile.totals[channel : channel + 1], 1, rows=0)[0]
+    def column(self, target: int, now: ProfileStack, earlier: int = 0) -> ProfileStack:
+        """A target's channel alone: in up to so many windows before `now`, and then in `now`."""
+        channel = self.reference.binning.targets["channel"][target : target + 1]
+        before = self.recent.between(-math.inf, now.first, channel) if earlier else None
+        own = now.only(channel)
+        return ProfileStack.joined([before[-earlier:], own]) if before else own
+
+    def suspects(self, windows: ProfileStack) -> NDArray[np.bool_]:
+        """Which windows `breaches` needs to see. The fewer, the quicker the watch."""
+        return windows.rows > 0
 
     @abstractmethod
-    def breaches(self, now: ClosedWindow, earlier: list[ClosedWindow]) -> Iterator[Breach]:
-        """What is wrong with a window that has rows. `earlier` are those before it, in order."""
+    def breaches(self, now: ProfileStack) -> Iterator[Breach]:
+        """What is wrong with one window."""

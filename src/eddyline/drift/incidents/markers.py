@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.hashing import MISSING
 from eddyline.drift.incidents.sides import Side
 from eddyline.drift.incidents.wording import Account
 from eddyline.drift.phrases import figures, moved
 from eddyline.drift.profiles.keys import LAST_KEY, Keys, numbers_of
 from eddyline.drift.profiles.layout import Channel, Layout
-from eddyline.drift.profiles.profile import Profile, some_rows
+from eddyline.drift.profiles.sample import Samples, of_sources, some_rows
 from eddyline.drift.reference.targets import TestTargets
 from eddyline.features.roles import Role
 
@@ -62,8 +63,8 @@ def markers(lead: Account, changed: list[int], targets: TestTargets) -> list[str
     channels = _columns_to_cross(lead.target, changed, targets)
     if not channels or lead.period is None:
         return []
-    before = _sample([profile for profile, _ in lead.period.matching(lead.windows)], channels)
-    during = _sample([window.profile for window in lead.windows], channels)
+    before = _sample(lead.period.pools.samples, lead.period.matching(lead.windows)[0], channels)
+    during = _sample(lead.windows.samples, np.flatnonzero(lead.windows.rows), channels)
     if min(before.shape[1], during.shape[1]) < _FEWEST_ROWS:
         return []
     order = np.random.default_rng(0).permutation(before.shape[1] + during.shape[1])
@@ -108,11 +109,9 @@ def _columns_to_cross(lead: int, changed: list[int], targets: TestTargets) -> li
     return plain[:_COLUMNS] if plain and mentions[plain[0].source] else []
 
 
-def _sample(profiles: list[Profile], channels: list[Channel]) -> Keys:
-    sources = np.array([channel.source for channel in channels])
-    profiles = [profile for profile in profiles if profile.rows]
-    samples = [profile.sampled(sources) for profile in profiles[:: 1 + len(profiles) // _WINDOWS]]
-    return some_rows(np.hstack([np.empty((len(sources), 0), np.uint64), *samples]), _ROWS)
+def _sample(samples: Samples, chosen: Integers, channels: list[Channel]) -> Keys:
+    rows = samples.drawn(chosen[:: 1 + len(chosen) // _WINDOWS]).keys
+    return of_sources(some_rows(rows, _ROWS), np.array([channel.source for channel in channels]))
 
 
 def _levels(keys: Keys, is_during: Mask, channel: Channel, layout: Layout) -> list[Level]:

@@ -4,9 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from eddyline.models.segments import Segment
 
 #: An acknowledgement lapses when the harm has grown by this factor.
@@ -155,17 +152,5 @@ class Verdict:
     strengths: dict[str, float] = field(default_factory=dict)
     #: Columns left untested while they get a new reference.
     rebuilding: tuple[str, ...] = ()
-    #: `effects` as an array, with a row for each of these columns. Most are never looked at.
-    sized: tuple[str, ...] = ()
-    sizes: NDArray[np.float64] | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def effects(self) -> dict[str, Effect]:
-        """For each column that has values both here and in its reference."""
-        rows = self.sizes.tolist() if self.rows and self.sizes is not None else []
-        found = zip(self.sized, rows, strict=False)
-        return {
-            name: Effect.of(row)
-            for name, row in found
-            if not math.isnan(row[0]) and name not in self.rebuilding
-        }
+    #: For each column that has values both here and in its reference.
+    effects: dict[str, Effect] = field(default_factory=dict)

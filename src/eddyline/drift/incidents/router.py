@@ -1,18 +1,21 @@
 """What becomes of a window's warnings and alarms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from eddyline.base.arrays import Records
 from eddyline.drift.checks import Breach
 from eddyline.drift.incidents.markers import markers
-from eddyline.drift.incidents.tracker import Alarm, IncidentTracker
+from eddyline.drift.incidents.tracker import CLEAR, Alarm, IncidentTracker
 from eddyline.drift.incidents.wording import Account
 from eddyline.drift.profiles.keys import Record
-from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.reference.expectation import Reference
-from eddyline.drift.reference.interim import SecondChange
-from eddyline.drift.reference.targets import TestTargets
+from eddyline.drift.profiles.layout import Channel
+from eddyline.drift.profiles.stack import ProfileStack
+from eddyline.drift.reference.interim import InterimReferences, SecondChange
+from eddyline.drift.reference.renewals import Renewals
 from eddyline.drift.reference.thresholds import ALARM, QUIET, UNTESTED
+from eddyline.features.roles import Role
 
 #: An incident lists its strongest signals. On a wide table there may be hundreds.
 MOST_SIGNALS = 20
@@ -27,24 +30,29 @@ class AlarmRouter:
     """Dates each new change in one window, gives it to an incident and puts it in words."""
 
     tracker: IncidentTracker
-    reference: Reference
-    targets: TestTargets
-    #: The latest windows that may be part of a change, up to the one just closed.
-    windows: list[ClosedWindow]
+    renewals: Renewals
+    #: The window just closed, and what gives its profile.
+    window: int
+    profile_of: Callable[[int], ProfileStack]
     #: Whether any target was newly flagged.
     has_flagged: bool = False
     #: The first signal of each incident that was opened, by its index.
     _leads: dict[int, Account] = field(default_factory=dict)
 
-    def take(self, findings: Records, breaches: dict[int, Breach]) -> None:
-        """A finding that merely echoes another is cleared."""
-        window = self.windows[-1].window
+    def __post_init__(self) -> None:
+        self.reference = self.renewals.reference
+        self.targets = self.renewals.targets
+
+    @cached_property
+    def windows(self) -> ProfileStack:
+        """The latest windows that may be part of a change, up to the one just closed."""
+        compared = self.renewals.recent.between(self.renewals.end, self.window + 1)
+        return compared or self.profile_of(self.window)
+
+    def take(self, off: list[int], findings: Records, breaches: dict[int, Breach]) -> None:
+        """Take the targets that aren't quiet. A finding that merely echoes another is cleared."""
         strengths = findings["strength"]
-        fresh = [
-            target
-            for target in findings["level"].nonzero()[0].tolist()
-            if not self.tracker.continues(target, window, findings[target])
-        ]
+        fresh = [t for t in off if not self.tracker.continues(t, self.window, findings[t])]
         # Whole columns come first, so that pairs, segments and scores can be put down to them.
         fresh.sort(key=lambda target: (target not in self.targets.inputs, -strengths[target]))
         for target in fresh:
@@ -55,17 +63,23 @@ class AlarmRouter:
             elif finding["level"] == ALARM:
                 self._report(target, finding, breaches.get(target))
 
-    def take_second(self, change: SecondChange, findings: Records) -> None:
-        target, reference, own, finding, earliest = change
-        span = reference.calendar.spans[finding["span"]]
-        windows = [held for held in self.windows[:-1] if held.window >= earliest]
-        if not (windows := windows[-self._reach(span) :]):
+    def take_second_changes(self, interim: InterimReferences, findings: Records) -> None:
+        """Look for a further change in each column whose change is under way."""
+        alarming: dict[int, dict[int, Channel]] = {}
+        for target, flag in self.tracker.flags.items():
+            channel = self.targets.whole.get(target)
+            if channel and channel.role != Role.TEXT:
+                of_change = alarming.setdefault(flag.first, {})
+                if findings["own_strength"][target] >= CLEAR:
+                    of_change[target] = channel
+        interim.keep_only(set(alarming))
+        if not (interim or any(alarming.values())):
             return
-        first = reference.locate(own, finding["statistic"], windows)
-        alarm = Alarm(target, first, self.windows[-1].window, span, finding["strength"])
-        if (index := self._flag(alarm, findings[target])) is not None:
-            during = [held for held in windows if held.window >= first]
-            self._tell(index, Account(target, self.targets, during, reference, own), finding, None)
+        now = self.profile_of(self.window)
+        for first, channels in alarming.items() if now.rows.item() else ():
+            parts = (self.reference, self.renewals.recent, now)
+            for change in interim.second_changes(first, channels, *parts):
+                self._take_second(change, findings)
 
     def add_markers(self) -> None:
         """To the incidents that were opened, now that all their targets are known."""
@@ -73,23 +87,34 @@ class AlarmRouter:
             changed = self.tracker.episodes[index].targets
             self.tracker.incidents[index].markers = markers(lead, changed, self.targets)
 
+    def _take_second(self, change: SecondChange, findings: Records) -> None:
+        target, reference, own, finding, earliest = change
+        span = reference.calendar.spans[finding["span"]]
+        if not (windows := self.windows[:-1].since(earliest)[-self._reach(span) :]):
+            return
+        first = reference.locate(own, finding["statistic"], windows)
+        alarm = Alarm(target, first, self.window, span, finding["strength"])
+        if (index := self._flag(alarm, findings[target])) is not None:
+            account = Account(target, self.targets, windows.since(first), reference, own)
+            self._tell(index, account, finding, None)
+
     def _reach(self, span: int) -> int:
         return max(2 * span, self.reference.calendar.near_windows, _FEWEST_WINDOWS_BACK)
 
     def _report(self, target: int, finding: Record, breach: Breach | None) -> None:
         span = self.reference.calendar.spans[finding["span"]]
         if breach:
-            first = max(breach.first, self.windows[0].window)
+            first = max(breach.first, self.windows.first)
         else:
             reach = span if target in self.tracker.flags else self._reach(span)
             first = self.reference.locate(target, finding["statistic"], self.windows[-reach:])
-        alarm = Alarm(target, first, self.windows[-1].window, span, finding["strength"])
+        alarm = Alarm(target, first, self.window, span, finding["strength"])
         if (index := self._flag(alarm, finding)) is None:
             return
         if index in self._leads and not breach:  # what is told together is told of one period
             during = self._leads[index].windows
         else:
-            during = [held for held in self.windows if held.window >= first]
+            during = self.windows.since(first)
         self._tell(index, Account(target, self.targets, during, self.reference), finding, breach)
 
     def _flag(self, alarm: Alarm, finding: Record) -> int | None:

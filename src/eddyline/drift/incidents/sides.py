@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats
 from eddyline.drift.incidents.records import Effect
 from eddyline.drift.phrases import figures
-from eddyline.drift.profiles.keys import Keys, numbers_of, tolerance
-from eddyline.drift.profiles.profile import ClosedWindow, Profile, pooled
-from eddyline.drift.reference.effects import effect_sizes
+from eddyline.drift.profiles.keys import Keys, Record, numbers_of, tolerance
+from eddyline.drift.profiles.stack import ProfileStack
+from eddyline.drift.reference.effects import Compared, effect_sizes
 from eddyline.drift.reference.expectation import Reference
 
 _DECILES = np.arange(1, 10) / 10
@@ -23,11 +23,12 @@ class Side(NamedTuple):
     keys: Keys
     shares: Floats
     missing: float
-    profile: Profile
+    #: Of one window, and one channel.
+    profile: ProfileStack
 
     @classmethod
-    def of(cls, profile: Profile, *, are_words: bool) -> "Side":
-        totals = profile.totals[0]
+    def of(cls, profile: ProfileStack, *, are_words: bool) -> "Side":
+        totals = profile.totals[0, 0]
         missing = 1 - totals["present"] / totals["rows"] if totals["rows"] else 0.0
         missing = 0.0 if are_words else float(missing)
         weights = profile.items.weights.astype(np.float64)
@@ -35,12 +36,20 @@ class Side(NamedTuple):
         return cls(profile.items.keys, shares, missing, profile)
 
     @property
+    def totals(self) -> Record:
+        return self.profile.totals[0, 0]
+
+    @property
+    def compared(self) -> Compared:
+        return Compared(self.profile.totals[0], self.profile.items, np.zeros(1, np.int64))
+
+    @property
     def mean(self) -> float:
-        return float(self.profile.totals["mean"][0])
+        return float(self.totals["mean"])
 
     @property
     def deviation(self) -> float:
-        totals = self.profile.totals[0]
+        totals = self.totals
         return float(np.sqrt(totals["squares"] / totals["present"])) if totals["present"] else 0.0
 
 
@@ -71,15 +80,18 @@ class Sides:
     """A target's channel in some windows, and in their peers in its reference."""
 
     def __init__(
-        self, reference: Reference, target: int, windows: list[ClosedWindow], *, are_words: bool
+        self, reference: Reference, target: int, windows: ProfileStack, *, are_words: bool
     ) -> None:
         channels = reference.binning.targets["channel"]
-        channel = int(channels[target])
-        during = pooled([window.profile.only(channel) for window in windows])
-        period = reference.period(target)
-        peers = period.matching(windows) if period else []
-        parts = [profile.only(channel, rows / profile.rows) for profile, rows in peers]
-        self.before = Side.of(pooled(parts or [during.only(0, 0)]), are_words=are_words)
+        channel = channels[target : target + 1]
+        during = windows.only(channel).pooled()
+        before = during.scaled(np.zeros(1))
+        if period := reference.period(target):
+            pools, rows = period.matching(windows)
+            if len(pools):
+                peers = period.pools.only(period.places_of(channel)).take(pools)
+                before = peers.scaled(rows / peers.rows).pooled()
+        self.before = Side.of(before, are_words=are_words)
         self.during = Side.of(during, are_words=are_words)
         # A text's words are kept by the first target of its channel.
         self._known = reference.binning.known.of(int(np.argmax(channels == channel))).keys
@@ -92,7 +104,7 @@ class Sides:
     def effect(self) -> Effect | None:
         if not self.have_values:
             return None
-        sizes = effect_sizes(self.during.profile, self.before.profile, np.zeros(1, np.int64))
+        sizes = effect_sizes(self.during.compared, self.before.compared)
         return Effect.of(list(sizes[0].item()))
 
     @cached_property
@@ -112,8 +124,8 @@ class Sides:
         numbers = numbers_of(ruler.keys)
         running = ruler.shares.cumsum()
         deciles = numbers[np.searchsorted(running, _DECILES * running[-1])]
-        least, most = ruler.profile.totals[["least", "most"]][0].item()
-        ends = np.unique([*deciles, most])
+        least = float(ruler.totals["least"])
+        ends = np.unique([*deciles, ruler.totals["most"]])
         slack: list[float] = [tolerance(end, ruler.deviation) for end in (least, *ends.tolist())]
         edges = np.maximum.accumulate(
             [np.nextafter(least - slack[0], -np.inf), *(ends + slack[1:])]

@@ -1,5 +1,6 @@
 """Gathering alarms into incidents: one for each cause, however long it lasts."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -98,6 +99,13 @@ class IncidentTracker:
         """Flagged targets whose change labels have confirmed. They have nothing more to say."""
         statuses = ((t, self.incidents[flag.incident].status) for t, flag in self.flags.items())
         return [target for target, status in statuses if status == "confirmed"]
+
+    @property
+    def next_expiry(self) -> float:
+        """The window in which `expire` next has work to do, unless alarms go on."""
+        lasts = [self.episodes[index].last for index in self.open]
+        lasts += [flag.last for flag in self.flags.values()]
+        return min(lasts) + self.calendar.quiet_windows if lasts else math.inf
 
     def flags_of(self, index: int) -> dict[int, Flag]:
         return {target: flag for target, flag in self.flags.items() if flag.incident == index}

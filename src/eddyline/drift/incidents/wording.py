@@ -13,7 +13,7 @@ from eddyline.drift.incidents.records import Evidence, Signal
 from eddyline.drift.incidents.sides import Bins, Sides
 from eddyline.drift.phrases import figures, moved, percent
 from eddyline.drift.profiles.keys import PREDICTED, Record
-from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.expectation import Change, Reference
 from eddyline.drift.reference.histogram import CELLS, FEW_VALUES, GROUPS, TargetKind
 from eddyline.drift.reference.statistics import Statistic, correlation, rake
@@ -59,7 +59,7 @@ class Account:
         self,
         target: int,
         targets: TestTargets,
-        windows: list[ClosedWindow],
+        windows: ProfileStack,
         reference: Reference,
         own_target: int | None = None,
     ) -> None:
@@ -70,7 +70,7 @@ class Account:
         self._own = target if own_target is None else own_target
         self._kind = TargetKind(reference.binning.targets["kind"][self._own])
         self.period = reference.period(self._own)
-        self._during = self._dates(windows[0].window, windows[-1].window)
+        self._during = self._dates(*windows.windows[[0, -1]].tolist())
         dated = self.period and self.period.windows
         self._before = self._dates(*dated) if dated else None
 
@@ -155,7 +155,7 @@ class Account:
         return f"{events} where about {self._change.due['size']:,.0f} are usual"
 
     def _dependence(self) -> str:
-        _, seen, due = self._change
+        seen, due = self._change
         raked = np.empty(CELLS)
         rake(seen, due, raked)
         before: float = correlation(raked)
@@ -203,7 +203,7 @@ class Account:
         movement = values.movement
         # Among many rare values, some will have moved by chance, and none matters on its own. The
         # root of a share has a variance of 1 / 4n, and the largest of k lies √(2 ln k) σ out.
-        size = max(self.sides.during.profile.totals["worth"][0], 1)
+        size = max(self.sides.during.totals["worth"], 1)
         chance = math.sqrt((2 * math.log(max(len(movement), 1)) + 4) / (4 * size))
         least = _WORD_MATTERS if self._kind in _OF_WORDS else _VALUE_MATTERS
         matters = np.maximum(values.before, values.during) >= least
@@ -234,11 +234,10 @@ class Account:
         return found if is_the_news else {}
 
     def _distinct_count(self) -> str:
-        _, seen, due = self._change
+        seen, due = self._change
         growth = math.exp(seen["variety"] / seen["present"] - due["variety"] / due["present"])
         channel = self._reference.binning.targets["channel"][self._own]
-        counts = (w.profile.totals["distinct"][channel : channel + 1].sum() for w in self.windows)
-        count = max(counts)
+        count = self.windows.totals["distinct"][:, channel].max()
         usual = max(1, (count + FEW_VALUES) / growth - FEW_VALUES)
         verb = "rose" if growth > 1 else "fell"
         return f"distinct values {verb} from about {usual:,.0f} to {count:,.0f}"

@@ -31,7 +31,7 @@ NOTHING = Weighted(np.empty(0, np.uint64), np.empty(0, np.float32))
 
 
 class Items(NamedTuple):
-    """Several distributions, end to end."""
+    """Several distributions, end to end. `offsets` may span only part of the other two."""
 
     offsets: Integers
     keys: Keys
@@ -46,9 +46,19 @@ class Items(NamedTuple):
             np.concatenate([part.weights for part in listed], dtype=np.float32),
         )
 
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        spans = [slice(part.offsets[0], part.offsets[-1]) for part in parts]
+        return cls(
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.keys[span] for part, span in zip(parts, spans, strict=True)]),
+            np.concatenate([part.weights[span] for part, span in zip(parts, spans, strict=True)]),
+        )
+
     @property
     def nbytes(self) -> int:
-        return self.offsets.nbytes + self.keys.nbytes + self.weights.nbytes
+        count = int(self.offsets[-1] - self.offsets[0])
+        return self.offsets.nbytes + count * (self.keys.itemsize + self.weights.itemsize)
 
     @property
     def lengths(self) -> Integers:
@@ -62,11 +72,37 @@ class Items(NamedTuple):
         stop = self.offsets.item(index + 1)
         return Weighted(self.keys[start:stop], self.weights[start:stop])
 
-    def fair_share(self, items: int) -> int:
-        """The limit on each distribution that brings all to `items`. Short ones leave room."""
-        ordered = np.sort(self.lengths)
-        shares = (items - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)
-        return max(_FEWEST_ITEMS, int(shares.max(initial=0)))
+    def take(self, chosen: Integers) -> "Items":
+        """A copy of some of the distributions. -1 gives an empty one."""
+        starts = self.offsets[chosen]
+        offsets = offsets_of((self.offsets[chosen + 1] - starts) * (chosen >= 0))
+        places = ranges(starts, offsets)
+        return Items(offsets, self.keys[places], self.weights[places])
+
+    def pooled(self, owners: Integers, count: int) -> "Items":
+        """So many sums of distributions. `owners` has the sum that each goes into."""
+        held = slice(self.offsets[0], self.offsets[-1])
+        keys = self.keys[held]
+        order = np.argsort(keys)
+        owners = owners.astype(np.min_scalar_type(count)).repeat(self.lengths)
+        if count > 1:
+            order = order[np.argsort(owners[order], kind="stable")]  # by radix, if they are small
+        owners = owners[order]
+        keys = keys[order]
+        is_first = np.ones(len(keys), bool)
+        is_first[1:] = (keys[1:] != keys[:-1]) | (owners[1:] != owners[:-1])
+        sums = np.bincount(is_first.cumsum(), self.weights[held][order])[1:].astype(np.float32)
+        firsts = np.flatnonzero(is_first)
+        return Items(offsets_of(np.bincount(owners[firsts], minlength=count)), keys[firsts], sums)
+
+    def thinned(self, limits: Integers, seeds: Integers) -> "Items":
+        """At most its limit of items for each distribution."""
+        size = np.minimum(self.lengths, limits).sum()
+        offsets = np.zeros(len(self.offsets), np.int64)
+        keys = np.empty(size, np.uint64)
+        weights = np.empty(size, np.float32)
+        _thin(self, limits, seeds, Items(offsets, keys, weights))
+        return Items(offsets, keys[: offsets[-1]], weights[: offsets[-1]])
 
     def require_sound(self, count: int) -> None:
         """Refuse saved items that aren't those of so many distributions."""
@@ -75,56 +111,52 @@ class Items(NamedTuple):
         require_sound((self.lengths >= 0).all())
 
 
-def pooled_items(parts: list[Items], wanted: NDArray[np.bool_]) -> Items:
-    """The sum of several sets of distributions. Those that aren't `wanted` are left empty."""
-    if not wanted.any():
-        return Items(np.zeros(len(wanted) + 1, np.int64), *NOTHING)
-    owners = np.concatenate([np.arange(len(p.offsets) - 1).repeat(p.lengths) for p in parts])
-    kept = wanted[owners]
-    owners = owners[kept]
-    keys = np.concatenate([part.keys for part in parts])[kept]
-    weights = np.concatenate([part.weights for part in parts])[kept]
-    order = np.lexsort((keys, owners))
-    owners = owners[order]
-    keys = keys[order]
-    is_first = np.ones(len(keys), bool)
-    is_first[1:] = (keys[1:] != keys[:-1]) | (owners[1:] != owners[:-1])
-    sums = np.bincount(is_first.cumsum() - 1, weights[order]).astype(np.float32)
-    offsets = np.searchsorted(owners[is_first], np.arange(len(wanted) + 1))
-    return Items(offsets, keys[is_first], sums)
+def offsets_of(lengths: Integers) -> Integers:
+    """Where runs of these lengths begin when laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
 
 
-@jit
-def thin(items: Items, limit: int, seed: int) -> Items:
-    """At most `limit` items of each distribution.
+def ranges(starts: Integers, offsets: Integers) -> Integers:
+    """Runs of consecutive numbers from each start, laid end to end at `offsets`.
 
-    Systematic sampling by weight keeps the weight of any set of values unbiased.
+    >>> ranges(np.array([7, 2]), offsets_of(np.array([2, 3])))
+    array([7, 8, 2, 3, 4])
     """
-    offsets, keys, weights = items
-    size = 0
-    for part in range(len(offsets) - 1):
-        size += min(offsets[part + 1] - offsets[part], limit)
-    kept_offsets = np.zeros(len(offsets), np.int64)
-    kept_keys = np.empty(size, np.uint64)
-    kept_weights = np.empty(size, np.float32)
+    return (starts - offsets[:-1]).repeat(offsets[1:] - offsets[:-1]) + np.arange(offsets[-1])
+
+
+def fair_shares(lengths: Integers, items: int) -> Integers:
+    """For each row of lengths, the limit that brings its sum to `items`. Short ones leave room."""
+    ordered = np.sort(lengths)
+    shares = (items - ordered.cumsum(axis=1) + ordered) // np.arange(lengths.shape[1], 0, -1)
+    return shares.max(axis=1, initial=_FEWEST_ITEMS)
+
+
+@jit(_nrt=False)
+def _thin(items: Items, limits: Integers, seeds: Integers, kept: Items) -> None:
+    """Systematic sampling by weight keeps the weight of any set of values unbiased."""
     count = 0
-    for part in range(len(offsets) - 1):
-        start = offsets[part]
-        stop = offsets[part + 1]
+    for part in range(len(limits)):
+        start = items.offsets[part]
+        stop = items.offsets[part + 1]
+        limit = limits[part]
         step = 0.0
+        steps = 0.0
+        if stop - start > limit:
+            for item in range(start, stop):
+                step += np.float64(items.weights[item]) / limit
+            draw = combine(np.uint64(seeds[part]), items.keys[start])
+            steps = (np.int64(draw % np.uint64(_STARTS)) + 0.5) / _STARTS
         for item in range(start, stop):
-            step += np.float64(weights[item]) / limit
-        draw = combine(np.uint64(seed), keys[start]) if stop > start else np.uint64(0)
-        steps = (np.int64(draw % np.uint64(_STARTS)) + 0.5) / _STARTS
-        for item in range(start, stop):
-            weight = np.float64(weights[item])
-            if stop - start > limit:
+            weight = np.float64(items.weights[item])
+            if step:
                 steps += weight / step
                 weight = np.floor(steps) * step
                 steps -= np.floor(steps)
-            if weight > 0 and count < size:
-                kept_keys[count] = keys[item]
-                kept_weights[count] = weight
+            if weight > 0 and count < len(kept.keys):
+                kept.keys[count] = items.keys[item]
+                kept.weights[count] = weight
                 count += 1
-        kept_offsets[part + 1] = count
-    return Items(kept_offsets, kept_keys[:count], kept_weights[:count])
+        kept.offsets[part + 1] = count

@@ -92,8 +92,8 @@ def numbers_of(keys: Keys) -> Floats:
 
 
 @jit(_nrt=False)
-def write_scores(scores: Floats, block: Keys, start: int) -> None:
-    """Write each row's score and predicted class into a block of keys, from `start` on.
+def write_scores(scores: Floats, block: Keys) -> None:
+    """Write each row's score and predicted class into a block of keys.
 
     With two classes the score is the probability of the second; with more, that of the likeliest.
     """
@@ -105,8 +105,8 @@ def write_scores(scores: Floats, block: Keys, start: int) -> None:
             likeliest = index if scores[row, index] > scores[row, likeliest] else likeliest
             is_binary &= not (index > 1 and scores[row, index] > 0)
         key = key_of(scores[row, 1 if is_binary else likeliest])
-        block[SCORE, start + row] = key
-        block[PREDICTED, start + row] = likeliest + 1 if key != MISSING and outputs > 1 else 0
+        block[SCORE, row] = key
+        block[PREDICTED, row] = likeliest + 1 if key != MISSING and outputs > 1 else 0
 
 
 @jit

@@ -19,6 +19,7 @@ from eddyline.base.hashing import hash_values
 from eddyline.base.options import Columns
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.counting import PLAN, Holds
+from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.drift.profiles.keys import PREDICTED, SCORE, Keys, Words, distinct_in_rows, keys_of
 from eddyline.drift.profiles.rules import RowRule
 from eddyline.drift.profiles.value_names import ValueNames
@@ -87,15 +88,6 @@ class Channel:
     @property
     def scored(self) -> bool:
         return self.source <= PREDICTED
-
-
-class KeyedRows(NamedTuple):
-    """A batch, ready for `Profiler.update`."""
-
-    #: By source and row.
-    keys: Keys
-    #: By source, for those that are text.
-    words: dict[int, Words]
 
 
 class Layout:

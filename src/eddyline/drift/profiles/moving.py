@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.hashing import MISSING, hash_values
-from eddyline.drift.profiles.items import Items, pooled_items
 from eddyline.drift.profiles.keys import Keys
 from eddyline.drift.profiles.layout import KeySource, Layout
 from eddyline.drift.profiles.profile import Profile
@@ -39,8 +38,8 @@ class Mover:
         items = profile.items
         own = (self._source_of_channel == source).repeat(items.lengths)
         keys = np.where(own, _mapped(items.keys, respellings), items.keys)
-        every = np.ones(len(profile.totals), bool)
-        profile.items = pooled_items([Items(items.offsets, keys, items.weights)], every)
+        channels = len(profile.totals)
+        profile.items = items._replace(keys=keys).pooled(np.arange(channels), channels)
         profile.sample[source] = _mapped(profile.sample[source], respellings)
 
 

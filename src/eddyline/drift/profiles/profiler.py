@@ -1,31 +1,26 @@
-"""Making the profile of the open window."""
+"""Making the profiles of a stream's windows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 
 from eddyline.base.arrays import Floats, Integers, Records
+from eddyline.base.hashing import MISSING
 from eddyline.base.options import Columns, Watching
 from eddyline.base.summary import require_sound
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles.counting import count_runs, gather, worth_of_values
+from eddyline.drift.profiles.counting import counted
 from eddyline.drift.profiles.inference import infer_layout
-from eddyline.drift.profiles.items import NOTHING, Items, Weighted
-from eddyline.drift.profiles.keys import Keys, Record, keys_of, numbers_of, write_scores
-from eddyline.drift.profiles.layout import KeyedRows, Layout
-from eddyline.drift.profiles.profile import (
-    PRECISION,
-    SAMPLE_ROWS,
-    Profile,
-    pooled_sample,
-    some_rows,
-)
-from eddyline.drift.profiles.totals import TOTALS, padded_totals, pooled_totals
+from eddyline.drift.profiles.keyed_rows import KeyedRows
+from eddyline.drift.profiles.keys import PREDICTED, write_scores
+from eddyline.drift.profiles.large_window import LargeWindow
+from eddyline.drift.profiles.layout import Layout
+from eddyline.drift.profiles.profile import Profile
+from eddyline.drift.profiles.sample import SAMPLE_ROWS, Samples
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.features.roles import Role
-from eddyline.sketches import KLL, HyperLogLog, Moments, SpaceSaving
 
 if TYPE_CHECKING:
     from eddyline.drift.profiles.series import Profiles
@@ -33,82 +28,24 @@ if TYPE_CHECKING:
 #: Windows up to this many rows are counted exactly. Longer ones are sketched a block at a time.
 BLOCK = 4096
 
-#: The size of a sketch: enough that its error is below the least effect that is reported.
-_SKETCHED_VALUES = 2048
-_SKETCHED_WORDS = 8192
-
-
-@dataclass
-class ChannelSketches:
-    """One channel of a large window."""
-
-    numbers: tuple[KLL, Moments] | None = None
-    values: tuple[SpaceSaving, HyperLogLog] | None = None
-
-    @property
-    def nbytes(self) -> int:
-        return sum(sketch.nbytes for sketch in self.numbers or self.values or ())
-
-    def update(self, keys: Keys, role: Role, seed: int) -> None:
-        if role == Role.NUMBER:
-            self.numbers = self.numbers or (KLL(_SKETCHED_VALUES, seed), Moments())
-            numbers = numbers_of(keys)
-            for sketch in self.numbers:
-                sketch.update(numbers)
-            return
-        if self.values is None:
-            capacity = _SKETCHED_WORDS if role == Role.TEXT else _SKETCHED_VALUES
-            self.values = SpaceSaving(capacity, unbiased=True), HyperLogLog(PRECISION)
-        for counter in self.values:
-            counter.update_hashes(keys)
-
-    def read(self, totals: Record) -> Weighted:
-        """The channel's items. Completes its totals, which have their counts."""
-        present = float(totals["present"])
-        if self.numbers and present:
-            quantiles, moments = self.numbers
-            totals["mean"] = moments.mean
-            totals["squares"] = np.nan_to_num(moments.variance) * (present - 1)
-            # A rank's variance in a sample of n is at most 1 / 4n.
-            totals["worth"] = 1 / (1 / present + 4 * quantiles.error**2)
-            values, weights = quantiles.items()
-            keys, places = np.unique(keys_of(values), return_inverse=True)
-            return Weighted(keys, np.bincount(places, weights).astype(np.float32))
-        if self.values and present:
-            frequent, distinct = self.values
-            keys, counts = frequent.items()
-            totals["distinct"] = distinct.estimate() if frequent.error else len(keys)
-            worth: float = worth_of_values(present, float(frequent.count))
-            totals["worth"] = 1 / (1 / worth + frequent.error / frequent.count)
-            order = np.argsort(keys)
-            return Weighted(keys[order], counts[order].astype(np.float32))
-        return NOTHING
-
 
 class Profiler:
-    """Takes the rows of one window after another, and gives each one's `Profile`.
+    """Takes the rows of one window after another, and gives their profiles.
 
-    Rows wait in a block. Most windows never fill it, and cost one sort and one pass.
+    Most windows never fill a block. All such windows of a batch cost one sort each, and one pass.
     """
 
     layout: Layout
     seed: int
-    _block: Keys
-    _filled: int
-    _words: dict[int, list[Keys]]
-    #: What has left the block: its rows, a sample of them, and each channel's totals and sketches.
-    _spilled: int
-    _sample: Keys
-    _totals: Records
-    _sketches: list[ChannelSketches]
+    #: The open window: its whole blocks, and the rows since.
+    _large: LargeWindow
+    _held: KeyedRows
 
     def __init__(self, layout: Layout, seed: int = 0) -> None:
         self.layout = layout
         self.seed = seed
-        self._block = np.zeros((len(layout.sources), BLOCK), np.uint64)
-        self._filled = 0
-        self._words = {}
-        self._forget_spilled()
+        self._large = LargeWindow()
+        self._held = KeyedRows.none(len(layout.sources))
 
     @classmethod
     def infer(
@@ -162,107 +99,99 @@ class Profiler:
     @property
     def rows(self) -> int:
         """How many rows the open window has."""
-        return self._spilled + self._filled
+        return self._large.rows + self._held.size
 
     @property
     def nbytes(self) -> int:
-        words = (part for parts in self._words.values() for part in parts)
-        held: tuple[Any, ...] = (self.layout, self._block, self._sample, *self._sketches, *words)
-        return sum(part.nbytes for part in held)
+        """With the room that a block may fill."""
+        block = BLOCK * len(self.layout.sources) * self._held.keys.itemsize
+        return self.layout.nbytes + max(block, self._held.nbytes) + self._large.nbytes
 
-    def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:
-        """Add rows to the open window. `scores` has a row for each of them."""
-        self._widen()
-        if scores is not None and scores.size:
-            scores = np.require(scores, np.float64, ["C", "W"])
-            self.layout.add_outputs(scores.shape[1])
-        first = start
-        while start < stop:
-            if self._filled == BLOCK:
-                self._spill()
-            end = min(stop, start + BLOCK - self._filled)
-            filled = self._filled + end - start
-            self._block[: len(rows.keys), self._filled : filled] = rows.keys[:, start:end]
-            if scores is not None and scores.size:
-                write_scores(scores[start - first : end - first], self._block, self._filled)
-            for source, words in rows.words.items():
-                held = words.keys[words.offsets[start] : words.offsets[end]]
-                self._words.setdefault(source, []).append(held.copy())
-            self._filled = filled
-            start = end
+    def score(self, rows: KeyedRows, scores: Floats | None) -> None:
+        """Give rows their scores: one each, or one for each class."""
+        if scores is None or not scores.size:
+            rows.keys[: PREDICTED + 1] = MISSING
+            return
+        self.layout.add_outputs(scores.shape[1])
+        write_scores(np.require(scores, np.float64, ["C", "W"]), rows.keys)
+
+    def update(self, rows: KeyedRows) -> None:
+        """Add rows to the open window."""
+        rows = self._after_held(rows)
+        start = self._sketch_blocks(rows, 0, rows.size, self.layout.plan)
+        self._held = KeyedRows.joined(rows.slice(start, rows.size)) if start else rows
 
     def close(self) -> Profile:
-        """The profile of the rows since the last one."""
-        self._widen()
-        profile = self._sketched() if self._spilled else self._counted()
-        self._filled = 0
-        self._words = {}
-        return profile
+        """The profile of the open window."""
+        rows = self._after_held()
+        if self._large.rows:
+            return self._sketched(rows, 0, rows.size, self.layout.plan)
+        return Profile.of(_counted(rows, np.array([0, rows.size]), self.layout.plan))
 
-    def _widen(self) -> None:
-        """Make room for the sources that the layout has gained."""
-        if more := len(self.layout.sources) - len(self._block):
-            self._block = np.pad(self._block, ((0, more), (0, 0)))
-            self._sample = np.pad(self._sample, ((0, more), (0, 0)))
+    def closing(
+        self, rows: KeyedRows, windows: Integers, stops: Integers, most: int
+    ) -> Iterator[ProfileStack]:
+        """The profiles of the open window and the next ones, which end at these of the `rows`.
 
-    def _gathered(self) -> tuple[Keys, Records]:
+        They come up to `most` at a time, and are made only when asked for.
+        """
+        if not len(windows):
+            return
         plan = self.layout.plan
-        keys = np.empty((len(plan), self._filled), np.uint64)
-        totals = np.zeros(len(plan), TOTALS)
-        gather(self._block, plan, keys, totals)
-        return keys, totals
+        bounds = np.append(0, stops + self._held.size)
+        rows = self._after_held(rows.slice(0, stops[-1]))
+        is_large = np.diff(bounds) > BLOCK
+        is_large[0] |= self._large.rows > 0
+        for first in range(0, len(windows), most):
+            numbers = windows[first : first + most]
+            last = first + len(numbers)
+            parts = []
+            for large in (np.flatnonzero(is_large[first:last]) + first).tolist():
+                if first < large:
+                    parts.append(_counted(rows, bounds[first : large + 1], plan))
+                parts.append(
+                    self._sketched(rows, bounds.item(large), bounds.item(large + 1), plan).stack
+                )
+                first = large + 1
+            if first < last:
+                parts.append(_counted(rows, bounds[first : last + 1], plan))
+            stack = ProfileStack.joined(parts) if len(parts) > 1 else parts[0]
+            stack.windows[:] = numbers
+            yield stack
 
-    def _counted(self) -> Profile:
-        rows = self._filled
-        keys, totals = self._gathered()
-        keys.sort()
-        ends = np.arange(1, len(keys) + 1) * rows
-        if self._words:
-            parts = [self._words_of(channel, row) for channel, row in enumerate(keys)]
-            keys = np.concatenate([np.sort(part) for part in parts])
-            ends = np.cumsum([len(part) for part in parts])
-        items = count_runs(keys.ravel(), ends, self.layout.plan, totals)
-        return Profile(rows, totals, items, some_rows(self._block[:, :rows], SAMPLE_ROWS).copy())
+    def empty(self, windows: Integers) -> ProfileStack:
+        """Windows without rows."""
+        rows = KeyedRows.none(len(self.layout.sources))
+        stack = _counted(rows, np.zeros(len(windows) + 1, np.int64), self.layout.plan)
+        stack.windows[:] = windows
+        return stack
 
-    def _sketched(self) -> Profile:
-        self._spill()
-        totals = self._totals
-        items = Items.stacked(map(ChannelSketches.read, self._sketches, totals))
-        counters = enumerate(sketches.values for sketches in self._sketches)
-        distinct = {channel: pair[1] for channel, pair in counters if pair and pair[0].error}
-        profile = Profile(self._spilled, totals, items, self._sample, distinct)
-        self._forget_spilled()
+    def _after_held(self, *rows: KeyedRows) -> KeyedRows:
+        """The held rows, which are let go, and then these."""
+        held = self._held
+        self._held = KeyedRows.none(len(self.layout.sources))
+        return KeyedRows.joined(held, *rows, self._held)
+
+    def _sketched(self, rows: KeyedRows, start: int, stop: int, plan: Records) -> Profile:
+        start = self._sketch_blocks(rows, start, stop, plan)
+        self._large.add(rows, start, stop, plan, self.seed)
+        profile = self._large.profile()
+        self._large = LargeWindow()
         return profile
 
-    def _spill(self) -> None:
-        keys, totals = self._gathered()
-        earlier = padded_totals(self._totals, len(totals), self._spilled)
-        for index, channel in enumerate(self.layout.channels):
-            if index == len(self._sketches):
-                self._sketches.append(ChannelSketches())
-                earlier["rows"][index] *= channel.gate < 0
-            words_or_keys = self._words_of(index, keys[index])
-            self._sketches[index].update(words_or_keys, channel.role, self.seed)
-        self._totals = pooled_totals([earlier, totals])
-        block = self._block[:, : self._filled]
-        self._sample = pooled_sample([(self._sample, self._spilled), (block, self._filled)])
-        self._spilled += self._filled
-        self._filled = 0
-        self._words = {}
-
-    def _forget_spilled(self) -> None:
-        self._spilled = 0
-        self._sample = self._block[:, :0].copy()
-        self._totals = np.zeros(0, TOTALS)
-        self._sketches = []
-
-    def _words_of(self, index: int, otherwise: Keys) -> Keys:
-        channel = self.layout.channels[index]
-        if channel.role != Role.TEXT:
-            return otherwise
-        return np.concatenate([otherwise[:0], *self._words.get(channel.source, ())])
+    def _sketch_blocks(self, rows: KeyedRows, start: int, stop: int, plan: Records) -> int:
+        """Sketch each block that another row follows. Returns where the rest begin."""
+        while stop - start > BLOCK:
+            self._large.add(rows, start, start + BLOCK, plan, self.seed)
+            start += BLOCK
+        return start
 
     def _restore(self) -> None:
-        require_sound(self._block.shape[1:] == (BLOCK,) and 0 <= self._filled <= BLOCK)
-        require_sound(len(self._block) <= len(self.layout.sources))
-        require_sound(self._totals.dtype == TOTALS and len(self._totals) == len(self._sketches))
+        keys, words = self._held
+        require_sound(keys.ndim == 2 and len(keys) <= len(self.layout.sources))
+        require_sound(all(text.offsets.shape == (self._held.size + 1,) for text in words.values()))
+
+
+def _counted(rows: KeyedRows, bounds: Integers, plan: Records) -> ProfileStack:
+    samples = Samples(bounds, rows.keys).limited(SAMPLE_ROWS)
+    return ProfileStack.of(np.diff(bounds), *counted(rows, plan, bounds), samples)

@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.base.summary import Summary
 from eddyline.base.units import Span
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles.layout import KeyedRows, Layout
+from eddyline.drift.profiles.keyed_rows import KeyedRows
+from eddyline.drift.profiles.layout import Layout
 from eddyline.drift.profiles.moving import Mover
 from eddyline.drift.profiles.profile import Profile
 from eddyline.drift.profiles.profiler import Profiler
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.features.view import ColumnView
 
 #: A stored window keeps so many items for each channel and in all, which is under a megabyte.
@@ -89,8 +91,22 @@ class Profiles(Summary):
     def prepare(self, batch: pa.Table | ColumnView) -> KeyedRows:
         return self.layout.prepare(batch)
 
-    def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:
-        self._profiler.update(rows, start, stop, scores)
+    def update(self, rows: KeyedRows, start: int, stop: int) -> None:
+        """Add rows to the open window."""
+        self._profiler.update(rows.slice(start, stop))
+
+    def take(
+        self, rows: KeyedRows, windows: Integers, stops: Integers, scores: Floats | None = None
+    ) -> None:
+        """Take a batch, in which each of `windows` closes before the row at its stop."""
+        self._profiler.score(rows, scores)
+        start = 0
+        for window, stop in zip(windows.tolist(), stops.tolist(), strict=True):
+            if start < stop:
+                self.update(rows, start, stop)
+            self.close(window)
+            start = stop
+        self.update(rows, start, rows.size)
 
     def close(self, window: int) -> None:
         """Store the rows since the last call. The last window needs this too, partial or not."""
@@ -112,18 +128,18 @@ class Profiles(Summary):
             previous = window
             yield window, self._windows[window]
 
-    def as_reference(self, layout: Layout) -> list[tuple[int, Profile]]:
-        """The windows under another layout, less a first or last one that looks cut short."""
-        move = Mover(self.layout, layout)
-        windows = [(w, move(p)) for w, p in self.windows(self.calendar.longest_closure)]
+    def as_reference(self, layout: Layout, most: int) -> ProfileStack:
+        """The last windows under another layout, less a first or last one that looks cut short."""
+        windows = list(self.windows(self.calendar.longest_closure))
         if not windows:
             raise InputError("The reference holds no events. Give a longer period.")
-        if len(windows) <= 2:
-            return windows
-        enough = _CUT_SHORT * np.median([profile.rows for _, profile in windows])
-        start = int(windows[0][1].rows < enough)
-        stop = len(windows) - int(windows[-1][1].rows < enough)
-        return windows[start:stop]
+        if len(windows) > 2:
+            enough = _CUT_SHORT * np.median([profile.rows for _, profile in windows])
+            start = int(windows[0][1].rows < enough)
+            stop = len(windows) - int(windows[-1][1].rows < enough)
+            windows = windows[start:stop]
+        move = Mover(self.layout, layout)
+        return stacked([(window, move(profile)) for window, profile in windows[-most:]])
 
     def require_windows_of(self, calendar: Calendar) -> None:
         ours = Span(self.calendar.window, self.calendar.timed)
@@ -168,4 +184,11 @@ class Profiles(Summary):
             profile = held
         items = min(_ITEMS_A_CHANNEL * len(profile.totals), _MOST_ITEMS)
         rows = max(_SAMPLED_KEYS // len(profile.sample), _FEWEST_SAMPLED_ROWS)
-        self._windows[window] = profile.thinned(items, rows, mergeable=True)
+        self._windows[window] = profile.thinned(items, rows)
+
+
+def stacked(windows: list[tuple[int, Profile]]) -> ProfileStack:
+    """Numbered profiles as one stack."""
+    stack = ProfileStack.joined([profile.stack for _, profile in windows])
+    stack.windows[:] = [window for window, _ in windows]
+    return stack

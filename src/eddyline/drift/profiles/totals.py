@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eddyline.base.arrays import Records
+from eddyline.base.arrays import Integers, Records
 from eddyline.base.jit import inline, jit
 from eddyline.drift.profiles.keys import Record
 
@@ -24,46 +24,40 @@ TOTALS = np.dtype(
 )
 
 
-def padded_totals(totals: Records, channels: int, rows: int) -> Records:
-    """The totals of so many channels. Those that came later were missing from all `rows`."""
-    if len(totals) == channels:
-        return totals
-    padded = np.zeros(channels, TOTALS)
-    padded["rows"] = rows
-    padded[: len(totals)] = totals
-    return padded
+def chosen_totals(totals: Records, channels: Integers, rows: Integers) -> Records:
+    """Some channels of each window. One that isn't there, or is -1, was missing from all `rows`."""
+    is_held = (channels >= 0) & (channels < totals.shape[1])
+    if is_held.all():
+        return totals.take(channels, axis=1)
+    chosen = np.zeros((len(totals), len(channels)), TOTALS)
+    chosen["rows"] = rows[:, None]
+    chosen[:, is_held] = totals[:, channels[is_held]]
+    return chosen
 
 
-def pooled_totals(parts: list[Records]) -> Records:
-    """The totals of the rows of all parts. `distinct` is only that of the part with most."""
-    totals = parts[0].copy()
-    for part in parts[1:]:
-        _add_totals(totals, part)
-    return totals
+def pooled_totals(totals: Records, members: Integers, pools: Integers) -> Records:
+    """By pool and channel. `distinct` is only that of the member with most.
+
+    `members` are the indexes of each pool's windows, end to end, and `pools` their offsets.
+    """
+    pooled = totals.take(members[pools[:-1]], axis=0)
+    _add_other_members(totals, members, pools, pooled)
+    return pooled
 
 
 @jit(_nrt=False)
-def _add_totals(totals: Records, others: Records) -> None:
-    for channel in range(len(totals)):
-        ours = totals[channel]
-        theirs = others[channel]
-        ours.rows += theirs.rows
-        if not theirs.present:
-            continue
-        _add_extremes(ours, theirs)
-        share = theirs.present / (ours.present + theirs.present)
-        shift = theirs.mean - ours.mean
-        ours.mean += share * shift
-        ours.squares += theirs.squares + shift**2 * share * ours.present
-        ours.present += theirs.present
-        ours.distinct = max(ours.distinct, theirs.distinct)
-        # Variances add: that of a side is its share squared over its worth.
-        variance = (1 - share) ** 2 / max(ours.worth, 1.0) + share**2 / max(theirs.worth, 1.0)
-        ours.worth = min(ours.worth + theirs.worth, 1 / variance)
+def _add_other_members(totals: Records, members: Integers, pools: Integers, sums: Records) -> None:
+    for pool in range(len(sums)):
+        for member in range(pools[pool] + 1, pools[pool + 1]):
+            for channel in range(totals.shape[1]):
+                _add(sums[pool, channel], totals[members[member], channel])
 
 
 @inline
-def _add_extremes(ours: Record, theirs: Record) -> None:
+def _add(ours: Record, theirs: Record) -> None:
+    ours.rows += theirs.rows
+    if not theirs.present:
+        return
     if not ours.present or theirs.least < ours.least:
         ours.least = theirs.least
         ours.least_rows = 0
@@ -72,3 +66,13 @@ def _add_extremes(ours: Record, theirs: Record) -> None:
         ours.most_rows = 0
     ours.least_rows += theirs.least_rows * (theirs.least == ours.least)
     ours.most_rows += theirs.most_rows * (theirs.most == ours.most)
+
+    share = theirs.present / (ours.present + theirs.present)
+    shift = theirs.mean - ours.mean
+    ours.mean += share * shift
+    ours.squares += theirs.squares + shift**2 * share * ours.present
+    ours.present += theirs.present
+    ours.distinct = max(ours.distinct, theirs.distinct)
+    # Variances add: that of a side is its share squared over its worth.
+    variance = (1 - share) ** 2 / max(ours.worth, 1.0) + share**2 / max(theirs.worth, 1.0)
+    ours.worth = min(ours.worth + theirs.worth, 1 / variance)

@@ -9,17 +9,17 @@ from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.items import Items, Weighted
 from eddyline.drift.profiles.keys import LAST_KEY, Keys, Record, keys_of, numbers_of, tolerance
-from eddyline.drift.profiles.profile import SAMPLE_ROWS, ClosedWindow, Profile
-from eddyline.drift.profiles.totals import TOTALS
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.histogram import (
     CELLS,
     FEW_VALUES,
     GROUPS,
     HISTOGRAM,
     TARGET,
-    Cells,
+    Counted,
     TargetKind,
-    count_window,
+    count_windows,
+    group_rows,
 )
 
 #: A number's cells end at these shares of its reference, and its groups at every eighth.
@@ -45,6 +45,8 @@ class _Seen(NamedTuple):
 
     values: Weighted
     windows: Integers
+    #: Its totals in each window that has values.
+    totals: Records
 
 
 class Binning:
@@ -75,14 +77,14 @@ class Binning:
         self.known = self.known._replace(offsets=offsets)
         self._restore()
 
-    def lay(self, targets: list[int], profiles: list[Profile]) -> Items:
+    def lay(self, targets: list[int], windows: ProfileStack) -> Items:
         """Fit the cells of these targets to their reference windows.
 
         Returns the values that no window has to itself: to each, those are the known ones.
         """
         known = [self.known.of(target) for target in range(len(self))]
         recurring = list(known)
-        seen_in = lru_cache(1)(partial(_seen, profiles))  # a text's targets share a channel
+        seen_in = lru_cache(1)(partial(_seen, windows))  # a text's targets share a channel
         for index in targets:
             target = self.targets[index]
             channel = int(target["channel"])
@@ -90,31 +92,36 @@ class Binning:
                 continue
             seen = seen_in(channel)
             if target["kind"] == TargetKind.NUMBER:
-                _lay_number(target, seen.values, _totals_of(profiles, channel))
+                _lay_number(target, seen.values, seen.totals)
             elif target["kind"] == TargetKind.BAND:
                 band = np.count_nonzero(self.targets["channel"][:index] == channel) - 1
                 _lay_band(target, seen, int(band))
             else:
-                _lay_category(target, seen.values, _totals_of(profiles, channel))
+                _lay_category(target, seen.values, seen.totals)
                 known[index] = seen.values
-                recurring[index] = _recurring(seen, profiles, channel)
+                recurring[index] = _recurring(seen, len(windows))
         self.known = Items.stacked(known)
-        self._restore()
         return Items.stacked(recurring)
 
-    def count(self, window: ClosedWindow, chosen: Integers, histograms: Records) -> None:
-        """Fill a window's histogram for each chosen target."""
-        count_window(window.profile.contents, window.exposure, self._cells, chosen, histograms)
-
     def histograms(
-        self, windows: list[ClosedWindow], chosen: Integers, known: Items | None = None
+        self, windows: ProfileStack, chosen: Integers, known: Items | None = None
     ) -> Records:
         """By window and chosen target. `known` stands in for the values that were seen."""
+        targets = self.targets
+        offsets, sample = windows.samples
+        rows = slice(offsets[0], offsets[-1])
+        codes = np.empty((self._sources, rows.stop - rows.start), np.uint8)
+        for side in set(self.sides[chosen].ravel().tolist()) - {-1}:
+            source = targets["source"][side]
+            if source < len(sample):
+                group_rows(sample[source, rows], targets[side], codes[source])
+            else:  # a column that hadn't appeared yet
+                codes[source] = CELLS
+        counted = Counted(
+            windows.places, windows.totals, windows.items, offsets - rows.start, codes
+        )
         histograms = np.empty((len(windows), len(chosen)), HISTOGRAM)
-        known = known or self.known
-        cells = self._cells._replace(known_offsets=known.offsets, known=known.keys)
-        for window, row in zip(windows, histograms, strict=True):
-            count_window(window.profile.contents, window.exposure, cells, chosen, row)
+        count_windows(counted, targets, known or self.known, chosen, histograms)
         return histograms
 
     def _restore(self) -> None:
@@ -124,28 +131,23 @@ class Binning:
         limits = {"first": len(self), "second": len(self), "edge_count": CELLS}
         for field, limit in (limits | {"group_count": GROUPS, "kind": len(TargetKind)}).items():
             require_sound(((targets[field] >= -1) & (targets[field] < limit)).all())
-        sources = targets["source"].max() + 1
-        codes = np.empty((sources, SAMPLE_ROWS), np.uint8)
-        is_grouped = np.zeros(sources, bool)
-        self._cells = Cells(targets, self.known.offsets, self.known.keys, codes, is_grouped)
+        self._sources = targets["source"].max() + 1
+        #: By target: the two that make it a pair, or -1.
+        self.sides = np.column_stack([targets["first"], targets["second"]])
 
 
-def _seen(profiles: list[Profile], channel: int) -> _Seen:
-    every = Items.stacked(profile.items.of(channel) for profile in profiles if profile.rows)
-    keys, places, windows = np.unique(every.keys, return_inverse=True, return_counts=True)
-    return _Seen(Weighted(keys, np.bincount(places, every.weights).astype(np.float32)), windows)
-
-
-def _totals_of(profiles: list[Profile], channel: int) -> Records:
-    """A channel's totals in each window that has values."""
-    held = b"".join(profile.totals[channel : channel + 1].tobytes() for profile in profiles)
-    totals = np.frombuffer(held, TOTALS)
-    return totals[totals["present"] > 0]
+def _seen(windows: ProfileStack, channel: int) -> _Seen:
+    own = windows.only(np.array([channel]))
+    keys, places, counts = np.unique(own.items.keys, return_inverse=True, return_counts=True)
+    weights = np.bincount(places, own.items.weights).astype(np.float32)
+    totals = own.totals.compress(own.totals["present"].ravel() > 0)
+    return _Seen(Weighted(keys, weights), counts, totals)
 
 
 def _mark(target: Record, edges: Keys, groups: Keys) -> None:
-    target["edges"] = np.pad(edges, (0, CELLS - len(edges)), constant_values=LAST_KEY)
-    target["groups"] = np.pad(groups, (0, GROUPS - len(groups)), constant_values=LAST_KEY)
+    target["edges"] = target["groups"] = LAST_KEY
+    target["edges"][: len(edges)] = edges
+    target["groups"][: len(groups)] = groups
     target["edge_count"] = len(edges)
     target["group_count"] = len(groups)
 
@@ -194,12 +196,12 @@ def _lay_category(target: Record, values: Weighted, totals: Records) -> None:
     target["heaps_slope"] = _heaps_slope(totals)
 
 
-def _recurring(seen: _Seen, profiles: list[Profile], channel: int) -> Weighted:
+def _recurring(seen: _Seen, windows: int) -> Weighted:
     """The values of several windows or, if there is only one, those of several rows."""
     keys, weights = seen.values
     recurs = seen.windows > 1
-    if len(profiles) == 1 and len(keys):
-        one_row = weights.sum() / max(profiles[0].totals["worth"][channel], 1)
+    if windows == 1 and len(keys):
+        one_row = weights.sum() / max(seen.totals["worth"][0], 1)
         recurs = weights > 1.5 * one_row  # midway between one row and two
     return Weighted(keys[recurs], weights[recurs])
 

@@ -1,10 +1,10 @@
-"""Every column's effect sizes in a window, against whichever period is its reference."""
+"""Every column's effect sizes in some windows, against whichever period is its reference."""
 
 import numpy as np
 
 from eddyline.base.arrays import Floats
-from eddyline.drift.profiles.profile import ClosedWindow
-from eddyline.drift.reference.effects import EFFECT, Sizing, fill_effects
+from eddyline.drift.profiles.stack import ProfileStack
+from eddyline.drift.reference.effects import EFFECT, Compared, effect_sizes
 from eddyline.drift.reference.expectation import Reference
 from eddyline.drift.reference.histogram import TargetKind
 from eddyline.drift.reference.targets import TestTargets
@@ -15,35 +15,38 @@ _FIELDS = len(EFFECT.names or ())
 class ColumnEffects:
     """Made anew when a reference is fitted. A vector's are those of its furthest component."""
 
-    def __init__(self, reference: Reference, targets: TestTargets) -> None:
-        kinds = reference.binning.targets["kind"]
-        is_text = set(np.flatnonzero(kinds == TargetKind.WORDS).tolist())
-        texts = {targets.names[target] for target in is_text}
-        sized = [t for t in targets.whole if t in is_text or targets.names[t] not in texts]
-        names = [targets.names[target] for target in sized]
-        self.names = tuple(dict.fromkeys(names))
-        places = {name: place for place, name in enumerate(self.names)}
-        self._places = np.array([places[name] for name in names], np.int64)
-
-        channels = reference.binning.targets["channel"][sized]
-        periods = np.where(reference.tested[sized], reference.period_of[sized], -1)
+    def __init__(
+        self, reference: Reference, targets: TestTargets, rebuilding: tuple[str, ...]
+    ) -> None:
+        laid = reference.binning.targets
+        is_text = set(np.flatnonzero(laid["kind"] == TargetKind.WORDS).tolist())
+        left_out = {*rebuilding, *(targets.names[target] for target in is_text)}
+        periods = np.where(reference.tested, reference.period_of, -1).tolist()
+        of_period: dict[int, list[int]] = {}
+        for target in targets.whole:
+            name = targets.names[target]
+            is_sized = name not in left_out or (target in is_text and name not in rebuilding)
+            if is_sized and periods[target] >= 0:
+                of_period.setdefault(periods[target], []).append(target)
+        self._columns = len(targets.distinct_names)
         self._by_period = []
-        for period in np.unique(periods[periods >= 0]).tolist():
-            rows = np.flatnonzero(periods == period)
-            self._by_period.append((reference.periods[period], Sizing.of(channels[rows], rows)))
-        self._undefined = np.full((len(sized), _FIELDS), np.nan)
+        for index, sized in of_period.items():
+            period = reference.periods[index]
+            channels = laid["channel"][sized]
+            parts = (period, channels, period.places_of(channels), targets.places[sized].tolist())
+            self._by_period.append(parts)
 
-    def of(self, now: ClosedWindow) -> Floats:
-        """A row for each of `names`, with the fields of `EFFECT`; NaN where there are none."""
-        sizes = self._undefined.copy()
-        if now.profile.rows:
-            window = now.profile.contents
-            effects = sizes.ravel().view(EFFECT)
-            for period, sizing in self._by_period:
-                if before := period.at(now.phase):
-                    fill_effects(window, before.contents, sizing, effects)
-        if len(sizes) == len(self.names):
-            return sizes
-        furthest = np.full((len(self.names), _FIELDS), np.nan)
-        np.fmax.at(furthest, self._places, sizes)
-        return furthest
+    def of(self, windows: ProfileStack) -> Floats:
+        """By window, column and field of `EFFECT`; NaN where there are none."""
+        sizes = np.full((len(windows), self._columns, _FIELDS), np.nan)
+        starts = np.arange(len(windows))[:, None] * windows.width
+        for period, channels, places, columns in self._by_period:
+            pools = period.pools
+            pool = period.of_phase[windows.places["phase"]][:, None]
+            chosen = np.where((pool >= 0) & (places >= 0), pool * pools.width + places, -1)
+            ours = Compared(windows.totals.ravel(), windows.items, (starts + channels).ravel())
+            theirs = Compared(pools.totals.ravel(), pools.items, chosen.ravel())
+            found = effect_sizes(ours, theirs).view(float).reshape(len(windows), -1, _FIELDS)
+            for place, column in enumerate(columns):
+                np.fmax(sizes[:, column], found[:, place], out=sizes[:, column])
+        return sizes

@@ -3,16 +3,16 @@
 Bins are laid over both sides together, so that swapping the sides changes nothing.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.hashing import cell_of
 from eddyline.base.jit import inline, jit
-from eddyline.drift.profiles.items import Weighted
-from eddyline.drift.profiles.keys import LAST_KEY, Record, number_of, tolerance
-from eddyline.drift.profiles.profile import Contents, Profile
+from eddyline.drift.profiles.items import Items, Weighted
+from eddyline.drift.profiles.keys import Record, number_of, tolerance
+from eddyline.drift.reference.lanes import LANES, load, log, spread, store, sum_of
 from eddyline.drift.reference.statistics import x_log_ratio
 
 EFFECT = np.dtype(
@@ -24,150 +24,157 @@ EFFECT = np.dtype(
 _DECILE = 0.1
 _OWN_BIN = 0.01
 _HASHED_BINS = 16
+#: So there are no more bins than this, in whole lanes.
+_MOST_BINS = 128
 #: Shares that differ by less are equal but for rounding.
 _ROUNDING = 1e-9
 
 
-class Sizing(NamedTuple):
-    """Some channels, where each one's effect goes, and room for the hashed bins of both sides."""
+class Compared(NamedTuple):
+    """One side of some comparisons: distributions with their totals, and which is in each."""
 
-    channels: Integers
-    places: Integers
-    hashed: Floats
-
-    @classmethod
-    def of(cls, channels: Integers, places: Integers) -> Self:
-        return cls(channels, places, np.empty((_HASHED_BINS, 2)))
+    totals: Records
+    items: Items
+    chosen: Integers
 
 
-def effect_sizes(one: Profile, other: Profile, channels: Integers) -> Records:
-    """An `EFFECT` for each channel; NaN where it is undefined."""
-    effects = np.empty(len(channels), EFFECT)
-    sizing = Sizing.of(channels, np.arange(len(channels)))
-    fill_effects(one.contents, other.contents, sizing, effects)
+class _Bins(NamedTuple):
+    """The share of either side in each bin."""
+
+    ours: Floats
+    theirs: Floats
+
+
+def effect_sizes(one: Compared, other: Compared) -> Records:
+    """An `EFFECT` for each comparison; NaN where it is undefined, or `other` has chosen -1."""
+    effects = np.empty(len(one.chosen), EFFECT)
+    _fill_effects(one, other, _Bins(np.zeros(_MOST_BINS), np.zeros(_MOST_BINS)), effects)
     return effects
 
 
 @jit(_nrt=False)
-def fill_effects(one: Contents, other: Contents, sizing: Sizing, effects: Records) -> None:
-    for index, channel in enumerate(sizing.channels):
-        effect = effects[sizing.places[index]]
+def _fill_effects(one: Compared, other: Compared, bins: _Bins, effects: Records) -> None:
+    for index in range(len(effects)):
+        effect = effects[index]
         effect.psi = effect.jensen_shannon = effect.wasserstein = np.nan
-        if channel >= min(len(one.totals), len(other.totals)):
+        if other.chosen[index] < 0:
             continue
-        ours = _values(one, channel)
-        theirs = _values(other, channel)
+        ours = _values(one, index)
+        theirs = _values(other, index)
         if not (len(ours.keys) and len(theirs.keys)):
             continue
-        first = one.totals[channel]
-        second = other.totals[channel]
-        floor = 0.5 / max(min(first.worth, second.worth), 1.0)  # an empty bin counts as half a row
-        effect.psi = effect.jensen_shannon = 0.0
+        first = one.totals[one.chosen[index]]
+        second = other.totals[other.chosen[index]]
         if first.distinct:
-            _compare_categories(ours, theirs, floor, sizing.hashed, effect)
+            used = _bin_categories(ours, theirs, bins)
         else:
             variance = min(first.squares / first.present, second.squares / second.present)
-            _compare_numbers(ours, theirs, floor, np.sqrt(variance), effect)
+            used = _bin_numbers(ours, theirs, np.sqrt(variance), bins, effect)
             # Sketches may not have kept the values that went furthest, but the means have.
             effect.wasserstein = max(effect.wasserstein, abs(first.mean - second.mean))
-        effect.jensen_shannon = np.sqrt(max(effect.jensen_shannon, 0.0) / np.log(4.0))
+        floor = 0.5 / max(min(first.worth, second.worth), 1.0)  # an empty bin counts as half a row
+        psi = divergence = spread(0.0)
+        for start in range(0, used, LANES):
+            p = load(bins.ours, start)
+            q = load(bins.theirs, start)
+            psi += (p - q) * log(max(p, floor) / max(q, floor))
+            divergence += x_log_ratio(p, (p + q) * 0.5) + x_log_ratio(q, (p + q) * 0.5)
+            store(bins.ours, start, spread(0.0))
+            store(bins.theirs, start, spread(0.0))
+        effect.psi = sum_of(psi)
+        effect.jensen_shannon = np.sqrt(max(sum_of(divergence), 0.0) / np.log(4.0))
 
 
 @inline
-def _values(profile: Contents, channel: int) -> Weighted:
-    start = profile.offsets[channel]
-    stop = profile.offsets[channel + 1]
-    return Weighted(profile.keys[start:stop], profile.weights[start:stop])
+def _values(side: Compared, index: int) -> Weighted:
+    start = side.items.offsets[side.chosen[index]]
+    stop = side.items.offsets[side.chosen[index] + 1]
+    return Weighted(side.items.keys[start:stop], side.items.weights[start:stop])
 
 
 @inline
 def _per_weight(values: Weighted) -> float:
-    total = 0.0
-    for weight in values.weights:
-        total += weight
+    whole = len(values.weights) // LANES * LANES
+    sums = spread(0.0)
+    for start in range(0, whole, LANES):
+        sums += load(values.weights, start)
+    total = sum_of(sums)
+    for item in range(whole, len(values.weights)):
+        total += values.weights[item]
     return 1 / total
 
 
 @inline
-def _key_at(values: Weighted, place: int) -> np.uint64:
-    return values.keys[place] if place < len(values.keys) else LAST_KEY
+def _least(
+    ours: Weighted, i: int, theirs: Weighted, j: int
+) -> tuple[np.uint64, float, float, int, int]:
+    """The lesser key at places `i` and `j`, its weight on each side, and the places after it.
+
+    It is all arithmetic, since a branch on the keys' order would be mispredicted.
+    """
+    our_place = np.uint64(min(i, len(ours.keys) - 1))
+    their_place = np.uint64(min(j, len(theirs.keys) - 1))
+    our_key = ours.keys[our_place] | np.uint64(-np.int64(i == len(ours.keys)))
+    their_key = theirs.keys[their_place] | np.uint64(-np.int64(j == len(theirs.keys)))
+    is_ours = np.int64(our_key <= their_key) & np.int64(i < len(ours.keys))
+    is_theirs = np.int64(their_key <= our_key) & np.int64(j < len(theirs.keys))
+    p = np.float64(ours.weights[our_place]) * is_ours
+    q = np.float64(theirs.weights[their_place]) * is_theirs
+    return min(our_key, their_key), p, q, i + is_ours, j + is_theirs
 
 
 @inline
-def _take(values: Weighted, place: int, key: np.uint64) -> tuple[float, int]:
-    """The weight of `key`, which is at `place` or nowhere, and the place after it."""
-    if place < len(values.keys) and values.keys[place] == key:
-        return np.float64(values.weights[place]), place + 1
-    return 0.0, place
-
-
-@inline
-def _add_bin(p: float, q: float, floor: float, effect: Record) -> None:
-    if p + q > 0:
-        effect.psi += (p - q) * np.log(max(p, floor) / max(q, floor))
-        effect.jensen_shannon += x_log_ratio(p, (p + q) / 2) + x_log_ratio(q, (p + q) / 2)
-
-
-@inline
-def _compare_categories(
-    ours: Weighted, theirs: Weighted, floor: float, hashed: Floats, effect: Record
-) -> None:
-    for cell in range(_HASHED_BINS):
-        hashed[cell, 0] = hashed[cell, 1] = 0.0
+def _bin_categories(ours: Weighted, theirs: Weighted, bins: _Bins) -> int:
+    """Returns how many bins are used."""
     our_unit = _per_weight(ours)
     their_unit = _per_weight(theirs)
+    used = _HASHED_BINS
     i = j = 0
-    while i < len(ours.keys) or j < len(theirs.keys):
-        key = min(_key_at(ours, i), _key_at(theirs, j))
-        p, i = _take(ours, i, key)
-        q, j = _take(theirs, j, key)
+    while i + j < len(ours.keys) + len(theirs.keys):
+        key, p, q, i, j = _least(ours, i, theirs, j)
         p *= our_unit
         q *= their_unit
-        if (p + q) / 2 >= _OWN_BIN:
-            _add_bin(p, q, floor, effect)
-        else:
-            cell = cell_of(key, 0, _HASHED_BINS)
-            hashed[cell, 0] += p
-            hashed[cell, 1] += q
-    for cell in range(_HASHED_BINS):
-        _add_bin(hashed[cell, 0], hashed[cell, 1], floor, effect)
+        has_own = np.int64((p + q) / 2 >= _OWN_BIN)
+        hashed = cell_of(key, 0, _HASHED_BINS)
+        place = np.uint64(hashed + ((used - hashed) & -has_own))
+        bins.ours[place] += p
+        bins.theirs[place] += q
+        used = min(used + has_own, _MOST_BINS - 1)
+    return used
 
 
 @inline
-def _compare_numbers(
-    ours: Weighted, theirs: Weighted, floor: float, spread: float, effect: Record
-) -> None:
+def _bin_numbers(
+    ours: Weighted, theirs: Weighted, deviation: float, bins: _Bins, effect: Record
+) -> int:
+    """Returns how many bins are used, and gives `effect` its Wasserstein distance."""
     our_unit = _per_weight(ours)
     their_unit = _per_weight(theirs)
-    i = j = 0
+    i = j = place = 0
     previous = number_of(min(ours.keys[0], theirs.keys[0]))
     area = 0.0
     gap = 0.0  # between the two distribution functions
     passed = 0.0  # the share of both sides so far
     next_decile = _DECILE
     bin_end = np.inf
-    our_bin = their_bin = 0.0
-    while i < len(ours.keys) or j < len(theirs.keys):
-        key = min(_key_at(ours, i), _key_at(theirs, j))
+    while i + j < len(ours.keys) + len(theirs.keys):
+        key, p, q, i, j = _least(ours, i, theirs, j)
         number = number_of(key)
-        p, i = _take(ours, i, key)
-        q, j = _take(theirs, j, key)
         p *= our_unit
         q *= their_unit
         # A value that fills a decile by itself doesn't share a bin with those below it.
-        stands_alone = (p + q) / 2 >= _DECILE and number - previous > tolerance(previous, spread)
+        stands_alone = (p + q) / 2 >= _DECILE and number - previous > tolerance(previous, deviation)
         if number > bin_end or stands_alone:
-            _add_bin(our_bin, their_bin, floor, effect)
-            our_bin = their_bin = 0.0
+            place = min(place + 1, _MOST_BINS - 1)
             next_decile = (np.floor(passed / _DECILE + _ROUNDING) + 1) * _DECILE
             bin_end = np.inf
-        our_bin += p
-        their_bin += q
+        bins.ours[np.uint64(place)] += p
+        bins.theirs[np.uint64(place)] += q
         passed += (p + q) / 2
         if bin_end == np.inf and passed >= next_decile - _ROUNDING:
-            bin_end = number + tolerance(number, spread)
+            bin_end = number + tolerance(number, deviation)
         area += abs(gap) * (number - previous)
         gap += p - q
         previous = number
-    _add_bin(our_bin, their_bin, floor, effect)
     effect.wasserstein = area
+    return place + 1

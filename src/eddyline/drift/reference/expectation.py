@@ -10,12 +10,12 @@ from eddyline.base.summary import require_sound
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.profiles.layout import Channel
-from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.binning import Binning, NewTarget
 from eddyline.drift.reference.histogram import (
     HISTOGRAM,
-    SUM_OF_HISTOGRAMS,
     TargetKind,
+    add_pools,
     as_histograms,
     as_matrix,
 )
@@ -57,7 +57,7 @@ class Fitting(NamedTuple):
     """Some targets, and the windows that are to be their reference."""
 
     targets: list[int]
-    windows: list[ClosedWindow]
+    windows: ProfileStack
     #: There will be another, from more windows.
     growing: bool = False
     #: The windows are on this stream's clock.
@@ -65,9 +65,8 @@ class Fitting(NamedTuple):
 
 
 class Change(NamedTuple):
-    """The latest windows of one target, and the sums of their histograms and their reference's."""
+    """The sums of one target's histograms in some windows, and of their reference's."""
 
-    windows: list[ClosedWindow]
     seen: Record
     due: Record
 
@@ -138,17 +137,16 @@ class Reference:
         from `pairable` the first time.
         """
         targets, windows, growing, dated = fitting
-        known_to_peers = self.binning.lay(targets, [window.profile for window in windows])
+        known_to_peers = self.binning.lay(targets, windows)
         if not self._paired and pairable:
             self._add_pairs(pairable, windows)
         self.tests.norms["factor"][targets] = 1
         pairs = self._pairs_of(targets)
-        fitted = np.union1d(targets, pairs[self.tested[self._sides[pairs]].all(axis=1)])
-        fitted = fitted.astype(np.int64)
+        pairs = pairs[self.tested[self.binning.sides[pairs]].all(axis=1)]
+        fitted = np.array(sorted({*targets, *pairs.tolist()}), np.int64)
 
-        phases = np.array([window.phase for window in windows])
-        events = np.array([window.profile.rows for window in windows], float)
-        peers = find_peers(self.calendar, phases, events, growing=growing)
+        phases = windows.places["phase"]
+        peers = find_peers(self.calendar, phases, windows.rows.astype(float), growing=growing)
         earlier = self.tests.routine[fitted]
         columns = fitted[fitted != RATE_TARGET]
         groups = np.split(columns, range(_TARGETS_AT_A_TIME, len(columns), _TARGETS_AT_A_TIME))
@@ -159,9 +157,11 @@ class Reference:
             self.allow_for(fitted, earlier)
         self._set_tails(fitted)
 
-        channels = self.binning.targets["channel"][fitted]
-        channels = np.unique(channels[channels >= 0]).tolist()
-        self._keep_period(fitted, ReferencePeriod.of(windows, peers, channels, dated=dated))
+        channels = set(self.binning.targets["channel"][fitted].tolist()) - {-1}
+        period = ReferencePeriod.of(
+            windows, peers, np.array(sorted(channels), np.int64), dated=dated
+        )
+        self._keep_period(fitted, period)
         return fitted.tolist()
 
     def allow_for(self, targets: Integers, routine: Floats) -> None:
@@ -176,7 +176,7 @@ class Reference:
 
     def neighbours(self, targets: list[int]) -> list[int]:
         """The pairs under test that share a column with a pair among these targets."""
-        sides = self._sides[targets]
+        sides = self.binning.sides[targets]
         pairs = self._pairs_of(sides[sides >= 0].tolist())
         return pairs[self.tested[pairs]].tolist()
 
@@ -192,31 +192,43 @@ class Reference:
             self._restore()
             self._set_tails(np.flatnonzero(self._degrees))
 
-    def compare(self, now: ClosedWindow, allowance: float = 0.0) -> tuple[int, Records]:
-        """A window's highest level, and each target's `FINDING`."""
-        self.binning.count(now, self._every, self._observed)
-        sides = Comparands(self.binning.targets, self._observed, self.expected[now.phase])
+    def comparands(self, windows: ProfileStack) -> Comparands:
+        """These windows, counted. That holds until a target is next added or fitted."""
+        observed = self.binning.histograms(windows, np.arange(len(self)))
+        return Comparands(self.binning.targets, windows.places, observed, self.expected)
+
+    def judge(
+        self, sides: Comparands, start: int, stop: int, findings: Records, allowance: float = 0.0
+    ) -> int:
+        """Fill in `findings` from window `start` to `stop`, or to the first that isn't quiet.
+
+        Returns the index of the window after the last that was judged.
+        """
         levels = self._levels._replace(allowance=allowance) if allowance else self._levels
-        findings = np.zeros(len(self._every), FINDING)
-        level: int = judge(now.window, sides, self.tests, levels, self._room, findings)
-        return level, findings
+        return judge(sides, start, stop, self.tests, levels, self._room, findings)
+
+    def compare(self, now: ProfileStack) -> Records:
+        """Each target's `FINDING` in one window."""
+        findings = np.zeros((1, len(self)), FINDING)
+        self.judge(self.comparands(now), 0, 1, findings)
+        return findings[0]
 
     def usual_events(self, phase: int) -> float:
         """In a window at this phase; 0 if that isn't known."""
         expected = self.expected[phase, RATE_TARGET]
         return float(expected["size"] / expected["rows"]) if expected["rows"] else 0.0
 
-    def locate(self, target: int, statistic: int, windows: list[ClosedWindow]) -> int:
+    def locate(self, target: int, statistic: int, windows: ProfileStack) -> int:
         """Estimate in which of these latest windows a target changed."""
-        return windows[self._scan(target, statistic, windows)[0]].window
+        return int(windows.windows[self._scan(target, statistic, windows)[0]])
 
-    def change(self, target: int, windows: list[ClosedWindow]) -> Change:
+    def change(self, target: int, windows: ProfileStack) -> Change:
         _, run = self._scan(target, Statistic.CHECK, windows)
-        return Change(windows, run.seen[0], run.due[0])
+        return Change(run.seen[0], run.due[0])
 
-    def _scan(self, target: int, statistic: int, windows: list[ClosedWindow]) -> tuple[int, Spans]:
+    def _scan(self, target: int, statistic: int, windows: ProfileStack) -> tuple[int, Spans]:
         observed = self.binning.histograms(windows, np.array([target])).ravel()
-        expected = self.expected[[window.phase for window in windows], target]
+        expected = self.expected[:, target].take(windows.places["phase"])
         kind = self.binning.targets["kind"][target]
         total = self.tests.norms["total"][target]
         run = Spans.empty(1)
@@ -225,18 +237,20 @@ class Reference:
         )
         return first, run
 
-    def _add_pairs(self, columns: list[int], windows: list[ClosedWindow]) -> None:
+    def _add_pairs(self, columns: list[int], windows: ProfileStack) -> None:
         self._paired = True
         targets = self.binning.targets
         pairs = []
-        for first, second in choose_pairs(columns, targets, [w.profile for w in windows]):
+        for first, second in choose_pairs(columns, targets, windows):
             are_numbers = (targets["kind"][[first, second]] == TargetKind.NUMBER).all()
             kind = TargetKind.NUMBER_PAIR if are_numbers else TargetKind.PAIR
             pairs.append(NewTarget(kind, first=first, second=second))
         self._extend(pairs)
 
     def _pairs_of(self, targets: list[int]) -> Integers:
-        return np.flatnonzero(np.isin(self._sides, targets).any(axis=1))
+        is_chosen = np.zeros(len(self) + 1, bool)  # the last is for -1
+        is_chosen[targets] = True
+        return np.flatnonzero(is_chosen[self.binning.sides].any(axis=1))
 
     def _calibrate(
         self, chosen: Integers, histograms: Records, phases: Integers, peers: Peers
@@ -245,17 +259,17 @@ class Reference:
         is_rate = chosen[0] == RATE_TARGET
         pool_of = peers.of_rate if is_rate else peers.of_columns
         observed = as_matrix(histograms)
-        no_pool = np.zeros_like(observed[0])
-        expected = np.array([*(observed[pool].sum(axis=0) for pool in peers.pools), no_pool])
-        expected = expected[pool_of]
-        self.expected[:, chosen] = as_histograms(expected)
+        sums = np.zeros((len(peers.pools), *observed.shape[1:]), np.float32)  # the last is for -1
+        add_pools(histograms, peers.members, peers.pools, as_histograms(sums))
+        expected = sums[pool_of]
+        as_matrix(self.expected)[:, chosen] = expected
 
         norms = np.zeros(len(chosen), NORM)
         norms["total"] = histograms["rows"].sum(axis=0, dtype=np.float64)
         norms["typical"] = histograms["size" if is_rate else "rows"].mean(axis=0)
         norms["factor"] = 1
         self.tests.norms[chosen] = norms
-        self.tests.seen[chosen] = self.tests.due[chosen] = np.zeros((), SUM_OF_HISTOGRAMS)
+        as_matrix(self.tests.seen)[chosen] = as_matrix(self.tests.due)[chosen] = 0
 
         kinds = self.binning.targets["kind"][chosen]
         others = as_histograms(expected[phases] - observed)
@@ -263,7 +277,9 @@ class Reference:
         # Routine variation is estimated from few days, and the windows of a day vary together.
         together = max(1, self.calendar.cycle / 7) ** 0.5
         for target, filled in zip(chosen, (histograms["rows"] > 0).T, strict=True):
-            degrees = (filled.sum() - len(np.unique(pool_of[phases[filled]]))) / together
+            degrees = (
+                filled.sum() - np.count_nonzero(np.bincount(1 + pool_of[phases[filled]]))
+            ) / together
             self._degrees[target] = min(max(degrees, _FEWEST_DEGREES), _MOST_DEGREES)
 
     def _set_tails(self, targets: Integers) -> None:
@@ -305,9 +321,6 @@ class Reference:
         require_sound(self._degrees.shape == self.period_of.shape == (count,))
         require_sound(self.period_of.max() < len(self.periods))
         targets = self.binning.targets
-        self._sides = np.column_stack([targets["first"], targets["second"]])
-        self._every = np.arange(count)
-        self._observed = np.empty(count, HISTOGRAM)
         self._room = Workspace.of(self.calendar.spans)
         # A span of several windows is tested so much less often.
         tests = sum(TESTS[kind] for kind in targets["kind"].tolist())

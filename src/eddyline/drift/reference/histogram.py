@@ -13,15 +13,15 @@ from numpy.typing import DTypeLike, NDArray
 from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING, cell_of
 from eddyline.base.jit import inline, jit
-from eddyline.drift.profiles.items import Weights
+from eddyline.drift.profiles.items import Items, Weights
 from eddyline.drift.profiles.keys import Keys, Record
-from eddyline.drift.profiles.profile import Contents
+from eddyline.drift.reference.lanes import LANES, load, log, spread, store, sum_of
 
 Codes = NDArray[np.uint8]
 
 #: A column has up to so many cells. A pair's are the table of its two columns' groups.
 CELLS = 64
-GROUPS = 8
+GROUPS = LANES
 #: Values that are new to the reference are hashed into so many buckets.
 BUCKETS = 31
 
@@ -92,18 +92,19 @@ def _histogram_of(number: DTypeLike) -> np.dtype[np.void]:
 #: That of a window or of a phase, of which there are many; and that of a span under way.
 HISTOGRAM = _histogram_of(np.float32)
 SUM_OF_HISTOGRAMS = _histogram_of(np.float64)
+#: A histogram's numbers fill whole lanes. Kernels reach them all through `cells`, which are first.
+_NUMBERS = HISTOGRAM.itemsize // np.float32().itemsize
 
 
-class Cells(NamedTuple):
-    """What a reference has laid, as kernels take it."""
+class Counted(NamedTuple):
+    """Some windows' profiles, as `count_windows` takes them."""
 
-    targets: Records
-    #: The sorted values that each target's reference has seen, end to end.
-    known_offsets: Integers
-    known: Keys
-    #: Room for the group of each sampled row, by source; and whether it has been found yet.
+    places: Records
+    totals: Records
+    items: Items
+    #: Where each window's sampled rows begin, and the group of each row by source.
+    sampled: Integers
     codes: Codes
-    is_grouped: NDArray[np.bool_]
 
 
 def as_matrix(histograms: Records) -> NDArray[Any]:
@@ -121,69 +122,63 @@ def is_pair(kind: int) -> bool:
 
 
 @inline
-def has_new_values(kind: int) -> bool:
-    return kind == TargetKind.CATEGORY or kind == TargetKind.WORDS
-
-
-@inline
 def clear(histogram: Record) -> None:
-    for cell in range(CELLS):
-        histogram.cells[cell] = 0
-    for bucket in range(BUCKETS):
-        histogram.buckets[bucket] = 0
-    histogram.rows = histogram.size = histogram.spread = 0
-    histogram.absent = histogram.present = histogram.new = 0
-    histogram.total = histogram.squares = histogram.variety = 0
+    for first in range(0, _NUMBERS, LANES):
+        store(histogram.cells, first, spread(0.0))
 
 
 @inline
 def add(into: Record, histogram: Record, scale: float) -> None:
-    for cell in range(CELLS):
-        into.cells[cell] += scale * histogram.cells[cell]
-    for bucket in range(BUCKETS if histogram.new else 0):
-        into.buckets[bucket] += scale * histogram.buckets[bucket]
-    into.rows += scale * histogram.rows
-    into.size += scale * histogram.size
-    into.spread += scale * histogram.spread
-    into.absent += scale * histogram.absent
-    into.present += scale * histogram.present
-    into.total += scale * histogram.total
-    into.squares += scale * histogram.squares
-    into.variety += scale * histogram.variety
-    into.new += scale * histogram.new
+    for first in range(0, _NUMBERS, LANES):
+        store(into.cells, first, load(into.cells, first) + scale * load(histogram.cells, first))
 
 
 @jit(_nrt=False)
-def count_window(
-    window: Contents, exposure: float, cells: Cells, chosen: Integers, histograms: Records
+def add_pools(histograms: Records, members: Integers, pools: Integers, sums: Records) -> None:
+    """Add each pool's histograms to its sums. `pools` are offsets into `members`."""
+    for pool in range(len(pools) - 1):
+        for member in range(pools[pool], pools[pool + 1]):
+            for target in range(histograms.shape[1]):
+                add(sums[pool, target], histograms[members[member], target], 1.0)
+
+
+@jit(_nrt=False)
+def count_windows(
+    windows: Counted, targets: Records, known: Items, chosen: Integers, histograms: Records
 ) -> None:
-    """Fill a histogram for each chosen target."""
-    for source in range(len(cells.is_grouped)):
-        cells.is_grouped[source] = False
-    for index, number in enumerate(chosen):
-        target = cells.targets[number]
-        histogram = histograms[index]
-        clear(histogram)
-        if target.kind == TargetKind.RATE:
-            histogram.rows = exposure
-            histogram.size = window.rows if exposure else 0
-        elif is_pair(target.kind):
-            _count_pair(window.sample, cells, target, histogram)
-        elif target.channel >= len(window.totals):  # a column that hadn't appeared yet
-            histogram.rows = histogram.absent = window.rows
-        else:
-            start = window.offsets[target.channel]
-            stop = window.offsets[target.channel + 1]
-            keys = window.keys[start:stop]
-            weights = window.weights[start:stop]
-            if target.kind == TargetKind.NUMBER:
-                _count_numbers(keys, weights, target, histogram)
-            elif target.kind == TargetKind.BAND:
-                _count_band(keys, weights, target, histogram)
-            elif has_new_values(target.kind):
-                known = cells.known[cells.known_offsets[number] : cells.known_offsets[number + 1]]
-                _count_values(keys, weights, target, known, histogram)
-            _add_totals(window.totals[target.channel], target, histogram)
+    """Fill a histogram for each window and chosen target. `known` has each target's values."""
+    channels = windows.totals.shape[1]
+    items = windows.items
+    for index in range(len(chosen)):
+        number = chosen[index]
+        target = targets[number]
+        seen = known.keys[known.offsets[number] : known.offsets[number + 1]]
+        for window in range(len(windows.places)):
+            place = windows.places[window]
+            histogram = histograms[window, index]
+            clear(histogram)
+            if target.kind == TargetKind.RATE:
+                histogram.rows = place.exposure
+                histogram.size = place.rows if place.exposure else 0
+            elif is_pair(target.kind):
+                down = windows.codes[targets[target.first].source]
+                across = windows.codes[targets[target.second].source]
+                first_row = windows.sampled[window]
+                _count_pair(down, across, first_row, windows.sampled[window + 1], histogram)
+            elif target.channel >= channels:  # a column that hadn't appeared yet
+                histogram.rows = histogram.absent = place.rows
+            else:
+                start = items.offsets[window * channels + target.channel]
+                stop = items.offsets[window * channels + target.channel + 1]
+                keys = items.keys[start:stop]
+                weights = items.weights[start:stop]
+                if target.kind == TargetKind.NUMBER:
+                    _count_numbers(keys, weights, target, histogram)
+                elif target.kind == TargetKind.BAND:
+                    _count_band(keys, weights, target, histogram)
+                elif target.kind != TargetKind.RULE:
+                    _count_values(keys, weights, target, seen, histogram)
+                _add_totals(windows.totals[window, target.channel], target, histogram)
 
 
 @jit(_nrt=False)
@@ -203,21 +198,10 @@ def group_rows(keys: Keys, target: Record, codes: Codes) -> None:
 
 
 @inline
-def _count_pair(sample: Keys, cells: Cells, pair: Record, histogram: Record) -> None:
-    first = cells.targets[pair.first].source
-    second = cells.targets[pair.second].source
-    if max(first, second) >= len(sample):
-        return  # one of them hadn't appeared yet
-    for side in (pair.first, pair.second):
-        source = cells.targets[side].source
-        if not cells.is_grouped[source]:
-            group_rows(sample[source], cells.targets[side], cells.codes[source])
-            cells.is_grouped[source] = True
-    down = cells.codes[first]
-    across = cells.codes[second]
+def _count_pair(down: Codes, across: Codes, start: int, stop: int, histogram: Record) -> None:
     counts = histogram.cells
     size = 0
-    for row in range(sample.shape[1]):
+    for row in range(np.uint64(start), np.uint64(stop)):
         cell = np.uint64(down[row]) * np.uint64(GROUPS) + across[row]
         if cell < CELLS:
             counts[cell] += np.float32(1)
@@ -289,16 +273,17 @@ def _add_totals(totals: Record, target: Record, histogram: Record) -> None:
     histogram.rows = totals.rows
     histogram.present = totals.present
     histogram.absent = totals.rows - totals.present
-    weight = 0.0
-    for cell in range(CELLS):
-        weight += histogram.cells[cell]
+    weights = spread(0.0)
+    for first in range(0, CELLS, LANES):
+        weights += load(histogram.cells, first)
+    weight = sum_of(weights)
     if not weight:
         return
     histogram.size = totals.worth
     if weight != totals.worth:
         shrink = totals.worth / weight
-        for cell in range(CELLS):
-            histogram.cells[cell] *= shrink
+        for first in range(0, CELLS, LANES):
+            store(histogram.cells, first, load(histogram.cells, first) * shrink)
         for bucket in range(BUCKETS):
             histogram.buckets[bucket] *= shrink
         histogram.new *= shrink
@@ -309,5 +294,5 @@ def _add_totals(totals: Record, target: Record, histogram: Record) -> None:
         histogram.total = totals.present * shift / scale
         histogram.squares = totals.present * mean_square / scale / scale
     else:
-        explained = target.heaps_slope * np.log(totals.present)
-        histogram.variety = totals.present * (np.log(totals.distinct + FEW_VALUES) - explained)
+        explained = target.heaps_slope * log(totals.present)
+        histogram.variety = totals.present * (log(totals.distinct + FEW_VALUES) - explained)

@@ -12,7 +12,7 @@ import numpy as np
 from eddyline.base.arrays import Records
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.profiles.layout import Channel
-from eddyline.drift.profiles.profile import ClosedWindow
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.expectation import Fitting, Reference
 from eddyline.drift.reference.recent_windows import RecentWindows
 from eddyline.drift.reference.thresholds import ALARM, FINDING
@@ -44,7 +44,7 @@ class InterimReference:
     findings: Records
 
     def __init__(
-        self, main: Reference, channels: dict[int, Channel], windows: list[ClosedWindow]
+        self, main: Reference, channels: dict[int, Channel], windows: ProfileStack
     ) -> None:
         """`channels` are by their target in `main`."""
         calendar = main.calendar
@@ -54,7 +54,7 @@ class InterimReference:
         own = self.reference.add(dict(zip(indexes, channels.values(), strict=True)))
         self.reference.fit(Fitting(own, windows, growing=True), pairable=[])
         self.reference.allow_for(np.array(own), main.tests.routine[self.targets])
-        self.first_tested = windows[-1].window + 1
+        self.first_tested = int(windows.windows[-1]) + 1
         self.due = self.first_tested + len(windows)
         self.findings = np.zeros(len(self.reference), FINDING)
 
@@ -88,7 +88,7 @@ class InterimReferences:
         alarming: dict[int, Channel],
         main: Reference,
         recent: RecentWindows,
-        now: ClosedWindow,
+        now: ProfileStack,
     ) -> Iterator[SecondChange]:
         """Test the change that began in window `first`, of whose targets some are `alarming` now.
 
@@ -103,9 +103,10 @@ class InterimReferences:
                 finding = interim.findings[own]
                 yield SecondChange(target, interim.reference, own, finding, interim.first_tested)
         due = interim.due if interim else first + 1 + main.calendar.interim_windows
-        is_due = alarming and not suspects and now.window >= due
+        window = now.first
+        is_due = alarming and not suspects and window >= due
         # The window in which the change began is a mixture, and the latest is yet to be tested.
-        if is_due and (windows := recent.since(first + 1)[:-1]):
+        if is_due and (windows := recent.between(first + 1, window)):
             interim = self._of_change[first] = InterimReference(main, alarming, windows)
         if interim:
-            _, interim.findings = interim.reference.compare(now)
+            interim.findings = interim.reference.compare(now)

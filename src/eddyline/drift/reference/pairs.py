@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Records
-from eddyline.drift.profiles.profile import SAMPLE_ROWS, Profile, some_rows
+from eddyline.drift.profiles.sample import SAMPLE_ROWS, of_sources
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.histogram import GROUPS, group_rows
 
 #: All the pairs of ten columns. Of a wider table, they are chosen among so many columns.
@@ -18,13 +19,13 @@ _SMOOTHING = 5
 
 
 def choose_pairs(
-    columns: list[int], targets: Records, profiles: list[Profile]
+    columns: list[int], targets: Records, windows: ProfileStack
 ) -> list[tuple[int, int]]:
     """All pairs of up to ten columns. Of more, each with its closest partner, then the next."""
     if math.comb(len(columns), 2) <= MOST_PAIRS:
         return list(combinations(columns, 2))
     columns = columns[:: math.ceil(len(columns) / _MOST_COLUMNS)]
-    closeness = _mean_square_contingency(targets[columns], profiles)
+    closeness = _mean_square_contingency(targets[columns], windows)
     np.fill_diagonal(closeness, -1)
     ranks = np.argsort(np.argsort(-closeness, axis=1, kind="stable"), axis=1)
     ranks = np.minimum(ranks, ranks.T)
@@ -32,10 +33,10 @@ def choose_pairs(
     return [(columns[first], columns[second]) for first, second in pairs[:MOST_PAIRS]]
 
 
-def _mean_square_contingency(targets: Records, profiles: list[Profile]) -> NDArray[np.float32]:
+def _mean_square_contingency(targets: Records, windows: ProfileStack) -> NDArray[np.float32]:
     """Pearson's φ² for every pair at once: a product of standardised indicators of the groups."""
-    each = max(1, 2 * SAMPLE_ROWS // len(profiles))
-    sample = np.hstack([some_rows(p.sampled(targets["source"]), each) for p in profiles])
+    each = max(1, 2 * SAMPLE_ROWS // len(windows))
+    sample = of_sources(windows.samples.limited(each).rows, targets["source"])
     columns, rows = sample.shape
     codes = np.empty(sample.shape, np.uint8)
     for keys, target, own_codes in zip(sample, targets, codes, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.units import DAY, WEEK
 from eddyline.drift.calendar import Calendar
+from eddyline.drift.profiles.items import offsets_of
 
 #: Days are numbered from Monday. Those up to this one are alike, unless their events say otherwise.
 _FRIDAY = 4
@@ -16,8 +17,9 @@ _CLOSED = 0.15
 
 
 class Peers(NamedTuple):
-    #: Sets of windows that are alike, by their places in the reference.
-    pools: list[Integers]
+    #: Sets of windows that are alike: their indexes in the reference, and where each set begins.
+    members: Integers
+    pools: Integers
     #: By phase: the pool for its columns, and that for its event rate; -1 if there is none.
     of_columns: Integers
     of_rate: Integers
@@ -43,20 +45,25 @@ def find_peers(calendar: Calendar, phases: Integers, events: Floats, *, growing:
     if not (cycle and growing):
         likenesses.append(np.zeros_like(every))
 
-    pools: list[Integers] = []
+    is_member = np.zeros((0, len(phases)), bool)  # by pool and window
     of_rate = np.full(calendar.phases, -1)
     for likeness in likenesses:
-        held = likeness[phases]
-        for kind in np.intersect1d(likeness[of_rate < 0], held).tolist():
-            of_rate[(likeness == kind) & (of_rate < 0)] = len(pools)
-            pools.append(np.flatnonzero(held == kind))
+        is_held = np.bincount(likeness[phases], minlength=likeness.max() + 1) > 0
+        is_met = (of_rate < 0) & is_held[likeness]
+        kinds = np.flatnonzero(np.bincount(likeness[is_met]))
+        of_rate[is_met] = len(is_member) + kinds.searchsorted(likeness[is_met])
+        is_member = np.concatenate([is_member, kinds[:, None] == likeness[phases]])
+        if of_rate.min() >= 0:
+            break
 
     of_columns = of_rate.copy()
-    empty = [index for index, pool in enumerate(pools) if not events[pool].any()]
-    if empty and events.any() and calendar.window >= DAY:  # rows on a day that usually has none
-        of_columns[np.isin(of_rate, empty)] = len(pools)
-        pools.append(np.flatnonzero(events))
-    return Peers(pools, of_columns, of_rate)
+    if events.any() and calendar.window >= DAY:  # rows may come on a day that usually has none
+        has_none = np.append(~is_member[:, events > 0].any(axis=1), False)[of_rate]
+        if has_none.any():
+            of_columns[has_none] = len(is_member)
+            is_member = np.vstack([is_member, events > 0])
+    pools, members = np.divmod(np.flatnonzero(is_member), len(phases))
+    return Peers(members, offsets_of(np.bincount(pools)), of_columns, of_rate)
 
 
 def _kinds_of_day(days: Integers, hours: Integers, events: Floats) -> Integers:

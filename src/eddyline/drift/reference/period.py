@@ -1,14 +1,14 @@
 """The values of a reference's windows: the "before" of effect sizes, sentences and evidence."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from eddyline.base.arrays import Integers
 from eddyline.base.summary import require_sound
-from eddyline.drift.profiles.profile import ClosedWindow, Profile, pooled
+from eddyline.drift.profiles.items import fair_shares
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.peers import Peers
 
 #: The items that a period of all channels may hold, and its sampled keys: 12 MB and 2 MB.
@@ -22,49 +22,51 @@ _POOLED_ROWS = 1000
 
 @dataclass
 class ReferencePeriod:
-    """One profile for each pool of peers. Only the channels that were fitted have their values."""
+    """One profile for each pool of peers, of the channels that were fitted."""
 
     #: Its first and last window; None if they aren't on this stream's clock.
     windows: tuple[int, int] | None
-    profiles: list[Profile]
-    #: By phase: the index of its profile, or -1.
+    #: In order. They are the channels of `pools`.
+    channels: Integers
+    pools: ProfileStack
+    #: By phase: the index of its pool, or -1.
     of_phase: Integers
 
     @classmethod
-    def of(
-        cls, windows: list[ClosedWindow], peers: Peers, channels: list[int], *, dated: bool
-    ) -> Self:
-        profiles = []
-        for pool in peers.pools:
-            parts = [windows[place].profile for place in pool.tolist()]
-            profile = pooled(parts, channels)
-            items = _ITEMS * len(channels) // max(len(profile.totals), 1) // len(peers.pools)
-            longest = max(part.items.lengths.max(initial=_POOLED_ITEMS) for part in parts)
-            limit = min(int(longest), profile.items.fair_share(items))
-            rows = min(_SAMPLED_KEYS // len(profile.sample) // len(peers.pools), _POOLED_ROWS)
-            profiles.append(profile.limited(limit, rows))
-        ends = (windows[0].window, windows[-1].window) if dated else None
-        return cls(ends, profiles, peers.of_columns)
+    def of(cls, windows: ProfileStack, peers: Peers, channels: Integers, *, dated: bool) -> Self:
+        pools = replace(windows.only(channels), samples=windows.samples)
+        pools = pools.pooled(peers.members, peers.pools)
+        items = _ITEMS * len(channels) // max(windows.width, 1) // len(pools)
+        longest = windows.lengths.max(axis=1, initial=_POOLED_ITEMS)
+        longest = np.maximum.reduceat(longest[peers.members], peers.pools[:-1])
+        limits = np.minimum(longest, fair_shares(pools.lengths, items))
+        rows = min(_SAMPLED_KEYS // len(windows.samples.keys) // len(pools), _POOLED_ROWS)
+        ends = (windows.first, int(windows.windows[-1])) if dated else None
+        return cls(ends, channels, pools.limited(limits, rows), peers.of_columns)
 
     @property
     def nbytes(self) -> int:
-        return sum(profile.nbytes for profile in self.profiles)
+        return self.pools.nbytes
 
-    def at(self, phase: int) -> Profile | None:
-        index = self.of_phase.item(phase)
-        return self.profiles[index] if index >= 0 else None
+    def places_of(self, channels: Integers) -> Integers:
+        """Which of `pools`' channels these are; -1 for one that it lacks."""
+        places = self.channels.searchsorted(channels)
+        return np.where(np.append(self.channels, -1)[places] == channels, places, -1)
 
-    def matching(self, windows: list[ClosedWindow]) -> list[tuple[Profile, int]]:
-        """The peers of these windows, each with the rows that it is the reference of.
+    def matching(self, windows: ProfileStack) -> tuple[Integers, Integers]:
+        """The pools of these windows' peers, and the rows that each is the reference of.
 
         If they have none, that is all of the period.
         """
-        rows: Counter[int] = Counter()
-        for window in windows:
-            rows[self.of_phase.item(window.phase)] += window.profile.rows
-        found = [(self.profiles[index], count) for index, count in rows.items() if index >= 0]
-        found = [(profile, count) for profile, count in found if profile.rows and count]
-        return found or [(profile, profile.rows) for profile in self.profiles if profile.rows]
+        pools = self.of_phase[windows.places["phase"]] + 1
+        rows = np.bincount(pools, windows.rows).astype(np.int64)
+        sizes = self.pools.rows
+        met = (pool - 1 for pool in dict.fromkeys(pools.tolist()) if pool and rows[pool])
+        found = np.array([pool for pool in met if sizes[pool]], np.int64)
+        if len(found):
+            return found, rows[found + 1]
+        return np.flatnonzero(sizes), sizes[sizes > 0]
 
     def _restore(self) -> None:
-        require_sound(np.all(self.of_phase < len(self.profiles)))
+        require_sound(np.all(self.of_phase < len(self.pools)))
+        require_sound(self.channels.shape == (self.pools.width,))

@@ -4,9 +4,12 @@ import math
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles.profile import ClosedWindow, Profile
+from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.expectation import Fitting
 
 #: The items, and the sampled keys, that all the remembered windows may hold: 24 MB and 16 MB.
@@ -33,39 +36,53 @@ class RecentWindows:
     """
 
     calendar: Calendar
-    windows: list[ClosedWindow]
+    #: In order. The last may hold windows that are about to be judged.
+    _parts: list[ProfileStack]
     #: By target.
     pending: dict[int, PendingFit]
     _sampled_rows: int
 
     def __init__(self, calendar: Calendar, sources: int) -> None:
         self.calendar = calendar
-        self.windows = []
+        self._parts = []
         self.pending = {}
         self._sampled_rows = _SAMPLED_KEYS // sources
         self._restore()
 
     @property
     def nbytes(self) -> int:
-        return sum(window.profile.nbytes for window in self.windows)
+        return sum(part.nbytes for part in self._slices(-math.inf, math.inf))
 
-    def since(self, first: int) -> list[ClosedWindow]:
-        return [held for held in self.windows if held.window >= first]
+    def between(
+        self, first: float, stop: int, channels: Integers | None = None
+    ) -> ProfileStack | None:
+        """The windows from `first` until `stop`, or just some of their channels. None for none."""
+        parts = self._slices(first, stop)
+        if channels is not None:
+            parts = [part.only(channels) for part in parts]
+        return ProfileStack.joined(parts) if len(parts) > 1 else parts[0] if parts else None
 
-    def dated(self, window: int, start: int, end: int, profile: Profile) -> ClosedWindow:
-        exposure = self.calendar.exposure(start, end)
-        return ClosedWindow(window, self.calendar.phase(start), exposure, profile)
-
-    def thinned(self, window: ClosedWindow, among: int) -> ClosedWindow:
-        """A window with no more than its share of the memory."""
+    def thinned(self, windows: ProfileStack, among: int) -> ProfileStack:
+        """Windows with no more than their share of the memory."""
         rows = max(_FEWEST_SAMPLED_ROWS, self._sampled_rows // among)
-        profile = window.profile.thinned(_ITEMS // among, rows)
-        return window if profile is window.profile else window._replace(profile=profile)
+        return windows.thinned(_ITEMS // among, rows)
 
-    def remember(self, now: ClosedWindow) -> None:
-        self.windows.append(self.thinned(now, self.calendar.full_windows))
-        if len(self.windows) > self.calendar.full_windows:
-            del self.windows[0]
+    def remember(self, windows: ProfileStack) -> None:
+        """Keep the next windows, in place of any that had their numbers."""
+        if not len(windows):
+            return
+        parts = self._parts
+        first = windows.first
+        while parts and parts[-1].first >= first:
+            parts.pop()
+        if parts and parts[-1].windows[-1] >= first:
+            parts[-1] = ProfileStack.joined([parts[-1][: parts[-1].windows.searchsorted(first)]])
+        self.forget_old()
+        parts.append(ProfileStack.joined([self.thinned(windows, self.calendar.full_windows)]))
+
+    def forget_old(self) -> None:
+        """Call this when all the windows have been judged."""
+        del self._parts[: len(self._parts) - len(self._slices(-math.inf, math.inf))]
 
     def schedule(self, targets: list[int], since: int, due: int) -> None:
         self.pending |= dict.fromkeys(targets, PendingFit(since, due))
@@ -84,30 +101,47 @@ class RecentWindows:
                 ready.setdefault(pending, []).append(target)
         stages = self.calendar.rebuilding_stages
         for pending, targets in sorted(ready.items()):
-            windows = self.since(pending.since)
+            windows = self.between(pending.since, window)
+            count = len(windows or ())
             was_chosen = self.calendar.reference_from == pending.since
-            if was_chosen and not any(held.profile.rows for held in windows):
+            if was_chosen and not (windows and windows.rows.any()):
                 raise InputError("There are no events in the period given as --reference.")
-            growing = len(windows) < stages[-1] and not was_chosen
+            growing = count < stages[-1] and not was_chosen
             first_stage = self.calendar.stages[0]
-            wait = next((n - len(windows) for n in stages if n > len(windows)), first_stage)
+            wait = next((n - count for n in stages if n > count), first_stage)
             self.pending |= dict.fromkeys(targets, pending._replace(due=window + wait))
-            if growing and len(windows) < min(first_stage, pending.due - pending.since):
+            if growing and count < min(first_stage, pending.due - pending.since):
                 continue  # a gap has left too few
             targets = [target for target in targets if target not in off]
             for target in () if growing else targets:
                 del self.pending[target]
-            if targets:
+            if targets and windows:
                 yield Fitting(targets, _unspoiled(windows, pending), growing)
         self._restore()
+
+    def _slices(self, first: float, stop: float) -> list[ProfileStack]:
+        """Of the reference period that ends before `stop`, the windows from `first` on."""
+        room = self.calendar.full_windows
+        slices = []
+        for part in reversed(self._parts):
+            earliest, end = part.windows.searchsorted([first, stop]).tolist()
+            start = max(earliest, end - room)
+            if start < end:
+                slices.append(part[start:end])
+            room -= end - start
+            if start or not room:
+                break
+        return slices[::-1]
 
     def _restore(self) -> None:
         #: No fitting is due before this window.
         self.due = min((pending.due for pending in self.pending.values()), default=math.inf)
 
 
-def _unspoiled(windows: list[ClosedWindow], pending: PendingFit) -> list[ClosedWindow]:
+def _unspoiled(windows: ProfileStack, pending: PendingFit) -> ProfileStack:
     """The windows less the spoiled ones, unless that is most of them."""
-    spoiled = {window for first, last in pending.spoiled for window in range(first, last + 1)}
-    kept = [held for held in windows if held.window not in spoiled]
-    return kept if 2 * len(kept) >= len(windows) else windows
+    is_kept = np.ones(len(windows), bool)
+    for first, last in pending.spoiled:
+        is_kept &= (windows.windows < first) | (windows.windows > last)
+    kept = np.flatnonzero(is_kept)
+    return windows.take(kept) if len(windows) > len(kept) >= len(windows) / 2 else windows

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers, Records
-from eddyline.base.jit import jit
+from eddyline.base.jit import inline, jit
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.reference.spans import Spans, Workspace, add_window, end_span
 from eddyline.drift.reference.statistics import STATISTICS, Statistic
@@ -36,9 +36,7 @@ def routine_variation(
     """
     lengths = room.lengths
     sums = np.zeros((len(kinds), len(lengths), STATISTICS), _EXCESS)
-    for target, kind in enumerate(kinds.tolist()):
-        own = observed[:, target].copy(), others[:, target].copy()
-        _sum_excesses(kind, *own, norms[target], Spans.empty(len(lengths)), room, sums[target])
+    _sum_excesses(kinds, observed, others, norms, Spans.empty(len(kinds), len(lengths)), room, sums)
     excess = np.maximum(sums["squares"] - 2 * sums["noise"], 0)
     routine = np.sqrt(excess / (3 * np.maximum(sums["spans"], 1)))
 
@@ -56,25 +54,32 @@ def routine_variation(
 
 @jit(_nrt=False)
 def _sum_excesses(
-    kind: int,
+    kinds: Integers,
     observed: Records,
     others: Records,
-    norm: Record,
-    spans: Spans,
+    norms: Records,
+    running: Spans,
     room: Workspace,
     sums: Records,
 ) -> None:
-    for window in range(len(observed)):
-        add_window(observed[window], others[window], spans.seen[0], spans.due[0])
-        for span in range(len(room.lengths)):
-            if (window + 1) % room.lengths[span]:
-                break
-            smallness: float = end_span(kind, spans, span, norm, room)
-            for statistic in range(STATISTICS):
-                found = room.measures[statistic]
-                if smallness and found.unit:
-                    excess = sums[span, statistic]
-                    excess.spans += 1
-                    excess.squares += (max(found.distance - found.noise, 0.0) / smallness) ** 2
-                    excess.noise += 2 * found.degrees * (found.unit / smallness) ** 2
-                    excess.degrees += found.degrees
+    for target in range(len(kinds)):
+        spans = Spans(running.seen[target], running.due[target])
+        for window in range(len(observed)):
+            add_window(
+                observed[window, target], others[window, target], spans.seen[0], spans.due[0]
+            )
+            for span in range(len(room.lengths)):
+                if (window + 1) % room.lengths[span]:
+                    break
+                smallness: float = end_span(kinds[target], spans, span, norms[target], room)
+                for statistic in range(STATISTICS if smallness else 0):
+                    _add_excess(room.measures[statistic], smallness, sums[target, span, statistic])
+
+
+@inline
+def _add_excess(found: Record, smallness: float, excess: Record) -> None:
+    if found.unit:
+        excess.spans += 1
+        excess.squares += (max(found.distance - found.noise, 0.0) / smallness) ** 2
+        excess.noise += 2 * found.degrees * (found.unit / smallness) ** 2
+        excess.degrees += found.degrees

@@ -47,7 +47,7 @@ class Workspace(NamedTuple):
         return cls(np.array(lengths), np.zeros(STATISTICS, MEASURE), np.zeros(CELLS))
 
 
-@jit(_nrt=False)
+@inline
 def add_window(observed: Record, expected: Record, seen: Record, due: Record) -> None:
     """Add a window's histogram to a span, and its reference scaled to as many rows."""
     if observed.rows > 0 and expected.rows > 0:
@@ -57,7 +57,7 @@ def add_window(observed: Record, expected: Record, seen: Record, due: Record) ->
         due.spread += scale * observed.rows
 
 
-@jit(_nrt=False)
+@inline
 def end_span(kind: int, spans: Spans, span: int, norm: Record, room: Workspace) -> float:
     """Measure one of a target's spans, and pass its histograms on to the next longer one.
 

@@ -16,6 +16,7 @@ from eddyline.base.arrays import Floats, Records
 from eddyline.base.jit import inline, jit
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.reference.histogram import BUCKETS, CELLS, GROUPS, TargetKind, is_pair
+from eddyline.drift.reference.lanes import LANES, Lanes, load, log, max_of, spread, store, sum_of
 
 
 class Statistic(IntEnum):
@@ -85,17 +86,19 @@ _LARGEST_BUCKETS = 8.0
 #: P(4 D² > x units) is at most 2 exp(-x / 2), ties or not: a chi-square of two degrees, offset.
 _KS_OFFSET = 0.7
 
-#: Raking converges within so many sweeps. A group is unknown to the reference if that has under
+#: Raking converges within so many rounds. A group is unknown to the reference if that has under
 #: this share of the window's rows in it.
-_SWEEPS = 10
+_ROUNDS = 5
 _HARDLY_SEEN = 0.1
+#: Stands in for a divisor of zero, where the dividend is zero too.
+_TINY = 1e-200
 
 
 @jit(_nrt=False)
 def measure(
     kind: int, seen: Record, due: Record, ratio: float, measures: Records, table: Floats
 ) -> None:
-    """Fill a measure for each statistic. `table` is room for the cells of a pair."""
+    """Fill a measure for each statistic. `table` is room for a number in each cell."""
     for statistic in range(STATISTICS):
         measures[statistic].unit = 0
     n = seen.size
@@ -106,14 +109,14 @@ def measure(
     if is_pair(kind):
         if min(n, m) >= _FEW_PAIRS:
             rake(seen, due, table)
-            _dependence(seen.cells, table, n, m, kind == TargetKind.NUMBER_PAIR, measures)
+            _dependence(seen, table, n, m, kind == TargetKind.NUMBER_PAIR, measures)
         return
     if kind == TargetKind.NUMBER or kind == TargetKind.CATEGORY:
         missing = measures[Statistic.MISSING_SHARE]
         _share(seen.absent, due.absent * ratio, seen.rows, due.rows * ratio, missing)
     if not (n and m):
         return
-    _cells(seen, due, ratio, measures)
+    _cells(seen, due, ratio, measures, table)
     if kind == TargetKind.BAND:
         return
     has_enough = min(seen.present, due.present * ratio) >= _FEW_ROWS
@@ -131,8 +134,8 @@ def measure(
 
 
 @inline
-def x_log_ratio(x: float, expected: float) -> float:
-    return x * np.log(x / expected) if x > 0 else 0.0
+def x_log_ratio(x: Lanes, expected: Lanes) -> Lanes:
+    return max(x, 0.0) * log(x / expected)
 
 
 @inline
@@ -145,16 +148,16 @@ def _record(out: Record, distance: float, unit: float, degrees: float, offset: f
 
 
 @inline
-def _deviance(x: float, y: float, n: float, m: float) -> float:
-    """One cell's term of the G test, where it holds x of n rows and y of m."""
-    pooled = (x + y) / (n + m)
+def _deviance(x: Lanes, y: Lanes, n: float, m: float) -> Lanes:
+    """A cell's term of the G test, where it holds x of n rows and y of m."""
+    pooled = (x + y) * (1 / (n + m))
     return 2 * (x_log_ratio(x, n * pooled) + x_log_ratio(y, m * pooled))
 
 
 @inline
-def _sparseness(x: float, y: float, n: float, m: float) -> float:
+def _sparseness(x: Lanes, y: Lanes, n: float, m: float) -> Lanes:
     """How much more than 1 a cell adds to G on average, which matters when it has few rows."""
-    return 0.25 / max(1.0, (x + y) * min(n, m) / (n + m))
+    return 0.25 / max(1.0, (x + y) * (min(n, m) / (n + m)))
 
 
 @inline
@@ -165,7 +168,7 @@ def _event_rate(x: float, y: float, ratio: float, out: Record) -> None:
         out.least = _LEAST_OF_COUNTS
 
 
-@jit(_nrt=False)
+@inline
 def _share(x: float, y: float, n: float, m: float, out: Record) -> None:
     unit = 1 / n + 1 / m
     deviance = _deviance(x, y, n, m) + _deviance(max(n - x, 0.0), max(m - y, 0.0), n, m)
@@ -201,33 +204,34 @@ def _distinct_count(seen: Record, due: Record, unit: float, out: Record) -> None
 
 
 @inline
-def _cells(seen: Record, due: Record, ratio: float, measures: Records) -> None:
+def _cells(seen: Record, due: Record, ratio: float, measures: Records, terms: Floats) -> None:
     n = seen.size
     m = due.size * ratio
-    total = 0.0
-    offset = 0.0
-    used = 0
-    used_by_reference = 0
-    largest = -1.0
+    total = offset = cells = cells_of_reference = spread(0.0)
+    largest = spread(-1.0)
+    for first in range(0, CELLS, LANES):
+        x = load(seen.cells, first)
+        y = load(due.cells, first) * ratio
+        is_used = x + y > _EMPTY
+        term = is_used * _deviance(x, y, n, m)
+        total += term
+        offset += is_used * _sparseness(x, y, n, m)
+        cells += is_used
+        cells_of_reference += y > _EMPTY
+        term += is_used - 1.0  # so that a cell out of use is never the largest
+        store(terms, first, term)
+        largest = max(largest, term)
     top = 0
-    for cell in range(CELLS):
-        x = seen.cells[cell]
-        y = due.cells[cell] * ratio
-        if x + y > _EMPTY:
-            term = _deviance(x, y, n, m)
-            total += term
-            offset += _sparseness(x, y, n, m)
-            used += 1
-            used_by_reference += int(y > _EMPTY)
-            if term > largest:
-                largest = term
-                top = cell
+    while terms[top] < max_of(largest):
+        top += 1
+    used = sum_of(cells)
+    used_by_reference = sum_of(cells_of_reference)
     unit = 1 / n + 1 / m
     degrees = max(used - 1.0, 1.0)
-    _record(measures[Statistic.DIVERGENCE], total * unit, unit, degrees, offset)
+    _record(measures[Statistic.DIVERGENCE], sum_of(total) * unit, unit, degrees, sum_of(offset))
     value = measures[Statistic.VALUE_SHARE]
     _share(seen.cells[top], due.cells[top] * ratio, n, m, value)
-    value.noise += unit * _LARGEST_OF_MANY * np.log(degrees)
+    value.noise += unit * _LARGEST_OF_MANY * log(degrees)
     now = seen.cells[top] / n
     before = due.cells[top] / due.size
     if used == used_by_reference == 2 and max(now, before) >= _MULTIPLIED * min(now, before):
@@ -239,7 +243,7 @@ def _kolmogorov_smirnov(seen: Record, due: Record, unit: float, out: Record) -> 
     gap = 0.0
     largest = 0.0
     for cell in range(CELLS):
-        gap += seen.cells[cell] / seen.size - due.cells[cell] / due.size
+        gap += seen.cells[cell] * (1 / seen.size) - due.cells[cell] * (1 / due.size)
         largest = max(largest, abs(gap))
     _record(out, 4 * largest**2, unit, 2.0, _KS_OFFSET)
 
@@ -257,75 +261,73 @@ def _mean_difference(seen: Record, due: Record, ratio: float, out: Record) -> No
 
 @inline
 def _dependence(
-    seen: Floats, raked: Floats, n: float, m: float, are_numbers: bool, measures: Records
+    seen: Record, raked: Floats, n: float, m: float, are_numbers: bool, measures: Records
 ) -> None:
     """The G test against the reference's table, once that has been given the window's margins."""
-    total = 0.0
-    offset = 0.0
-    used = 0
-    for cell in range(CELLS):
-        x = seen[cell]
-        y = raked[cell] * m / n
-        if x + y >= 0.5:  # rounds to a row
-            total += _deviance(x, y, n, m)
-            offset += _sparseness(x, y, n, m)
-            used += 1
-    across = 0
-    down = 0
-    for group in range(GROUPS):
-        across += _margin(seen, group * GROUPS, 1) > 0
-        down += _margin(seen, group, GROUPS) > 0
+    total = offset = used = columns = spread(0.0)
+    across = 0.0
+    for row in range(0, CELLS, GROUPS):
+        x = load(seen.cells, row)
+        y = load(raked, row) * (m / n)
+        is_used = x + y >= 0.5  # rounds to a row
+        total += is_used * _deviance(x, y, n, m)
+        offset += is_used * _sparseness(x, y, n, m)
+        used += is_used
+        columns += x
+        across += sum_of(x) > 0
+    down = sum_of(columns > 0.0)
     unit = 1 / n + 1 / m
-    degrees = max(used - across - down + 1.0, min(across, down) - 1.0, 1.0)
-    _record(measures[Statistic.DEPENDENCE], total * unit, unit, degrees, offset)
+    degrees = max(max(sum_of(used) - across - down + 1.0, min(across, down) - 1.0), 1.0)
+    _record(measures[Statistic.DEPENDENCE], sum_of(total) * unit, unit, degrees, sum_of(offset))
     if are_numbers and min(across, down) >= _FEW_GROUPS:
-        change: float = correlation(seen[:]) - correlation(raked)
+        change: float = correlation(seen.cells[:]) - correlation(raked)
         _record(measures[Statistic.CORRELATION], change**2, unit, 1.0, 0.0)
 
 
 @jit(_nrt=False)
 def rake(seen: Record, due: Record, raked: Floats) -> None:
-    """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio."""
-    trace = _PRECISION * due.size
-    for cell in range(CELLS):
-        raked[cell] = due.cells[cell] + trace
-    for line in range(2 * GROUPS):
-        first = line * GROUPS if line < GROUPS else line - GROUPS
-        step = 1 if line < GROUPS else GROUPS
-        # Of a group that the reference hardly has, it can't say how it depends on the other column.
-        if _margin(due.cells, first, step) < _HARDLY_SEEN * _margin(seen.cells, first, step):
-            for group in range(GROUPS):
-                raked[first + group * step] = seen.cells[first + group * step] + trace
-    for sweep in range(_SWEEPS):
-        between = GROUPS if sweep % 2 else 1
-        within = 1 if sweep % 2 else GROUPS
-        for first in range(0, GROUPS * between, between):
-            has = _margin(raked, first, within)
-            factor = _margin(seen.cells, first, within) / has if has > 0 else 0.0
-            for group in range(GROUPS):
-                raked[first + group * within] *= factor
+    """Iterative proportional fitting (Deming and Stephan, 1940): it keeps every odds ratio.
 
-
-@inline
-def _margin(table: Floats, first: int, step: int) -> float:
-    total = 0.0
-    for group in range(GROUPS):
-        total += table[first + group * step]
-    return total
+    Of a group that the reference hardly has, it can't say how it depends on the other column. So
+    that group starts from the window's own cells.
+    """
+    wanted = columns = spread(0.0)
+    for row in range(0, CELLS, GROUPS):
+        wanted += load(seen.cells, row)
+        columns += load(due.cells, row)
+    unknown_columns = _HARDLY_SEEN * wanted > columns
+    columns = spread(0.0)
+    for row in range(0, CELLS, GROUPS):
+        ours = load(seen.cells, row)
+        theirs = load(due.cells, row)
+        is_unknown = (
+            spread(1.0) if _HARDLY_SEEN * sum_of(ours) > sum_of(theirs) else unknown_columns
+        )
+        cells = is_unknown * ours + (1.0 - is_unknown) * theirs + _PRECISION * due.size
+        store(raked, row, cells)
+        columns += cells
+    for _ in range(_ROUNDS):
+        factors = wanted / max(columns, _TINY)
+        columns = spread(0.0)
+        for row in range(0, CELLS, GROUPS):
+            cells = load(raked, row) * factors
+            cells = cells * (sum_of(load(seen.cells, row)) / max(sum_of(cells), _TINY))
+            store(raked, row, cells)
+            columns += cells
 
 
 @jit(_nrt=False)
 def correlation(table: Floats) -> float:
     """From the co-moments of the two columns' groups: Spearman's, to within their coarseness."""
     n = x = y = xx = yy = xy = 0.0
-    for cell in range(CELLS):
-        count = table[cell]
-        i, j = divmod(cell, GROUPS)
-        n += count
-        x += count * i
-        y += count * j
-        xx += count * i * i
-        yy += count * j * j
-        xy += count * i * j
+    for i in range(GROUPS):
+        for j in range(GROUPS):
+            count = table[i * GROUPS + j]
+            n += count
+            x += count * i
+            y += count * j
+            xx += count * i * i
+            yy += count * j * j
+            xy += count * i * j
     variances = (n * xx - x * x) * (n * yy - y * y)
     return (n * xy - x * y) / np.sqrt(max(variances, _PRECISION**2))

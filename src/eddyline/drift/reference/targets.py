@@ -47,16 +47,15 @@ class TestTargets:
         self.names = [single[t].column if t in single else DEPENDENCE for t in range(len(binning))]
         self.names[RATE_TARGET] = EVENT_RATE
         places = {name: place for place, name in enumerate(dict.fromkeys(self.names))}
-        codes = np.array([places[name] for name in self.names])
-        self._distinct_names = list(places)
-        self._order = np.argsort(codes, kind="stable")
-        self._starts = np.searchsorted(codes[self._order], np.arange(len(places)))
+        #: A verdict's columns, and the place among them of each target's.
+        self.distinct_names = tuple(places)
+        self.places = np.array([places[name] for name in self.names])
+        self._order = np.argsort(self.places, kind="stable")
+        self._starts = np.searchsorted(self.places[self._order], np.arange(len(places)))
 
-    def strongest(self, strengths: Floats) -> dict[str, float]:
-        """By column, the greatest strength among its targets that were tested."""
-        peaks = np.maximum.reduceat(strengths[self._order], self._starts).tolist()
-        named = zip(self._distinct_names, peaks, strict=True)
-        return {name: peak for name, peak in named if peak >= 0}
+    def strongest(self, strengths: Floats) -> Floats:
+        """From strengths by window and target, the greatest by window and column."""
+        return np.maximum.reduceat(strengths[:, self._order], self._starts, axis=1)
 
     def columns(self, target: int) -> list[str]:
         """The columns that a target tests. Those of a rule are the ones that it names."""
@@ -64,6 +63,12 @@ class TestTargets:
             text = self.names[target]
             return [name for r in self.layout.rules if r.text == text for name in r.columns]
         return [channel.column for channel in self.channels[target]]
+
+    def of_columns(self, columns: list[str]) -> list[int]:
+        """The targets that have one of these names, or test a column that has."""
+        chosen = set(columns)
+        named = enumerate(self.names if chosen else ())
+        return [t for t, name in named if name in chosen or chosen.intersection(self.columns(t))]
 
     def are_told_together(self, one: int, other: int) -> bool:
         """Whether one sentence does for both: for the bands of a text, or a vector's components."""

@@ -100,55 +100,74 @@ def squared_student(z: float, degrees: float) -> float:
     return degrees * math.expm1(z * z * (degrees - 1.5) / (degrees - 1) ** 2)
 
 
+def silence(findings: Records, targets: list[int]) -> None:
+    """Make these targets read as untested."""
+    findings["level"][..., targets] = QUIET
+    findings["strength"][..., targets] = UNTESTED
+
+
 class Comparands(NamedTuple):
-    """By target: what it is, its histogram in a window, and that of the window's peers."""
+    """Some windows, and what they are held against."""
 
     targets: Records
+    #: By window. See `PLACE`.
+    places: Records
+    #: By window and target: its histogram. By phase and target: that of its peers.
     observed: Records
     expected: Records
 
 
 @jit(_nrt=False)
 def judge(
-    window: int,
     sides: Comparands,
+    start: int,
+    stop: int,
     state: RunningTests,
     levels: Levels,
     room: Workspace,
     findings: Records,
 ) -> int:
-    """Write each target's finding for a window over zeros, and return the highest level."""
-    highest = QUIET
-    for target in range(len(findings)):
-        kind = sides.targets[target].kind
-        norm = state.norms[target]
-        finding = findings[target]
-        finding.strength = UNTESTED
-        if not norm.factor:
-            continue
-        spans = Spans(state.seen[target], state.due[target])
-        add_window(sides.observed[target], sides.expected[target], spans.seen[0], spans.due[0])
-        for span in range(len(room.lengths)):
-            if (window + 1) % room.lengths[span]:
-                break
-            smallness: float = end_span(kind, spans, span, norm, room)
-            for statistic in range(STATISTICS if smallness else 0):
-                found = room.measures[statistic]
-                if found.unit:
-                    routine = state.routine[target, span, statistic] * smallness
-                    warning, alarm = _thresholds(kind, found, routine, levels, norm)
-                    _keep_strongest(finding, span, statistic, found.distance, warning, alarm)
-            if smallness and not span:
-                finding.own_strength = finding.strength
-                norm.warnings = norm.warnings + 1 if finding.level else 0
-                finding.level = ALARM if norm.warnings >= _RUN_OF_WARNINGS else finding.level
-            if finding.level == ALARM:
-                # Longer spans would only tell of the same rows again, and later.
-                for longer in range(span + 1, len(room.lengths)):
-                    clear_span(spans, longer)
-                break
-        highest = max(highest, finding.level)
-    return highest
+    """Write the findings of windows `start` to `stop` over zeros, by window and target.
+
+    It stops after a window that isn't quiet. Returns the index of the next one to judge.
+    """
+    for window in range(start, stop):
+        place = sides.places[window]
+        ending = 1  # how many spans end with this window
+        while ending < len(room.lengths) and (place.window + 1) % room.lengths[ending] == 0:
+            ending += 1
+        is_quiet = True
+        for target in range(len(sides.targets)):
+            kind = sides.targets[target].kind
+            norm = state.norms[target]
+            finding = findings[window, target]
+            finding.strength = UNTESTED
+            if not norm.factor:
+                continue
+            spans = Spans(state.seen[target], state.due[target])
+            expected = sides.expected[place.phase, target]
+            add_window(sides.observed[window, target], expected, spans.seen[0], spans.due[0])
+            for span in range(ending):
+                smallness: float = end_span(kind, spans, span, norm, room)
+                for statistic in range(STATISTICS if smallness else 0):
+                    found = room.measures[statistic]
+                    if found.unit:
+                        routine = state.routine[target, span, statistic] * smallness
+                        warning, alarm = _thresholds(kind, found, routine, levels, norm)
+                        _keep_strongest(finding, span, statistic, found.distance, warning, alarm)
+                if smallness and not span:
+                    finding.own_strength = finding.strength
+                    norm.warnings = norm.warnings + 1 if finding.level else 0
+                    finding.level = ALARM if norm.warnings >= _RUN_OF_WARNINGS else finding.level
+                if finding.level == ALARM:
+                    # Longer spans would only tell of the same rows again, and later.
+                    for longer in range(span + 1, len(room.lengths)):
+                        clear_span(spans, longer)
+                    break
+            is_quiet &= finding.level == QUIET
+        if not is_quiet:
+            return window + 1
+    return stop
 
 
 @inline

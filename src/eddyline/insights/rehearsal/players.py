@@ -3,6 +3,7 @@
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -69,7 +70,8 @@ class WatchPlayer:
 
     def _take(self, batch: ControlStream) -> Iterator[HeardAlarm]:
         placement = self._windows.place(self._stream_time.follow(batch.times).times, batch.times)
-        for verdict in self._windows.observe(self.watch, ColumnView(batch.table), placement, None):
+        self._windows.observe(self.watch, ColumnView(batch.table), placement, None)
+        for verdict in chain.from_iterable(self.watch.conclude()):
             if verdict.state in COMPARED:
                 self.compared.append(verdict.start)
                 if verdict.state == "alarm":

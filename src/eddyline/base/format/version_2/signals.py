@@ -5,11 +5,21 @@ Version 1 kept drift's records as numbered columns of plain arrays. Here they ge
 
 import numpy as np
 
-from eddyline.base.format.trees import Arrays, Tree, add_array, objects_with, rename, summaries
+from eddyline.base.format.trees import (
+    Arrays,
+    Tree,
+    add_array,
+    objects_with,
+    read_array,
+    rename,
+    summaries,
+)
 
 _CELLS = 64
 #: Version 1 had one fewer.
 _STATISTICS = 12
+#: A block of keys begins with so many rows for a model's output.
+_SCORES = 2
 #: The kind of a number's target.
 _NUMBER = 1
 #: Degrees of freedom weren't saved, and matter only if the sensitivity is changed. These are a
@@ -30,6 +40,7 @@ _TARGET = np.dtype(
         *((name, "f8") for name in ("origin", "scale", "least", "most", "heaps_slope")),
     ]
 )
+_PLACE = np.dtype([("rows", "i8"), ("window", "i8"), ("phase", "i8"), ("exposure", "f8")])
 _DETECTORS = {
     "adwin": ["count", "mean", "squares"],
     "cusum": ["count", "mean", "squares", "above", "below"],
@@ -59,7 +70,10 @@ def update(tree: Tree, arrays: Arrays) -> None:
         _update_profiler(holder["profiler"], arrays)
         _update_layout(holder["profiler"]["layout"], arrays)
     for monitor in summaries(tree, "watch"):
-        rename(monitor, history="recent", episodes="tracker", supply="precomputed")
+        rename(monitor, history="recent", episodes="tracker")
+        for window, profile in monitor.pop("supply")["next"]:
+            if window == monitor["next"]:
+                _take_supplied(monitor["profiler"], profile, arrays)
         monitor.update(muted=[], interim={"of_change": []}, latest=None)
         recent = monitor["recent"]
         recent["pending"] = [
@@ -68,6 +82,8 @@ def update(tree: Tree, arrays: Arrays) -> None:
         ]
         _update_tracker(monitor["tracker"])
         _update_reference(monitor["reference"], recent["windows"], arrays)
+        windows = recent.pop("windows")
+        recent["parts"] = [_stack(windows, arrays)] if windows else []
 
 
 def _named(matrix: np.ndarray, names: list[str]) -> np.ndarray:
@@ -104,7 +120,66 @@ def _update_profiler(profiler: Tree, arrays: Arrays) -> None:
             total["least"] = moments["min"]
             total["most"] = moments["max"]
             total["least_rows"] = total["most_rows"] = 1
-    profiler["totals"] = add_array(totals, arrays)
+    profiler["large"] = {
+        "rows": profiler.pop("spilled"),
+        "sample": profiler.pop("sample"),
+        "totals": add_array(totals, arrays),
+        "sketches": profiler.pop("sketches"),
+    }
+    filled = profiler.pop("filled")
+    block = arrays[profiler.pop("block")["array"]]
+    profiler["held"] = {"keys": add_array(block[:, :filled], arrays), "words": []}
+    for source, parts in profiler.pop("words"):
+        keys = np.concatenate([arrays[part["array"]] for part in parts])
+        offsets = np.append(np.zeros(filled, np.int64), len(keys))  # no row's own were kept
+        words = {"offsets": add_array(offsets, arrays), "keys": add_array(keys, arrays)}
+        profiler["held"]["words"].append([source, words])
+
+
+def _take_supplied(profiler: Tree, profile: Tree, arrays: Arrays) -> None:
+    """Workers had profiled the open window ahead, so the watch kept only the scores of its rows.
+
+    The rows of the workers' sample stand in for them.
+    """
+    held = read_array(profiler["held"]["keys"], arrays)
+    sample = read_array(profile["sample"], arrays)
+    if held.size and not held[_SCORES:].any():
+        rows = np.arange(profiler["large"]["rows"] + held.shape[1])
+        scores = held[:_SCORES].take(rows, axis=1, mode="wrap")
+        keys = np.vstack([scores, sample[_SCORES:].take(rows, axis=1, mode="wrap")])
+        profiler["held"] = {"keys": add_array(keys, arrays), "words": []}
+        no_totals = read_array(profiler["large"]["totals"], arrays)[:0]
+        no_sample = add_array(keys[:, :0], arrays)
+        profiler["large"].update(rows=0, sample=no_sample, sketches=[])
+        profiler["large"]["totals"] = add_array(no_totals, arrays)
+
+
+def _stack(windows: list[Tree], arrays: Arrays) -> Tree:
+    """Windows that each had a profile, as one stack. Later ones may have more channels."""
+    profiles = [window["profile"] for window in windows]
+    places = [(w["profile"]["rows"], w["window"], w["phase"], w["exposure"]) for w in windows]
+    each = [read_array(profile["totals"], arrays) for profile in profiles]
+    totals = np.zeros((len(each), max(map(len, each))), each[0].dtype)
+    lengths = np.zeros(totals.shape, np.int64)
+    for index, (profile, own) in enumerate(zip(profiles, each, strict=True)):
+        totals["rows"][index] = profile["rows"]
+        totals[index, : len(own)] = own
+        lengths[index, : len(own)] = np.diff(read_array(profile["items"]["offsets"], arrays))
+    items = {"offsets": np.append(0, lengths.cumsum())}
+    for part in ("keys", "weights"):
+        items[part] = np.concatenate([read_array(p["items"][part], arrays) for p in profiles])
+    blocks = [read_array(profile["sample"], arrays) for profile in profiles]
+    sources = max(map(len, blocks))
+    samples = {
+        "offsets": np.cumsum([0, *(block.shape[1] for block in blocks)], dtype=np.int64),
+        "keys": np.hstack([np.pad(block, ((0, sources - len(block)), (0, 0))) for block in blocks]),
+    }
+    return {
+        "places": add_array(np.array(places, _PLACE), arrays),
+        "totals": add_array(totals, arrays),
+        "items": {name: add_array(array, arrays) for name, array in items.items()},
+        "samples": {name: add_array(array, arrays) for name, array in samples.items()},
+    }
 
 
 def _update_layout(layout: Tree, arrays: Arrays) -> None:
@@ -205,9 +280,11 @@ def _remembered_period(windows: list[Tree], phases: int, arrays: Arrays) -> list
     of_phase = np.full(phases, -1, np.int64)
     of_phase[list(earliest)] = np.arange(len(earliest))
     numbers = [window["window"] for window in earliest.values()]
+    pools = _stack(list(earliest.values()), arrays)
     period = {
         "windows": [min(numbers), max(numbers)],
-        "profiles": [window["profile"] for window in earliest.values()],
+        "channels": add_array(np.arange(read_array(pools["totals"], arrays).shape[1]), arrays),
+        "pools": pools,
         "of_phase": add_array(of_phase, arrays),
     }
     return [period]
