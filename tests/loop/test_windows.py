@@ -21,15 +21,14 @@ def follow(claimed, cuts=()):
     windows, stream_time = Windows(calendar), StreamTime.on(calendar)
     watched, closed = Counter(), []
     for batch in np.split(claimed, cuts):
-        covered = 0
         placement = windows.place(stream_time.follow(batch).times, batch)
         windows.strays -= stream_time.vouched
-        for window, start, stop, closes in windows.cut(placement):
-            assert start == covered and window not in closed
-            covered = stop
-            watched[window] += np.sum(placement.windows[start:stop] != UNWATCHED)
-            closed += [window] * closes
-        assert covered == len(batch)
+        found = windows.cut(placement)
+        numbers = [*found.windows.tolist(), found.open]
+        for window, rows in zip(numbers, np.split(placement.windows, found.stops), strict=True):
+            assert window not in closed and set(rows) <= {window, UNWATCHED}
+            watched[window] += np.sum(rows != UNWATCHED)
+        closed += found.windows.tolist()
     return windows, +watched, closed
 
 

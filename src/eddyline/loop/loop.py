@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError
 from eddyline.base.options import Policy, Watching
@@ -21,9 +20,10 @@ from eddyline.drift.performance.ledger import Matured
 from eddyline.drift.performance.monitor import PerformanceMonitor
 from eddyline.drift.profiles.series import Profiles
 from eddyline.features.view import ColumnView
+from eddyline.loop.batch_pass import BatchPass, Predicted
 from eddyline.loop.clock import Clock
 from eddyline.loop.copying import copied
-from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of, widened
+from eddyline.loop.events import END, UNWATCHED, Events, Moment, matrix_of
 from eddyline.loop.labels.matching import LabelMatcher, dated
 from eddyline.loop.profiling import infer_profiler
 from eddyline.loop.retraining import ChampionChallenger
@@ -31,10 +31,10 @@ from eddyline.loop.stream_time import Leap, StreamTime
 from eddyline.loop.trainer import Stage, Trainer
 from eddyline.loop.validator import ProgressiveValidator
 from eddyline.loop.window_log import WindowLog
-from eddyline.loop.windows import Piece, Windows
-from eddyline.models.learner import Learner, Scores
+from eddyline.loop.windows import Windows
+from eddyline.models.learner import Learner
 from eddyline.models.model import Model
-from eddyline.models.versions import Outlook, Reason, Versions
+from eddyline.models.versions import Reason, Versions
 
 #: Columns that a service adds to its events: a number for each, and the scores that it was told.
 SERVED_ID = "\0served id"
@@ -43,16 +43,6 @@ SERVED_SCORES = "\0served scores"
 _BURN_IN_LABELS = 2000
 #: Under this share of the usual rows, those after a leap more likely have a wrong clock.
 _FEW_ROWS = 1 / 5
-#: Running ahead costs a copy of the model: as much as a few steps, and one for each so many bytes.
-_FEWEST_STEPS_SAVED = 3
-_BYTES_PER_STEP = 1 << 20
-
-
-class Predicted(NamedTuple):
-    events: Events
-    scores: Scores
-    #: The version of the model that predicted each row.
-    versions: Integers
 
 
 @dataclass
@@ -214,7 +204,6 @@ class Loop(Summary):
             self._mature((self.clock.now + 1, self.clock.rows), folder)
         if not events.size:  # no window will close to judge them. The next starts any challenger
             self.performance.review()
-        self.history.pack()
         self.performance.pack()
         return predicted
 
@@ -223,6 +212,24 @@ class Loop(Summary):
         assert self.matcher is not None
         waiting = self.trainer.waiting
         return self.matcher.claim(labels, waiting, folder, self.clock, self.model.pipeline)
+
+    def book(self, stage: Stage) -> None:
+        """Book the losses of the rows whose labels have matured, each against its own window."""
+        events = stage.events
+        rows = stage.matured
+        if not len(rows) or not events.scores.shape[1]:
+            return
+        self.validator.metrics.add(events.scores[rows], events.targets[rows], events.baseline[rows])
+        if self.matcher:
+            self.matcher.counts.timed_out += int(np.count_nonzero(events.keys[rows]))
+        if self.retraining:
+            self.retraining.score(events, rows)
+        windows = events.windows[rows]
+        arrays = (events.windows, events.scores, events.baseline, events.targets, events.weights)
+        for owner in self._watchers:
+            own = rows[(windows != UNWATCHED) & (windows <= (owner.windows.open or 0))]
+            if len(own):
+                owner.performance.matured(Matured(own, *arrays), events.table)
 
     def fall_silent(self, waited: int, limit: int, cause: str | None = None) -> None:
         """A live stream that stops is an incident, though no window can close to show it."""
@@ -330,10 +337,9 @@ class Loop(Summary):
         leap = self.clock.stream_time.leap
         if leap and leap.row == events.numbers[0]:
             self._mark_leap(leap.row)
-        return _Pass(self, events).run(folder)
+        return BatchPass(self, events).run(folder)
 
     def _mark_leap(self, row: int) -> None:
-        self.history.pack()
         self.performance.pack()
         watched = self.windows, self.watch, self.history, self.performance
         copies = copied(watched, sharing=self.model.pipeline)
@@ -358,138 +364,7 @@ class Loop(Summary):
     def _mature(self, until: Moment, folder: Path) -> None:
         if self.trainer.waiting.has_due(until):
             for stage in self.trainer.run(Events.none(), folder, until):
-                self._book(stage)
-
-    def _book(self, stage: Stage) -> None:
-        """Book the losses of the rows whose labels have matured, each against its own window."""
-        events = stage.events
-        rows = stage.matured
-        if not len(rows) or not events.scores.shape[1]:
-            return
-        self.validator.metrics.add(events.scores[rows], events.targets[rows], events.baseline[rows])
-        if self.matcher:
-            self.matcher.counts.timed_out += int(np.count_nonzero(events.keys[rows]))
-        if self.retraining:
-            self.retraining.score(events, rows)
-        windows = events.windows[rows]
-        arrays = (events.windows, events.scores, events.baseline, events.targets, events.weights)
-        for owner in self._watchers:
-            own = rows[(windows != UNWATCHED) & (windows <= (owner.windows.open or 0))]
-            if len(own):
-                owner.performance.matured(Matured(own, *arrays), events.table)
-
-
-class _Pass:
-    """One batch's way through the loop, a window at a time."""
-
-    def __init__(self, loop: Loop, events: Events) -> None:
-        self.loop = loop
-        self.trainer = loop.trainer
-        claimed = loop.clock.event_times(events.table, events.numbers[0])
-        self.placement = loop.windows.place(events.times, claimed)
-        scores = widened(events.scores, loop.model.learner.outputs)
-        self.events = events._replace(windows=self.placement.windows, scores=scores)
-        self.predicted = Predicted(events, np.empty_like(scores), np.empty(events.size, np.int64))
-        #: The number of the next row to be predicted.
-        self.next_row = int(events.numbers[0])
-        #: The snapshot's scores for the whole batch, once they are needed.
-        self.snapshot_scores: Scores | None = None
-        calendar = loop.watch.calendar
-        file_days = loop.versions.file_days
-        self.outlook = Outlook(calendar.window, calendar.timed, events.times, file_days)
-        self.steps_worth_saving = _FEWEST_STEPS_SAVED + loop.model.nbytes // _BYTES_PER_STEP
-
-    def run(self, folder: Path) -> Predicted:
-        loop = self.loop
-        events = self.events
-        self.trainer.begin(events, folder, events.after(-1))
-        rows = loop.watch.prepare(self.placement.watched(events.view), events.times)
-        for window, verdict in loop.windows.follow(loop.watch, rows, self.placement, self._predict):
-            self._close(window, verdict)
-        self.trainer.end()
-        return self.predicted
-
-    def _predict(self, piece: Piece) -> Scores | None:
-        """Predict a piece, and learn what is due by its end. Returns the scores to watch."""
-        loop = self.loop
-        if loop.retraining and not loop.snapshot and piece.window >= loop.watch.reference_start:
-            loop.retraining.end_burn_in(self.trainer, self.next_row)
-            self._take_snapshot()
-        if self.trainer.can_run_ahead and piece.stop > piece.start:
-            self._run_ahead(piece)
-        start = piece.start
-        for stage in self.trainer.advance(piece.stop - piece.start, self._moment_after(piece)):
-            stop = start + len(stage.scores)
-            self.predicted.scores[start:stop] = stage.scores
-            watched = stage.scores[self.placement.windows[start:stop] != UNWATCHED]
-            if len(watched):
-                loop.performance.predicted(piece.window, watched)
-            loop._book(stage)
-            start = stop
-        self.next_row += piece.stop - piece.start
-        self.predicted.versions[piece.start : piece.stop] = loop.versions.current
-        return self._watched_scores(slice(piece.start, piece.stop))
-
-    def _run_ahead(self, piece: Piece) -> None:
-        """Go on as far as no window's close is expected to need the champion, if that is far."""
-        loop = self.loop
-        times = self.events.times
-        until = int(times[-1]) + 1
-        if loop.snapshot is None:
-            until = min(until, loop.watch.calendar.bounds(loop.watch.reference_start)[0])
-        if self.trainer.learning:
-            until = loop.versions.next_copy(int(times[piece.start]), self.outlook, until)
-        stop = int(times.searchsorted(until))
-        windows = self.placement.open[stop - 1] - piece.window
-        if stop > piece.stop and windows >= self.steps_worth_saving:
-            self.trainer.run_ahead(stop - piece.start)
-
-    def _moment_after(self, piece: Piece) -> Moment:
-        """How far labels are learned: to the piece's last row, or the end of a closing window."""
-        if not piece.closes:
-            return self.events.after(piece.stop - 1)
-        end = (self.loop.watch.calendar.bounds(piece.window)[1], -1)
-        return min(end, self.events.moment(piece.stop)) if piece.stop < self.events.size else end
-
-    def _watched_scores(self, rows: slice) -> Scores | None:
-        loop = self.loop
-        if loop.retraining is None:
-            given = self.predicted.scores[rows]
-            return None if np.isnan(given).all() else given
-        if loop.snapshot is None:
-            return None
-        if self.snapshot_scores is None:
-            loop.snapshot.classes = loop.model.learner.classes
-            undated = self.trainer.undated_rows(self.events, loop.snapshot_row)
-            self.snapshot_scores = loop.snapshot.scores(*undated)
-        return self.snapshot_scores[rows]
-
-    def _close(self, window: int, verdict: Verdict) -> None:
-        loop = self.loop
-        now = verdict.end
-        loop.history.close(verdict)
-        if retraining := loop.retraining:
-            wobble = loop.performance.wobble
-            if won := retraining.close(self.trainer, now, self.next_row, loop.clock.wait, wobble):
-                loop.performance.retrained(loop.watch.incidents[won.incident - 1], now)
-                self._take_snapshot()
-                loop.watch.restart_scores()
-                loop.versions.add(self._champion, now, "promoted")
-        confirmed = loop.performance.close(window)
-        if retraining:
-            unmended = loop.performance.harmful if retraining.is_free(now) else None
-            if incident := confirmed or unmended:
-                retraining.challenge(self.trainer, incident, now, self.next_row)
-            if self.trainer.learning or not loop.versions.kept:
-                loop.versions.tick(self._champion, now, self.next_row, self.outlook)
-
-    def _take_snapshot(self) -> None:
-        self.loop.snapshot = self.trainer.pause().for_predicting()
-        self.loop.snapshot_row = self.trainer.reads_as_of(self.next_row)
-        self.snapshot_scores = None
-
-    def _champion(self) -> Model:
-        return self.loop.validator.champion(self.next_row)
+                self.book(stage)
 
 
 def _burn_in(calendar: Calendar, wait: int) -> int:

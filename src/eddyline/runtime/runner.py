@@ -13,8 +13,9 @@ from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log, quietly
 from eddyline.base.units import MINUTE, SECOND
 from eddyline.features.view import ColumnView, Question
+from eddyline.loop.batch_pass import Predicted
 from eddyline.loop.labels.matching import ID, keys_of
-from eddyline.loop.loop import Loop, Predicted
+from eddyline.loop.loop import Loop
 from eddyline.loop.record import Record
 from eddyline.runtime.blueprint import Blueprint
 from eddyline.runtime.checkpoint import Checkpoint

@@ -101,28 +101,28 @@ class PerformanceMonitor:
         self._sample = RowSample()
         self._scale = LabelScale()
         self._clock = LabelClock(math.ceil(wait / calendar.window), calendar.first_window)
-        self._rivalry = Rivalry() if self._model.given and self._model.given.rival else None
+        self._rivalry = Rivalry() if self.model.given and self.model.given.rival else None
         self._scored = PeriodCutter(first)
         self._labelled = PeriodCutter(first)
         self._due = PeriodCutter(first)
         self._next = calendar.first_window
         self._met = 0
-        self._model.require_suitable(watching)
+        self.model.require_suitable(watching)
 
     def attach(self, watch: DriftMonitor, pipeline: Pipeline) -> None:
         """Neither is saved with this monitor, so its owner hands them back after loading."""
         self._watch = watch
-        self._model = JudgedModel(pipeline)
+        self.model = JudgedModel(pipeline)
 
     def configure(self, watching: Watching) -> None:
         """Go on with another metric, threshold, sensitivity or detector."""
-        self._model.require_suitable(watching)
+        self.model.require_suitable(watching)
         earlier = self.watching
         self.watching = watching
         standard = self.standard
-        if watching.threshold != earlier.threshold and not self._model.is_quantity:
-            self._ledger.decide_again(self._model.threshold(self.watching))
-            standard.decide_again(self._model.threshold(self.watching))
+        if watching.threshold != earlier.threshold and not self.model.is_quantity:
+            self._ledger.decide_again(self.model.threshold(self.watching))
+            standard.decide_again(self.model.threshold(self.watching))
         elif watching.metric == earlier.metric:
             return
         standard.metric = watching.metric
@@ -150,15 +150,15 @@ class PerformanceMonitor:
     def predicted(self, window: int, scores: Floats) -> None:
         """Take the scores, as `[row, output]`, of some rows of the open window."""
         self._ledger.open(window)
-        self._ledger.add_scores(np.ascontiguousarray(scores), self._model.positive)
+        self._ledger.add_scores(np.ascontiguousarray(scores), self.model.positive)
 
     def matured(self, matured: Matured, table: pa.Table) -> None:
         """Take rows of `table` whose labels have come. Each counts once, unless its weight is 0."""
         rows = matured.rows
         self._book(self._ledger, matured, table)
-        if self._model.is_quantity:
+        if self.model.is_quantity:
             self._scale.add(matured.targets[rows])
-        if self._rivalry and (given := self._model.given):
+        if self._rivalry and (given := self.model.given):
             second = given.read_rival(column_or_nulls(table, given.columns[1]).take(rows))
             self._rivalry.add(matured.scores[rows], second, matured.targets[rows])
 
@@ -172,7 +172,7 @@ class PerformanceMonitor:
         If the window is the `last`, whatever labels there are get judged, and nothing may follow.
         """
         self._next = window + 1
-        if not self._model.has_scores:
+        if not self.model.has_scores:
             self._ledger.drop(len(self._ledger.windows))
             return None
         self._ledger.open(window)
@@ -194,7 +194,7 @@ class PerformanceMonitor:
 
         Labels that come as soon as usual leave nothing to do here. Returns any new harm's incident.
         """
-        if not (self._model.has_scores and self._model.has_labels):
+        if not (self.model.has_scores and self.model.has_labels):
             return None
         self._meet_incidents()
         return self._judge_labels(self._clock.waiting_from - 1, last=False)
@@ -240,12 +240,12 @@ class PerformanceMonitor:
         first = self._watch.calendar.first_window
         matured = dealt(scores, targets, before=first)
         windows = np.unique(matured.windows).tolist()
-        ledger = Ledger(classes=not self._model.is_quantity)
+        ledger = Ledger(classes=not self.model.is_quantity)
         for window in windows:
             ledger.open(window)
             rows = matured.rows[matured.windows[matured.rows] == window]
-            ledger.add_scores(matured.scores[rows], self._model.positive)
-        if self._model.is_quantity:
+            ledger.add_scores(matured.scores[rows], self.model.positive)
+        if self.model.is_quantity:
             self._scale.add(matured.targets[matured.rows])
             self._scale.refresh()
         self._book(ledger, matured, table)
@@ -261,7 +261,7 @@ class PerformanceMonitor:
 
     def assessment(self) -> Assessment:
         found = replace(self._assessor().assessment(), threshold=self.watching.threshold)
-        given = self._model.given
+        given = self.model.given
         if self._rivalry and given:
             return replace(found, comparison=self._rivalry.result(given))
         return found
@@ -277,8 +277,8 @@ class PerformanceMonitor:
 
     def _book(self, ledger: Ledger, matured: Matured, table: pa.Table) -> None:
         terms = Terms(
-            self._model.positive,
-            self._model.threshold(self.watching),
+            self.model.positive,
+            self.model.threshold(self.watching),
             self._scale.centre,
             self._scale.cap,
             self._scale.is_squared,
@@ -303,7 +303,7 @@ class PerformanceMonitor:
         return max(min(early, calendar.full_windows // _MOST_PERIODS), 1)
 
     def _pooling(self, rows: Sum) -> Pooling:
-        counts_classes = rows is Sum.LABELLED and self._model.has_two_classes
+        counts_classes = rows is Sum.LABELLED and self.model.has_two_classes
         rare_share = self.standard.rare_share if counts_classes else None
         long = max(self._watch.calendar.full_windows // 4, 1)
         return Pooling(self._shortest_period(), long, rows, rare_share)
@@ -314,10 +314,10 @@ class PerformanceMonitor:
         if standard.periods and standard.harm.level is None and standard.gathering_from is None:
             self._refit()  # a reference from format version 1
         pooling = self._pooling(Sum.SCORED)
-        if not self._model.is_quantity:
+        if not self.model.is_quantity:
             for period in self._periods(self._scored, window, pooling, last):
                 self._take_scores(period)
-        if not self._model.has_labels:
+        if not self.model.has_labels:
             return None
         age = self._next - self._watch.calendar.first_window
         self._clock.advance(ledger, window, age, standard.coverage.level or 1.0)
@@ -389,7 +389,7 @@ class PerformanceMonitor:
         standard = self.standard
         is_first = standard.harm.level is None and standard.harm.tested_from is None
         plain = replace(self._yardstick, calibration=None)
-        calibrates = self._model.given is not None and not self._model.is_quantity
+        calibrates = self.model.given is not None and not self.model.is_quantity
         standard.fit(periods, self._ledger, self._watch.calendar, plain, calibrates=calibrates)
         assert standard.usual is not None
         if (
@@ -398,7 +398,7 @@ class PerformanceMonitor:
             and not self._yardstick.beats_baseline(standard.usual)
         ):
             is_inverse = (
-                self._model.given and self._yardstick.measure("auc", standard.usual).value < 0.4
+                self.model.given and self._yardstick.measure("auc", standard.usual).value < 0.4
             )
             hint = " If its scores are for the other class, give --positive." if is_inverse else ""
             log.warning(f"The model doesn't beat the base rate in the reference period.{hint}")
@@ -465,7 +465,7 @@ class PerformanceMonitor:
             span = range(shift.first, shift.last + 1)
             roles = self._watch.layout.roles
             losses = self._cell_losses
-            incident.segments = self._sample.segments(roles, before, span, losses, self._model)
+            incident.segments = self._sample.segments(roles, before, span, losses, self.model)
 
     def _detector_agrees(self, run: Excursion) -> bool:
         detector = self.watching.detector
@@ -475,7 +475,7 @@ class PerformanceMonitor:
     def _meet_incidents(self) -> None:
         incidents = self._watch.incidents
         for incident in incidents[self._met :]:
-            can_tell = self._model.has_labels and incident.signals[0].statistic != MISSING_LABELS
+            can_tell = self.model.has_labels and incident.signals[0].statistic != MISSING_LABELS
             if can_tell and incident.status == "unlabelled":
                 incident.status = "pending"
         self._met = len(incidents)
@@ -485,15 +485,15 @@ class PerformanceMonitor:
         ledger = self._ledger
         standard = self.standard
         horizon = standard.harm.horizon
-        judged = self._labelled.next if self._model.has_labels else self._scored.next
+        judged = self._labelled.next if self.model.has_labels else self._scored.next
         if self._next % max(horizon // 2, 1) == 0:
             self._sample.forget(judged - 3 * horizon // 2)
         if len(ledger.windows) % _RETIRED_TOGETHER:
             return
         needed = min(judged, self._next) - horizon
-        if not self._model.has_labels and self._model.is_quantity:
+        if not self.model.has_labels and self.model.is_quantity:
             needed = self._next
-        if self._model.has_labels and standard.gathering_from is not None:
+        if self.model.has_labels and standard.gathering_from is not None:
             needed = min(needed, standard.gathering_from)
         count = max(
             int(ledger.windows.searchsorted(needed)), len(ledger.windows) - 2 * MOST_WINDOWS
@@ -503,11 +503,11 @@ class PerformanceMonitor:
             self._figures.retire(ledger, count, self._yardstick)
 
     def _judge(self) -> Judge:
-        return Judge(self._watch, self._model, self.standard, self.watching.sensitivity, self._now)
+        return Judge(self._watch, self.model, self.standard, self.watching.sensitivity, self._now)
 
     def _assessor(self) -> Assessor:
         parts = (self._yardstick, self.standard, self._ledger, self._clock)
-        return Assessor(self._watch, self._model, *parts, self._next - 1)
+        return Assessor(self._watch, self.model, *parts, self._next - 1)
 
     @property
     def _is_changing(self) -> bool:
@@ -520,12 +520,12 @@ class PerformanceMonitor:
 
     @property
     def _yardstick(self) -> Yardstick:
-        return self._model.yardstick(self.watching, self.standard.calibration)
+        return self.model.yardstick(self.watching, self.standard.calibration)
 
     @property
     def _cell_losses(self) -> Floats | None:
         """For each cell of the histograms, the log loss of a row in it once calibrated."""
         chances = self.standard.calibration
-        if chances is None or not self._model.has_two_classes:
+        if chances is None or not self.model.has_two_classes:
             return None
         return -np.log(np.concatenate([1 - chances, chances]))
