@@ -5,14 +5,13 @@ from sklearn import metrics as oracle
 from eddyline.models.base_rate import BaseRate
 from eddyline.models.full_metrics import FullMetrics
 from eddyline.models.learner import Schedule, Supervision
-from eddyline.models.metrics import Metrics, losses
+from eddyline.models.metrics import Metrics
 
 
 def measured(task, scores, targets):
     metrics = Metrics(task)
     for rows in np.array_split(np.arange(len(targets)), 7):
-        loss = losses(scores[rows], targets[rows])
-        metrics.update(scores[rows], targets[rows], loss, loss)
+        metrics.add(scores[rows], targets[rows], scores[rows])
     return metrics
 
 

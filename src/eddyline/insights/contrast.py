@@ -15,9 +15,14 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.hashing import mix
 from eddyline.base.jit import inline, jit
-from eddyline.models.linear.active_set import Table, locate, may_enter, new_table, promote
-from eddyline.models.linear.losses import LOGISTIC
-from eddyline.models.linear.rule import GradientStep, Rule, move
+from eddyline.models.linear.active_set import (
+    Table,
+    cell_for,
+    may_enter,
+    new_table,
+    promote,
+    slot_of,
+)
 
 #: An item is a feature's 32-bit key, or a pair of them with the first in the high half.
 Items = NDArray[np.uint64]
@@ -53,7 +58,7 @@ class LogOddsSketch:
     def __init__(self, budget: int, log_odds: float, rate: float) -> None:
         self._table = new_table(budget, 1, adaptive=False)
         self._log_odds = np.float32(log_odds)
-        self._rule = Rule(LOGISTIC, (np.float32(rate),), (np.float32(0),), longest=1.0)
+        self._rate = np.float32(rate)
         self._items = np.zeros(len(self._table.keys), np.uint64)
         self._seen = 0
 
@@ -62,8 +67,7 @@ class LogOddsSketch:
         return self._table.keys.nbytes + self._table.entries.nbytes
 
     def update(self, items: Items, marks: Marks) -> None:
-        push = GradientStep(np.zeros(1, np.float32), np.float32(0), np.float32(1))
-        _learn(self._table, self._rule, self._log_odds, items, marks, self._seen, push, self._items)
+        _learn(self._table, self._rate, self._log_odds, items, marks, self._seen, self._items)
         self._seen += len(items)
 
     def nominees(self) -> tuple[Items, Floats]:
@@ -135,21 +139,22 @@ def key_of(item: np.uint64) -> np.uint32:
 @jit(_nrt=False)
 def _learn(
     table: Table,
-    rule: Rule,
+    rate: np.float32,
     log_odds: np.float32,
     items: Items,
     marks: Marks,
     seen: int,
-    push: GradientStep,
     seated: Items,
 ) -> None:
     for index, item in enumerate(items):
         key = key_of(item)
-        entry, sign = locate(table, key)
+        entry, outside = slot_of(table.keys, key)
+        sign = np.float32(1)
+        if outside:
+            entry, sign = cell_for(table, key)
         margin = log_odds + sign * table.entries[entry, 0]
-        push.gradients[0] = np.float32(1) / (np.float32(1) + np.exp(-margin)) - marks[index]
-        move(table, rule, entry, sign, push)
-        outside = entry >= np.uint64(len(table.keys))
+        gradient = np.float32(1) / (np.float32(1) + np.exp(-margin)) - np.float32(marks[index])
+        table.entries[entry, 0] -= rate * gradient * sign
         if outside and may_enter(table, key, entry, mix(np.uint64(seen + index)), 1):
             slot = promote(table, key, 1)
             if slot >= 0:

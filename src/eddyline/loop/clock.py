@@ -71,7 +71,7 @@ class Clock:
     def event_times(self, table: pa.Table, first_row: int) -> Integers:
         """The times that the rows claim."""
         if self.time is None:
-            return first_row - self.offset + np.arange(len(table))
+            return np.arange(first_row - self.offset, first_row - self.offset + len(table))
         return microseconds(column_or_nulls(table, self.time))
 
     def settle(self, sample: pa.Table, pipeline: Pipeline) -> None:
@@ -87,7 +87,7 @@ class Clock:
         if self.label_time and not self.hold and pipeline.learner.task == "classify":
             dated = column_or_nulls(sample, self.label_time)
             delays = microseconds(dated) - times
-            targets = np.where(is_present(dated), pipeline.supervision(sample).targets, np.nan)
+            targets = np.where(is_present(dated), pipeline.labelled(sample).targets, np.nan)
             classes, counts = np.unique(targets[~np.isnan(targets)], return_counts=True)
             common = classes[counts >= _COMMON * counts.sum()]
             self.hold = int(max([0, *(np.quantile(delays[targets == c], _COMMON) for c in common)]))
@@ -96,11 +96,11 @@ class Clock:
         """The next rows of the stream, as events."""
         view = ColumnView.of(batch)
         table = view.table
-        numbers = self.rows + np.arange(len(table))
+        numbers = np.arange(self.rows, self.rows + len(table))
         claimed = self.event_times(table, self.rows)
         times, wrong = self._follow(claimed)
         pipeline.encoder.notice(view, self.rows)
-        targets, weights, _ = pipeline.supervision(table)
+        targets, weights, _ = pipeline.labelled(table)
         dues = times
         if self.wait:
             # A delay of n rows means that n more rows are predicted first.
@@ -125,7 +125,8 @@ class Clock:
 
 
 def microseconds(times: pa.Array | pa.ChunkedArray) -> Integers:
-    return times.cast(pa.int64()).fill_null(0).to_numpy()
+    counts = times.cast(pa.int64())
+    return (counts.fill_null(0) if counts.null_count else counts).to_numpy()
 
 
 def is_present(values: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -101,6 +101,10 @@ class Events(NamedTuple):
         """When a row is predicted."""
         return int(self.times[row]), int(self.numbers[row])
 
+    def due_moment(self, row: int) -> Moment:
+        """When its label may be learned."""
+        return self.dues.item(row), self.numbers.item(row)
+
     def after(self, row: int) -> Moment:
         return int(self.times[row]), int(self.numbers[row]) + 1
 
@@ -116,11 +120,9 @@ class Events(NamedTuple):
     def in_due_order(self, chosen: NDArray[np.bool_] | None = None) -> Integers:
         """The chosen rows, or else those that have a label, in the order that they fall due."""
         rows = np.flatnonzero(~np.isnan(self.targets) if chosen is None else chosen)
-        dues = self.dues[rows]
-        numbers = self.numbers[rows]
-        if (dues[1:] >= dues[:-1]).all() and (numbers[1:] > numbers[:-1]).all():
-            return rows
-        return rows[np.lexsort((numbers, dues))]
+        if _rises(self.numbers, strictly=True):  # so rows that are due together are in order
+            return rows if _rises(self.dues) else rows[self.dues[rows].argsort(kind="stable")]
+        return rows[np.lexsort((self.numbers[rows], self.dues[rows]))]
 
     def without_predictions(self) -> Self:
         kept = ("numbers", "times", "dues", "targets", "weights")
@@ -147,11 +149,10 @@ def count_before(times: Integers, numbers: Integers, moment: Moment) -> int:
 
 
 def widened(matrix: NDArray[Any], width: int) -> NDArray[Any]:
-    """A class that came later had no probability. Where nothing was kept, nothing is known."""
     if matrix.shape[1] >= width:
         return matrix
-    wider = np.full((len(matrix), width), 0 if matrix.shape[1] else np.nan, matrix.dtype)
-    wider[:, : matrix.shape[1]] = matrix
+    wider = np.empty((len(matrix), width), matrix.dtype)
+    _fill(wider, matrix)
     return wider
 
 
@@ -159,7 +160,21 @@ def _stacked(arrays: tuple[NDArray[Any], ...]) -> NDArray[Any]:
     if arrays[0].ndim == 1:
         return np.concatenate(arrays)
     width = max(array.shape[1] for array in arrays)
-    return np.concatenate([widened(array, width) for array in arrays])
+    stacked = np.empty((sum(map(len, arrays)), width), arrays[0].dtype)
+    start = 0
+    for array in arrays:
+        _fill(stacked[start : (start := start + len(array))], array)
+    return stacked
+
+
+def _fill(wider: NDArray[Any], matrix: NDArray[Any]) -> None:
+    """A class that came later had no probability. Where nothing was kept, nothing is known."""
+    wider[:, : matrix.shape[1]] = matrix
+    wider[:, matrix.shape[1] :] = 0 if matrix.shape[1] else np.nan
+
+
+def _rises(values: Integers, *, strictly: bool = False) -> bool:
+    return bool((np.greater if strictly else np.greater_equal)(values[1:], values[:-1]).all())
 
 
 def column_of(array: NDArray[Any]) -> Any:

@@ -1,6 +1,7 @@
 """The one schedule: before a row is predicted, every label due by then is learned, and no other."""
 
 import copy
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -64,15 +65,14 @@ class _Batch:
 
     def __post_init__(self) -> None:
         self.order, self.due_before_row = _plan(self.events, self.first)
-        self.due_moments = self.events.dues[self.order], self.events.numbers[self.order]
         #: Where the stream is, and where the learners are. Only with a fallback are they ahead.
         self.place = self.reached = _Place(self.first, 0)
         self.fallback: _Fallback | None = None
 
     def place_after(self, rows: int, until: Moment) -> _Place:
         """So many rows on, and past the labels that are due before `until`."""
-        due = count_before(*self.due_moments, until)
-        return _Place(self.place.row + rows, max(due, self.place.labels))
+        due = bisect_left(self.order, until, self.place.labels, key=self.events.due_moment)
+        return _Place(self.place.row + rows, due)
 
     def schedule(self, start: _Place, stop: _Place) -> Schedule:
         learned = self.due_before_row[start.row : stop.row] - start.labels
@@ -87,13 +87,14 @@ class _Batch:
 
     def still_pending(self) -> Events:
         """The rows that have been predicted, and have a label to come or to fall due."""
-        pending = np.zeros(self.events.size, np.bool_)
+        events = self.events
+        pending = np.zeros(events.size, np.bool_)
         new = slice(self.first, self.place.row)
-        pending[new] = (self.events.keys[new] > 0) & (self.events.dues[new] >= self.until[0])
-        pending[self.order[: self.place.labels]] = False
+        pending[new] = (events.keys[new] > 0) & np.isnan(events.targets[new])
+        pending[new] &= events.dues[new] >= self.until[0]
         pending[self.order[self.place.labels :]] = True
         pending[self.place.row :] = False
-        return self.events.take(self.events.in_due_order(pending))
+        return events.take(events.in_due_order(pending)) if pending.any() else Events.none()
 
 
 class Trainer:
@@ -394,9 +395,11 @@ def _plan(events: Events, start: int) -> tuple[Integers, Integers]:
 def _count_due(
     order: Integers, dues: Integers, times: Integers, numbers: Integers, start: int, out: Integers
 ) -> None:
-    due = 0
-    for row in range(start, len(times)):
-        now = times[row], numbers[row]
-        while due < len(order) and (dues[order[due]], numbers[order[due]]) < now:
-            due += 1
+    due = np.uint64(0)
+    for row in range(np.uint64(start), np.uint64(len(times))):
+        while due < np.uint64(len(order)):
+            label = np.uint64(order[due])
+            if dues[label] >= times[row] + (numbers[label] < numbers[row]):
+                break
+            due += np.uint64(1)
         out[row] = due

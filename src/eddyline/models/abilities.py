@@ -38,9 +38,6 @@ class Abilities:
     #: It answers by a vote of stored rows. So its probabilities are coarse, and each prediction
     #: costs more as it learns.
     votes: bool = False
-    #: A copy costs no more than its bytes, and learning changes nothing outside it. So the loop may
-    #: run it ahead, and take that back.
-    copies_cheaply: bool = False
     #: Parameters that are used only in predicting, so candidates that differ in them share a fit.
     prediction_settings: tuple[str, ...] = ()
     #: What `--device` may be.

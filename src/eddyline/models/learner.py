@@ -271,23 +271,30 @@ class Learner(Summary):
         return 1 if self.task == "regress" else len(self.classes)
 
     def supervision(self, labels: Values, weights: Values | None = None) -> Supervision:
+        labelled = self.labelled(labels, weights)
+        return self.with_state(len(labelled.targets), labelled)
+
+    def labelled(self, labels: Values, weights: Values | None = None) -> Supervision:
+        """`supervision` with no room for `prediction_state`, for a caller that makes its own."""
         if self.task == "classify":
             targets = self.classes.encode(labels)
         else:
             targets = as_numbers(labels)
             targets = np.where(np.abs(targets) <= LARGEST_TARGET, targets, np.nan)
-        scaled = np.ones(len(targets)) if weights is None else np.nan_to_num(as_numbers(weights))
+        no_state = np.empty((len(targets), 0), np.float32)
+        if weights is None:
+            return Supervision(targets, np.ones(len(targets)), no_state)
+        scaled = np.nan_to_num(as_numbers(weights))
         if len(scaled) != len(targets) or (scaled < 0).any():
             raise InputError("There must be one weight for each row, and none below 0.")
-        blank = np.full((len(targets), self.state_width), np.nan, np.float32)
-        return Supervision(targets, scaled, blank)
+        return Supervision(targets, scaled, no_state)
 
-    def _with_state(self, rows: Rows, supervision: Supervision) -> Supervision:
+    def with_state(self, rows: int, supervision: Supervision) -> Supervision:
         """With a `prediction_state` to write in, even if the caller keeps none."""
         count, width = supervision.prediction_state.shape
-        if count >= len(rows) and width >= self.state_width:
+        if count >= rows and width >= self.state_width:
             return supervision
-        blank = np.full((len(rows), self.state_width), np.nan, np.float32)
+        blank = np.full((rows, self.state_width), np.nan, np.float32)
         return supervision._replace(prediction_state=blank)
 
     def learn(self, rows: Rows, supervision: Supervision) -> None:

@@ -9,6 +9,7 @@ from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.learner import Scores, Task
+from eddyline.models.loss_sums import likeliest_of, total_of, with_chance, with_error
 
 #: Log loss takes no probability as smaller than this.
 SUREST = 1e-7
@@ -21,6 +22,8 @@ _KEPT_PAIRS = 4096
 _RECENT_DECAY = 0.8
 #: That baseline leaves this share to the base rate, so that no class is impossible.
 _RECENT_DOUBT = 0.01
+#: The places in `Metrics.sums`.
+_LOSS, _BASELINE, _ERROR = range(3)
 
 
 class Calibration(NamedTuple):
@@ -43,17 +46,17 @@ class RecentLabels:
 
     #: The recent share of each class, or the recent mean. NaN before the first label.
     shares: Floats
-    #: How many rows it has predicted, and the sum of its losses.
+    #: How many rows it has predicted, and its loss as a `LossSum`.
     totals: Floats
 
     def __init__(self) -> None:
         self.shares = np.full(1, np.nan)
-        self.totals = np.zeros(2)
+        self.totals = np.array([0, 0, 1.0])
 
     @property
     def loss(self) -> float | None:
-        rows, loss = self.totals.tolist()
-        return loss / rows if rows else None
+        rows, *loss = self.totals.tolist()
+        return total_of(*loss) / rows if rows else None
 
     def add(self, targets: Floats, baseline: Scores) -> None:
         new_classes = baseline.shape[1] - len(self.shares)
@@ -61,8 +64,12 @@ class RecentLabels:
             self.shares = np.pad(self.shares, (0, new_classes))
         _follow_recent(targets, baseline, self.shares, self.totals)
 
+    def merge(self, other: "RecentLabels") -> None:
+        rows, *loss = other.totals.tolist()
+        self.totals[:2] += rows, total_of(*loss)
+
     def _restore(self) -> None:
-        require_sound(self.shares.ndim == 1 and self.totals.shape == (2,))
+        require_sound(self.shares.ndim == 1 and self.totals.shape == (3,) and self.totals[2] > 0)
 
 
 class Metrics:
@@ -88,6 +95,8 @@ class Metrics:
     count: int
     #: Sums of the loss, of the base rate's loss, and of the absolute error or the mistakes.
     sums: Floats
+    #: The other halves of the two losses, as each is a `LossSum`.
+    chances: Floats
     #: `[view, outcome, bin]`. View 0 is the probability of class 1 against whether it came true;
     #: view 1 the highest probability against whether that class did.
     histogram: NDArray[np.int64]
@@ -100,6 +109,7 @@ class Metrics:
         self.task = task
         self.count = 0
         self.sums = np.zeros(3)
+        self.chances = np.ones(2)
         self.histogram = np.zeros((2, 2, BINS if task == "classify" else 0), np.int64)
         self.pairs = np.empty((0, 2))
         self.stride = 1
@@ -107,24 +117,22 @@ class Metrics:
 
     def add(self, scores: Scores, targets: Floats, baseline: Scores) -> None:
         """Score rows. `baseline` is what the base rate predicted for them."""
-        self.update(scores, targets, losses(scores, targets), losses(baseline, targets))
+        before = self.count
+        self.count += _tally(scores, targets, baseline, self.sums, self.chances, self.histogram)
         if self.recent:
             self.recent.add(targets, baseline)
-
-    def update(self, scores: Scores, targets: Floats, loss: Floats, baseline_loss: Floats) -> None:
-        before = self.count
-        self.count += _tally(scores, targets, loss, baseline_loss, self.sums, self.histogram)
         if self.task == "regress":
-            kept = np.flatnonzero(~np.isnan(loss))[-before % self.stride :: self.stride]
+            scored = np.flatnonzero(~np.isnan(scores[:, 0] + targets))
+            kept = scored[-before % self.stride :: self.stride]
             self.pairs = np.vstack([self.pairs, np.column_stack([scores[kept, 0], targets[kept]])])
             self._thin_pairs()
 
     def merge(self, other: "Metrics") -> None:
         self.count += other.count
-        self.sums += other.sums
+        self.sums += other._totals()
         self.histogram += other.histogram
         if self.recent and other.recent:
-            self.recent.totals += other.recent.totals
+            self.recent.merge(other.recent)
         stride = max(self.stride, other.stride)
         self.pairs = np.vstack([side.pairs[:: stride // side.stride] for side in (self, other)])
         self.stride = stride
@@ -132,7 +140,7 @@ class Metrics:
 
     def results(self, positive: int | None) -> dict[str, float | None]:
         """`positive` is the positive class's index, or None if there are more than two classes."""
-        loss, baseline, error = (self.sums / self.count).tolist() if self.count else [None] * 3
+        loss, baseline, error = (self._totals() / self.count).tolist() if self.count else [None] * 3
         recent = self.recent.loss if self.recent else None
         if self.task == "regress":
             results = {"rmse": _root(loss), "baseline_rmse": _root(baseline), "mae": error}
@@ -164,6 +172,9 @@ class Metrics:
         sizes = sizes[sizes > 0].astype(np.int64) * self.stride
         return Calibration(predicted.tolist(), observed.tolist(), sizes.tolist())
 
+    def _totals(self) -> Floats:
+        return np.array([*map(total_of, self.sums, self.chances), self.sums[_ERROR]])
+
     def _thin_pairs(self) -> None:
         while len(self.pairs) > _KEPT_PAIRS:
             self.pairs = self.pairs[::2].copy()
@@ -176,7 +187,8 @@ class Metrics:
 
     def _restore(self) -> None:
         require_sound(self.histogram.shape == (2, 2, BINS if self.task == "classify" else 0))
-        require_sound(self.sums.shape == (3,))
+        require_sound(self.sums.shape == (3,) and self.chances.shape == (2,))
+        require_sound(not (self.chances <= 0).any())
 
 
 def ranking(negatives: NDArray[Any], positives: NDArray[Any]) -> tuple[Floats, Floats]:
@@ -205,24 +217,29 @@ def _root(square: float | None) -> float | None:
 
 @jit(_nrt=False)
 def _follow_recent(targets: Floats, baseline: Scores, shares: Floats, totals: Floats) -> None:
-    outputs = baseline.shape[1]
-    for row, target in enumerate(targets):
+    outputs = np.uint64(baseline.shape[1])
+    rows = totals[0]
+    loss = totals[1], totals[2]
+    for row in range(np.uint64(len(targets))):
+        target = targets[row]
         if np.isnan(target) or np.isnan(baseline[row, 0]):
             continue
         if np.isnan(shares[0]):
             for head in range(outputs):
                 shares[head] = baseline[row, head]
-        totals[0] += 1
+        rows += 1
         if outputs == 1:
-            totals[1] += (shares[0] - target) ** 2
+            loss = with_error(loss, shares[0] - target)
             shares[0] += (1 - _RECENT_DECAY) * (target - shares[0])
             continue
-        actual = int(target)
-        chance = shares[actual] + _RECENT_DOUBT * (baseline[row, actual] - shares[actual])
-        totals[1] -= np.log(max(chance, SUREST))
+        truth = np.uint64(np.int64(target))
+        chance = shares[truth] + _RECENT_DOUBT * (baseline[row, truth] - shares[truth])
+        loss = with_chance(loss, max(chance, SUREST))
         for head in range(outputs):  # the floor keeps subnormal numbers, which are slow, away
-            shares[head] = max(shares[head] * _RECENT_DECAY, SUREST**2)
-        shares[actual] += 1 - _RECENT_DECAY
+            kept = max(shares[head] * _RECENT_DECAY, SUREST**2)
+            shares[head] = kept + (1 - _RECENT_DECAY) * (head == truth)
+    totals[0] = rows
+    totals[1], totals[2] = loss
 
 
 @jit(_nrt=False)
@@ -240,30 +257,38 @@ def _losses(scores: Scores, targets: Floats, out: Floats) -> None:
 def _tally(
     scores: Scores,
     targets: Floats,
-    loss: Floats,
-    baseline_loss: Floats,
+    baseline: Scores,
     sums: Floats,
+    chances: Floats,
     histogram: NDArray[np.int64],
 ) -> int:
     count = 0
-    two = scores.shape[1] == 2
-    for row, target in enumerate(targets):
-        if np.isnan(loss[row]):
+    loss = sums[_LOSS], chances[_LOSS]
+    baseline_loss = sums[_BASELINE], chances[_BASELINE]
+    error = sums[_ERROR]
+    for row in range(np.uint64(len(targets))):
+        target = targets[row]
+        if np.isnan(target) or np.isnan(scores[row, 0]):
             continue
         count += 1
-        sums[0] += loss[row]
-        sums[1] += baseline_loss[row]
         if scores.shape[1] == 1:
-            sums[2] += abs(scores[row, 0] - target)
+            loss = with_error(loss, scores[row, 0] - target)
+            baseline_loss = with_error(baseline_loss, baseline[row, 0] - target)
+            error += abs(scores[row, 0] - target)
             continue
-        likeliest = 0
-        for head in range(scores.shape[1]):
-            likeliest = head if scores[row, head] > scores[row, likeliest] else likeliest
-        sums[2] += likeliest != target
+        truth = np.uint64(np.int64(target))
+        loss = with_chance(loss, max(scores[row, truth], SUREST))
+        baseline_loss = with_chance(baseline_loss, max(baseline[row, truth], SUREST))
+        likeliest = likeliest_of(scores, row)
+        error += likeliest != truth
         place = _bin(scores[row, 1])
-        histogram[0, int(target == 1), place] += 1
+        histogram[0, np.uint64(truth == 1), np.uint64(place)] += 1
+        two = scores.shape[1] == 2
         place = max(place, BINS - 1 - place) if two else _bin(scores[row, likeliest])
-        histogram[1, int(target == likeliest), place] += 1
+        histogram[1, np.uint64(truth == likeliest), np.uint64(place)] += 1
+    sums[_LOSS], chances[_LOSS] = loss
+    sums[_BASELINE], chances[_BASELINE] = baseline_loss
+    sums[_ERROR] = error
     return count
 
 

@@ -152,7 +152,11 @@ class Pipeline:
         return TableRows(self.encoder, table, numbers)
 
     def supervision(self, table: pa.Table) -> Supervision:
-        found = self._supervision(table)
+        return self.learner.with_state(len(table), self.labelled(table))
+
+    def labelled(self, table: pa.Table) -> Supervision:
+        """`supervision` with no room for `prediction_state`, for a caller that makes its own."""
+        found = self._labelled(table)
         if self.target and not self.target.operator and self.learner.task == "regress":
             self._report_left_out(column_or_nulls(table, self.target.column), found.targets)
         return found
@@ -189,17 +193,17 @@ class Pipeline:
                     f'The whole numbers of "{self.target.column}" are taken as classes. '
                     "If they are counts or ratings, add --task regress."
                 )
-            targets = self._supervision(sample).targets
+            targets = self._labelled(sample).targets
             warn_of_leakage(view, self.encoder, self.target.column, targets, self.learner.task)
 
-    def _supervision(self, table: pa.Table) -> Supervision:
+    def _labelled(self, table: pa.Table) -> Supervision:
         labels = self.target.values(table) if self.target else pa.nulls(len(table))
         given = SAMPLE_WEIGHT if table.schema.get_field_index(SAMPLE_WEIGHT) >= 0 else None
         weights = None
         for name in filter(None, (self.weight, given)):
             factors = np.nan_to_num(as_numbers(column_or_nulls(table, name)), nan=1)
             weights = factors if weights is None else weights * factors
-        return self.learner.supervision(labels, weights)
+        return self.learner.labelled(labels, weights)
 
     def _report_left_out(self, labels: pa.Array, targets: Floats) -> None:
         """Labels that are there, and yet no quantity. Said again each time their count doubles."""

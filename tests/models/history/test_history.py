@@ -122,7 +122,8 @@ def test_the_correction_finds_the_least_squares_fit_and_the_groups_that_matter()
     added = features @ [0, 0, 1, -0.5, 0, 0] + rng.normal(size=3000)
     correction = Correction(6)
     supervision = Supervision(features[:, 0] + added, np.ones(3000), features)
-    correction.step(SQUARED, supervision, Schedule.learning(np.arange(3000)))
+    no_margins = np.empty((0, 1, 1), np.float32)
+    correction.plan(SQUARED, supervision, Schedule.learning(np.arange(3000)), no_margins)()
     exact = np.linalg.lstsq(features, added)[0]
     np.testing.assert_allclose(correction.estimate.coefficients, exact, atol=0.02)
     assert correction.earning(np.array([0, 0, 1, 1, 2, 2]), fixed={0}) == {0, 1}

@@ -66,11 +66,11 @@ static struct {
 };
 
 /* A lane's rate is constant + adaptive / sqrt(the feature's sum of squared gradients). */
-static const float eddy_constant[] = { {{- rule.constant | map("float32") | join(", ") -}} };
-static const float eddy_adaptive[] = { {{- rule.adaptive | map("float32") | join(", ") -}} };
+static const float eddy_constant[] = { {{- rule.constant.tolist() | map("float32") | join(", ") -}} };
+static const float eddy_adaptive[] = { {{- rule.adaptive.tolist() | map("float32") | join(", ") -}} };
 %% if rule.pull
 /* Predictions use the first lane, which keeps near a running average of the others, in these shares. */
-static const float eddy_followed[] = { {{- rule.followed | map("float32") | join(", ") -}} };
+static const float eddy_followed[] = { {{- rule.followed.tolist() | map("float32") | join(", ") -}} };
 %% endif
 
 typedef struct {

@@ -13,10 +13,8 @@ from eddyline.insights.row_sets.exact_fit import LinearProblem
 from eddyline.insights.row_sets.held_out import HeldOut, new_metrics
 from eddyline.insights.tuning.folds import Fold, stratified
 from eddyline.insights.tuning.scoring import base_rate
-from eddyline.models.intervals import RecentErrors
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision
 from eddyline.models.linear.committee import Committee
-from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.metrics import losses
 from eddyline.models.pipeline import Pipeline
 
@@ -123,10 +121,8 @@ class SmallSet:
             learner, best = solved
             passes = 1
         learner = learner or self.finish(after_one_pass, passes)
-        if isinstance(learner, LinearLearner) and learner.errors:
-            # Errors on rows that it had seen before would give intervals that are too narrow.
-            learner.errors = RecentErrors(learner.budget)
-            learner.errors.add(best.scores[:, 0], self._targets)
+        # Errors on rows that it had seen before would give intervals that are too narrow.
+        learner.calibrate(best.scores[:, 0], self._targets)
         return learner, passes, self._held_out(best.scores)
 
     def _descend(self, passes: int | None) -> _Attempt:

@@ -228,10 +228,12 @@ class ForeignLearner(Learner):
         """Fill in `prediction_state`: a margin of 0 to measure outcomes from, and the features."""
         if self.history is None:
             return supervision
-        supervision = self._with_state(rows, supervision)
+        supervision = self.with_state(len(rows), supervision)
         supervision.prediction_state[schedule.learn, 0] = 0
-        standard, _ = self.standardiser.follow(supervision, schedule)
-        self.history.step(rows, standard, schedule, SQUARED, 0, counting=counting)
+        standardise, standard, _ = self.standardiser.plan(supervision, schedule)
+        follow = self.history.plan(rows, standard, schedule, SQUARED, 0, counting=counting)
+        standardise()
+        follow()
         return supervision
 
     def _features(self, rows: Rows, supervision: Supervision, chosen: Integers | slice) -> Matrix:
@@ -266,7 +268,7 @@ class ForeignLearner(Learner):
         new = self.buffer.latest(self.labels - self.fitted_at, width)
         unseen = self._ask("lasting", new.features[:, self._history_width :])
         if unseen is not None and self.fitted_at:
-            self.tally.add(np.ascontiguousarray(unseen), new.targets)
+            self.tally.plan(np.ascontiguousarray(unseen), new.targets, np.arange(len(unseen)))()
             if self.task == "regress":
                 self.errors.add(unseen[:, 0], new.targets)
         for member in members or self._members:

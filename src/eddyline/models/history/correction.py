@@ -4,6 +4,7 @@ History features overlap heavily, which slows gradient descent and doesn't troub
 It has no rate to choose, and its curvature says which families have earned their place.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,15 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Schedule, Supervision
-from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
+from eddyline.models.learner import Call, Schedule, Supervision
+from eddyline.models.linear.losses import (
+    BLEND,
+    SQUARED,
+    Margins,
+    expectation,
+    has_two_sides,
+    side_of,
+)
 
 #: The precision of the prior on each coefficient.
 _RIDGE = 3.0
@@ -93,12 +101,12 @@ class Correction:
     def trusted(self) -> bool:
         return bool(self.estimate.progress["lead"][0] > _DOUBT)
 
-    def step(self, loss: int, supervision: Supervision, schedule: Schedule) -> NDArray[np.float32]:
-        """What to add to the margin of each row that is predicted."""
-        corrections = np.empty(len(schedule.learned), np.float32)
+    def plan(
+        self, loss: int, supervision: Supervision, schedule: Schedule, margins: Margins
+    ) -> Call:
+        """The call that carries out the schedule, and corrects the blend in a trace's `margins`."""
         scratch = np.empty((self.width + 1, self.width))
-        _follow(self.estimate, loss, supervision, schedule, corrections, scratch)
-        return corrections
+        return partial(_follow, self.estimate, loss, supervision, schedule, margins, scratch)
 
     def restart(self) -> None:
         """Keep the coefficients, with about the evidence of one block, and use every feature."""
@@ -164,15 +172,15 @@ def _follow(
     loss: int,
     supervision: Supervision,
     schedule: Schedule,
-    corrections: NDArray[np.float32],
+    margins: Margins,
     scratch: Floats,
 ) -> None:
     state = supervision.prediction_state
     first = state.shape[1] - len(estimate.mask)
     progress = estimate.progress[0]
     learned = 0
-    for index in range(len(corrections) + 1):
-        due = schedule.learned[index] if index < len(corrections) else len(schedule.learn)
+    for index in range(len(margins) + 1):
+        due = schedule.learned[index] if index < len(margins) else len(schedule.learn)
         while learned < due:
             row = schedule.learn[learned]
             target = supervision.targets[row]
@@ -184,13 +192,12 @@ def _follow(
             if progress.in_block >= block:
                 _newton_step(estimate, scratch)
             learned += 1
-        if index < len(corrections):
+        if index < len(margins):
             trust = 1 / (1 + np.exp(_DOUBT - min(progress.lead, 30.0)))
             features = state[schedule.start + index, first:]
-            known = not np.isnan(features[0])
-            corrections[index] = (
-                trust * _correction(estimate.coefficients, features) if known else 0
-            )
+            if not np.isnan(features[0]):
+                correction = np.float32(trust * _correction(estimate.coefficients, features))
+                margins[index, side_of(margins), BLEND] += correction
 
 
 @jit(_nrt=False, fastmath={"reassoc", "contract"})

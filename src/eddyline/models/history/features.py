@@ -1,6 +1,7 @@
 """History as features: a stream's families, over the tables that hold them."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,11 @@ from eddyline.models.history.tables import (
     RUNS,
     SLOT,
     SOURCE,
-    Plan,
+    Layout,
     Tables,
     follow,
 )
-from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.learner import Call, Schedule, Supervision
 
 #: With no categories the only keys are the stream, its 24 hours and its 168 hours of the week.
 _SLOTS_FOR_CLOCKS = 2048
@@ -75,9 +76,9 @@ class HistoryFeatures:
 
     def keep(self, kept: list[bool]) -> None:
         self.kept = kept
-        self._plans.clear()
+        self._laid_out_for = None
 
-    def step(
+    def plan(
         self,
         rows: Rows,
         supervision: Supervision,
@@ -86,20 +87,23 @@ class HistoryFeatures:
         margin: int,
         *,
         counting: bool = True,
-    ) -> None:
-        """Outcomes are measured against the column `margin` of each row's `prediction_state`.
+    ) -> Call:
+        """The call that carries out the schedule.
 
+        Outcomes are measured against the column `margin` of each row's `prediction_state`.
         Without `counting`, each row is read as if it were the next event, and nothing changes.
         """
         known, facets = facets_of(rows)
         wanted = (known, loss, margin, supervision.prediction_state.shape[1])
-        if wanted not in self._plans:
-            self._plans.clear()
-            self._plans[wanted] = self._plan(*wanted)
+        if wanted != self._laid_out_for:
+            self._laid_out_for = wanted
+            self._layout = self._lay_out(*wanted)
         times = times_of(rows) if self.timed else _NO_TIMES
-        follow(self.tables, self._plans[wanted], facets, times, supervision, schedule, counting)
+        return partial(
+            follow, self.tables, self._layout, facets, times, supervision, schedule, counting
+        )
 
-    def _plan(self, facets: tuple[Facet, ...], loss: int, margin: int, stop: int) -> Plan:
+    def _lay_out(self, facets: tuple[Facet, ...], loss: int, margin: int, stop: int) -> Layout:
         """A family is left out while one of its columns has another role than it had."""
         places = {facet: index for index, facet in enumerate(facets)}
         sources: dict[str, list[tuple[int, ...]]] = {"outcomes": [], "activity": [], "level": []}
@@ -113,7 +117,7 @@ class HistoryFeatures:
                 sources[family.kind].append((first, second, salt, column, own, family.fixed))
             column += family.width
         spans = self.spans
-        return Plan(
+        return Layout(
             outcomes=np.array(sources["outcomes"], SOURCE),
             activity=np.array(sources["activity"], SOURCE),
             levels=np.array(sources["level"], SOURCE),
@@ -138,7 +142,7 @@ class HistoryFeatures:
         require_sound(runs.shape == (self._count("activity"),))
         require_sound(len(self.kept) == len(self.families) > 0)
         require_sound(all(family.key for family in self.families if family.kind == "level"))
-        self._plans: dict[tuple[object, ...], Plan] = {}
+        self._laid_out_for: object = None
 
 
 def facets_of(rows: Any) -> tuple[tuple[Facet, ...], Facets]:

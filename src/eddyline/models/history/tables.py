@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Integers
 from eddyline.base.hashing import combine
 from eddyline.base.jit import Index, inline, jit
+from eddyline.base.lanes import Lanes, load, store
 from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.hashed import Facets
 from eddyline.models.learner import Schedule, Supervision
@@ -23,6 +24,9 @@ from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
 
 #: One element of an array of records.
 Record = Any
+
+#: Outcomes have three spans, which are computed as lanes.
+_SPANS = (0,) * 3
 
 #: A time so long ago that everything from it has decayed.
 LONG_AGO = -1e30
@@ -80,7 +84,7 @@ class Tables(NamedTuple):
     clock: np.ndarray
 
 
-class Plan(NamedTuple):
+class Layout(NamedTuple):
     outcomes: np.ndarray
     activity: np.ndarray
     levels: np.ndarray
@@ -102,7 +106,7 @@ class Plan(NamedTuple):
 @jit(_nrt=False)
 def follow(
     tables: Tables,
-    plan: Plan,
+    layout: Layout,
     facets: Facets,
     times: Integers,
     supervision: Supervision,
@@ -125,30 +129,30 @@ def follow(
         if len(times) and times[row] == NO_TIME:
             time = clock.now
         earlier = clock.predicted and time < clock.now
-        if predicting or (np.isnan(state[row, plan.start]) and not earlier):
+        if predicting or (np.isnan(state[row, layout.start]) and not earlier):
             tied = time == clock.now
             if counting:
-                _move_clock(tables, plan, time, predicting)
-                _note_runs(tables, plan, facets, row, tied)
-            _read(tables, plan, facets, row, max(time, clock.now), counting, state[row])
+                _move_clock(tables, layout, time, predicting)
+                _note_runs(tables, layout, facets, row, tied)
+            _read(tables, layout, facets, row, max(time, clock.now), counting, state[row])
         if predicting:
             predicted += 1
             continue
         target = supervision.targets[row]
-        margin = state[row, plan.margin]
+        margin = state[row, layout.margin]
         if (
             supervision.weights[row] > 0
-            and has_two_sides(plan.loss, target)
+            and has_two_sides(layout.loss, target)
             and not np.isnan(margin)
         ):
-            _add_outcome(tables, plan, facets, row, margin, target)
+            _add_outcome(tables, layout, facets, row, margin, target)
         learned += 1
 
 
 @inline
-def _move_clock(tables: Tables, plan: Plan, time: float, predicting: bool) -> None:
+def _move_clock(tables: Tables, layout: Layout, time: float, predicting: bool) -> None:
     clock = tables.clock[0]
-    if time < clock.now - plan.rewind:
+    if time < clock.now - layout.rewind:
         for index in range(len(tables.slots)):
             tables.slots[index].labelled_at = tables.slots[index].seen_at = LONG_AGO
         for index in range(len(tables.levels)):
@@ -159,8 +163,8 @@ def _move_clock(tables: Tables, plan: Plan, time: float, predicting: bool) -> No
 
 
 @inline
-def _note_runs(tables: Tables, plan: Plan, facets: Facets, row: int, tied: bool) -> None:
-    for source in plan.activity:
+def _note_runs(tables: Tables, layout: Layout, facets: Facets, row: int, tied: bool) -> None:
+    for source in layout.activity:
         runs = tables.runs[source.own]
         value = _key_of(source, facets, row)
         runs.rows[int(tied)] += 1
@@ -179,49 +183,51 @@ def _goes_with_time(runs: Record) -> bool:
 @inline
 def _read(
     tables: Tables,
-    plan: Plan,
+    layout: Layout,
     facets: Facets,
     row: int,
     now: float,
     counting: bool,
     features: NDArray[np.float32],
 ) -> None:
-    for column in range(plan.start, plan.stop):
+    for column in range(layout.start, layout.stop):
         features[column] = 0
-    prior = _PRIOR_OF_QUANTITY if plan.loss == SQUARED else _PRIOR
-    for source in plan.outcomes:
+    prior = _PRIOR_OF_QUANTITY if layout.loss == SQUARED else _PRIOR
+    for source in layout.outcomes:
         slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
-        elapsed = np.float32(now - slot.labelled_at)
-        for span in range(3):
-            kept = _decay(elapsed * plan.rates[span])
-            step = slot.residuals[span] * kept / (slot.curvatures[span] * kept + prior)
-            features[source.column + span] = step
-    for source in plan.activity:
+        residuals, curvatures = _outcomes(slot, layout, now)
+        store(features, source.column, residuals / (curvatures + prior))
+    for source in layout.activity:
         slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
         sees_ties = source.named or _goes_with_time(tables.runs[source.own])
-        _read_activity(slot, plan, now, sees_ties, counting, features[source.column :])
-    for source in plan.levels:
+        _read_activity(slot, layout, now, sees_ties, counting, features[source.column :])
+    for source in layout.levels:
         number = facets.values[source.first, row]
         _read_level(
-            tables.levels[source.own], plan, now, number, counting, features[source.column :]
+            tables.levels[source.own], layout, now, number, counting, features[source.column :]
         )
 
 
 @inline
 def _read_activity(
-    slot: Record, plan: Plan, now: float, sees_ties: bool, counting: bool, out: NDArray[np.float32]
+    slot: Record,
+    layout: Layout,
+    now: float,
+    sees_ties: bool,
+    counting: bool,
+    out: NDArray[np.float32],
 ) -> None:
     one = np.float32(1)
     elapsed = np.float32(now - slot.seen_at)
     blind = elapsed == 0 and not sees_ties
     for index in range(2):
-        count = slot.counts[index] * _decay(elapsed * plan.rates[2 * index]) + one
+        count = slot.counts[index] * _decay(elapsed * layout.rates[2 * index]) + one
         out[index] = np.log(max(count - slot.tied, one) if blind else count) * _COUNT_SCALE
         if counting:
             slot.counts[index] = count
     gap = slot.gap if blind else elapsed
-    out[2] = np.log(np.float32(min(gap / plan.tick, _LONGEST_GAP)) + one) * _GAP_SCALE
-    out[3] = gap <= plan.instant
+    out[2] = np.log(np.float32(min(gap / layout.tick, _LONGEST_GAP)) + one) * _GAP_SCALE
+    out[3] = gap <= layout.instant
     if counting:
         slot.tied = one if elapsed else slot.tied + one
         slot.gap = elapsed if elapsed else slot.gap
@@ -230,14 +236,19 @@ def _read_activity(
 
 @inline
 def _read_level(
-    level: Record, plan: Plan, now: float, number: float, counting: bool, out: NDArray[np.float32]
+    level: Record,
+    layout: Layout,
+    now: float,
+    number: float,
+    counting: bool,
+    out: NDArray[np.float32],
 ) -> None:
     elapsed = np.float32(now - level.seen_at)
     for span in range(2):
         total = level.sums[span]
         weight = level.counts[span]
         if elapsed:
-            kept = _decay(elapsed * plan.rates[span])
+            kept = _decay(elapsed * layout.rates[span])
             total = (total + level.tied_sum) * kept
             weight = (weight + level.tied) * kept
         out[span] = (number * weight - total) / (weight + _LEVEL_PRIOR)
@@ -252,19 +263,24 @@ def _read_level(
 
 @inline
 def _add_outcome(
-    tables: Tables, plan: Plan, facets: Facets, row: int, margin: np.float32, target: float
+    tables: Tables, layout: Layout, facets: Facets, row: int, margin: np.float32, target: float
 ) -> None:
     """An outcome's age counts from when its label came, so a delay doesn't wear it away."""
     now = tables.clock[0].now
-    expected, curvature = expectation(plan.loss, margin)
-    for source in plan.outcomes:
+    expected, curvature = expectation(layout.loss, margin)
+    for source in layout.outcomes:
         slot = tables.slots[_slot_of(source, facets, row, len(tables.slots))]
-        elapsed = np.float32(now - slot.labelled_at)
-        for span in range(3):
-            kept = _decay(elapsed * plan.rates[span])
-            slot.residuals[span] = slot.residuals[span] * kept + (np.float32(target) - expected)
-            slot.curvatures[span] = slot.curvatures[span] * kept + curvature
+        residuals, curvatures = _outcomes(slot, layout, now)
+        store(slot.residuals, 0, residuals + (np.float32(target) - expected))
+        store(slot.curvatures, 0, curvatures + curvature)
         slot.labelled_at = now
+
+
+@inline
+def _outcomes(slot: Record, layout: Layout, now: float) -> tuple[Lanes, Lanes]:
+    """What is left of a key's residuals and curvatures."""
+    kept = _decay(load(layout.rates, 0, _SPANS) * (now - slot.labelled_at))
+    return load(slot.residuals, 0, _SPANS) * kept, load(slot.curvatures, 0, _SPANS) * kept
 
 
 @inline
@@ -280,7 +296,7 @@ def _slot_of(source: Record, facets: Facets, row: int, slots: int) -> Index:
 
 
 @inline
-def _decay(x: np.float32) -> np.float32:
+def _decay(x: Any) -> Any:
     """Nearly exp(-x), at a fraction of its cost: 1 over five terms of the series of exp(x)."""
     one = np.float32(1)
     rest = np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from eddyline.base.errors import InputError
 from eddyline.base.jit import Index, inline
 from eddyline.base.units import format_bytes
-from eddyline.models.linear.ways import WAYS, way_of
+from eddyline.models.linear.ways import WAYS, prefetch, way_of
 
 MIN_BUDGET = 1 << 10
 MAX_BUDGET = 1 << 32
@@ -70,14 +70,28 @@ def first_slot(keys: NDArray[np.uint32], key: np.uint32) -> Index:
 
 
 @inline
-def locate(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
-    """The entry that holds a feature's weight, and the sign that it is held with."""
+def expect(table: Table, key: np.uint32) -> None:
+    """Fetch a feature's set ahead, with the entries of its first slots, which fill first."""
     first = first_slot(table.keys, key)
-    way = way_of(table.keys, first, key)
-    cell, sign = _cell(table, key)
-    # A choice between floats would be a branch, and be mispredicted for most outsiders.
-    unit = np.float32(1)
-    return first + way if way < _WAYS else cell, unit + np.float32(way // _WAYS) * (sign - unit)
+    prefetch(table.keys, first)
+    prefetch(table.entries, first)
+
+
+@inline
+def slot_of(keys: NDArray[np.uint32], key: np.uint32) -> tuple[Index, bool]:
+    """A feature's slot, and whether it has none."""
+    first = first_slot(keys, key)
+    way = way_of(keys, first, key)
+    return first + way, way == _WAYS
+
+
+@inline
+def cell_for(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
+    """A feature's cell, and its sign in that cell."""
+    spread = _spread(key)
+    again = (spread ^ spread >> _HALF) * np.uint64(0xD6E8FEB86659FD93)
+    cell = np.uint64(len(table.keys)) + ((again >> _HALF) * np.uint64(table.cells) >> _HALF)
+    return cell, np.float32(np.int64(again >> np.uint64(30) & np.uint64(2)) - 1)
 
 
 @inline
@@ -102,7 +116,7 @@ def may_enter(table: Table, key: np.uint32, cell: Index, dice: np.uint64, lanes:
 def promote(table: Table, key: np.uint32, lanes: int) -> Index:
     """Move a feature from its cell to the lightest slot of its set. Returns that slot, or -1."""
     first = first_slot(table.keys, key)
-    cell, sign = locate(table, key)
+    cell, sign = cell_for(table, key)
     slot = first
     lightest = np.float32(np.inf)
     for way in range(first, first + _WAYS):
@@ -110,14 +124,15 @@ def promote(table: Table, key: np.uint32, lanes: int) -> Index:
         if weight < lightest:
             slot = way
             lightest = weight
-    if cell < np.uint64(len(table.keys)) or not _heft(table, cell, lanes) > lightest:
+    if not slot_of(table.keys, key)[1] or not _heft(table, cell, lanes) > lightest:
         return -1
-    vacated, vacated_sign = _cell(table, table.keys[slot])
+    vacated, vacated_sign = cell_for(table, table.keys[slot])
     # The whole weight, left behind, would promote all who share the cell; some may be theirs.
     left = np.float32(0 if table.entries.shape[1] > lanes else 0.5)
     for column in range(table.entries.shape[1]):
         signed = column < lanes
-        rising, falling = table.entries[cell, column], table.entries[slot, column]
+        rising = table.entries[cell, column]
+        falling = table.entries[slot, column]
         table.entries[slot, column] = rising * sign if signed else rising
         table.entries[cell, column] = rising * left
         if table.keys[slot]:
@@ -129,15 +144,6 @@ def promote(table: Table, key: np.uint32, lanes: int) -> Index:
 @inline
 def _spread(key: np.uint32) -> np.uint64:
     return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
-
-
-@inline
-def _cell(table: Table, key: Index) -> tuple[Index, np.float32]:
-    """A feature's cell, and its sign in that cell."""
-    spread = _spread(key)
-    again = (spread ^ spread >> _HALF) * np.uint64(0xD6E8FEB86659FD93)
-    cell = np.uint64(len(table.keys)) + ((again >> _HALF) * np.uint64(table.cells) >> _HALF)
-    return cell, np.float32(np.int64(again >> np.uint64(30) & np.uint64(2)) - 1)
 
 
 @inline

@@ -3,11 +3,12 @@
 import copy
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.options.group import Names, split_names
 from eddyline.base.summary import require_sound
@@ -15,15 +16,13 @@ from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Term
 from eddyline.models.history.families import facet_title, families_of, outcome_name, require_history
-from eddyline.models.learner import NO_SUPERVISION, Schedule, Scores, Supervision, Task
+from eddyline.models.learner import NO_SUPERVISION, Schedule, Scores, Supervision, Task, Work
 from eddyline.models.linear.active_set import new_table, require_budget
 from eddyline.models.linear.class_weights import ClassWeight
 from eddyline.models.linear.crosses import MOST_CROSSES, CrossSearch
-from eddyline.models.linear.descent import Margins
 from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.linear.live import LiveMember
-from eddyline.models.linear.losses import LOSSES, OF_QUANTITIES
-from eddyline.models.linear.mixing import mix, to_scores
+from eddyline.models.linear.losses import BLEND, LASTING, LOSSES, OF_QUANTITIES, Margins
 from eddyline.models.linear.race import RACERS, SEATS, Race
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.standardiser import FARTHEST, Standardiser, Units
@@ -158,7 +157,7 @@ class Committee(LinearLearner):
     def offset(self) -> float:
         if not self.standardiser:
             return 0.0
-        (origin,), (size,) = self.standardiser.units
+        origin, size = self.standardiser.units
         return float(np.log(size or 1) if self.standardiser.counts else origin)
 
     @property
@@ -182,42 +181,55 @@ class Committee(LinearLearner):
             return rows
         return cast("TableRows", rows).with_terms(self.terms(rows.encoder))
 
-    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
-        self._require_counts(supervision, schedule)
-        supervision = self._with_state(rows, self._weighed(supervision, schedule))
-        scores = []
-        for rest in self.weights.parts(schedule, self.outputs):
-            while (labels := self._labels_to_review()) <= len(rest.learn):
-                part, rest = rest.split(labels)
-                scores.append(self._run(rows, supervision, part))
-            scores.append(self._run(rows, supervision, rest))
-        return np.concatenate(scores)
+    @property
+    def labels_to_review(self) -> int:
+        """Whatever is decided is decided at a fixed count of labels, so batches don't matter."""
+        parts = (self.race, self.live, self.search, self.standardiser if self.live else None)
+        return min(part.labels_to_review or sys.maxsize for part in parts if part)
 
-    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
-        if not self.live:
-            return super().scores(rows, start, stop)
-        schedule = Schedule.predicting(start, len(rows) if stop is None else stop)
-        features = self.features_of(rows)
-        scores = []
-        for part in self.weights.parts(schedule, self.outputs):
-            trace = self.weights.descend(self.rule, features, NO_SUPERVISION, part, self.outputs)
-            units = self.standardiser.units if self.standardiser else None
-            scores.append(self._scores_of(trace.predicted[:, :, :1], units, part.learned))
-        return self._floored(np.concatenate(scores), NO_SUPERVISION, schedule)
-
-    def live_scores(self, rows: Rows) -> Scores:
-        supervision = self._with_state(rows, NO_SUPERVISION)
-        parts = self.weights.parts(Schedule.predicting(0, len(rows)), self.outputs)
-        return np.concatenate([self._run(rows, supervision, p, counting=False) for p in parts])
+    def plan_step(
+        self, rows: Rows, supervision: Supervision, schedule: Schedule, *, counting: bool = True
+    ) -> Work:
+        """Without `counting`, each row is predicted as if it were the next, and nothing changes."""
+        calls = []
+        standard = supervision
+        units = None
+        if self.standardiser:
+            standardise, standard, units = self.standardiser.plan(supervision, schedule)
+            calls.append(standardise)
+        loss = self.rule.loss
+        descend, trace = self.weights.plan_descent(
+            self.rule, self.race.mixture, self.features_of(rows), standard, schedule, self.outputs
+        )
+        calls.append(descend)
+        if self.live:
+            steps = self.weights.progress.steps
+            calls += self.live.plan(rows, standard, schedule, loss, trace, steps, counting=counting)
+        scoring, scores = self._scoring_in(units, schedule.learned, trace.predicted, BLEND)
+        calls += scoring if len(scores) else []
+        calls += self._flooring(scores, supervision, schedule)
+        if not len(schedule.learn):
+            return Work(calls, scores)
+        if self.live:
+            scoring, lasting = self._scoring_in(units, slice(-1), trace.learned, LASTING)
+            calls += [*scoring, self.tally.plan(lasting, supervision.targets, schedule.learn)]
+            calls += self._noting_errors(lasting, supervision.targets, schedule.learn)
+        if self.racing:
+            calls.append(partial(self.race.judge, loss, trace.learned, standard, schedule.learn))
+        if self.search:
+            calls.append(self.search.plan(rows, schedule.learn, standard.targets, trace.learned))
+        return Work(calls, scores)
 
     def left_alone(self) -> dict[str, float] | None:
         return self.tally.results(self.task)
 
     def reset_left_alone(self) -> None:
         self.tally = LossTally()
+        self.revision += 1
 
     def end_first_pass(self) -> None:
         self.search = None
+        self.revision += 1
 
     def restart(self) -> None:
         super().restart()
@@ -295,7 +307,7 @@ class Committee(LinearLearner):
         """What a margin of 1 is worth. The Poisson loss's margins are logarithms."""
         if self.standardiser is None or self.standardiser.counts:
             return 1.0
-        return float(self.standardiser.units.sizes[0])
+        return self.standardiser.units[1]
 
     @property
     def _racer_bytes(self) -> int:
@@ -311,84 +323,58 @@ class Committee(LinearLearner):
         self.growth = -(-self.budget // _RACE_BYTES) if lasting else 1
         reserved = -(-self.reserved // self.growth)
         table = new_table(self.budget // self.growth, SEATS + lasting, True, reserved)
-        self.weights = Weights(table, self.task)
-        self.race = Race(self.weights, lasting=lasting)
+        entries = np.zeros((len(table.entries), len(RACERS) + 1), np.float32)
+        self.weights = Weights(table._replace(entries=entries, lanes=len(RACERS)), self.task)
+        self.race = Race(lasting=lasting)
         self._restore()
 
-    def _labels_to_review(self) -> int:
-        """Whatever is decided is decided at a fixed count of labels, so batches don't matter."""
-        parts = (self.race, self.live, self.search, self.standardiser if self.live else None)
-        return min(part.labels_to_review or sys.maxsize for part in parts if part)
-
-    def _run(
-        self, rows: Rows, labelled: Supervision, schedule: Schedule, *, counting: bool = True
-    ) -> Scores:
-        """Carry out a schedule that ends no later than the next review."""
-        supervision = labelled
-        units = None
-        units_are_due = False
-        if self.standardiser:
-            units_are_due = self.standardiser.labels_to_review == len(schedule.learn)
-            supervision, units = self.standardiser.follow(labelled, schedule)
-        loss = self.rule.loss
+    def _plan_scores(self, rows: Rows, schedule: Schedule, *, live: bool) -> Work:
+        if live or not self.live:
+            blank = self.with_state(len(rows), NO_SUPERVISION) if self.live else NO_SUPERVISION
+            return self.plan_step(rows, blank, schedule, counting=False)
         features = self.features_of(rows)
-        labels = self.weights.steps
-        trace = self.weights.descend(self.rule, features, supervision, schedule, self.outputs)
-        blend = mix(self.race.mixture, loss, supervision, schedule, trace)
-        margins = blend[0]
-        if self.live:
-            lasting = trace.predicted[:, :, :1], trace.learned[:, :, :1]
-            margins = self.live.step(
-                rows, supervision, schedule, loss, blend, lasting, labels=labels, counting=counting
-            )
-        scores = self._floored(
-            self._scores_of(margins, units, schedule.learned), labelled, schedule
-        )
-        if len(schedule.learn):
-            if self.live:
-                self._score_lasting(
-                    trace.learned[:, :, :1], units, labelled.targets[schedule.learn]
-                )
-            self._review(rows, supervision, schedule, trace.learned)
-        if units_are_due and self.standardiser and self.standardiser.outgrown:
+        read, margins = self.weights.plan_reading(self.rule, features, schedule, self.outputs)
+        calls = [read]
+        units = None
+        if self.standardiser:
+            measure, _, units = self.standardiser.plan(NO_SUPERVISION, schedule)
+            calls.append(measure)
+        scoring, scores = self._scoring_in(units, schedule.learned, margins, LASTING)
+        return Work(calls + scoring + self._flooring(scores, NO_SUPERVISION, schedule), scores)
+
+    def _scoring_in(
+        self, units: Units | None, learned: Integers | slice, margins: Margins, lane: int
+    ) -> Work:
+        """`learned` says which of the units each row has."""
+        work = self._scoring(margins, lane)
+        if units:
+            work.calls.append(partial(units.restore, work.scores, learned))
+        return work
+
+    def _step_to_review(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        parts = (self.live, self.race, self.search, self.standardiser)
+        due = [part for part in parts if part and part.labels_to_review == len(schedule.learn)]
+        scores = super()._step_to_review(rows, supervision, schedule)
+        if self.live and self.live in due:
+            self.live.review()
+        if self.race in due:
+            self.race.review(self.weights)
+            self._after_review()
+        if self.search and self.search in due:
+            terms = list(self.terms(rows.encoder)) if rows.encoder else self.crosses
+            if found := self.search.review(self.rule.loss, terms, MOST_CROSSES - len(self.crosses)):
+                self.finish(rows)  # features are named by their places, which will move
+                self.crosses = [*self.crosses, *found]
+        if self.standardiser and self.standardiser in due and self.standardiser.outgrown:
             self._hold_units(self.standardiser.own)
         return scores
-
-    def _scores_of(self, margins: Margins, units: Units | None, learned: Any) -> Scores:
-        scores = to_scores(self.rule.loss, margins)
-        return units.restore(scores, learned) if units else scores
-
-    def _score_lasting(self, margins: Margins, units: Units | None, labels: Floats) -> None:
-        scores = self._scores_of(margins, units, slice(-1))
-        self.tally.add(scores, labels)
-        if self.errors:
-            self.errors.add(scores[:, 0], labels)
-
-    def _review(
-        self, rows: Rows, supervision: Supervision, schedule: Schedule, margins: Margins
-    ) -> None:
-        """Show the race and the search the rows just learned. Either may be due to decide."""
-        if self.racing:
-            due = self.race.labels_to_review == len(schedule.learn)
-            self.race.judge(self.rule.loss, margins, supervision, schedule.learn)
-            if due:
-                self.race.review(self.weights)
-                self._after_review()
-        if self.search:
-            self.search.add(rows, schedule.learn, supervision.targets, margins)
-            if not self.search.labels_to_review:
-                terms = list(self.terms(rows.encoder)) if rows.encoder else self.crosses
-                found = self.search.review(self.rule.loss, terms, MOST_CROSSES - len(self.crosses))
-                if found:
-                    self.finish(rows)  # features are named by their places, which will move
-                    self.crosses = [*self.crosses, *found]
 
     def _hold_units(self, units: tuple[float, float]) -> None:
         """Measure labels from another origin and in another size. No prediction changes."""
         origin, size = units
         if not (self.live and self.standardiser and size > 0):
             return
-        (old_origin,), (old_size,) = self.standardiser.units
+        old_origin, old_size = self.standardiser.units
         if self.standardiser.counts:
             self.weights.rescale(1, np.log((old_size or size) / size))
         elif max(old_size, abs(old_origin - origin)) < FARTHEST * size:

@@ -6,20 +6,23 @@ half of the sample and tested on the later, and the other way round, so that nei
 unusual day can earn it a place.
 """
 
+from functools import partial
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
+from eddyline.base.hashing import Hashes
+from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Facet, Term
 from eddyline.models.history.features import facets_of
-from eddyline.models.linear.descent import Margins
-from eddyline.models.linear.losses import LOGISTIC, SQUARED
+from eddyline.models.learner import Call
+from eddyline.models.linear.losses import LASTING, LOGISTIC, SQUARED, Margins, side_of
 
 #: The most crosses that a model finds, in all and in one search.
 MOST_CROSSES = 12
@@ -67,6 +70,9 @@ class CrossSearch:
     targets: NDArray[np.float32]
     margins: NDArray[np.float32]
 
+    # Not saved: the facets of the latest rows, which `_sources` is for.
+    _known = cast(object, None)
+
     def __init__(self, facets: list[Facet], rows: int) -> None:
         self.facets = facets
         self.sample = np.zeros((len(facets), rows), np.int16)
@@ -96,26 +102,15 @@ class CrossSearch:
         self.opened = _FIRST_SEARCH // 4
         self.closes = _FIRST_SEARCH
 
-    def add(self, rows: Rows, learned: Integers, targets: Floats, margins: Margins) -> None:
-        """Take the next rows learned, which are no more than `labels_to_review`."""
-        stride = self._stride
-        first = max(self.opened - self.labels, (self.opened - self.labels) % stride)
-        chosen = learned[first::stride]
-        start = (self.labels + first - self.opened) // stride
-        self.labels += len(learned)
-        if not len(chosen):
-            return
-        places = slice(start, start + len(chosen))
-        self.targets[places] = targets[chosen]
-        self.margins[places] = margins[first::stride, min(margins.shape[1], 2) - 1, 0]
+    def plan(self, rows: Rows, learned: Integers, targets: Floats, margins: Margins) -> Call:
+        """The call that takes the next rows learned, which are no more than `labels_to_review`."""
         known, facets = facets_of(rows)
-        for line, facet in zip(self.sample, self.facets, strict=True):
-            if facet not in known:  # its column has taken another role
-                line[places] = 0
-            elif facet.view == "scaled":
-                line[places] = facets.values[known.index(facet), chosen] * _STEPS
-            else:
-                line[places] = facets.levels[known.index(facet), chosen].astype(np.int16)
+        if known != self._known:
+            self._known = known
+            # A facet is unknown while its column has another role.
+            places = [known.index(facet) if facet in known else -1 for facet in self.facets]
+            self._sources = np.array([places, [facet.view == "scaled" for facet in self.facets]])
+        return partial(self._add, learned, self._sources, *facets, targets, margins)
 
     def review(self, loss: int, terms: list[Term], most: int) -> list[Term]:
         """At most so many crosses that would help a model of these terms. Begins a new sample."""
@@ -152,6 +147,15 @@ class CrossSearch:
                 found.append(best)
         return found
 
+    def _add(self, learned: Integers, *arrays: np.ndarray) -> None:
+        stride = self._stride
+        waiting = self.opened - self.labels
+        first = max(waiting, waiting % stride)
+        self.labels += len(learned)
+        if first < len(learned):
+            span = first, stride, (first - waiting) // stride
+            _sample(span, learned, *arrays, self.sample, self.targets, self.margins)
+
     @property
     def _stride(self) -> int:
         return -((self.opened - self.closes) // len(self.targets))
@@ -160,6 +164,36 @@ class CrossSearch:
         require_sound(self.sample.shape == (len(self.facets), len(self.targets)))
         require_sound(self.targets.shape == self.margins.shape and len(self.targets))
         require_sound(self.opened < self.closes and self.labels < self.closes)
+
+
+@jit(_nrt=False)
+def _sample(
+    span: tuple[int, int, int],
+    learned: Integers,
+    sources: Integers,
+    levels: Hashes,
+    values: NDArray[np.float32],
+    targets: Floats,
+    margins: Margins,
+    sample: NDArray[np.int16],
+    sampled_targets: NDArray[np.float32],
+    sampled_margins: Margins,
+) -> None:
+    """`sources` has each facet's place in the rows, or -1; and whether it is a scaled number."""
+    first, stride, place = span
+    for index in range(first, len(learned), stride):
+        row = learned[index]
+        sampled_targets[place] = targets[row]
+        sampled_margins[place] = margins[index, side_of(margins), LASTING]
+        for facet in range(len(sample)):
+            source = sources[0, facet]
+            if source < 0:
+                sample[facet, place] = 0
+            elif sources[1, facet]:
+                sample[facet, place] = np.int64(values[source, row] * _STEPS)
+            else:
+                sample[facet, place] = levels[source, row]
+        place += 1
 
 
 class _Residuals:

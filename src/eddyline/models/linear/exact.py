@@ -1,5 +1,7 @@
 """The uncompressed model, which the budgeted ones are measured against."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from eddyline.base.errors import InputError
@@ -27,6 +29,7 @@ class Uncompressed(SingleRate):
     """
 
     kind = "exact"
+    abilities = replace(SingleRate.abilities, plans_work=False)
 
     @property
     def nbytes(self) -> int:

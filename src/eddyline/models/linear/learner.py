@@ -1,7 +1,9 @@
 """What the linear kinds share: weighing rows, and reading their weights."""
 
 import copy
+import sys
 from abc import abstractmethod
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,15 +18,29 @@ from eddyline.features.terms import Term
 from eddyline.models.abilities import Abilities
 from eddyline.models.floor import Floor
 from eddyline.models.intervals import RecentErrors
-from eddyline.models.learner import HEAVIEST, Feature, Learner, Schedule, Scores, Supervision, Task
+from eddyline.models.learner import (
+    HEAVIEST,
+    NO_SUPERVISION,
+    Call,
+    Feature,
+    Learner,
+    Schedule,
+    Scores,
+    Supervision,
+    Task,
+    Work,
+)
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
-from eddyline.models.linear.losses import ABSENT, OF_QUANTITIES, POISSON
+from eddyline.models.linear.losses import ABSENT, OF_QUANTITIES, POISSON, Margins
 from eddyline.models.linear.rule import Rule
+from eddyline.models.linear.scores import to_scores
 from eddyline.models.linear.weights import Keys, Weights
 
 
 class LinearLearner(Learner):
-    abilities = Abilities(reads_single_events=True, gives_intervals=True, copies_cheaply=True)
+    abilities = Abilities(
+        reads_single_events=True, plans_work=True, gives_intervals=True, copies_cheaply=True
+    )
 
     budget: int
     seed: int
@@ -33,6 +49,9 @@ class LinearLearner(Learner):
     #: Both are None for classes, and in a model that format version 1 saved.
     floor: Floor | None
     errors: RecentErrors | None
+
+    # Not saved: rises whenever the `Work` that it has planned may be out of date.
+    revision = 0
 
     def __init__(self, task: Task, budget: str | int, class_weight: ClassWeight, seed: int) -> None:
         super().__init__(task)
@@ -66,6 +85,41 @@ class LinearLearner(Learner):
     def bytes_beside(self) -> dict[str, int]:
         return {"names": self.weights.name_bytes}
 
+    @property
+    def plannable(self) -> bool:
+        """Whether `plan_step` does all that `step` would, with weights up to `HEAVIEST`."""
+        return not self.class_weights
+
+    @property
+    def labels_to_review(self) -> int:
+        """At this many more labels, `step` decides something. Planned work must stop short."""
+        return sys.maxsize
+
+    @abstractmethod
+    def plan_step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Work: ...
+
+    def plan_scores(self, rows: Rows, *, live: bool = False) -> Work:
+        """The work of `scores` or `live_scores`."""
+        return self._plan_scores(rows, Schedule.predicting(0, len(rows)), live=live)
+
+    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        self._require_counts(supervision, schedule)
+        supervision = self.with_state(len(rows), self._weighed(supervision, schedule))
+        self.revision += 1
+        scores = []
+        for rest in self.weights.parts(schedule, self.outputs):
+            while (labels := self.labels_to_review) <= len(rest.learn):
+                part, rest = rest.split(labels)
+                scores.append(self._step_to_review(rows, supervision, part))
+            scores.append(self.plan_step(rows, supervision, rest).run())
+        return _joined(scores)
+
+    def scores(self, rows: Rows, start: int = 0, stop: int | None = None) -> Scores:
+        return self._predict(rows, start, len(rows) if stop is None else stop, live=False)
+
+    def live_scores(self, rows: Rows) -> Scores:
+        return self._predict(rows, 0, len(rows), live=True)
+
     def finish(self, rows: Rows) -> None:
         self.weights.name(self.features_of(rows))
 
@@ -84,6 +138,12 @@ class LinearLearner(Learner):
         lower, upper = self.errors.intervals(predictions, level)
         return np.maximum(lower, 0) if self.floor and self.floor.holds else lower, upper
 
+    def calibrate(self, predictions: Floats, labels: Floats) -> None:
+        if self.errors:
+            self.errors = RecentErrors(self.budget)
+            self.errors.add(predictions, labels)
+            self.revision += 1
+
     def warm_clone(self) -> Self:
         challenger = self.copy()
         challenger.restart()
@@ -95,6 +155,7 @@ class LinearLearner(Learner):
 
     def restart(self) -> None:
         self.weights.restart()
+        self.revision += 1
 
     def count_once(self, ancestor: Self) -> None:
         # A restart sets the count back, so it may be less than the ancestor's.
@@ -181,14 +242,12 @@ class LinearLearner(Learner):
 
     def _weighed(self, supervision: Supervision, schedule: Schedule) -> Supervision:
         """With the weights of the classes, and none so heavy that a sum would overflow."""
-        if not len(schedule.learn):
+        if not len(schedule.learn) or (self.plannable and supervision.weights.max() <= HEAVIEST):
             return supervision
         given = supervision.weights[schedule.learn]
         if self.class_weights:
             indexes = supervision.targets[schedule.learn].astype(np.int64)
             given = np.minimum(given, HEAVIEST) * self.class_weights.of(indexes, self.classes)
-        elif given.max() <= HEAVIEST:
-            return supervision
         weights = supervision.weights.copy()
         weights[schedule.learn] = np.fmin(given, HEAVIEST)
         return supervision._replace(weights=weights)
@@ -219,6 +278,7 @@ class LinearLearner(Learner):
     def _join(self, other: Self, *settings: str) -> None:
         """Check a merge, and take the longer list of classes if the other begins it."""
         self._require_same(other, "budget", "task", "seed", *settings)
+        self.revision += 1
         pairs = zip(self.classes.labels, other.classes.labels, strict=False)
         if any(ours != theirs and None not in (ours, theirs) for ours, theirs in pairs):
             raise InputError(
@@ -239,17 +299,43 @@ class LinearLearner(Learner):
             raise InputError(f"The {loss} loss is for --task {suited}, not {given}.")
         return suited
 
-    def _floored(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> Scores:
-        return self.floor.apply(scores, supervision, schedule) if self.floor else scores
+    def _step_to_review(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
+        """Carry out a schedule that ends at a review, and hold that."""
+        return self.plan_step(rows, supervision, schedule).run()
+
+    def _predict(self, rows: Rows, start: int, stop: int, *, live: bool) -> Scores:
+        parts = self.weights.parts(Schedule.predicting(start, stop), self.outputs)
+        return _joined([self._plan_scores(rows, part, live=live).run() for part in parts])
+
+    def _plan_scores(self, rows: Rows, schedule: Schedule, *, live: bool) -> Work:
+        return self.plan_step(rows, NO_SUPERVISION, schedule)
+
+    def _scoring(self, margins: Margins, lane: int) -> Work:
+        """The work that makes scores of one lane's margins."""
+        scores = np.empty((len(margins), self.outputs))
+        return Work([partial(to_scores, self.rule.loss, margins, lane, scores)], scores)
+
+    def _flooring(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> list[Call]:
+        return [partial(self.floor.apply, scores, supervision, schedule)] if self.floor else []
+
+    def _noting_errors(self, scores: Scores, labels: Floats, learned: Integers) -> list[Call]:
+        if (errors := self.errors) is None:
+            return []
+        return [lambda: errors.add(scores[:, 0], labels[learned])]
 
     def _require_counts(self, supervision: Supervision, schedule: Schedule) -> None:
         if self.rule.loss == POISSON and (supervision.targets[schedule.learn] < 0).any():
             raise InputError("The poisson loss is for counts, and a label is below 0.")
 
     def _restore(self) -> None:
+        self.revision += 1
         require_sound(self.weights.table.lanes == len(self.blend))
         require_sound((self.task == "regress") == (self.weights.heads == 1))
         require_sound(self.weights.heads <= self.outputs)
+
+
+def _joined(scores: list[Scores]) -> Scores:
+    return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
 
 def _turns(groups: np.ndarray) -> Integers:

@@ -1,10 +1,14 @@
 """The live member of `auto`: the blend of its fast rates, corrected by history, fading with age."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from eddyline.base.arrays import Integers
 from eddyline.base.errors import InputError
+from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.base.units import format_bytes
 from eddyline.features.rows import Rows
@@ -12,8 +16,9 @@ from eddyline.models.history.correction import Correction
 from eddyline.models.history.families import Family
 from eddyline.models.history.features import HistoryFeatures
 from eddyline.models.history.freshness import Freshness
-from eddyline.models.learner import Schedule, Supervision
-from eddyline.models.linear.descent import Margins
+from eddyline.models.learner import Call, Schedule, Supervision
+from eddyline.models.linear.descent import Trace
+from eddyline.models.linear.losses import BLEND, LASTING, Margins, side_of
 
 #: Every family is tried for this many labels. Those that haven't helped by then are dropped.
 AUDITION = 32_768
@@ -68,46 +73,44 @@ class LiveMember:
             room -= Correction.size(self.width)
             self.history = HistoryFeatures(families[:count], timed, room)
 
-    def step(
+    def plan(
         self,
         rows: Rows,
         supervision: Supervision,
         schedule: Schedule,
         loss: int,
-        blend: tuple[Margins, Margins],
-        lasting: tuple[Margins, Margins],
+        trace: Trace,
+        steps: Integers,
         *,
-        labels: int,
         counting: bool,
-    ) -> Margins:
-        """The margins to predict by. Each pair has those of the rows predicted, and learned.
+    ) -> list[Call]:
+        """The calls, after descent, that make the blend in `trace.predicted` this member's margins.
 
-        `labels` is how many the weights had learned before this schedule.
+        `steps` counts the labels that the weights have learned.
         """
-        margins = blend[0]
-        head = min(margins.shape[1], 2) - 1
+        calls: list[Call] = []
+        margins = trace.predicted
         if self.history and self.correction:
             state = supervision.prediction_state
             first = state.shape[1] - self.width
-            own = state[:, first:]
-            unseen = np.flatnonzero(np.isnan(own[schedule.learn, _CONSTANT]))
-            _note(own, schedule.learn[unseen], blend[1][unseen], lasting[1][unseen])
-            _note(own, slice(schedule.start, schedule.stop), margins, lasting[0])
-            if labels < _INFANCY:
-                own[schedule.learn[unseen[labels + unseen < _INFANCY]], _BLEND] = np.nan
-                early = schedule.learned.searchsorted(_INFANCY - labels)
-                own[schedule.start : schedule.start + early, _BLEND] = np.nan
-            self.history.step(rows, supervision, schedule, loss, first, counting=counting)
-            auditioning = self.labels_to_review
-            margins[:, head, 0] += self.correction.step(loss, supervision, schedule)
-            if auditioning and not self.labels_to_review:
-                self._drop_idle_families()
-        shares = self.freshness.step(rows, schedule, counting=counting)
-        if shares.min(initial=1) < 1:
-            faded = np.flatnonzero(shares < 1)
-            settled = lasting[0][faded]
-            margins[faded] = settled + shares[faded, None, None] * (margins[faded] - settled)
-        return margins
+            calls += [
+                partial(_note, state, first, *schedule, margins, trace.learned, steps),
+                self.history.plan(rows, supervision, schedule, loss, first, counting=counting),
+                self.correction.plan(loss, supervision, schedule, margins),
+            ]
+        follow, shares = self.freshness.plan(rows, schedule, counting=counting)
+        return [*calls, follow, partial(_fade, margins, shares)]
+
+    def review(self) -> None:
+        """At the end of the audition, drop the families that haven't helped."""
+        if self.labels_to_review:  # some labels didn't count
+            return
+        assert self.history and self.correction
+        families = self.history.families
+        fixed = {-1, *(index for index, family in enumerate(families) if family.fixed)}
+        earning = self.correction.earning(self._owners(), fixed)
+        self.correction.use_only(np.isin(self._owners(), list(earning)))
+        self.history.keep([index in earning for index in range(len(families))])
 
     def restart(self) -> None:
         """Every family gets another audition."""
@@ -127,14 +130,6 @@ class LiveMember:
         best.sort(key=lambda feature: -abs(effects[feature]))
         return [{"name": names[index], "effect": float(effects[index])} for index in best[:top]]
 
-    def _drop_idle_families(self) -> None:
-        assert self.history and self.correction
-        families = self.history.families
-        fixed = {-1, *(index for index, family in enumerate(families) if family.fixed)}
-        earning = self.correction.earning(self._owners(), fixed)
-        self.correction.use_only(np.isin(self._owners(), list(earning)))
-        self.history.keep([index in earning for index in range(len(families))])
-
     def _owners(self) -> np.ndarray:
         """Each of the correction's features' family, or -1."""
         assert self.history
@@ -144,13 +139,48 @@ class LiveMember:
         require_sound(self.width == (_OWN + self.history.width if self.history else 0))
 
 
-def _note(state: Margins, rows: Any, blend: Margins, lasting: Margins) -> None:
-    """Write the features that come before history, as log odds of class 1 against class 0."""
-    if len(blend):
-        state[rows, _BLEND] = _contrast(blend)
-        state[rows, _LASTING] = _contrast(lasting) - _contrast(blend)
-        state[rows, _CONSTANT] = 1
+@jit(_nrt=False)
+def _note(
+    state: Margins,
+    first: int,
+    start: int,
+    learn: Integers,
+    learned: Integers,
+    predicted_margins: Margins,
+    learned_margins: Margins,
+    steps: Integers,
+) -> None:
+    """Write the features that come before history: for each row predicted, or learned unseen."""
+    infants = _INFANCY - (steps[0] - len(learn))
+    for index in range(len(learned)):
+        _write(state, start + index, first, predicted_margins, index, learned[index] < infants)
+    for index in range(len(learn)):
+        if np.isnan(state[learn[index], first + _CONSTANT]):
+            _write(state, learn[index], first, learned_margins, index, index < infants)
 
 
-def _contrast(margins: Margins) -> Margins:
-    return margins[:, 0, 0] if margins.shape[1] == 1 else margins[:, 1, 0] - margins[:, 0, 0]
+@inline
+def _write(
+    state: Margins, row: int, first: int, margins: Margins, index: int, infant: bool
+) -> None:
+    """Margins are the log odds of class 1 against class 0."""
+    blend = margins[index, side_of(margins), BLEND]
+    lasting = margins[index, side_of(margins), LASTING]
+    if margins.shape[1] > 1:
+        blend -= margins[index, 0, BLEND]
+        lasting -= margins[index, 0, LASTING]
+    state[row, first + _BLEND] = np.float32(np.nan) if infant else blend
+    state[row, first + _LASTING] = lasting - blend
+    state[row, first + _CONSTANT] = 1
+
+
+@jit(_nrt=False)
+def _fade(margins: Margins, shares: NDArray[np.float32]) -> None:
+    """Keep only a share of what the blend adds to the lasting member."""
+    for row in range(len(shares)):
+        if shares[row] < 1:
+            for head in range(margins.shape[1]):
+                lasting = margins[row, head, LASTING]
+                margins[row, head, BLEND] = lasting + shares[row] * (
+                    margins[row, head, BLEND] - lasting
+                )

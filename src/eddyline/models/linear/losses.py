@@ -1,13 +1,20 @@
 """Losses, as the gradient that they give each margin.
 
-Margins are held as `[class, lane]`. A regression has one row. Two classes have two, the first
-always 0, so that the softmax is the logistic function and a third class can join at any time.
+A quantity has one margin. So have two classes: the second's, against a first that is always 0. The
+softmax is then the logistic function, and a third class can join at any time.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.jit import inline
+from eddyline.base.lanes import Lanes, exp, filled, greater, load, store, with_lane
+
+#: `[class, lane]`, or that for each row.
+Margins = NDArray[np.float32]
+#: The lanes that hold the lasting member's margins, and the ones to predict by.
+LASTING = 0
+BLEND = -1
 
 LOGISTIC, SQUARED, HINGE, POISSON = range(4)
 LOSSES = {"logistic": LOGISTIC, "hinge": HINGE, "squared": SQUARED, "poisson": POISSON}
@@ -26,32 +33,31 @@ STRONGEST_PULL = 16.0
 
 
 @inline
-def to_gradients(
-    loss: int, margins: NDArray[np.float32], heads: int, target: float, lanes: int
-) -> None:
-    """Replace the margins of the first `heads` classes by the loss's derivative in each."""
-    for lane in range(lanes):
-        if loss == SQUARED:
-            margins[0, lane] = min(max(margins[0, lane] - target, -_WIDEST), _WIDEST)
-        elif loss == POISSON:  # over a large mean, the loss's curvature, so that steps stay short
-            mean = np.exp(min(np.float64(margins[0, lane]), LARGEST_LOG))
-            margins[0, lane] = max((mean - target) / max(mean, 1.0), -STRONGEST_PULL)
-        elif loss == HINGE:
-            _hinge(margins, heads, int(target), lane)
-        else:
-            softmax(margins, heads, lane)
-            margins[int(target), lane] -= 1
+def gradients_of(loss: int, margins: Lanes, target: float) -> Lanes:
+    """The loss's derivative in each lane, where one margin speaks for the target."""
+    if loss == LOGISTIC:
+        return 1 / (1 + exp(0 - margins)) - target
+    for lane in range(len(margins)):
+        margins = with_lane(margins, lane, _gradient(loss, margins[lane], target))
+    return margins
 
 
 @inline
-def is_of_quantity(loss: int) -> bool:
-    return loss in (SQUARED, POISSON)
+def to_gradients(loss: int, margins: Margins, heads: int, truth: int, like: Lanes) -> None:
+    """Replace the margins of the first `heads` classes by the loss's derivative in each."""
+    if heads == 2:
+        store(margins, 1, gradients_of(loss, load(margins, 1, like), np.float64(truth)))
+    elif loss == HINGE:
+        _hinge(margins, heads, truth)
+    else:
+        _softmax(margins, heads, like)
+        store(margins, truth, load(margins, truth, like) - 1)
 
 
 @inline
 def has_two_sides(loss: int, target: float) -> bool:
     """Whether one margin speaks for this target: a quantity, or one of the first two classes."""
-    return is_of_quantity(loss) or target < 2
+    return (loss == SQUARED) | (loss == POISSON) | (target < 2)
 
 
 @inline
@@ -63,12 +69,23 @@ def expectation(loss: int, margin: np.float32) -> tuple[np.float32, np.float32]:
     if loss == POISSON:
         mean = np.exp(min(margin, np.float32(LARGEST_LOG / 4)))  # its square must fit in 32 bits
         return mean, mean
-    chance = one / (one + np.exp(-margin))
+    chance = chance_of(margin)
     return chance, chance * (one - chance)
 
 
 @inline
-def contrast(margins: NDArray[np.float32], negatives: int) -> None:
+def chance_of(margin: np.float32) -> np.float32:
+    return np.float32(1) / (np.float32(1) + np.exp(-margin))
+
+
+@inline
+def side_of(margins: Margins) -> int:
+    """Where the margin of a quantity, or of the second class, is among a trace's classes."""
+    return min(margins.shape[1], 2) - 1
+
+
+@inline
+def contrast(margins: Margins, negatives: int) -> None:
     """Noise-contrastive gradients, for the true class and then `negatives` drawn evenly.
 
     A class's probability is modelled as exp(margin) / classes, so that a new model starts out
@@ -79,31 +96,39 @@ def contrast(margins: NDArray[np.float32], negatives: int) -> None:
 
 
 @inline
-def softmax(margins: NDArray[np.float32], heads: int, lane: int) -> None:
-    if heads == 2:
-        margins[1, lane] = np.float32(1) / (np.float32(1) + np.exp(-margins[1, lane]))
-        margins[0, lane] = np.float32(1) - margins[1, lane]
-        return
-    largest = ABSENT
-    total = np.float32(0)
-    for head in range(heads):
-        largest = max(largest, margins[head, lane])
-    for head in range(heads):
-        margins[head, lane] = np.exp(margins[head, lane] - largest)
-        total += margins[head, lane]
-    for head in range(heads):
-        margins[head, lane] /= total
+def _gradient(loss: int, margin: np.float32, target: float) -> float:
+    if loss == SQUARED:
+        return min(max(margin - target, -_WIDEST), _WIDEST)
+    if loss == POISSON:  # over a large mean, the loss's curvature, so that steps stay short
+        mean = np.exp(min(np.float64(margin), LARGEST_LOG))
+        return max((mean - target) / max(mean, 1.0), -STRONGEST_PULL)
+    side = 2 * target - 1
+    return -side if side * margin < 1 else 0.0
 
 
 @inline
-def _hinge(margins: NDArray[np.float32], heads: int, truth: int, lane: int) -> None:
-    """The true class must lead its nearest rival by 1 (Crammer and Singer, 2001)."""
+def _softmax(margins: Margins, heads: int, like: Lanes) -> None:
+    largest = filled(like, ABSENT)
+    sums = filled(like, 0)
+    for head in range(heads):
+        largest = greater(largest, load(margins, head, like))
+    for head in range(heads):
+        odds = exp(load(margins, head, like) - largest)
+        store(margins, head, odds)
+        sums += odds
+    for head in range(heads):
+        store(margins, head, load(margins, head, like) / sums)
+
+
+@inline
+def _hinge(margins: Margins, heads: int, truth: int) -> None:
+    """The true class must lead its nearest rival by 1 (Crammer and Singer, 2001). For one lane."""
     rival = int(truth == 0)
     for head in range(heads):
-        if head != truth and margins[head, lane] > margins[rival, lane]:
+        if head != truth and margins[head, 0] > margins[rival, 0]:
             rival = head
-    short = np.float32(margins[truth, lane] - margins[rival, lane] < 1)
+    short = np.float32(margins[truth, 0] - margins[rival, 0] < 1)
     for head in range(heads):
-        margins[head, lane] = 0
-    margins[truth, lane] = -short
-    margins[rival, lane] = short
+        margins[head, 0] = 0
+    margins[truth, 0] = -short
+    margins[rival, 0] = short

@@ -18,9 +18,10 @@ from eddyline.models.linear.active_set import (
     bias_entry,
     first_slot,
     require_budget,
+    slot_of,
 )
-from eddyline.models.linear.rule import GradientStep, Rule, first_move, move
-from eddyline.models.linear.ways import WAYS, way_of
+from eddyline.models.linear.rule import GradientStep, Rule, first_move
+from eddyline.models.linear.ways import WAYS
 
 SKETCHED, TRUNCATED, SAMPLED, COUNT_MIN, SPACE_SAVING = range(5)
 
@@ -82,8 +83,8 @@ def reach(table: Table, policy: Policy, key: Index, row: int) -> tuple[Index, np
         signed = cell_of(key, row, 2 * width)
         cell = len(table.keys) + row * width + (signed >> 1)
         return np.uint64(cell), np.float32(2 * (signed & 1) - 1)
-    slot = _slot_of(table, key)
-    return (np.uint64(slot), np.float32(1)) if slot >= 0 else (bias_entry(table, 0), np.float32(0))
+    slot, absent = slot_of(table.keys, key)
+    return (bias_entry(table, 0), np.float32(0)) if absent else (slot, np.float32(1))
 
 
 @inline
@@ -103,30 +104,30 @@ def offer(
     `dice` is a random number. One absent feature in each row is `chosen`, for Space-Saving.
     """
     method = policy.method
-    slot = _slot_of(table, key)
-    rank = weight = claim = np.float32(0)
+    slot, entering = slot_of(table.keys, key)
+    weight, squares = first_move(rule, value, push)
+    rank = claim = np.float32(0)
     if method == SKETCHED:
         weight = _median(table, policy, key, scratch)
         claim = abs(weight)
     elif method == TRUNCATED:
-        claim = first_move(rule, value, push)
+        claim = abs(weight)
     elif method == SAMPLED:  # the order of u^(1/|w|) is that of |w| / -log u
         rank = np.float32(-1 / np.log((np.float64(dice >> np.uint64(12)) + 0.5) / 2.0**52))
-        claim = first_move(rule, value, push) * rank
+        claim = abs(weight) * rank
     elif method == COUNT_MIN:
         rank = claim = (
-            np.float32(policy.ranks[slot] + 1) if slot >= 0 else _count(policy.counts, key)
+            _count(policy.counts, key) if entering else np.float32(policy.ranks[slot] + 1)
         )
     elif chosen:
         claim = np.float32(np.inf)
-    entering = slot < 0
     if entering:
         slot, weakest = _weakest(table, policy, key)
         if claim <= weakest:
             return -1
         table.keys[slot] = key
-        table.entries[slot, 0] = table.entries[slot, -1] = 0
-        move(table, rule, slot, value, push)
+        table.entries[slot, -1] = squares
+        table.entries[slot, 0] = weight
     if method == SKETCHED:
         table.entries[slot, -1] = table.entries[reach(table, policy, key, 0)[0], -1]
         table.entries[slot, 0] = weight
@@ -134,23 +135,16 @@ def offer(
         policy.ranks[slot] += 1  # a newcomer inherits the count of the feature that it evicts
     elif method == COUNT_MIN or (method == SAMPLED and entering):
         policy.ranks[slot] = rank
-    return slot if entering else -1
-
-
-@inline
-def _slot_of(table: Table, key: Index) -> Index:
-    first = first_slot(table.keys, key)
-    way = np.int64(way_of(table.keys, first, key))
-    return np.int64(first) + way if way < WAYS else -1
+    return np.int64(slot) if entering else -1
 
 
 @inline
 def _weakest(table: Table, policy: Policy, key: Index) -> tuple[Index, np.float32]:
     """The slot that a newcomer would take, and the claim of its holder: -1 if it is empty."""
-    first = np.int64(first_slot(table.keys, key))
+    first = first_slot(table.keys, key)
     weakest: Index = first
     least = np.float32(np.inf)
-    for slot in range(first, first + WAYS):
+    for slot in range(first, first + np.uint64(WAYS)):
         claim = abs(table.entries[slot, 0]) if policy.method < COUNT_MIN else np.float32(1)
         if len(policy.ranks):
             claim *= policy.ranks[slot]

@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers
+from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.learner import Supervision
-from eddyline.models.linear.descent import Margins
-from eddyline.models.linear.losses import LOGISTIC
-from eddyline.models.linear.mixing import Mixture, score_teams
+from eddyline.models.linear.losses import ABSENT, LARGEST_LOG, LOGISTIC, POISSON, Margins
+from eddyline.models.linear.mixing import Mixture
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
 
@@ -30,6 +30,8 @@ _HANDICAP = 1.02
 #: follows this slow racer alone.
 _SPELLS = 0.3
 _STEADY = 1
+#: The pairs of racers that may be seated: without a lasting member, and with one.
+_TEAMS = [np.array(list(combinations(range(first, len(RACERS)), SEATS))) for first in (0, 1)]
 
 
 class Race:
@@ -50,10 +52,9 @@ class Race:
     transitions: Integers
     last: int
 
-    def __init__(self, weights: Weights, *, lasting: bool) -> None:
+    def __init__(self, *, lasting: bool) -> None:
         self.lasting = lasting
-        self.mixture = _even_mixture(np.arange(weights.table.lanes))
-        self.start(weights)
+        self._begin()
 
     @property
     def running(self) -> bool:
@@ -69,33 +70,26 @@ class Race:
         return SEATS + self.lasting
 
     def rule(self, loss: int) -> Rule:
-        constant, adaptive = map(tuple, RACERS[self.mixture.members].T)
-        followed = tuple(self.followed.astype(np.float32))
+        constant, adaptive = RACERS[self.mixture.members].T.copy()
+        followed = self.followed.astype(np.float32)
         return Rule(loss, constant, adaptive, 1.0, followed=followed, pull=PULL * self.lasting)
 
     def start(self, weights: Weights) -> None:
         """Every racer starts from the same blend of the present lanes."""
         weights.recombine(self.levelling(len(RACERS)))
-        self.mixture = _even_mixture(np.arange(len(RACERS)))
-        self.labels = 0
-        self.team_losses = np.zeros(len(self._teams))
-        self.transitions = np.zeros((2, 2), np.int64)
-        self.last = -1
-        self._follow_shares()
+        self._begin()
 
     def judge(self, loss: int, margins: Margins, supervision: Supervision, rows: Integers) -> None:
         """Take the margins that the next rows learned had been given."""
-        warming = max(RACE // 2 - self.labels, 0)
+        targets, weights, _ = supervision
+        warming = RACE // 2 - self.labels
         if len(rows) > warming:
-            judged = margins[warming:], supervision, rows[warming:]
-            score_teams(self._teams, loss, *judged, self.team_losses)
+            _score_teams(
+                self._teams, loss, margins, targets, weights, rows, warming, self.team_losses
+            )
         self.labels += len(rows)
         if self.lasting and loss == LOGISTIC:
-            labels = np.append(self.last, supervision.targets[rows]).astype(np.int64)
-            first_two = (labels >= 0) & (labels < 2)
-            pairs = (2 * labels[:-1] + labels[1:])[first_two[:-1] & first_two[1:]]
-            self.transitions += np.bincount(pairs, minlength=4).reshape(2, 2)
-            self.last = int(labels[-1])
+            self.last = _count_transitions(targets, rows, self.last, self.transitions)
 
     def review(self, weights: Weights) -> None:
         if self.running:
@@ -123,13 +117,21 @@ class Race:
 
     @property
     def _teams(self) -> Integers:
-        return np.array(list(combinations(range(self.lasting, len(RACERS)), SEATS)))
+        return _TEAMS[self.lasting]
 
     @property
     def _in_spells(self) -> bool:
         """Only for two classes, which is when every label makes a transition."""
         after_no, after_yes = self.transitions[:, 1] / (self.transitions.sum(axis=1) + 2)
         return bool(self.transitions.sum() == self.labels - 1 and after_yes - after_no > _SPELLS)
+
+    def _begin(self) -> None:
+        self.mixture = _even_mixture(np.arange(len(RACERS)))
+        self.labels = 0
+        self.team_losses = np.zeros(len(self._teams))
+        self.transitions = np.zeros((2, 2), np.int64)
+        self.last = -1
+        self._follow_shares()
 
     def _seat(self, weights: Weights, merits: Floats) -> None:
         if self._in_spells:
@@ -156,3 +158,57 @@ class Race:
 
 def _even_mixture(members: Integers) -> Mixture:
     return Mixture(members, np.full(len(members), 1 / len(members)), np.zeros(2))
+
+
+@jit(_nrt=False)
+def _count_transitions(targets: Floats, rows: Integers, last: int, transitions: Integers) -> int:
+    for index in range(len(rows)):
+        label = np.int64(targets[rows[index]])
+        if 0 <= last < 2 and label < 2:
+            transitions[last, label] += 1
+        last = label
+    return last
+
+
+@jit(_nrt=False)
+def _score_teams(
+    teams: Integers,
+    loss: int,
+    margins: Margins,
+    targets: Floats,
+    weights: Floats,
+    rows: Integers,
+    skipped: int,
+    losses: Floats,
+) -> None:
+    """Add what the mean of each pair of lanes loses on these rows, after the first `skipped`."""
+    for index in range(max(skipped, 0), len(rows)):
+        target = targets[rows[index]]
+        for team in range(len(teams)):
+            first = teams[team, 0]
+            second = teams[team, 1]
+            mean = (margins[index, 0, first] + margins[index, 0, second]) / 2
+            if loss == LOGISTIC:
+                lost = _log_loss(margins[index], first, second, int(target))
+            elif loss == POISSON:
+                mean = min(mean, LARGEST_LOG)
+                lost = np.exp(mean) - target + (target * (np.log(target) - mean) if target else 0)
+            else:
+                lost = (mean - target) ** 2
+            losses[team] += lost * weights[rows[index]]
+
+
+@inline
+def _log_loss(margins: Margins, first: int, second: int, truth: int) -> float:
+    unlisted = int(len(margins) == 1)  # the first of two classes, whose margin is 0
+    largest = np.float32(0) if unlisted else ABSENT
+    own = np.float32(0)
+    for head in range(len(margins)):
+        summed = margins[head, first] + margins[head, second]
+        largest = max(largest, summed)
+        own = summed if head + unlisted == truth else own
+    half = np.float32(0.5)
+    total = np.exp(-largest * half) if unlisted else np.float32(0)
+    for head in range(len(margins)):
+        total += np.exp((margins[head, first] + margins[head, second] - largest) * half)
+    return np.log(total) - (own - largest) * half

@@ -9,12 +9,11 @@ from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError, require_choice
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows
-from eddyline.models.learner import Schedule, Scores, Supervision, Task
+from eddyline.models.learner import Schedule, Supervision, Task, Work
 from eddyline.models.linear.active_set import Table
 from eddyline.models.linear.class_weights import ClassWeight
 from eddyline.models.linear.learner import LinearLearner
-from eddyline.models.linear.losses import LONGEST_STEP, LOSSES, OF_QUANTITIES
-from eddyline.models.linear.mixing import to_scores
+from eddyline.models.linear.losses import BLEND, LONGEST_STEP, LOSSES, OF_QUANTITIES
 from eddyline.models.linear.policies import Policy
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.weights import Weights
@@ -105,8 +104,8 @@ class SingleRate(LinearLearner):
         loss = LOSSES[self.loss]
         return Rule(
             loss=loss,
-            constant=(np.float32(0 if self.adaptive else self.learning_rate),),
-            adaptive=(np.float32(self.learning_rate if self.adaptive else 0),),
+            constant=np.array([0 if self.adaptive else self.learning_rate], np.float32),
+            adaptive=np.array([self.learning_rate if self.adaptive else 0], np.float32),
             longest=LONGEST_STEP[loss] / self.learning_rate,
             l1=self.l1,
             l2=self.l2,
@@ -114,18 +113,16 @@ class SingleRate(LinearLearner):
             seed=self.seed % 2**63,
         )
 
-    def step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:
-        self._require_counts(supervision, schedule)
-        supervision = self._weighed(supervision, schedule)
-        rule = self.rule
-        scores = []
-        for part in self.weights.parts(schedule, self.outputs):
-            trace = self.weights.descend(rule, rows, supervision, part, self.outputs)
-            scores.append(to_scores(rule.loss, trace.predicted))
-            if self.errors and len(part.learn):
-                expected = to_scores(rule.loss, trace.learned)[:, 0]
-                self.errors.add(expected, supervision.targets[part.learn])
-        return self._floored(np.concatenate(scores), supervision, schedule)
+    def plan_step(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Work:
+        descend, trace = self.weights.plan_descent(
+            self.rule, None, rows, supervision, schedule, self.outputs
+        )
+        scoring, scores = self._scoring(trace.predicted, BLEND)
+        calls = [descend, *scoring, *self._flooring(scores, supervision, schedule)]
+        if self.errors and len(schedule.learn):
+            scoring, expected = self._scoring(trace.learned, BLEND)
+            calls += scoring + self._noting_errors(expected, supervision.targets, schedule.learn)
+        return Work(calls, scores)
 
     def merge(self, other: Self) -> None:
         self._join(other, "loss", "learning_rate", "l1", "l2", "adaptive", "negatives")

@@ -1,12 +1,13 @@
 """Puts a quantity on a scale where the same learning rates suit any unit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
-from eddyline.models.learner import Schedule, Scores, Supervision
+from eddyline.models.learner import Call, Schedule, Scores, Supervision
 
 #: Once this many labels are in, one counts as no more than so many deviations from the mean.
 _STEADY = 10
@@ -27,8 +28,10 @@ class Units(NamedTuple):
     origins: Floats
     sizes: Floats
 
-    def restore(self, scores: Scores, learned: Integers | slice) -> Scores:
-        return self.origins[learned, None] + self.sizes[learned, None] * scores
+    def restore(self, scores: Scores, learned: Integers | slice) -> None:
+        """Turn scores for targets into scores for labels."""
+        scores *= self.sizes[learned, None]
+        scores += self.origins[learned, None]
 
 
 class Standardiser:
@@ -62,32 +65,25 @@ class Standardiser:
     @property
     def own(self) -> tuple[float, float]:
         """The origin and the size that suit the labels so far."""
-        (origin,), (size,) = self._own(np.array([self.mean]), np.array([self.deviation]))
-        return float(origin), float(size)
+        return _own_units(self.counts, self.mean, self.deviation)
 
     @property
     def outgrown(self) -> bool:
         return self.held is None or not 1 / _OUTGROWN < self.own[1] / self.held[1] < _OUTGROWN
 
     @property
-    def units(self) -> Units:
-        return self._units(np.array([self.mean]), np.array([self.deviation]))
+    def units(self) -> tuple[float, float]:
+        return self.held or self.own
 
-    def follow(self, supervision: Supervision, schedule: Schedule) -> tuple[Supervision, Units]:
-        """The supervision with targets in place of labels, and the units before and after each."""
-        means = np.full(len(schedule.learn) + 1, self.mean)
-        deviations = np.full(len(means), self.deviation)
-        offsets = supervision.targets[schedule.learn]
-        _standardise(offsets, self.count, means, deviations)
-        self.count += len(offsets)
-        self.mean = float(means[-1])
-        self.deviation = float(deviations[-1])
-        units = self._units(means, deviations)
+    def plan(self, supervision: Supervision, schedule: Schedule) -> tuple[Call, Supervision, Units]:
+        """The call that takes in the schedule's labels, and what it fills.
+
+        That is the supervision with targets for labels, and the units before and after each.
+        """
         targets = np.zeros(len(supervision.targets))
-        offsets += means[1:] - units.origins[1:]
-        offsets /= np.where(units.sizes[1:] > 0, units.sizes[1:], np.inf)
-        targets[schedule.learn] = offsets.clip(-FARTHEST, FARTHEST)
-        return supervision._replace(targets=targets), units
+        units = Units(np.empty(len(schedule.learn) + 1), np.empty(len(schedule.learn) + 1))
+        call = partial(self._follow, supervision.targets, schedule.learn, targets, *units)
+        return call, supervision._replace(targets=targets), units
 
     def merge(self, other: "Standardiser") -> None:
         share = other.count / max(self.count + other.count, 1)
@@ -95,27 +91,45 @@ class Standardiser:
         self.deviation += share * (other.deviation - self.deviation)
         self.count += other.count
 
-    def _units(self, means: Floats, deviations: Floats) -> Units:
-        if self.held:
-            return Units(*(np.full(len(means), part) for part in self.held))
-        return self._own(means, deviations)
-
-    def _own(self, means: Floats, deviations: Floats) -> Units:
-        if not self.counts:
-            return Units(means, deviations)
-        return Units(0 * means, means + deviations**2 / np.where(means > 0, means, np.inf))
+    def _follow(self, *arrays: np.ndarray) -> None:
+        held = self.held or (np.nan, np.nan)
+        moments = self.count, self.mean, self.deviation
+        self.count, self.mean, self.deviation = _standardise(*arrays, self.counts, held, moments)
 
 
 @jit(_nrt=False)
-def _standardise(labels: Floats, count: int, means: Floats, deviations: Floats) -> None:
-    """Replace each label by its offset from the mean that includes it."""
-    for index in range(len(labels)):
-        deviation = deviations[index]
-        offset = labels[index] - means[index]
+def _own_units(counts: bool, mean: float, deviation: float) -> tuple[float, float]:
+    if not counts:
+        return mean, deviation
+    return 0.0, mean + (deviation**2 / mean if mean > 0 else 0.0)
+
+
+@jit(_nrt=False)
+def _standardise(
+    labels: Floats,
+    learn: Integers,
+    targets: Floats,
+    origins: Floats,
+    sizes: Floats,
+    counts: bool,
+    held: tuple[float, float],
+    moments: tuple[int, float, float],
+) -> tuple[int, float, float]:
+    """A target is measured in the units that include its own label. Returns the new moments."""
+    count, mean, deviation = moments
+    moving = np.isnan(held[0])
+    origins[0], sizes[0] = _own_units(counts, mean, deviation) if moving else held
+    for index in range(len(learn)):
+        offset = labels[learn[index]] - mean
         if count >= _STEADY and deviation > 0:
             offset = min(max(offset, -_WILDEST * deviation), _WILDEST * deviation)
         count += 1
         kept = (count - 1) / count
-        means[index + 1] = means[index] + offset / count
-        deviations[index + 1] = np.sqrt(kept * (deviation**2 + offset**2 / count))
-        labels[index] = offset * kept
+        mean += offset / count
+        deviation = np.sqrt(kept * (deviation**2 + offset**2 / count))
+        origin, size = _own_units(counts, mean, deviation) if moving else held
+        target = (offset * kept + (mean - origin)) / size if size > 0 else 0.0
+        targets[learn[index]] = min(max(target, -FARTHEST), FARTHEST)
+        origins[index + 1] = origin
+        sizes[index + 1] = size
+    return count, mean, deviation

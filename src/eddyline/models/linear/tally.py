@@ -1,56 +1,68 @@
 """The lasting member's progressive score."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Scores, Task
+from eddyline.models.learner import Call, Scores, Task
+from eddyline.models.loss_sums import likeliest_of, total_of, with_chance, with_error
 
 #: A class that was called impossible costs as if it had been given this probability.
 _LEAST_CHANCE = 1e-15
 
 #: For classes, the log loss and the mistakes. For a quantity, squared and absolute errors.
-TOTALS = np.dtype([(name, np.float64) for name in ("labels", "loss", "error")])
+#: `chances` is the product of those that aren't yet in the log loss.
+TOTALS = np.dtype([(name, np.float64) for name in ("labels", "loss", "error", "chances")])
 
 
 class LossTally:
     totals: np.ndarray
 
     def __init__(self) -> None:
-        self.totals = np.zeros(1, TOTALS)
+        self.totals = np.array([(0, 0, 0, 1)], TOTALS)
 
-    def add(self, scores: Scores, targets: Floats) -> None:
-        _add(self.totals, scores, targets)
+    def plan(self, scores: Scores, targets: Floats, rows: Integers) -> Call:
+        """The call that adds the `scores` of these rows."""
+        return partial(_add, self.totals, scores, targets, rows)
 
     def combine(self, other: "LossTally", sign: int = 1) -> None:
-        self.totals.view(np.float64)[:] += sign * other.totals.view(np.float64)
+        self.totals[0] = (*(np.array(self._sums()) + sign * np.array(other._sums())), 1)
 
     def results(self, task: Task) -> dict[str, float] | None:
-        labels, loss, error = self.totals[0].tolist()
+        labels, loss, error = self._sums()
         if labels <= 0:
             return None
         if task == "regress":
             return {"rmse": math.sqrt(max(loss, 0) / labels), "mae": error / labels}
         return {"log_loss": loss / labels, "error": error / labels}
 
+    def _sums(self) -> tuple[float, float, float]:
+        labels, loss, error, chances = self.totals[0].tolist()
+        return labels, total_of(loss, chances), error
+
     def _restore(self) -> None:
         require_sound(self.totals.dtype == TOTALS and self.totals.shape == (1,))
+        require_sound(self.totals["chances"][0] > 0)
 
 
 @jit(_nrt=False)
-def _add(state: np.ndarray, scores: Scores, targets: Floats) -> None:
+def _add(state: np.ndarray, scores: Scores, targets: Floats, rows: Integers) -> None:
     totals = state[0]
-    for row, target in enumerate(targets):
-        totals.labels += 1
+    loss = totals.loss, totals.chances
+    error = totals.error
+    for index in range(np.uint64(len(rows))):
+        target = targets[np.uint64(rows[index])]
         if scores.shape[1] == 1:
-            totals.loss += (target - scores[row, 0]) ** 2
-            totals.error += abs(target - scores[row, 0])
+            loss = with_error(loss, target - scores[index, 0])
+            error += abs(target - scores[index, 0])
             continue
-        likeliest = 0
-        for head in range(1, scores.shape[1]):
-            likeliest = head if scores[row, head] > scores[row, likeliest] else likeliest
-        totals.loss -= np.log(max(scores[row, int(target)], _LEAST_CHANCE))
-        totals.error += likeliest != int(target)
+        truth = np.uint64(np.int64(target))
+        error += likeliest_of(scores, index) != truth
+        loss = with_chance(loss, max(scores[index, truth], _LEAST_CHANCE))
+    totals.labels += len(rows)
+    totals.loss, totals.chances = loss
+    totals.error = error

@@ -1,6 +1,7 @@
 """A table of weights, with the names of the features in its slots."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,20 +12,21 @@ from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows, SparseRows
-from eddyline.models.learner import Schedule, Supervision, Task
+from eddyline.models.learner import Call, Schedule, Supervision, Task
 from eddyline.models.linear.active_set import Table, first_slot
-from eddyline.models.linear.descent import Found, Trace, descend, find_all
+from eddyline.models.linear.descent import Trace, descend_many, descend_one
+from eddyline.models.linear.lookup import find_all, read_first_lane
+from eddyline.models.linear.losses import Margins
+from eddyline.models.linear.mixing import Mixture
 from eddyline.models.linear.names import SlotNames
 from eddyline.models.linear.policies import COUNT_MIN, SAMPLED, SKETCHED, Policy
-from eddyline.models.linear.rule import PRIOR, Progress, Rule
+from eddyline.models.linear.rule import PRIOR, Found, Progress, Rule
 from eddyline.models.linear.ways import WAYS, way_of
 
 Keys = NDArray[np.uint32]
 
 #: The most margins that one call of the kernel reports, which bounds its memory.
 _MARGINS = 1 << 21
-#: How many entries are recombined at once, which bounds the memory for it in double precision.
-_RECOMBINED = 1 << 16
 
 
 class Weights:
@@ -77,19 +79,22 @@ class Weights:
         return self.table.entries[len(self.table.keys) + self.table.cells :, : self.table.lanes]
 
     def parts(self, schedule: Schedule, outputs: int) -> Iterator[Schedule]:
-        """The schedule, in parts that are small enough for `descend`."""
+        """The schedule, in parts that are small enough to plan."""
         return schedule.chunks(_MARGINS // (outputs * self.table.lanes) + 1)
 
-    def descend(
-        self, rule: Rule, rows: Rows, supervision: Supervision, schedule: Schedule, outputs: int
-    ) -> Trace:
-        """Carry out the schedule, and return its margins."""
-        if outputs > len(self.biases):
-            raise InputError(
-                f"This budget has room for {len(self.biases):,} classes, and the label has more. "
-                "Raise --budget or, if the label is a quantity, add --task regress."
-            )
-        shape = (outputs, self.table.lanes)
+    def plan_descent(
+        self,
+        rule: Rule,
+        mixture: Mixture | None,
+        rows: Rows,
+        supervision: Supervision,
+        schedule: Schedule,
+        outputs: int,
+    ) -> tuple[Call, Trace]:
+        """The call that carries out the schedule, and where it leaves its margins."""
+        heads = self._heads_for(outputs)
+        lanes = self.table.lanes
+        shape = heads, lanes + (mixture is not None)
         trace = Trace(
             predicted=np.empty((len(schedule.learned), *shape), np.float32),
             learned=np.empty((len(schedule.learn), *shape), np.float32),
@@ -97,17 +102,28 @@ class Weights:
             owners=self.owners,
             gradients=np.empty(shape, np.float32),
         )
+        model = self.table, self.policy, mixture, rule, (0,) * lanes, self.progress
         found = Found.for_features(rows.longest * self.depth)
-        store = self.table, self.policy
-        descend(*store, rule, self.progress, rows.sparse, supervision, schedule, trace, found)
-        return trace
+        kernel = descend_one if heads == 1 else descend_many
+        return partial(kernel, *model, rows.sparse, supervision, schedule, trace, found), trace
+
+    def plan_reading(
+        self, rule: Rule, rows: Rows, schedule: Schedule, outputs: int
+    ) -> tuple[Call, Margins]:
+        """The same for predictions from an AWM-Sketch's first lane alone."""
+        margins = np.empty((len(schedule.learned), self._heads_for(outputs), 1), np.float32)
+        model = self.table, rule, self.progress
+        found = Found.for_features(rows.longest)
+        return partial(
+            read_first_lane, *model, rows.sparse, schedule.start, found, margins
+        ), margins
 
     def name(self, rows: Rows) -> None:
         """Name the features of `rows` that have been given a slot."""
-        slots = np.flatnonzero(self._unnamed >= 0)
+        slots = np.flatnonzero(self._unnamed != 0)
         if len(slots):
-            self.names.array[slots] = rows.names(self._unnamed[slots])
-            self._unnamed[slots] = -1
+            self.names.array[slots] = rows.names(self._unnamed[slots] - 1)
+            self._unnamed[slots] = 0
 
     def of(self, keys: Keys, head: int, rule: Rule | None = None) -> Floats:
         """`[feature, lane]`: the weights that predictions use. Under L1, give the `rule`."""
@@ -129,21 +145,17 @@ class Weights:
         found = Found.for_features(len(keys) * self.depth)
         row = SparseRows(np.array([0, len(keys)]), keys, np.ones(len(keys), np.float32))
         find_all(self.table, self.policy, row, head, found)
-        return found
+        return Found(*(part[: len(keys) * self.depth] for part in found))
 
     def recombine(self, shares: Floats) -> None:
         """Replace the lanes: `shares[old, new]` is how much of each old one a new one gets."""
-        weights, sums = np.hsplit(self.table.entries, [self.table.lanes])
-        entries = np.empty((len(weights), shares.shape[1] + sums.shape[1]), np.float32)
-        for start in range(0, len(weights), _RECOMBINED):
-            part = slice(start, start + _RECOMBINED)
-            entries[part] = np.hstack([weights[part] @ shares, sums[part]])
+        entries = np.zeros((len(self.table.entries), shares.shape[1] + 1), np.float32)
+        _recombine(self.table.entries, np.ascontiguousarray(shares), entries)
         self.table = self.table._replace(entries=entries, lanes=shares.shape[1])
 
     def add_to_first_lane(self, shares: Floats) -> None:
-        used = np.flatnonzero(self.table.entries[:, -1])
-        lanes = self.table.entries[used, : self.table.lanes]
-        self.table.entries[used, 0] += (lanes * shares).sum(axis=1)
+        first_lane = shares + (np.arange(len(shares)) == 0)
+        _recombine(self.table.entries, first_lane[:, None].copy(), self.table.entries)
 
     def rescale(self, factor: float, shift: float) -> None:
         """Make every margin `factor * margin + shift`."""
@@ -204,6 +216,15 @@ class Weights:
         self.progress.scale[0] = 1
         self.progress.dead_zone[0] = shares @ [side.progress.dead_zone[0] for side in sides]
 
+    def _heads_for(self, outputs: int) -> int:
+        """How many margins a row has in each lane."""
+        if outputs > len(self.table.entries) - len(self.table.keys) - self.table.cells:
+            raise InputError(
+                f"This budget has room for {len(self.biases):,} classes, and the label has more. "
+                "Raise --budget or, if the label is a quantity, add --task regress."
+            )
+        return outputs if outputs > 2 else 1
+
     def _reseat(self, size: int, rest: np.ndarray) -> None:
         keys, entries, *_ = self.table
         held = np.flatnonzero(keys)
@@ -223,7 +244,7 @@ class Weights:
         self.table = self.table._replace(keys=table, entries=filled)
         self.names = SlotNames(size)
         self.owners = np.zeros(size, np.int16)
-        self._unnamed = np.full(size, -1, np.int64)
+        self._unnamed = np.zeros(size, np.int64)
         self.names.array[slots], self.owners[slots], self._unnamed[slots] = labels[seated].T
         return slots, seated
 
@@ -275,7 +296,22 @@ class Weights:
             self.policy.require_fit(self.table)
         else:
             require_sound(len(keys) and cells)
-        self._unnamed = np.full(len(keys), -1, np.int64)
+        #: `Trace.positions`, since the names were last brought up to date.
+        self._unnamed = np.zeros(len(keys), np.int64)
+
+
+@jit(_nrt=False)
+def _recombine(entries: NDArray[np.float32], shares: Floats, out: NDArray[np.float32]) -> None:
+    """Write the first lanes of `out`, and Σ gradient², for each entry that isn't empty."""
+    for entry in range(len(entries)):
+        if entries[entry, -1] == 0 and entries[entry, 0] == 0:
+            continue
+        for new in range(shares.shape[1]):
+            weight = 0.0
+            for old in range(len(shares)):
+                weight += entries[entry, old] * shares[old, new]
+            out[entry, new] = weight
+        out[entry, -1] = entries[entry, -1]
 
 
 @jit

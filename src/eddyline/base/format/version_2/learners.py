@@ -12,7 +12,7 @@ from eddyline.base.format.trees import (
     summaries,
 )
 
-_TOTALS = np.dtype([(name, np.float64) for name in ("labels", "loss", "error")])
+_TOTALS = np.dtype([(name, np.float64) for name in ("labels", "loss", "error", "chances")])
 
 
 def update(tree: Tree, arrays: Arrays) -> None:
@@ -26,6 +26,8 @@ def update(tree: Tree, arrays: Arrays) -> None:
         learner.update(floor=None, errors=None)
         _pack_names(learner["weights"], arrays)
         learner["weights"]["progress"]["dead_zone"] = add_array(np.zeros(1), arrays)
+    for metrics in objects_with(tree, "task", "sums", "histogram", "pairs"):
+        metrics["chances"] = add_array(np.ones(2), arrays)
     for committee in summaries(tree, "auto"):
         _go_on_as_a_blend(committee, arrays)
 
@@ -55,7 +57,7 @@ def _go_on_as_a_blend(committee: Tree, arrays: Arrays) -> None:
         live=None,
         crosses=[],
         search=None,
-        tally={"totals": add_array(np.zeros(1, _TOTALS), arrays)},
+        tally={"totals": add_array(np.array([(0, 0, 0, 1)], _TOTALS), arrays)},
         growth=1,
     )
     if committee["standardiser"]:

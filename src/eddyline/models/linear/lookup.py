@@ -1,0 +1,137 @@
+"""Finding a row's features in a table of weights, and summing them to margins.
+
+With no `policy` the table is an AWM-Sketch's, and the other branches are not compiled.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eddyline.base.jit import Index, inline, jit
+from eddyline.base.lanes import Lanes, filled, load, store
+from eddyline.features.rows import SparseRows
+from eddyline.models.linear.active_set import (
+    Table,
+    bias_entry,
+    cell_for,
+    class_key,
+    expect,
+    slot_of,
+)
+from eddyline.models.linear.blocks import BLOCK, COLUMN
+from eddyline.models.linear.losses import ABSENT, Margins
+from eddyline.models.linear.policies import Policy, reach
+from eddyline.models.linear.rule import Found, Progress, Rule, sparse_weight
+
+_ONE = np.uint64(1)
+#: A large table is asked for the features that come this much later, so that they needn't wait.
+_AHEAD = np.uint64(24)
+_FEW_SLOTS = 4096
+
+
+class Extent(NamedTuple):
+    """How much of `Found` is in use, and the row's squared length, with 1 for the bias."""
+
+    entries: Index
+    outsiders: Index
+    squared_length: float
+
+
+@jit(_nrt=False)
+def find_all(
+    table: Table, policy: Policy | None, rows: SparseRows, head: int, found: Found
+) -> None:
+    """`find` for callers outside a kernel, who give their features as one row."""
+    find(table, policy, rows, np.int64(0), head, found)
+
+
+@inline
+def find(
+    table: Table, policy: Policy | None, rows: SparseRows, row: int, head: int, found: Found
+) -> Extent:
+    start = np.uint64(rows.offsets[np.uint64(row)])
+    features = np.uint64(rows.offsets[np.uint64(row + 1)]) - start
+    entries = outsiders = np.uint64(0)
+    squared_length = 1.0
+    if policy is None and len(table.keys) > _FEW_SLOTS:
+        ahead = start + _AHEAD
+        for feature in range(ahead, min(ahead + features, np.uint64(len(rows.keys)))):
+            expect(table, class_key(rows.keys[feature], head))
+    for place in range(features):
+        key = class_key(rows.keys[start + place], head)
+        value = rows.values[start + place]
+        squared_length += value * value
+        if policy is None:
+            found.entries[place], outside = slot_of(table.keys, key)
+            found.values[place] = value
+        else:
+            for level in range(policy.depth):
+                entry, sign = reach(table, policy, key, level)
+                found.entries[entries] = entry
+                found.values[entries] = sign * value
+                entries += _ONE
+            outside = entry >= np.uint64(len(table.keys))
+        # Written always and kept sometimes: a branch here would be mispredicted half the time.
+        found.outsiders[outsiders] = place
+        outsiders += np.uint64(outside)
+    if policy is None:
+        entries = features
+        for outsider in range(outsiders):
+            place = np.uint64(found.outsiders[outsider])
+            found.entries[place], sign = cell_for(table, class_key(rows.keys[start + place], head))
+            found.values[place] *= sign
+    for spare in range(np.uint64(BLOCK + 1)):
+        found.entries[entries + spare] = np.uint64(len(table.entries)) - spare
+    store(found.values, entries + _ONE, filled(COLUMN, 0))
+    found.entries[entries] = bias_entry(table, head)
+    found.values[entries] = 1
+    return Extent(entries, outsiders, squared_length)
+
+
+@inline
+def margins_of(
+    table: Table,
+    depth: int,
+    rule: Rule,
+    progress: Progress,
+    head: int,
+    found: Found,
+    extent: Extent,
+    like: Lanes,
+) -> Lanes:
+    """The margins of a row that has been found, in as many lanes as `like` has."""
+    biases = load(table.entries, bias_entry(table, head), like)
+    if len(like) == 1 and rule.l1 > 0:
+        margin = 0.0
+        for index in range(extent.entries):
+            weight = sparse_weight(table, rule, progress, found.entries[index])
+            margin += weight * found.values[index]
+        return filled(like, margin / depth + biases[0])
+    sums = filled(like, 0)
+    for index in range(extent.entries):
+        sums += load(table.entries, found.entries[index], like) * found.values[index]
+    return sums * (progress.scale[0] / depth) + biases
+
+
+@jit(_nrt=False)
+def read_first_lane(
+    table: Table,
+    rule: Rule,
+    progress: Progress,
+    rows: SparseRows,
+    start: int,
+    found: Found,
+    out: Margins,
+) -> None:
+    """An AWM-Sketch's margins from row `start` on, as `descent` would predict them in lane 0."""
+    heads = progress.heads[0]
+    skipped = int(heads == 2 and out.shape[1] == 1)
+    for index in range(len(out)):
+        for place in range(out.shape[1]):
+            head = place + skipped
+            if head >= heads or (head == 0 and heads == 2):
+                out[index, place, 0] = ABSENT if head else 0
+                continue
+            extent = find(table, None, rows, start + index, head, found)
+            margins = margins_of(table, 1, rule, progress, head, found, extent, (0,))
+            out[index, place, 0] = margins[0]
