@@ -118,9 +118,13 @@ def _source(module: str) -> bytes:
 
 
 @functools.cache
+def _imported_by(module: str) -> set[str]:
+    return set(map(bytes.decode, re.findall(rb"\nfrom (eddyline[\w.]+) import", _source(module))))
+
+
+@functools.cache
 def _fingerprint(module: str) -> str:
     modules = [module]
     for name in modules:
-        imported = re.findall(rb"^from (eddyline[\w.]+) import", _source(name), re.MULTILINE)
-        modules += sorted({found.decode() for found in imported} - set(modules))
+        modules += sorted(_imported_by(name) - set(modules))
     return hashlib.sha256(b"".join(map(_source, modules))).hexdigest()[:16]

@@ -108,6 +108,9 @@ class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
         text = inert(("Warning: " if warning else "") + record.getMessage())
+        if not sys.stderr.isatty():  # which spares importing Rich
+            print(text, file=sys.stderr, flush=True)
+            return
         console = _bar.progress.console if _bar.progress else _console(stderr=True)
         console.print(text, style="yellow" if warning else "dim", soft_wrap=True)
 
