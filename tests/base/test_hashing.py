@@ -29,6 +29,7 @@ def plain_hash(text, seed):
         pa.array(["a", "bb", None, "ccc"]).slice(1),
         pa.array(["a", "b", "a"], pa.string_view()),
         pa.array(["a", None, "a"], pa.large_string()).dictionary_encode(),
+        pa.array(["a", None, "7.0", "a"]).dictionary_encode(null_encoding="encode"),
         pa.nulls(2),
         pa.array([], pa.string()),
         np.array([3, 2**64 - 1], np.uint64),
@@ -51,3 +52,9 @@ def test_whole_numbers_of_any_length_hash_as_their_digits(digits):
 def test_every_kind_of_missing_value_has_the_reserved_hash():
     for values in ([None], [""], [float("nan")], pa.array([None], pa.int32())):
         assert hash_values(values)[0] == MISSING
+
+
+def test_strings_of_any_length_hash_as_their_canonical_text():
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("007.-aé"), rng.integers(12))) for _ in range(3000)]
+    assert hash_values(texts, 3).tolist() == [plain_hash(t, 3) for t in as_text(texts).to_pylist()]

@@ -25,6 +25,8 @@ SPARSE = pa.list_(pa.struct([("index", pa.uint32()), ("value", pa.float32())]))
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?", "\\n")
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+#: A cast is slow on each cell that fails, so it is tried on this many first.
+_TRIED_CELLS = 16
 
 
 def match_column(name: str, columns: Iterable[str]) -> str | None:
@@ -109,14 +111,29 @@ def as_numbers(values: Values) -> Floats:
     else:
         array = as_array(values)
         if pa.types.is_string(array.type):
-            array = pc.utf8_trim_whitespace(array)
-            array = pc.if_else(pc.match_substring_regex(array, _NUMBER), array, None)
+            array = _spelled_floats(array)
         elif pa.types.is_temporal(array.type) or pa.types.is_nested(array.type):
             array = pa.nulls(len(array))
         elif pa.types.is_integer(array.type):
             return array.to_numpy(zero_copy_only=False).astype(np.float64)
         numbers = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _spelled_floats(text: pa.StringArray) -> pa.Array:
+    if (floats := cast_or_none(text, pa.float64())) is not None:
+        return floats
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
+
+
+def cast_or_none(text: pa.StringArray, kind: pa.DataType) -> pa.Array | None:
+    """The values that the text spells, unless one of its cells spells none."""
+    try:
+        text[:_TRIED_CELLS].cast(kind)
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def as_text(values: Values) -> pa.StringArray:
@@ -152,13 +169,18 @@ def is_whole(numbers: Floats) -> NDArray[np.bool_]:
 
 def text_buffers(text: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
     """Read-only offsets and UTF-8 bytes, for a kernel. A null reads as the empty string."""
-    if text.null_count:
-        text = text.fill_null("")
     _, offsets, data = text.buffers()
     views = (
         np.frombuffer(offsets or bytes(4), np.int32)[text.offset : text.offset + len(text) + 1],
         np.frombuffer(data or b"", np.uint8),
     )
+    if text.null_count and _has_text_under_nulls(text, views[0]):
+        return text_buffers(text.fill_null(""))
     for view in views:
         view.flags.writeable = False
     return views
+
+
+def _has_text_under_nulls(text: pa.StringArray, offsets: NDArray[np.int32]) -> bool:
+    nulls = text.is_null().to_numpy(zero_copy_only=False)
+    return bool((nulls & (offsets[:-1] != offsets[1:])).any())

@@ -29,6 +29,9 @@ def hash_values(values: Values, seed: int = 0) -> Hashes:
     >>> len({hash_values(seven)[0] for seven in ([7], [7.0], ["7"], ["7.0"])})
     1
     """
+    coded = isinstance(values, pa.DictionaryArray) and not values.null_count
+    if coded and len(values.dictionary) <= len(values):
+        return hash_values(values.dictionary, seed).take(values.indices.to_numpy())
     array = as_array(values)
     state = seed_state(seed)
     hashes = np.empty(len(array), np.uint64)

@@ -24,19 +24,28 @@ def microseconds_of(times: pa.Array) -> Integers:
     """Microseconds since 1970, in UTC, or `NO_TIME`."""
     if not pa.types.is_timestamp(times.type):
         return np.full(len(times), NO_TIME)
-    return times.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+    clock = times.view(pa.int64())
+    return (clock.fill_null(NO_TIME) if clock.null_count else clock).to_numpy()
 
 
 def calendar_levels(times: Integers, timezone: str, part: CalendarPart) -> Hashes:
     """The hour, weekday or date of each time, on the clock of `timezone`."""
-    known = times != NO_TIME
-    local = wall_clock(times * known, timezone)
+    unknown = np.flatnonzero(times == NO_TIME)
+    if len(unknown):
+        times = np.where(times == NO_TIME, 0, times)
+    local = wall_clock(times, timezone)
     if part == "hour":
-        counted = local % DAY // HOUR
-    else:  # days since 1 January of the year 1, which was a Monday
-        days = np.clip(local // DAY + _EPOCH_DAY, 1, date.max.toordinal()) - 1
-        counted = days % 7 if part == "weekday" else days
-    return ((counted + 1) * known).view(np.uint64)
+        levels = _remainder(local // HOUR, DAY // HOUR) + 1
+    else:
+        levels = np.clip(local // DAY + _EPOCH_DAY, 1, date.max.toordinal())
+    if part == "weekday":  # day 1, 1 January of the year 1, was a Monday
+        levels = _remainder(levels - 1, len(_WEEKDAYS)) + 1
+    levels[unknown] = MISSING
+    return levels.view(np.uint64)
+
+
+def _remainder(numbers: Integers, divisor: int) -> Integers:
+    return numbers - numbers // divisor * divisor  # NumPy vectorises `//`, and not `%`
 
 
 def calendar_name(column: str, part: CalendarPart, level: int) -> str:

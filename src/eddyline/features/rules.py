@@ -118,6 +118,20 @@ class ValueRule:
 
     def categories(self, values: pa.Array) -> pa.Array:
         """The values in a form whose `as_text` and `hash_values` follow the rule."""
+        if not self.flag or values.type not in (pa.string(), pa.int64(), pa.bool_()):
+            return self._canonical(values)
+        encoded = values.dictionary_encode(null_encoding="encode")  # since they are so few
+        return pa.DictionaryArray.from_arrays(encoded.indices, self._canonical(encoded.dictionary))
+
+    def hashes(self, values: pa.Array, seed: int = 0) -> Hashes:
+        """The hash of each value's `text`; 0 where it is missing."""
+        return hash_values(self.categories(values), seed)
+
+    def text(self, values: pa.Array) -> pa.StringArray:
+        """The canonical text of each value, or null where it is missing."""
+        return as_text(self.categories(values))
+
+    def _canonical(self, values: pa.Array) -> pa.Array:
         if self.widen and _are_times(values):
             values = short_times(as_text(values))
         if self.numeric and pa.types.is_string(values.type):
@@ -129,14 +143,6 @@ class ValueRule:
         if self.missing and pa.types.is_string(values.type):
             values = without_words(values, self.missing)
         return fold_case(values) if self.fold_case and pa.types.is_string(values.type) else values
-
-    def hashes(self, values: pa.Array, seed: int = 0) -> Hashes:
-        """The hash of each value's `text`; 0 where it is missing."""
-        return hash_values(self.categories(values), seed)
-
-    def text(self, values: pa.Array) -> pa.StringArray:
-        """The canonical text of each value, or null where it is missing."""
-        return as_text(self.categories(values))
 
     def _with_truths(self, values: pa.Array) -> pa.Array:
         if not (self.flag and pa.types.is_string(values.type)):

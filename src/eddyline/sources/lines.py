@@ -91,9 +91,11 @@ class Lines:
         return codecs.getincrementaldecoder(self.encoding)(self._errors)
 
     def _decode(self, decoder: codecs.IncrementalDecoder, chunk: bytes, line: int) -> bytes:
-        ready = self.encoding == "utf-8" and chunk.isascii() and not decoder.getstate()[0]
+        is_utf8 = self.encoding == "utf-8"
         try:
-            data = chunk if ready else decoder.decode(chunk, not chunk).encode(errors=self._errors)
+            is_plain = is_utf8 and chunk.isascii() and not decoder.getstate()[0]
+            text = "" if is_plain else decoder.decode(chunk, not chunk)
+            data = chunk if is_utf8 else text.encode(errors=self._errors)
         except UnicodeError as error:
             line += chunk.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(

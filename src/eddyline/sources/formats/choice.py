@@ -10,7 +10,6 @@ from eddyline.base.errors import InputError
 from eddyline.base.options import Reading
 from eddyline.sources.formats.delimited import Delimited
 from eddyline.sources.formats.delta import DeltaFile
-from eddyline.sources.formats.excel import SheetBytes
 from eddyline.sources.formats.json_lines import open_json
 from eddyline.sources.formats.libsvm import Libsvm
 from eddyline.sources.formats.parquet import Parquet
@@ -114,6 +113,8 @@ def _open_content(file: File, reading: Reading) -> Input:
 
 
 def _open_workbook(file: File) -> Input:
+    from eddyline.sources.formats.excel import SheetBytes
+
     sheet = SheetBytes(file)
     head = sheet.head()
     lines = Lines(sheet, head, "utf-8")

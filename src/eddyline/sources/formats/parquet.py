@@ -2,10 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from eddyline.base.errors import InputError
 from eddyline.base.units import format_bytes
@@ -13,6 +12,9 @@ from eddyline.sources import sizes
 from eddyline.sources.inputs import Input, Skips, Wanted
 from eddyline.sources.parsing.plain_types import dotted_names, is_pandas_index
 from eddyline.sources.volumes import File
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData, ParquetFile
 
 #: Past a first allowance, a file's values may take this many times its size. A column of one
 #: 100-byte text, beside a label that is true in one row of 100, comes to about 10,000 times.
@@ -66,7 +68,7 @@ class Parquet(Input):
         with self._open() as parquet:
             return [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
 
-    def _may_expand_too_far(self, footer: pq.FileMetaData) -> bool:
+    def _may_expand_too_far(self, footer: "FileMetaData") -> bool:
         """Not if there is a byte for each row: then the values would have to be 100 KB each."""
         return (self._file.size or 0) < max(footer.num_rows, _BUFFER_BYTES)
 
@@ -80,11 +82,13 @@ class Parquet(Input):
             )
 
     @contextlib.contextmanager
-    def _open(self, **options: Any) -> Iterator[pq.ParquetFile]:
+    def _open(self, **options: Any) -> Iterator["ParquetFile"]:
+        from pyarrow.parquet import ParquetFile  # it imports the clients of all stores
+
         volume = self._file.volume
         try:
             with self._file.open() as stream:
-                yield pq.ParquetFile(
+                yield ParquetFile(
                     stream,
                     pre_buffer=volume.remote,  # a few large requests, in place of many small ones
                     buffer_size=_BUFFER_BYTES,
@@ -101,7 +105,7 @@ class Parquet(Input):
 
 
 def _stretches(
-    footer: pq.FileMetaData, groups: range | None, names: list[str]
+    footer: "FileMetaData", groups: range | None, names: list[str]
 ) -> Iterator[_Stretch]:
     top_names = set(names)
     paths = (footer.schema.column(place).path for place in range(footer.num_columns))
@@ -119,7 +123,7 @@ def _stretches(
         yield _plan(footer, stretch, leaves)
 
 
-def _plan(footer: pq.FileMetaData, groups: list[int], leaves: list[int]) -> _Stretch:
+def _plan(footer: "FileMetaData", groups: list[int], leaves: list[int]) -> _Stretch:
     """The footer counts a repeated text once, so its sizes hold only while that stays a code."""
     coded: set[str] = set()
     uncoded: set[str] = set()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
 from eddyline.base.byte_words import Bytes, Offsets
-from eddyline.base.columns import as_text, match_column, text_buffers
+from eddyline.base.columns import as_text, cast_or_none, match_column, text_buffers
 from eddyline.base.jit import inline, jit
 from eddyline.sources.inputs import Input, excerpt
 from eddyline.sources.parsing.digits import (
@@ -212,7 +212,9 @@ def tidy(cells: pa.StringArray) -> pa.StringArray:
     if padded:
         cells = pc.utf8_trim_whitespace(cells)
     if padded or empty > cells.null_count:
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        offsets, data = text_buffers(cells)
+        filled = np.packbits(offsets[:-1] != offsets[1:], bitorder="little")
+        cells = pa.StringArray.from_buffers(len(cells), *map(pa.py_buffer, (offsets, data, filled)))
     return cells
 
 
@@ -237,8 +239,11 @@ def are_words(cells: pa.StringArray) -> NDArray[np.bool_]:
 
 def _make_exact(cells: pa.StringArray, kinds: NDArray[np.uint8], values: Floats) -> None:
     if len(long := np.flatnonzero(kinds == INEXACT)):
-        exact = pc.replace_substring(pc.ascii_trim_whitespace(cells.take(long)), ",", ".")
-        values[long] = exact.cast(pa.float64()).to_numpy()
+        text = cells.take(long)
+        if (exact := cast_or_none(text, pa.float64())) is None:
+            text = pc.replace_substring(pc.ascii_trim_whitespace(text), ",", ".")
+            exact = text.cast(pa.float64())
+        values[long] = exact.to_numpy()
 
 
 def _scan(cells: pa.StringArray, mark: str) -> tuple[NDArray[np.uint8], NDArray[np.float64], int]:

@@ -1,6 +1,5 @@
 """A column of times, however they are written, as UTC timestamps."""
 
-import contextlib
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -8,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eddyline.base.arrays import Floats
-from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text
+from eddyline.base.columns import MISSING_WORDS, as_numbers, as_text, cast_or_none
 from eddyline.base.errors import InputError
 from eddyline.base.options import Reading
 from eddyline.base.units import DAY
@@ -36,8 +35,6 @@ _SAMPLE_VALUES = 200
 _MOST = 0.5
 #: Some epochs spell a date by chance. Large numbers are dates only if this share of them do.
 _NEARLY_ALL = 0.9
-#: A cast that fails is slow, so it is tried on this many cells first.
-_TRIED_CELLS = 16
 
 
 class TimeReader:
@@ -107,14 +104,13 @@ class TimeReader:
         if self._epochs:
             numbers = as_numbers(cells)
             epochs = _from_epochs(numbers)
-            dates = pc.if_else(np.isnan(numbers), cells, None)
-            if dates.null_count == len(dates):
+            if np.count_nonzero(np.isnan(numbers)) == cells.null_count:
                 return epochs
+            dates = pc.if_else(np.isnan(numbers), cells, None)
             return pc.coalesce(epochs, self._from_calendar(dates))
         for kind in (pa.timestamp("us"), TIMESTAMP):
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells[:_TRIED_CELLS].cast(kind)
-                return in_utc(cells.cast(kind), self._reading.timezone)
+            if (times := cast_or_none(cells, kind)) is not None:
+                return in_utc(times, self._reading.timezone)
         return self._from_calendar(cells)
 
     def _from_calendar(self, cells: pa.StringArray) -> pa.Array:
@@ -173,9 +169,10 @@ class TimeReader:
 def in_utc(times: pa.Array, zone: str) -> pa.Array:
     """Arrow dates or timestamps as `TIMESTAMP`. Those with no zone are read in `zone`."""
     naive = not getattr(times.type, "tz", None)
-    times = times.cast(pa.timestamp("us") if naive else TIMESTAMP, safe=False)
+    if times.type != (kind := pa.timestamp("us") if naive else TIMESTAMP):
+        times = times.cast(kind, safe=False)
     if not naive or zone == "UTC":
-        return times.cast(TIMESTAMP)
+        return times.view(TIMESTAMP)
     readings = times.cast(pa.int64()).fill_null(0).to_numpy()
     missing = times.is_null().to_numpy(zero_copy_only=False)
     return pa.array(from_wall_clock(readings, zone), TIMESTAMP, mask=missing)
