@@ -3,14 +3,13 @@
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain, zip_longest
+from itertools import chain, pairwise
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from eddyline.base.arrays import Integers
+from eddyline.base.arrays import Integers, Records
 from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.base.units import DAY
@@ -20,15 +19,17 @@ from eddyline.sources.sizes import in_batches
 RUN_BYTES = 4 << 20
 #: Sorted runs are read back in pieces of this size, and a piece of each run may wait in memory.
 PIECE_BYTES = 32 << 10
-#: Each piece repeats the schema, so the pieces of a wide table are larger.
+#: Each piece describes each column, so the pieces of a wide table are larger.
 _PIECE_BYTES_A_COLUMN = 1 << 10
+#: Rows are put in order this many bytes at a time, so that no run is held twice over.
+_SLAB_BYTES = 2 << 20
 
 #: The column that holds each row's place in the input, which breaks ties.
 _ROW = "\0row"
 #: The column that holds each row's random place in a shuffle.
 _DRAW = "\0draw"
-#: Sorted rows on disk: the key and the number of the first, and where they are in the file.
-_PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "offset", "size")])
+#: Sorted rows on disk: the key and the number of the first, their run, and where they are.
+_PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "run", "offset", "size")])
 
 
 def days_if_sorted(tables: Iterable[pa.Table], time: str) -> Integers | None:
@@ -76,18 +77,19 @@ def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Ta
     run = _next_run(numbered, RUN_BYTES)
     following = next(numbered, None)
     if following is None:
-        yield from in_batches(_sorted(run, key).drop_columns(_ROW)) if run else ()
+        if run:
+            table = _joined(run)
+            yield from in_batches(table.take(_order_of(table, key)).drop_columns(_ROW))
         return
     numbered = chain([following], numbered)
     try:
         with tempfile.TemporaryFile(prefix="eddyline-sort-") as file:
-            spilled = []
+            runs = _Runs(file, key)
             while run:
-                spilled.append(np.fromiter(_spill(_sorted(run, key), key, file), _PIECE))
+                runs.add(_joined(run))
                 run = _next_run(numbered, _run_bytes(file.tell()))
-            pieces = np.sort(np.concatenate(spilled), order=["key", "row"])
-            for table in _merge(pieces, key, file):
-                yield from in_batches(table)
+            for table in runs.merged():
+                yield from in_batches(table.drop_columns(_ROW))
     except OSError as error:
         raise InputError(
             f"{activity} the rows in {tempfile.gettempdir()} failed: {error.strerror}. "
@@ -118,49 +120,72 @@ def _next_run(tables: Iterator[pa.Table], run_bytes: int) -> list[pa.Table]:
     return run
 
 
-def _sorted(tables: list[pa.Table], key: str) -> pa.Table:
-    """The rows as one sorted table. Empties `tables`, so that they aren't held twice."""
-    table = concat(tables)
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """The rows in one piece. Empties `tables`, so that they aren't held twice."""
+    table = concat(tables).combine_chunks()
     tables.clear()
+    return table
+
+
+def _order_of(table: pa.Table, key: str) -> Integers:
     keys = _integers(table, key)
     order = np.argsort(keys)  # several times quicker than a stable sort, and the same without ties
-    if not np.diff(keys[order]).all():
-        order = np.lexsort((_integers(table, _ROW), keys))
-    return table.take(order)
+    return order if np.diff(keys[order]).all() else np.lexsort((_integers(table, _ROW), keys))
 
 
-def _spill(run: pa.Table, key: str, file: IO[bytes]) -> Iterator[tuple[int, int, int, int]]:
-    piece_bytes = max(PIECE_BYTES, run.num_columns * _PIECE_BYTES_A_COLUMN)
-    rows = max(1, piece_bytes * len(run) // run.nbytes)
-    keys = _integers(run, key)
-    numbers = _integers(run, _ROW)
-    for start in range(0, len(run), rows):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, run.schema) as writer:
-            writer.write_table(run.slice(start, rows))
-        offset = file.tell()
-        yield keys[start], numbers[start], offset, file.write(sink.getvalue())
+def _in_slabs(table: pa.Table, rows: Integers) -> Iterator[pa.Table]:
+    step = max(1, _SLAB_BYTES * len(table) // table.nbytes)
+    return (table.take(rows[start : start + step]) for start in range(0, len(rows), step))
 
 
-def _merge(pieces: NDArray[np.void], key: str, file: IO[bytes]) -> Iterator[pa.Table]:
-    step_bytes = _run_bytes(file.tell()) // 2
-    waiting: list[pa.Table] = []
-    loaded = 0
-    for piece, following in zip_longest(pieces, pieces[1:]):
-        file.seek(piece["offset"])
-        waiting.append(pa.ipc.open_stream(file.read(piece["size"])).read_all())
-        loaded += piece["size"]
-        if following is not None and loaded < step_bytes:
-            continue
-        table = _sorted(waiting, key)
-        final = len(table)
-        if following is not None:
-            keys = _integers(table, key)
-            tied = (keys == following["key"]) & (_integers(table, _ROW) < following["row"])
-            final = int(np.count_nonzero((keys < following["key"]) | tied))
-        yield table.slice(0, final).drop_columns(_ROW)
-        waiting = [table.slice(final)]
-        loaded = 0
+class _Runs:
+    """Sorted runs, in pieces in a file."""
+
+    def __init__(self, file: IO[bytes], key: str) -> None:
+        self._file = file
+        self._key = key
+        self._schemas: list[pa.Schema] = []
+        self._pieces: list[Records] = []
+
+    def add(self, run: pa.Table) -> None:
+        piece_bytes = max(PIECE_BYTES, run.num_columns * _PIECE_BYTES_A_COLUMN)
+        rows = max(1, piece_bytes * len(run) // run.nbytes)
+        for slab in _in_slabs(run, _order_of(run, self._key)):
+            sizes = [self._file.write(piece.serialize()) for piece in slab.to_batches(rows)]
+            pieces = np.empty(len(sizes), _PIECE)
+            pieces["key"] = _integers(slab, self._key)[::rows]
+            pieces["row"] = _integers(slab, _ROW)[::rows]
+            pieces["run"] = len(self._schemas)
+            pieces["size"] = sizes
+            pieces["offset"] = self._file.tell() - pieces["size"][::-1].cumsum()[::-1]
+            self._pieces.append(pieces)
+        self._schemas.append(run.schema)
+
+    def merged(self) -> Iterator[pa.Table]:
+        pieces = np.concatenate(self._pieces)
+        pieces = pieces[np.lexsort((pieces["row"], pieces["key"]))]
+        steps = pieces["size"].cumsum() // (_run_bytes(self._file.tell()) // 2)
+        waiting: list[pa.Table] = []
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(steps)) + 1, len(pieces)]):
+            waiting += map(self._read, pieces[start:stop].tolist())
+            table = _joined(waiting)
+            final = np.ones(len(table), bool)
+            if stop < len(pieces):
+                following = pieces[stop]
+                keys = _integers(table, self._key)
+                tied = (keys == following["key"]) & (_integers(table, _ROW) < following["row"])
+                final = (keys < following["key"]) | tied
+            rows = np.flatnonzero(final)
+            order = _order_of(table.select([self._key, _ROW]).take(rows), self._key)
+            yield from _in_slabs(table, rows[order])
+            waiting = [table.take(np.flatnonzero(~final))]
+            del table
+
+    def _read(self, piece: tuple[int, ...]) -> pa.Table:
+        *_, run, offset, size = piece
+        self._file.seek(offset)
+        batch = pa.ipc.read_record_batch(self._file.read(size), self._schemas[run])
+        return pa.Table.from_batches([batch])
 
 
 def _integers(table: pa.Table, column: str) -> Integers:

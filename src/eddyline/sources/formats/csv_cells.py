@@ -19,6 +19,7 @@ from eddyline.base.byte_words import (
     matches,
 )
 from eddyline.base.jit import inline, jit
+from eddyline.base.text_search import count_in
 
 _QUOTE, _LINE_FEED, _RETURN = b'"\n\r'
 #: Ends are noted this many at a time, needed or not, since a branch on each would be mispredicted.
@@ -44,18 +45,19 @@ def split_cells(
     [['a,"b" ', '']]
     """
     data = np.frombuffer(text, np.uint8)
-    ends = np.empty(len(data) + _ENDS_AT_ONCE + 1, np.int32)
+    most_cells = min(count_in(text, b"\n") * width, len(data))
+    ends = np.empty(1 + most_cells + MASK_BYTES, np.int32)
     rows: int = _find_ends(data, ord(delimiter), ends, width)
     if rows == _MALFORMED:
         return None
     has_quotes = _QUOTE in text
-    offsets = np.empty((len(places), rows + 1), np.int32)
     copies = np.empty(len(data) + COPY_BYTES, np.uint8)
     columns = []
-    for place, own in zip(places, offsets, strict=True):
+    for place in places:
+        offsets = np.empty(rows + 1, np.int32)
         trims = has_quotes or place == width - 1
-        size = _copy_column(data, ends[place:], width, trims, own, copies)
-        cells = pa.StringArray.from_buffers(rows, pa.py_buffer(own), pa.py_buffer(copies[:size]))
+        size = _copy_column(data, ends[place:], width, trims, offsets, copies)
+        cells = pa.StringArray.from_buffers(rows, *map(pa.py_buffer, (offsets, copies[:size])))
         if has_quotes and _QUOTE in copies[:size]:
             cells = pc.replace_substring(cells, '""', '"')
         columns.append(cells)
@@ -98,6 +100,8 @@ def _find_ends(data: Bytes, delimiter: int, ends: Offsets, width: int) -> int:
         was_end = cell_ends >> _LAST_BIT
         rows += count_bits(line_ends)
         if width:
+            if cells + MASK_BYTES >= len(ends):
+                return _MALFORMED
             _note_bits(cell_ends, start, ends, _U(cells + 1))
             cells += count_bits(cell_ends)
     if was_inside or cells != rows * width:
