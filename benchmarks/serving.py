@@ -1,5 +1,9 @@
 """One event in Python and over HTTP, on real flights.
 
+In Python, each event is predicted and then learned, with `Model` at its defaults. River has the
+same dicts, made one-hot by hand, its quickest way. The first 4,096 events are the warm-up, with
+its drafts and its settling, and the next 30,000 are "settled".
+
 Requests go to a server on 127.0.0.1 on a fixed schedule, and each is timed from the moment that it
 was due, so that a stall counts against every request that it held up.
 """
@@ -11,19 +15,54 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.measure import DATA, EDDYLINE, cpu_seconds, print_table
 from eddyline import Model
+from eddyline.features.roles import SETTLE_ROWS
+
+Event = dict[str, Any]
 
 FEATURES = ["carrier", "origin", "dest", "tailnum", "flight", "hour", "distance"]
-TRAINED, RATE, SECONDS, WARM_UP = 50_000, 200, 70, 5000
+TRAINED = 50_000
+RATE = 200
+SECONDS = 70
+WARM_UP = 5000
+SETTLED = 30_000
+TURNS = 3
+#: What River's numbers are divided by, in place of a scaler.
+UNITS = {"hour": 24, "distance": 1000}
+
+
+class Task(NamedTuple):
+    categories: list[str]
+    numbers: list[str]
+    time: str | None = None
+    label: str = "late"
+    peer: str = "LogisticRegression"
+
+
+_WIDE = Task(FEATURES[:5], FEATURES[5:])
+_NARROW = Task(["carrier", "dest"], ["distance"])
+TASKS = {
+    "Seven columns and a time": _WIDE._replace(time="sched_dep"),
+    "Seven columns": _WIDE,
+    "Two categories, a number and a time": _NARROW._replace(time="sched_dep"),
+    "Two categories and a number": _NARROW,
+    "Seven columns, for a quantity": _WIDE._replace(label="arr_delay", peer="LinearRegression"),
+    "Two categories and a number, for three classes": _NARROW._replace(
+        label="origin", peer="SoftmaxRegression"
+    ),
+}
 
 # The least that any FastAPI service does, to show what the machine and the framework cost.
 _BARE = """
@@ -41,6 +80,11 @@ uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 def main() -> None:
     flights = pq.read_table(DATA / "nycflights13" / "flights.parquet").drop_null()
+    _in_python(flights)
+    _over_http(flights)
+
+
+def _over_http(flights: pa.Table) -> None:
     model = Model("arr_delay > 15", features=FEATURES, time="sched_dep")
     model.partial_fit(flights[:TRAINED])
     later = flights.slice(TRAINED, WARM_UP + RATE * SECONDS)
@@ -50,7 +94,6 @@ def main() -> None:
     ]
     delays = enumerate(later["arr_delay"].to_pylist())
     labels = [{"id": key, "arr_delay": delay} for key, delay in delays]
-    _in_python(model, events[:WARM_UP], labels[:WARM_UP])
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "flights.eddy"))
         servers = {
@@ -63,26 +106,83 @@ def main() -> None:
         )
 
 
-def _in_python(model: Model, events: list[dict[str, Any]], labels: list[dict[str, Any]]) -> None:
-    from river import compose, linear_model, preprocessing
-
-    peer = (compose.Select(*FEATURES[:5]) | preprocessing.OneHotEncoder(drop_zeros=True)) + (
-        compose.Select(*FEATURES[5:]) | preprocessing.StandardScaler()
+def _in_python(flights: pa.Table) -> None:
+    rows = flights[: SETTLE_ROWS + SETTLED].to_pylist()
+    for row in rows:
+        row["sched_dep"] = row["sched_dep"].isoformat()
+        row["late"] = row["arr_delay"] > 15
+    print_table(
+        [
+            "Predict and learn one dict",
+            "River, µs",
+            "Settled, µs",
+            "To River",
+            "With `live=True`, µs",
+            "To River",
+            f"The first {SETTLE_ROWS:,}, µs",
+            "To River",
+        ],
+        ([name, *_race(task, rows)] for name, task in TASKS.items()),
     )
-    peer |= linear_model.LogisticRegression()
-    for event, label in zip(events, labels, strict=True):
-        peer.learn_one(event, label["arr_delay"] > 15)
-    calls = {
-        "`Model.predict_proba(event)`": model.predict_proba,
-        "`Model.predict(event)`": model.predict,
-        "River, `predict_proba_one`": peer.predict_proba_one,
-    }
-    rows = []
-    for name, call in calls.items():
-        call(events[0])
-        seconds = cpu_seconds(lambda call=call: list(map(call, events)), repeats=5)
-        rows.append([name, f"{seconds / len(events) * 1e6:.0f}"])
-    print_table(["One event of 8 columns", "µs of CPU"], rows)
+
+
+def _race(task: Task, rows: list[Event]) -> list[str]:
+    """They take turns, so that all meet the same load. The first turn loads the kernels."""
+    columns = [*task.categories, *task.numbers, *filter(None, [task.time]), task.label]
+    events = [{name: row[name] for name in columns} for row in rows]
+    turns = [
+        [
+            _river(task, events)[1],
+            *_ours(task, events, live=False),
+            _ours(task, events, live=True)[1],
+        ]
+        for _ in range(1 + TURNS)
+    ]
+    river, warm_up, settled, live = np.median(turns[1:], axis=0)
+    figures = ([f"{cost:.1f}", f"{cost / river:.2f}×"] for cost in (settled, live, warm_up))
+    return [f"{river:.1f}", *chain.from_iterable(figures)]
+
+
+def _ours(task: Task, events: list[Event], *, live: bool) -> tuple[float, float]:
+    model = Model(task.label, time=task.time)
+    predict = model.predict if task.peer == "LinearRegression" else model.predict_proba
+
+    def follow(events: list[Event]) -> None:
+        for event in events:
+            if model.rows:
+                predict(event, live=live)
+            model.partial_fit(event)
+
+    return _microseconds(follow, events)
+
+
+def _river(task: Task, events: list[Event]) -> tuple[float, float]:
+    from river import linear_model
+
+    model = getattr(linear_model, task.peer)()
+    predict = model.predict_one if task.peer == "LinearRegression" else model.predict_proba_one
+
+    def follow(events: list[Event]) -> None:
+        for event in events:
+            x = {f"{name}={event[name]}": 1.0 for name in task.categories}
+            for name in task.numbers:
+                x[name] = event[name] / UNITS[name]
+            if task.time:
+                moment = datetime.fromisoformat(event[task.time])
+                x[f"at={moment.hour}"] = x[f"on={moment.weekday()}"] = 1.0
+            predict(x)
+            model.learn_one(x, event[task.label])
+
+    return _microseconds(follow, events)
+
+
+def _microseconds(
+    follow: Callable[[list[Event]], None], events: list[Event]
+) -> tuple[float, float]:
+    """An event's CPU time in the warm-up, and after it."""
+    first = cpu_seconds(lambda: follow(events[:SETTLE_ROWS]), repeats=1)
+    later = cpu_seconds(lambda: follow(events[SETTLE_ROWS:]), repeats=1)
+    return 1e6 * first / SETTLE_ROWS, 1e6 * later / (len(events) - SETTLE_ROWS)
 
 
 def _latencies(command: list[Any], events: list[Any], labels: list[Any]) -> list[str]:

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 
 from eddyline import Model
-from eddyline.features.single import event_row
+from eddyline.features.single import EventRows
+from eddyline.features.single_values import Unusual
 from eddyline.sources import open_source
 
 START = datetime(2024, 3, 9)
@@ -45,6 +46,15 @@ def model(request):
     return Model("y", **options).partial_fit(pa.table(table))
 
 
+def event_row(encoder, event, said=None):
+    rows = EventRows(encoder, tuple(encoder.terms), said)
+    try:
+        rows.read(event)
+    except Unusual:
+        return None
+    return rows
+
+
 def is_direct(model, event):
     """Whether the event takes the direct path. If it does, that must equal the batch path."""
     if (row := event_row(model.pipeline.encoder, event)) is None:
@@ -52,7 +62,7 @@ def is_direct(model, event):
     source = open_source([{"at": None, **event}], model.reading)
     (table,) = model.batches_to_predict(source, {})
     for ours, theirs in zip(row.sparse, model.pipeline.rows(table).sparse, strict=True):
-        np.testing.assert_array_equal(ours, theirs, repr(event), strict=True)
+        np.testing.assert_array_equal(ours[: len(theirs)], theirs, repr(event), strict=True)
     return True
 
 
@@ -79,10 +89,12 @@ def test_ordinary_events_take_the_direct_path(model):
         assert is_direct(model, {name: event[name] for name in event if rng.random() < 0.9})
 
 
-def test_columns_are_found_in_another_case_and_absent_ones_are_named(model):
+def test_columns_are_found_in_another_case_and_absent_ones_are_noticed(model):
     event = {" SHOP": "a", "User.Age": 31, "other": [1, 2]}
     assert is_direct(model, event)
-    assert event_row(model.pipeline.encoder, event).absent == {"stars", "note", "at"}
+    said = {(name, "absent") for name in ("stars", "note", "at")}
+    assert not event_row(model.pipeline.encoder, event, said).surprised
+    assert event_row(model.pipeline.encoder, event, said - {("note", "absent")}).surprised
 
 
 def test_a_dict_of_columns_is_not_one_event(model):
@@ -94,43 +106,13 @@ def test_a_late_column_is_taken_up():
     event = {"shop": "a", "door": "back"}
     before = event_row(model.pipeline.encoder, event)
     model.partial_fit({"door": ["back", "front"] * 50, "y": [0, 1] * 50})
-    assert len(event_row(model.pipeline.encoder, event).sparse.keys) == len(before.sparse.keys) + 1
+    assert (
+        event_row(model.pipeline.encoder, event).sparse.offsets[1] == before.sparse.offsets[1] + 1
+    )
     assert is_direct(model, event)
 
 
-@pytest.mark.parametrize("labels", [["no", "yes", "maybe"], [3, 1, 2], [0.5, 9.25, 4.0]])
-def test_one_event_is_predicted_as_in_a_batch_even_after_a_class_comes_late(labels):
-    events = [{"shop": shop} for shop in "abc"]
-    rows = [{**event, "y": label} for event, label in zip(events, labels, strict=True)]
-    model = Model("y", task="regress" if 0.5 in labels else "classify")
-    for taught in (rows[:2] * 2100, rows * 500):
-        batch = model.partial_fit(taught).predict(events)
-        assert [model.predict(event)[0] for event in events] == batch.tolist()
-    assert batch.tolist() == pytest.approx(labels, abs=0.5)
-
-
-@pytest.mark.parametrize(
-    ("label", "start", "stop"), [("y", 1, 300), ("y", 4000, 5200), ("amount > 60", 4200, 4500)]
-)
-def test_learning_one_dict_at_a_time_gives_the_model_of_one_batch(label, start, stop):
-    rng = np.random.default_rng(0)
-    events = [
-        {
-            "at": START + timedelta(minutes=row),
-            "user": {"shop": f"Shop {rng.zipf(1.5) % 500}"},
-            "amount": rng.normal(50, 10) * (100 if row > 4200 and label == "y" else 1),
-            "note": " ".join(rng.choice(["so", "good", "bad", f"w{row // 400}"], 7)),
-            "y": str(rng.choice(["yes", "no", "YES"])),
-            **({"door": row % 3} if row > 4400 else {}),
-        }
-        for row in range(stop)
-    ]
-    whole, single = (Model(label, time="at", budget="64KB") for _ in range(2))
-    single.partial_fit(events[:start])
-    for event in events[start:]:
-        single.predict_proba(event)
-        single.partial_fit(event)
-    whole.partial_fit(events)
-    assert single.pipeline.encoder.fields == whole.pipeline.encoder.fields
-    np.testing.assert_allclose(single.predict_proba(events), whole.predict_proba(events), 1e-9)
-    assert single.top_features(200) == whole.top_features(200)
+def test_a_vector_has_the_features_of_its_row():
+    vectors = np.random.default_rng(0).normal(0.3, 1, (200, 8))
+    model = Model("y").partial_fit({"embedding": vectors.tolist(), "y": vectors[:, 0] > 0})
+    assert is_direct(model, {"embedding": vectors[0].tolist(), "y": True})

@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Sized
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,18 +14,26 @@ import pyarrow as pa
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.redaction import Redaction
 from eddyline.features.canonical import LOWER_CASE, widened_one
+from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.fields import Field
 from eddyline.features.rules import FLAG_TEXTS, ISO_TIME, TRUTHS, short_times
 
 Event = dict[str, Any]
+
+#: The usual types of values that hold no others.
+FLAT = frozenset({str, int, float, bool, type(None), datetime, np.float64, np.float32, np.int64})
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-][01]\d:[0-5]\d)?)?", re.ASCII
 )
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
 #: An integer beyond this has no float.
 _LARGEST = 1e300
+#: Keys that are nested deeper are left to the batch reader, which has the limit.
+_DEEPEST = 8
 
 
 class Unusual(Exception):
@@ -42,7 +50,7 @@ def pick(event: dict[Any, Any], columns: list[str]) -> Event:
     if len(picked) == len(columns) and dict not in map(type, picked.values()):
         return picked
     picked = {name: value for name, value in picked.items() if type(value) is not dict}
-    flat = dict(flattened(event))
+    flat = dict(_flattened(event))
     folded = {name.strip().casefold(): value for name, value in flat.items()}
     for name in columns:
         if name not in picked and (key := name.strip().casefold()) in folded:
@@ -52,22 +60,39 @@ def pick(event: dict[Any, Any], columns: list[str]) -> Event:
 
 def local_time(value: Any, zone: ZoneInfo) -> datetime | None:
     """A time on the clock of `zone`, from a datetime, ISO 8601, or (milli)seconds since 1970."""
-    if value is None or value != value:
-        return None
-    if type(value) in (int, float) and (1e9 <= value < 2e9 or 1e12 <= value < 2e12):
-        return datetime.fromtimestamp(value if value < 2e9 else value / 1000, zone)
     if isinstance(value, str) and _ISO.fullmatch(value):
         try:
             value = datetime.fromisoformat(value)
         except ValueError:
             raise Unusual from None
+    elif type(value) in (int, float) and (1e9 <= value < 2e9 or 1e12 <= value < 2e12):
+        return datetime.fromtimestamp(value if value < 2e9 else value / 1000, zone)
+    elif value is None or (isinstance(value, float | datetime) and value != value):
+        return None
     if not (isinstance(value, datetime) and 1970 < value.year < 2100):
         raise Unusual
     if value.tzinfo:
         return value.astimezone(zone)
-    if zone.utcoffset(value) != zone.utcoffset(value.replace(fold=1 - value.fold)):
+    shifts = zone.utcoffset(None) is None
+    if shifts and zone.utcoffset(value) != zone.utcoffset(value.replace(fold=1 - value.fold)):
         raise Unusual  # an hour that the clocks skip or repeat
-    return value.replace(tzinfo=zone)
+    return datetime.combine(value, value.time(), zone)  # a third of the time of `replace`
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _TICK
+
+
+def time_at(moment: int) -> datetime:
+    """The inverse of `microseconds`."""
+    return _EPOCH + moment * _TICK
+
+
+def clock_levels(zone: ZoneInfo, value: Any) -> tuple[int, int, int, int]:
+    """The levels of a time's hour, weekday and date, and its microseconds since 1970."""
+    if (time := local_time(value, zone)) is None:
+        return 0, 0, 0, NO_TIME
+    return time.hour + 1, time.weekday() + 1, time.toordinal(), microseconds(time)
 
 
 def tidy_text(text: str) -> str:
@@ -153,10 +178,34 @@ def _number_in_text(text: str, field: Field) -> float | None:
     return math.nan if text.lower() in MISSING_WORDS else field.cells.number(text)
 
 
-def flattened(event: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The keys and values of an event, with dotted names for those that are nested."""
+def flat_copy(event: dict[Any, Any]) -> Event:
+    """The event with dotted names for its nested keys, and with nothing that its owner can change.
+
+    >>> flat_copy({"user": {"age": 31}, "tags": ["new"]})
+    {'user.age': 31, 'tags': ['new']}
+    """
+    if FLAT.issuperset(map(type, event.values())):
+        return event.copy()
+    require_one_event(event)
+    copy = dict(_flattened(event))
+    for key, value in copy.items():
+        if type(value) is list and FLAT.issuperset(map(type, value)):
+            copy[key] = value.copy()
+        elif isinstance(value, Sized) and not isinstance(value, str):
+            raise Unusual
+    return copy
+
+
+def require_one_event(event: dict[Any, Any]) -> None:
+    if all(isinstance(value, Sized) and type(value) not in (str, dict) for value in event.values()):
+        raise Unusual  # it may be a column under each key
+
+
+def _flattened(event: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in event.items():
         if type(value) is dict:
-            yield from flattened(value, f"{prefix}{key}.")
+            if prefix.count(".") >= _DEEPEST:
+                raise Unusual
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -6,10 +6,8 @@ from eddyline.base.columns import concat
 from eddyline.features.roles import SETTLE_ROWS
 from eddyline.sources.sizes import row_bytes, sample_length
 
-#: A draft settles on a number of rows with this many binary digits: at least four fifths of them.
-_DRAFT_DIGITS = 3
-#: It settles on all of them while they are this few.
-_FEW_ROWS = 16
+#: A draft settles on all the rows while they are this few, since each may show the label's kind.
+_FEW_ROWS = 4
 
 
 class FirstRows:
@@ -56,10 +54,9 @@ def sample_of(table: pa.Table) -> pa.Table:
 
 
 def draft_length(rows: int) -> int:
-    """How many of some first rows a draft settles on. It seldom changes, so few drafts are made.
+    """How many of some first rows a draft settles on. It only doubles, so few drafts are made.
 
-    >>> [draft_length(rows) for rows in (15, 100, 111, 112)]
-    [15, 96, 96, 112]
+    >>> [draft_length(rows) for rows in (3, 100, 127, 128)]
+    [3, 64, 64, 128]
     """
-    dropped = rows.bit_length() - _DRAFT_DIGITS if rows > _FEW_ROWS else 0
-    return rows >> dropped << dropped
+    return rows if rows <= _FEW_ROWS else 1 << rows.bit_length() - 1

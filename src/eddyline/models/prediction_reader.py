@@ -10,7 +10,6 @@ from eddyline.base.columns import match_column
 from eddyline.base.errors import InputError, log
 from eddyline.features.encoder import Encoder
 from eddyline.features.familiarity import Finding, Surprises
-from eddyline.features.single import EventRow
 from eddyline.features.view import ColumnView
 from eddyline.sources import Source
 from eddyline.sources.parsing.cells import CellRules
@@ -25,12 +24,8 @@ class PredictionReader:
     """Each thing is said once, however often the model predicts."""
 
     def __init__(self) -> None:
-        self._absent: set[str] = set()
-        self._surprises: set[Finding] = set()
-
-    def has_said_all_of(self, row: EventRow) -> bool:
-        """If not, the event should go through `batches`, which says it."""
-        return row.absent <= self._absent and row.surprises <= self._surprises
+        #: The columns that were "absent" are among these.
+        self.said: set[Finding] = set()
 
     def batches(
         self, source: Source, encoder: Encoder, keep: dict[str, str], also: Iterable[str]
@@ -42,8 +37,8 @@ class PredictionReader:
             raise InputError(
                 f"{source.name} has none of the model's columns ({', '.join(wanted[:_NAMED])})."
             )
-        if unsaid := [name for name in absent if name not in self._absent]:
-            self._absent.update(unsaid)
+        if unsaid := [name for name in absent if (name, "absent") not in self.said]:
+            self.said.update((name, "absent") for name in unsaid)
             names = ", ".join(unsaid[:_NAMED])
             log.warning(f"Taken as missing, since {source.name} lacks it: {names}.")
         source.cell_rules = CellRules(encoder.cell_rules)
@@ -55,7 +50,7 @@ class PredictionReader:
             spaced = np.arange(0, len(table), math.ceil(len(table) / _JUDGED_ROWS) or 1)
             surprises.update(encoder.used(), ColumnView(table).take(spaced), len(table))
             yield table
-        unsaid_findings = [pair for pair in surprises.findings() if pair[0] not in self._surprises]
-        self._surprises.update(finding for finding, _ in unsaid_findings)
+        unsaid_findings = [pair for pair in surprises.findings() if pair[0] not in self.said]
+        self.said.update(finding for finding, _ in unsaid_findings)
         for _, sentence in unsaid_findings[:_NAMED]:
             log.warning(sentence)

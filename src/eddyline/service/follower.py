@@ -64,6 +64,7 @@ class Follower:
         )
         self._silence = negative_label(model.pipeline) if settings.timeout else None
         self._heard = monotonic()
+        self.predictor = Predictor(model, settings)
         with ExitStack() as held:
             self.folder, resumed, self._sinks = held.enter_context(entered(config))
             self._begin(resumed, digest)
@@ -81,12 +82,14 @@ class Follower:
 
     def publish(self) -> None:
         """Have requests answered by the model as it is now."""
-        if (loop := self.runner.loop) is None:
-            self.predictor = Predictor(self._blueprint.model, self._settings, 1, live=False)
-            return
-        champion = loop.validator.champion()
-        live = loop.trainer.learning and loop.trainer.has_learned
-        self.predictor = Predictor(champion, self._settings, loop.versions.current, live=live)
+        if loop := self.runner.loop:
+            self.predictor = Predictor(
+                loop.validator.champion(),
+                self._settings,
+                version=loop.versions.current,
+                live=loop.trainer.learning and loop.trainer.has_learned,
+                earlier=self.predictor,
+            )
 
     def catch_up(self, deadline: float = math.inf) -> bool:
         """Take what the journal holds, until a `monotonic` time. Says whether there was any."""

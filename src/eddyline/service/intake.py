@@ -7,7 +7,6 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -22,6 +21,7 @@ from eddyline.features.single_values import (
     Unusual,
     category_text,
     local_time,
+    microseconds,
     number_of,
     pick,
     redacted,
@@ -40,8 +40,6 @@ from eddyline.sources.parsing.times import TIMESTAMP
 
 LONGEST_ID = 256
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
 _ANY_NUMBER = CellRule(numbers=True, mark=".")
 
 
@@ -56,10 +54,12 @@ class Intake:
         self._key = settings.id
         self._time = pipeline.encoder.time
         self._zone = ZoneInfo(pipeline.encoder.timezone)
-        self._fields = pipeline.encoder.used()
+        self._hashed_id = self._redaction.hasher() if self._redaction.covers(self._key) else str
+        fields = pipeline.encoder.used()
+        self._clear = [field for field in fields if not self._redaction.covers(field.name)]
         self._classes = None if pipeline.learner.task == "regress" else pipeline.learner.classes
         #: The columns that a prediction reads, the time aside.
-        self.features = [field.name for field in pipeline.encoder.used()]
+        self.features = [field.name for field in fields]
         self._kept = [*self.features, pipeline.weight] if pipeline.weight else self.features
 
     def event(self, given: Event) -> tuple[Any, int | None, Event]:
@@ -69,16 +69,13 @@ class Intake:
             raise InputError(
                 f"An event has none of the model's columns ({', '.join(self.features[:10])})."
             )
-        for field in self._fields:
-            if values.get(field.name) is not None and not self._redaction.covers(field.name):
+        for field in self._clear:
+            if values.get(field.name) is not None:
                 values[field.name] = _read(values[field.name], field)
         key = pick(given, [self._key]).get(self._key)
         if key is None:  # those that begin with the time keep the journal's index compact
             key = f"{time.time_ns():x}{secrets.token_hex(4)}"
         return key, self._time_of(given) if self._time else None, self._redacted(values)
-
-    def with_time(self, values: Event, moment: int | None) -> Event:
-        return values if moment is None else {**values, str(self._time): _EPOCH + moment * _TICK}
 
     def id(self, key: Any) -> str:
         """`7`, `7.0` and `"7"` are one id."""
@@ -90,13 +87,16 @@ class Intake:
             raise InputError(
                 f'"{self._key}" must be a number, or text of up to {LONGEST_ID} characters.'
             )
-        return self._redaction.hasher()(text) if self._redaction.covers(self._key) else text
+        return self._hashed_id(text)
 
     def label_values(self, given: list[Event]) -> tuple[list[str], list[Label]]:
         """The ids, and the labels: a comparison's outcomes, quantities, or classes as sent."""
         ids, values = self._given_labels(given)
         if self._classes is None:
-            values = [None if math.isnan(n) else n for n in self._targets(_column(values))]
+            largest = min(self._target.absurd, LARGEST_TARGET)
+            values = [
+                n if abs(n) <= largest else None for n in as_numbers(_column(values)).tolist()
+            ]
         else:
             # A slip of the pen must not become a class beside yes and no, so a copy meets them.
             room = len(self._classes) if self._classes.are_yes_and_no else math.inf
@@ -132,14 +132,6 @@ class Intake:
             source = open_source([hidden], redaction=self._redaction)
             return values | next(source.batches()).to_pylist()[0]
 
-    def _targets(self, values: pa.Array) -> list[float]:
-        if self._classes is None:
-            largest = min(self._target.absurd, LARGEST_TARGET)
-            return [n if abs(n) <= largest else math.nan for n in as_numbers(values).tolist()]
-        # A slip of the pen must not become a class, so a copy meets them.
-        indexes = copy.deepcopy(self._classes).encode(values).tolist()
-        return [index if index < len(self._classes) else math.nan for index in indexes]
-
     def _expected(self) -> str:
         if self._target.operator:
             return f'true or false under "label", or a value under "{self._target.column}"'
@@ -157,7 +149,7 @@ class Intake:
         except Unusual:
             source = open_source([{name: value}], self._reading)
             moment = next(source.batches(ordered=False))[name][0].as_py()
-        return time.time_ns() // 1000 if moment is None else (moment - _EPOCH) // _TICK
+        return time.time_ns() // 1000 if moment is None else microseconds(moment)
 
 
 def table_of(events: Sequence[Event], times: Sequence[int | None], time: str | None) -> pa.Table:

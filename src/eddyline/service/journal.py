@@ -43,7 +43,8 @@ create index dues on waiting (due);
 create table if not exists counts (name text primary key, count integer) without rowid;
 pragma user_version = {SCHEMA_VERSION};
 """
-_OUTCOMES = ("matched", "repeated", "late", "unknown")
+#: What may become of a label. An answer names the last only if it has befallen one.
+OUTCOMES = ("matched", "repeated", "late", "unknown", "corrected")
 
 
 class Served(NamedTuple):
@@ -129,7 +130,7 @@ class Journal:
 
     def label(self, ids: list[str], labels: list[str]) -> dict[str, int]:
         """Returns how many labels were matched, repeated, late and unknown; and corrected."""
-        found = Counter(dict.fromkeys(_OUTCOMES, 0))
+        found = Counter(dict.fromkeys(OUTCOMES[:-1], 0))
         with self._transaction() as now:
             for key, label in zip(ids, labels, strict=True):
                 found[self._label(key, label, now)] += 1
@@ -139,10 +140,6 @@ class Journal:
     def counts(self) -> Counter[str]:
         with self._transaction():
             return self._counts()
-
-    def now(self) -> int:
-        with self._transaction() as now:
-            return now
 
     def next_due(self) -> int | None:
         """When the first of the labels that are held falls due."""

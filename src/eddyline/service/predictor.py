@@ -1,16 +1,16 @@
 """A copy of the model that answers requests while the model itself goes on learning."""
 
 import copy
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from eddyline.features.rows import Rows
-from eddyline.features.single import event_row
-from eddyline.features.single_values import Event
+from eddyline.features.single_values import Event, Unusual, time_at
 from eddyline.models.learner import Scores
 from eddyline.models.model import Model
+from eddyline.models.one_event import SingleEvents
 from eddyline.models.predictions import MODEL_VERSION, prediction_columns
 from eddyline.service.intake import Intake, table_of
 from eddyline.service.settings import ServiceSettings
@@ -30,29 +30,45 @@ class Predictor:
     live
         Whether it is learning from this stream, so that what it knows of the last hours counts.
         Otherwise it answers as `predict` does.
+    earlier
+        The predictor that this one follows. Its copy of the encoder is kept, if that still holds.
     """
 
     def __init__(
-        self, model: Model, settings: ServiceSettings, version: int, *, live: bool
+        self,
+        model: Model,
+        settings: ServiceSettings,
+        *,
+        version: int = 1,
+        live: bool = False,
+        earlier: "Predictor | None" = None,
     ) -> None:
         learner = model.learner.for_predicting()
-        encoder = copy.deepcopy(model.pipeline.encoder)
+        encoder = model.pipeline.encoder
+        self._terms = encoder.terms  # each change of an encoder makes them anew
+        unchanged = earlier and earlier._terms is self._terms and earlier.pipeline.encoder
+        encoder = unchanged or copy.deepcopy(encoder)
         self.pipeline = replace(model.pipeline, learner=learner, encoder=encoder)
         self.intake = Intake(model.with_pipeline(self.pipeline), settings)
         self.version = version
-        self._scores = learner.live_scores if live else learner.scores
+        self._live = live
+        single = learner.abilities.reads_single_events
+        self._single = SingleEvents(self.pipeline) if single else None
         # Asking Arrow for each answer would cost more than the rest of a request, so the columns
         # are made once, for scores that are sure of each class in turn.
         sure = prediction_columns(learner, np.eye(learner.outputs))
         self._labels = sure.pop("prediction").to_pylist()
         self._outputs = {name: column.index(1).as_py() for name, column in sure.items()}
         self._order = learner.classes.order
+        if self._single:  # so that no request waits while it plans
+            with suppress(Unusual):
+                self._single.scores({"": None}, live)
 
     def answer(
         self, events: list[Event], times: list[int | None]
     ) -> tuple[list[dict[str, Any]], Scores]:
         """What each event is told, and its scores."""
-        scores = np.ascontiguousarray(self._scores(self._rows(events, times)), np.float64)
+        scores = np.ascontiguousarray(self._scores(events, times), np.float64)
         return [self._told(row) | {MODEL_VERSION: self.version} for row in scores.tolist()], scores
 
     def _told(self, scores: list[float]) -> dict[str, Any]:
@@ -61,11 +77,14 @@ class Predictor:
         likeliest = self._labels[max(self._order, key=scores.__getitem__)]
         return {"prediction": likeliest, **{name: scores[i] for name, i in self._outputs.items()}}
 
-    def _rows(self, events: list[Event], times: list[int | None]) -> Rows:
-        encoder = self.pipeline.encoder
-        if len(events) == 1 and self.pipeline.learner.abilities.reads_single_events:
+    def _scores(self, events: list[Event], times: list[int | None]) -> Scores:
+        if len(events) == 1 and self._single:
             # The key "" makes an event of a dict that holds only lists or a time.
-            event = {**self.intake.with_time(events[0], times[0]), "": None}
-            if row := event_row(encoder, event):
-                return row
-        return self.pipeline.rows(table_of(events, times, encoder.time))
+            event = {**events[0], "": None}
+            if times[0] is not None:
+                event[str(self.pipeline.encoder.time)] = time_at(times[0])
+            with suppress(Unusual):
+                return self._single.scores(event, self._live)
+        learner = self.pipeline.learner
+        rows = self.pipeline.rows(table_of(events, times, self.pipeline.encoder.time))
+        return learner.live_scores(rows) if self._live else learner.scores(rows)

@@ -7,6 +7,7 @@ import numpy as np
 from eddyline.features.roles import Role
 from eddyline.models.pipeline import Pipeline
 from eddyline.models.predictions import MODEL_VERSION, prediction_columns
+from eddyline.service.journal import OUTCOMES
 
 Schema = dict[str, Any]
 
@@ -33,8 +34,7 @@ def predicting(pipeline: Pipeline, key: str) -> Schema:
 
 
 def labelling(key: str) -> Schema:
-    outcomes = ("matched", "repeated", "corrected", "late", "unknown")
-    counts = {name: {"type": "integer"} for name in outcomes}
+    counts = {name: {"type": "integer"} for name in OUTCOMES}
     given = _one_or_many({key: _ID, "label": _SCALAR}, [key])
     return _operation(given, {"type": "object", "properties": counts})
 

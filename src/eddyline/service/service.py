@@ -3,7 +3,6 @@
 import hashlib
 import json
 import threading
-from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
@@ -12,25 +11,22 @@ import pyarrow as pa
 
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Running
-from eddyline.base.units import SECOND, counted, format_duration
 from eddyline.drift.profiles.series import Profiles
-from eddyline.features.roles import SETTLE_ROWS
 from eddyline.features.single_values import Event
 from eddyline.loop.record import Record
-from eddyline.models.metrics import Metrics
 from eddyline.models.model import Model
 from eddyline.models.pipeline import Pipeline
 from eddyline.runtime.run_folder import RunFolder
 from eddyline.service.follower import Follower
 from eddyline.service.journal import Served
 from eddyline.service.settings import ServiceSettings
+from eddyline.service.status import progress_of
 
 #: Seconds between looks at the journal, and before a new try after a failure.
 LOOK_EVERY = 0.5
 RETRY_AFTER = 10.0
 #: A reader waits this long for a snapshot that is newer than its request, and then takes the last.
 PATIENCE = 5.0
-_NO_HEALTH = {"health": "unknown", "health_reason": "No event has been served yet."}
 
 
 class _Snapshot(NamedTuple):
@@ -144,50 +140,10 @@ class Service:
                 )
         return self._snapshot.record
 
-    def _holding(self, held: int) -> list[str]:
-        """Why labels that have come aren't scored yet, and until when."""
-        if not (held and self.settings.delay):
-            return []
-        reason = (
-            f"Held until {format_duration(self.settings.delay)} after their events were served, so "
-            f"that the quicker class isn't learned first: {counted(held, 'label')}."
-        )
-        if due := self._journal.next_due():
-            first = datetime.fromtimestamp(due / SECOND, UTC)
-            reason += f" The first is due at {first:%Y-%m-%d %H:%M} UTC."
-        return [reason]
-
     def status(self) -> dict[str, Any]:
-        record = self.record()
-        counts = self._journal.counts()
-        incidents = record.incidents if record else []
-        scored = record.labelled_rows if record else 0
-        decided = counts["matched"] + counts["timed_out"] * self.settings.timeout
-        held = max(decided - scored, 0)
-        outcomes = ("matched", "repeated", "late", "unknown", "corrected")
+        task = self.pipeline.learner.task
         return {
-            "events": {
-                "served": counts["events"],
-                "repeated": counts["repeated_events"],
-                "waiting": counts["events"] - counts["matched"] - counts["timed_out"],
-                "timed_out": counts["timed_out"],
-                "scored": scored,
-                "watched": record.rows if record else 0,
-                "out_of_order": record.late_rows + record.stray_rows if record else 0,
-            },
-            "labels": {name: counts[name] for name in outcomes} | {"held": held},
-            "progressive": record.progressive
-            if record
-            else Metrics(self.pipeline.learner.task).results(None),
-            "calendar": record.calendar.describe() if record else None,
-            "watch_begins_at": SETTLE_ROWS,
-            "incidents": {
-                status: sum(incident.status == status for incident in incidents)
-                for status in ("pending", "confirmed", "unconfirmed")
-            },
-            "open_incidents": sum(incident.end is None for incident in incidents),
-            **(record.assessment_facts() if record else _NO_HEALTH),
-            "waiting_for": [*self._holding(held), *_waiting_for(record, counts["events"])],
+            **progress_of(self.record(), self._journal, self.settings, task),
             "policy": self.settings.policy,
             "model_version": self._follower.predictor.version,
             "alerts_waiting": self._follower.runner.sinks.alerts_waiting,
@@ -224,28 +180,6 @@ class Service:
         if publish or self.trouble:
             self._snapshot = _Snapshot(started, follower.runner.record())
         self.trouble = None
-
-
-def _waiting_for(record: Record | None, events: int) -> list[str]:
-    """Why the watch hasn't more to show yet, in sentences."""
-    reasons = []
-    if events < SETTLE_ROWS:
-        reasons.append(
-            f"The watch is provisional until {SETTLE_ROWS:,} events; {events:,} have come."
-        )
-    if record and not record.window_counts()["compared"]:
-        calendar = record.calendar
-        first = calendar.reference_from or calendar.first_whole_window
-        end = calendar.bounds(first + calendar.reference_windows)[1]
-        moment = (
-            f"an event from {record.when(end)}"
-            if calendar.timed
-            else f"event {end - calendar.origin:,}"
-        )
-        reasons.append(
-            f"The reference is being gathered. The first comparison comes with {moment}."
-        )
-    return reasons
 
 
 def _make_private(folder: Path) -> None:
