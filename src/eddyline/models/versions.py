@@ -35,7 +35,7 @@ _WINDOWS_APART = 10
 _BYTES_PER_ROW = 256
 _FREE_BYTES = 8 << 20
 #: Days that follow a longer break may be those of a wrong clock, and aren't counted on.
-_LONGEST_BREAK = 4
+_LONGEST_BREAK = 31
 
 
 @dataclass
