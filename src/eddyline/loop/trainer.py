@@ -14,10 +14,14 @@ from eddyline.base.jit import jit
 from eddyline.features.table_rows import TableRows
 from eddyline.loop.events import STATE_FIELDS, Events, Moment, count_before, widened
 from eddyline.loop.labels.pending import PendingRows
+from eddyline.loop.lead import Lead, Place
 from eddyline.loop.replay_buffer import ReplayBuffer
 from eddyline.models.base_rate import BaseRate
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision
 from eddyline.models.pipeline import Pipeline
+
+#: Running ahead, the champion shows its scores after each so many rows.
+_STRIDE = 8192
 
 
 class Stage(NamedTuple):
@@ -32,17 +36,11 @@ class Stage(NamedTuple):
     matured: Integers
 
 
-class _Place(NamedTuple):
-    """A point in a batch's schedule: the next row to predict, and how many labels were due."""
-
-    row: int
-    labels: int
-
-
 class _Fallback(NamedTuple):
-    """All that running ahead changes, as it was before."""
+    """The champion's lead over the stream, and all that it changes, as that was before."""
 
-    place: _Place
+    lead: Lead
+    place: Place
     champion: Learner
     base_rate: BaseRate
     scores: Scores
@@ -66,15 +64,15 @@ class _Batch:
     def __post_init__(self) -> None:
         self.order, self.due_before_row = _plan(self.events, self.first)
         #: Where the stream is, and where the learners are. Only with a fallback are they ahead.
-        self.place = self.reached = _Place(self.first, 0)
+        self.place = self.reached = Place(self.first, 0)
         self.fallback: _Fallback | None = None
 
-    def place_after(self, rows: int, until: Moment) -> _Place:
+    def place_after(self, rows: int, until: Moment) -> Place:
         """So many rows on, and past the labels that are due before `until`."""
         due = bisect_left(self.order, until, self.place.labels, key=self.events.due_moment)
-        return _Place(self.place.row + rows, due)
+        return Place(self.place.row + rows, due)
 
-    def schedule(self, start: _Place, stop: _Place) -> Schedule:
+    def schedule(self, start: Place, stop: Place) -> Schedule:
         learned = self.due_before_row[start.row : stop.row] - start.labels
         return Schedule(start.row, self.order[start.labels : stop.labels], learned)
 
@@ -162,28 +160,27 @@ class Trainer:
     def can_run_ahead(self) -> bool:
         batch = self._begun
         return (
-            batch.reached <= batch.place
+            batch.fallback is None
             and batch.horizon >= batch.until
             and self.challenger is None
             and self.pipeline.learner.abilities.copies_cheaply
         )
 
     def run_ahead(self, rows: int) -> None:
-        """Take the champion through the next rows in one step, for `advance` to hand out in parts.
+        """Take the champion through the next rows on another thread, for `advance` to hand out.
 
         That is a bet that nobody will need it on the way. If `pause` is called, it starts again
         from a copy. The batch must have room for `scores`.
         """
         batch = self._begun
-        champion = self.pause()
-        stop = batch.place.row + rows
-        batch.fallback = _Fallback(
-            batch.place,
-            champion.copy() if self.learning else champion,
-            copy.deepcopy(self.base_rate),
-            batch.events.scores[batch.place.row : stop].copy(),
-        )
-        self._go_to(_Place(stop, int(batch.due_before_row[stop - 1])))
+        start = batch.place
+        stop = start.row + rows
+        champion = self.pause().copy() if self.learning else self.pause()
+        scores = batch.events.scores[start.row : stop].copy()
+        before = (start, champion, copy.deepcopy(self.base_rate), scores)
+        ends = [*range(start.row + _STRIDE, stop, _STRIDE), stop]
+        places = [Place(end, int(batch.due_before_row[end - 1])) for end in ends]
+        batch.fallback = _Fallback(Lead(self._go_to, places), *before)
 
     def end(self) -> None:
         """Put the rows that have been predicted in the replay buffer, or leave them pending."""
@@ -204,7 +201,7 @@ class Trainer:
     def pause(self) -> Learner:
         """The champion, fit to be read or copied."""
         if batch := self._batch:
-            if batch.reached > batch.place:
+            if batch.fallback:
                 self._fall_back()
             for learner in filter(None, (self.pipeline.learner, self.challenger)):
                 learner.finish(batch.rows)
@@ -304,13 +301,13 @@ class Trainer:
         self.has_learned |= self.learning and len(matured) > 0
         if not events.scores.shape[1]:
             return Stage(events, predicted, *self._go_to(stop), matured)
-        if batch.reached <= stop:
+        if not (batch.fallback and batch.fallback.lead.gets_past(stop)):
             batch.fallback = None
             self._go_to(stop)
         scores = events.scores[predicted]
         return Stage(events, predicted, scores, events.baseline[predicted], matured)
 
-    def _go_to(self, place: _Place) -> tuple[Scores, Scores]:
+    def _go_to(self, place: Place) -> tuple[Scores, Scores]:
         """Take the learners there. Returns the champion's scores, and the base rate's."""
         batch = self._begun
         events = batch.events
@@ -326,14 +323,15 @@ class Trainer:
             events.challenger_scores[predicted] = rival
         if len(scores) and events.scores.shape[1]:
             events.baseline[predicted] = baseline
-            if np.isnan(events.scores[schedule.start, 0]):
-                events.scores[predicted] = scores
+            are_new = np.isnan(events.scores[predicted, :1])
+            np.copyto(events.scores[predicted], scores, where=bool(are_new.all()) or are_new)
         return scores, baseline
 
     def _fall_back(self) -> None:
         batch = self._begun
         assert batch.fallback is not None
-        batch.reached, champion, self.base_rate, scores = batch.fallback
+        batch.fallback.lead.call_off()
+        _, batch.reached, champion, self.base_rate, scores = batch.fallback
         batch.fallback = None
         champion.classes = self.pipeline.learner.classes
         self.pipeline.learner = champion
