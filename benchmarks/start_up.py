@@ -1,12 +1,13 @@
 """Short commands, whose time goes on imports, on loading kernels or on compiling them."""
 
+import os
 import sys
 from itertools import islice
 from tempfile import TemporaryDirectory
 
 from benchmarks import jobs
 from benchmarks.inputs import flights
-from benchmarks.measure import EDDYLINE, WORK, in_turns, print_table, times
+from benchmarks.measure import EDDYLINE, WORK, in_turns, print_table, process_cost, times
 
 FLOOR = "Importing NumPy, Numba and PyArrow, and loading one kernel (floor)"
 ONE_KERNEL = """
@@ -36,13 +37,17 @@ def main() -> None:
     costs = in_turns(warm, 9)
     with TemporaryDirectory() as empty:
         cold = ("env", f"EDDYLINE_CACHE={empty}", *warm["`demo`"])
-        costs |= in_turns({"The first `demo`, which compiles": cold}, 1)
+        first = process_cost(*cold, repeats=1)
     print_table(
-        ["On one core", "CPU s", "Floors"],
+        ["On one core", "CPU seconds", "Time, with the floor at 1"],
         (
             [name, f"{cost.cpu_seconds:.2f}", times(cost.cpu_seconds, costs[FLOOR].cpu_seconds)]
             for name, cost in costs.items()
         ),
+    )
+    print(
+        f"The first `demo` on a machine compiles its kernels. On {os.cpu_count()} cores it takes "
+        f"{first.wall_seconds:.1f} s of wall time, and {first.cpu_seconds:.1f} s of CPU time.\n"
     )
 
 

@@ -15,7 +15,7 @@ from eddyline.cli.terminal import Facts, present, say
 
 #: Every run needs this module's kernels, so without them the cache is cold.
 _TELLING_MODULE = "eddyline.drift.performance.ledger"
-_HELPER = "import sys, eddyline.commands.compile as c; c.compile_watch(sys.argv[1])"
+_HELPER = "import sys, eddyline.commands.compile as c; c.compile_last_needed(sys.argv[1])"
 
 
 def compile(*, json: p.Json = False) -> None:

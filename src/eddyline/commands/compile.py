@@ -63,10 +63,14 @@ def compile() -> CompileResult:
     return CompileResult(cache_root(), monotonic() - started)
 
 
-def compile_watch(out: str) -> None:
-    """Compile what `run` needs last, while another process begins on what it needs first."""
-    visits = _visits().drop_columns("note")
-    eddyline.monitor(visits, score="score", label="bought", out=out, **_STREAM)
+def compile_last_needed(out: str) -> None:
+    """Compile what `run` needs last, while another process begins on what it needs first.
+
+    That is the watch's kernels, and then the model's after its race. Numbers alone need few others.
+    """
+    visits = _visits().select(["at", "price", "score", "bought"])
+    eddyline.monitor(visits, score="score", label="bought", out=f"{out}/watch", **_STREAM)
+    eddyline.run(visits, label="bought", label_delay="5m", out=f"{out}/run", **_STREAM)
 
 
 def _jobs(folder: Path) -> Iterator[Callable[[], object]]:
