@@ -6,7 +6,6 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import eddyline as ed
 from eddyline.features.roles import Role, role_of
-from eddyline.features.single import event_row
 
 VECTORS = np.random.default_rng(0).normal(0.3, 1, (3000, 8))
 LABELS = VECTORS @ np.linspace(-1, 1, 8) > 0
@@ -44,11 +43,8 @@ def test_lists_of_fractions_of_one_length_are_vectors(values, role):
     assert role_of("column", values) is role
 
 
-def test_one_event_has_the_features_of_its_row():
+def test_a_vectors_features_are_named_by_their_place():
     model = ed.Model("y").partial_fit(TABLE[:200])
-    row = event_row(model.pipeline.encoder, TABLE[:1].to_pylist()[0])
-    for ours, theirs in zip(row.sparse, model.pipeline.rows(TABLE[:1]).sparse, strict=True):
-        np.testing.assert_array_equal(ours, theirs)
     assert {feature.name for feature in model.top_features(2)} == {"embedding[0]", "embedding[7]"}
 
 

@@ -97,8 +97,9 @@ def _load(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
     vector = ir.VectorType(ir.IntType(8), count)
     first = builder.gep(array.data, [place[1]])
     left = builder.sub(array.nitems, place[1])
-    loaded = cgutils.alloca_once(builder, vector)
-    last_bytes = cgutils.alloca_once(builder, vector)
+    with builder.goto_entry_block():
+        loaded = builder.alloca(vector)
+        last_bytes = builder.alloca(vector)
     fits = builder.icmp_signed(">=", left, left.type(count))
     with builder.if_else(fits, likely=True) as (inside, at_end):
         with inside:

@@ -84,14 +84,6 @@ def hash_vectors(scaled: NDArray[np.float32], salt: np.uint64) -> tuple[SparseRo
     return _trimmed(out), origins[: out.offsets[-1]]
 
 
-def hash_one(facets: Facets, terms: HashedTerms) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
-    """The keys and values that `hash_terms` gives a single row, in a fraction of its time."""
-    keys = np.empty(len(terms.salts), np.uint32)
-    products = np.empty(len(terms.salts), np.float32)
-    count: int = _hash_one(facets.levels, facets.values, terms.facets, terms.salts, keys, products)
-    return keys[:count], products[:count]
-
-
 def word_rarity(tokens: Tokens) -> Rarity:
     """Inverse document frequencies in a sample of rows, in sixteenths."""
     firsts = hash_words(tokens, np.uint64(0))[1]
@@ -182,25 +174,6 @@ def _pack(out: SparseRows, start: Index, stop: Index, count: Index) -> Index:
         out.keys[count] = out.keys[at]
         out.values[count] = value
         count += _U(value != 0)
-    return count
-
-
-@jit(_nrt=False)
-def _hash_one(
-    levels: Hashes,
-    values: NDArray[np.float32],
-    pairs: Integers,
-    salts: Hashes,
-    keys: NDArray[np.uint32],
-    products: NDArray[np.float32],
-) -> int:
-    count = 0
-    for term in range(len(salts)):
-        first, second = pairs[term, 0], pairs[term, 1]
-        hashed = combine(salts[term], levels[first, 0])
-        keys[count] = key_of(hashed if second < 0 else combine(hashed, levels[second, 0]))
-        products[count] = values[first, 0] if second < 0 else values[first, 0] * values[second, 0]
-        count += products[count] != 0
     return count
 
 

@@ -140,6 +140,8 @@ def numbered_rows(offsets: np.ndarray, indexes: np.ndarray, values: np.ndarray) 
 def libsvm_rows(column: pa.Array) -> SparseRows:
     if column.type != SPARSE:
         column = pa.nulls(len(column), SPARSE)
-    lengths = column.value_lengths().fill_null(0).to_numpy()
+    if column.null_count:
+        column = column.fill_null(pa.scalar([], SPARSE))
+    offsets = column.offsets.to_numpy()
     indexes, values = (child.to_numpy() for child in column.flatten().flatten())
-    return numbered_rows(np.concatenate([[0], np.cumsum(lengths)]), indexes, values)
+    return numbered_rows(offsets - offsets[0], indexes, values)

@@ -43,9 +43,10 @@ class Libsvm(LineInput):
 def _as_table(rows: LibsvmRows, count: int) -> pa.Table:
     labels = rows.labels[:count]
     offsets = rows.offsets[: count + 1]
-    label = pa.array(labels, mask=np.isnan(labels))
-    if (np.isnan(labels) | (is_whole(labels) & (np.abs(labels) < _LARGEST_EXACT))).all():
-        label = label.cast(pa.int64())
+    missing = np.isnan(labels)
+    if (missing | (is_whole(labels) & (np.abs(labels) < _LARGEST_EXACT))).all():
+        labels = np.where(missing, 0, labels).astype(np.int64)
+    label = pa.array(labels, mask=missing if missing.any() else None)
     entries = pa.StructArray.from_arrays(
         [rows.indices[: offsets[-1]], rows.values[: offsets[-1]]], ["index", "value"]
     )

@@ -14,7 +14,7 @@ from eddyline.sources.parsing.eight_digits import leading_digits
 ROW_LINE, BLANK_LINE, BAD_LINE = range(3)
 
 _SPACE, _LINE_FEED, _HASH, _COLON, _POINT, _Q, _I, _D = b" \n#:.qid"
-_ZERO, _NINE, _E, _MINUS = b"09e-"
+_ZERO, _E, _MINUS = b"0e-"
 #: As many digits as one 64-bit word holds are read at once.
 _WORD_DIGITS = 8
 _FRACTION_WORDS = 3
@@ -98,7 +98,10 @@ def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
         return at, 0.0, 0.0
     places, index = leading_digits(data, at + 1, _WORD_DIGITS)
     colon = at + 1 + places
-    units, whole = leading_digits(data, colon + 1, _WORD_DIGITS)
+    units = 1
+    whole = np.int64(byte_at(data, colon + 1) - _ZERO)
+    if not _is_digit(data, colon + 1) or _is_digit(data, colon + 2):  # most values are below 10
+        units, whole = leading_digits(data, colon + 1, _WORD_DIGITS)
     end = colon + 1 + units
     digits = float(whole)
     decimals = 0
@@ -109,7 +112,7 @@ def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
             digits = digits * _TENS[count] + fraction
             decimals += count
             end += count
-            if not _ZERO <= byte_at(data, end) <= _NINE:
+            if not _is_digit(data, end):
                 break
     if byte_at(data, end) == _E and byte_at(data, end + 1) == _MINUS:
         count, exponent = leading_digits(data, end + 2, 2)
@@ -119,6 +122,11 @@ def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
     if not (ends_well and places and units and decimals < len(_TENS)):
         return at, 0.0, 0.0
     return end, float(index), digits / _TENS[decimals]
+
+
+@inline
+def _is_digit(data: NDArray[np.uint8], at: int) -> bool:
+    return np.uint8(byte_at(data, at) - _ZERO) < np.uint8(10)
 
 
 @inline
