@@ -58,6 +58,7 @@ class FileBytes:
     def __init__(self, file: File) -> None:
         self.name = file.name
         self.share: float | None = None
+        self.chunk_bytes = BLOCK_BYTES
         self._file = file
 
     def head(self) -> bytes:
@@ -71,7 +72,7 @@ class FileBytes:
                 stored.seek(0)
                 codec = compression and compression.lastgroup
                 stream = pa.CompressedInputStream(stored, codec) if codec else stored
-                while chunk := stream.read(BLOCK_BYTES):
+                while chunk := stream.read(self.chunk_bytes):
                     self.share = min(stored.tell() / (file.size or 1), 1.0)
                     yield chunk
         except OSError as error:

@@ -9,8 +9,10 @@ from eddyline.base.columns import SPARSE, is_whole
 from eddyline.sources.formats.libsvm_lines import BAD_LINE, BLANK_LINE, LibsvmRows, parse_lines
 from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.lines import LineInput, Lines, count_lines
-from eddyline.sources.streams import Block
+from eddyline.sources.streams import Block, FileBytes
 
+#: Lines are long, so a usual block has too few rows to repay what each batch costs.
+_BLOCKS_AT_ONCE = 4
 _SHORTEST_PAIR = len(" 1:1")
 #: From here on, floats no longer hold every integer.
 _LARGEST_EXACT = 2**53
@@ -20,6 +22,8 @@ class Libsvm(LineInput):
     def __init__(self, lines: Lines) -> None:
         super().__init__(lines)
         self.columns = ["label", "features"]
+        if isinstance(lines.stream, FileBytes):
+            lines.stream.chunk_bytes *= _BLOCKS_AT_ONCE
 
     def parse(self, block: Block, wanted: Wanted, skips: Skips) -> Iterator[pa.Table]:
         lines = count_lines(block.data)
