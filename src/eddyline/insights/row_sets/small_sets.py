@@ -14,7 +14,6 @@ from eddyline.insights.row_sets.held_out import HeldOut, new_metrics
 from eddyline.insights.tuning.folds import Fold, stratified
 from eddyline.insights.tuning.scoring import base_rate
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision
-from eddyline.models.linear.committee import Committee
 from eddyline.models.metrics import losses
 from eddyline.models.pipeline import Pipeline
 
@@ -158,19 +157,22 @@ class SmallSet:
         if problem is None:
             return None
         attempts = []
+        solution = None
         for penalty in _PENALTIES:
-            scores = [problem.scores(problem.solve(f.train, penalty), f.test) for f in self._folds]
+            scores = []
+            for fold in self._folds:
+                solution = problem.solve(fold.train, penalty, start=solution)
+                scores.append(problem.scores(solution, fold.test))
             attempts.append(self._attempt(penalty, scores))
         rivals = (attempt for attempt in attempts if attempt.clearly_beats(attempts[0]))
         best = min(rivals, key=lambda attempt: attempt.loss, default=attempts[0])
 
         labelled = examples.labelled
         learner = self._start.copy()
-        assert isinstance(learner, Committee)
         learner.end_first_pass()  # it is to seek no crosses
         examples.teach(learner, labelled, range(1), None)
         solution = problem.solve(labelled, best.setting)
-        problem.write(solution, learner)
+        learner.set_coefficients(problem.keys, *problem.coefficients(solution))
         given = learner.scores(self._examples.rows)[labelled]
         fits = np.allclose(given, problem.scores(solution, labelled), atol=1e-3 * problem.unit)
         return (learner, best) if fits else None

@@ -176,6 +176,15 @@ class LinearLearner(Learner):
         """
         return self._weights_of(np.arange(1, columns + 1, dtype=np.uint32))
 
+    def set_coefficients(self, keys: Keys, weights: Floats, intercepts: Floats) -> None:
+        table = self.weights.table
+        unit = self.blend.sum() or 1
+        for margin, head in enumerate(range(int(self.outputs == 2), self.outputs)):
+            found = self.weights.find(keys, head)
+            signed = weights[:, margin] / unit * found.values
+            table.entries[found.entries, : table.lanes] = signed[:, None]
+            self.weights.biases[head] = (intercepts[margin] - self.offset) / unit
+
     def _weights_of(self, keys: Keys) -> tuple[Floats, Floats]:
         heads = self.weights.heads
         weights = np.zeros((self.outputs, len(keys)))
