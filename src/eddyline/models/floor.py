@@ -1,8 +1,14 @@
 """No prediction below 0, for a quantity that never is."""
 
-import numpy as np
+from functools import partial
 
-from eddyline.models.learner import Schedule, Scores, Supervision
+import numpy as np
+from numpy.typing import NDArray
+
+from eddyline.base.arrays import Floats, Integers
+from eddyline.base.jit import jit
+from eddyline.base.kernel_scalar import array_of, kernel_scalar
+from eddyline.models.learner import Call, Schedule, Scores, Supervision
 
 
 class Floor:
@@ -14,19 +20,34 @@ class Floor:
     """
 
     #: True until a label below 0 is learned.
-    holds: bool
+    holds: bool = kernel_scalar(np.bool_)
 
     def __init__(self) -> None:
         self.holds = True
 
     def apply(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> Scores:
         """Raise to 0, in place, the schedule's predictions that come before any such label."""
-        if self.holds:
-            negative = np.flatnonzero(supervision.targets[schedule.learn] < 0)
-            self.holds = not len(negative)
-            before = None if self.holds else schedule.learned.searchsorted(negative[0], "right")
-            np.maximum(scores[:before], 0, out=scores[:before])
+        self.plan(scores, supervision, schedule)()
         return scores
+
+    def plan(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> Call:
+        given = supervision.targets, schedule.learn, schedule.learned
+        return partial(_apply, array_of(self, "holds"), scores, *given)
 
     def merge(self, other: "Floor") -> None:
         self.holds &= other.holds
+
+
+@jit(_nrt=False)
+def _apply(
+    holds: NDArray[np.bool_], scores: Scores, targets: Floats, learn: Integers, learned: Integers
+) -> None:
+    if not holds[0]:
+        return
+    usual = 0
+    while usual < len(learn) and not targets[learn[usual]] < 0:
+        usual += 1
+    holds[0] = usual == len(learn)
+    for row in range(len(scores)):
+        if learned[row] <= usual and scores[row, 0] < 0:
+            scores[row, 0] = 0

@@ -1,13 +1,17 @@
 """Prediction intervals, from a model's recent errors (split conformal prediction)."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eddyline.base.arrays import Floats
+from eddyline.base.arrays import Floats, Integers
 from eddyline.base.errors import InputError
+from eddyline.base.jit import jit
+from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.base.summary import require_sound
+from eddyline.models.learner import Call, Scores
 
 #: The errors take this share of a budget, within these bounds on their number.
 _SHARE = 1 / 16
@@ -30,7 +34,7 @@ class RecentErrors:
 
     predictions: NDArray[np.float32]
     errors: NDArray[np.float32]
-    count: int
+    count: int = kernel_scalar(np.int64)
 
     def __init__(self, budget: int) -> None:
         size = min(max(int(budget * _SHARE) // 8, _FEWEST), _MOST)
@@ -43,11 +47,13 @@ class RecentErrors:
         return self.predictions.nbytes + self.errors.nbytes
 
     def add(self, predictions: Floats, labels: Floats) -> None:
-        size = len(self.errors)
-        places = np.arange(self.count, self.count + len(labels))[-size:] % size
-        self.predictions[places] = predictions[-size:]
-        self.errors[places] = labels[-size:] - predictions[-size:]
-        self.count += len(labels)
+        scores = np.array(predictions, float).reshape(-1, 1)
+        self.plan(scores, np.array(labels, float), np.arange(len(labels)))()
+
+    def plan(self, scores: Scores, labels: Floats, rows: Integers) -> Call:
+        """The call that adds the scores of some rows. `labels` has those of all rows."""
+        kept = self.predictions, self.errors, array_of(self, "count")
+        return partial(_add, *kept, scores, labels, rows)
 
     def merge(self, other: "RecentErrors") -> None:
         """Those of the model that has learned more stand for both."""
@@ -77,3 +83,19 @@ class RecentErrors:
     def _restore(self) -> None:
         require_sound(self.predictions.shape == self.errors.shape == (len(self.errors),))
         require_sound(len(self.errors) and self.count >= 0)
+
+
+@jit(_nrt=False)
+def _add(
+    predictions: NDArray[np.float32],
+    errors: NDArray[np.float32],
+    count: Integers,
+    scores: Scores,
+    labels: Floats,
+    rows: Integers,
+) -> None:
+    for index in range(max(len(rows) - len(errors), 0), len(rows)):
+        place = (count[0] + index) % len(errors)
+        predictions[place] = scores[index, 0]
+        errors[place] = labels[rows[index]] - scores[index, 0]
+    count[0] += len(rows)

@@ -339,7 +339,9 @@ class Learner(Summary):
         """Scores in the order of `classes_`; two columns until two classes have been met."""
         if self.task == "regress":
             raise InputError("This model predicts a quantity, so it has no probabilities.")
-        return scores.take(self.classes.order, axis=1) if len(self.classes.order) > 1 else scores
+        order = self.classes.order
+        in_order = len(order) < 2 or (order == [0, 1] and scores.shape[1] == 2)
+        return scores if in_order else scores.take(order, axis=1)
 
 
 class BlockLearner(Learner):

@@ -3,7 +3,6 @@
 import copy
 import sys
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -211,11 +210,11 @@ class Committee(LinearLearner):
         if not len(schedule.learn):
             return Work(calls, scores)
         if self.live:
-            scoring, lasting = self._scoring_in(units, slice(-1), trace.learned, LASTING)
+            scoring, lasting = self._scoring_in(units, None, trace.learned, LASTING)
             calls += [*scoring, self.tally.plan(lasting, supervision.targets, schedule.learn)]
             calls += self._noting_errors(lasting, supervision.targets, schedule.learn)
         if self.racing:
-            calls.append(partial(self.race.judge, loss, trace.learned, standard, schedule.learn))
+            calls.append(self.race.plan(loss, trace.learned, standard, schedule.learn))
         if self.search:
             calls.append(self.search.plan(rows, schedule.learn, standard.targets, trace.learned))
         return Work(calls, scores)
@@ -343,12 +342,14 @@ class Committee(LinearLearner):
         return Work(calls + scoring + self._flooring(scores, NO_SUPERVISION, schedule), scores)
 
     def _scoring_in(
-        self, units: Units | None, learned: Integers | slice, margins: Margins, lane: int
+        self, units: Units | None, learned: Integers | None, margins: Margins, lane: int
     ) -> Work:
-        """`learned` says which of the units each row has."""
+        """`learned` says which of the units each row has. With None, each has the next."""
         work = self._scoring(margins, lane)
         if units:
-            work.calls.append(partial(units.restore, work.scores, learned))
+            work.calls.append(
+                units.plan(work.scores, np.arange(len(margins)) if learned is None else learned)
+            )
         return work
 
     def _step_to_review(self, rows: Rows, supervision: Supervision, schedule: Schedule) -> Scores:

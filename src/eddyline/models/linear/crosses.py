@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.hashing import Hashes
 from eddyline.base.jit import jit
+from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.base.summary import require_sound
 from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
@@ -61,7 +62,7 @@ class _Column(NamedTuple):
 class CrossSearch:
     facets: list[Facet]
     #: The labels learned since the search began, and the counts between which it now samples.
-    labels: int
+    labels: int = kernel_scalar(np.int64)
     opened: int
     closes: int
     #: `[facet, row]`: the low bits of a level, or a scaled number.
@@ -110,7 +111,9 @@ class CrossSearch:
             # A facet is unknown while its column has another role.
             places = [known.index(facet) if facet in known else -1 for facet in self.facets]
             self._sources = np.array([places, [facet.view == "scaled" for facet in self.facets]])
-        return partial(self._add, learned, self._sources, *facets, targets, margins)
+        counting = array_of(self, "labels"), self.opened, self._stride
+        given = learned, self._sources, *facets, targets, margins
+        return partial(_sample, *counting, *given, self.sample, self.targets, self.margins)
 
     def review(self, loss: int, terms: list[Term], most: int) -> list[Term]:
         """At most so many crosses that would help a model of these terms. Begins a new sample."""
@@ -147,15 +150,6 @@ class CrossSearch:
                 found.append(best)
         return found
 
-    def _add(self, learned: Integers, *arrays: np.ndarray) -> None:
-        stride = self._stride
-        waiting = self.opened - self.labels
-        first = max(waiting, waiting % stride)
-        self.labels += len(learned)
-        if first < len(learned):
-            span = first, stride, (first - waiting) // stride
-            _sample(span, learned, *arrays, self.sample, self.targets, self.margins)
-
     @property
     def _stride(self) -> int:
         return -((self.opened - self.closes) // len(self.targets))
@@ -168,7 +162,9 @@ class CrossSearch:
 
 @jit(_nrt=False)
 def _sample(
-    span: tuple[int, int, int],
+    labels: Integers,
+    opened: int,
+    stride: int,
     learned: Integers,
     sources: Integers,
     levels: Hashes,
@@ -180,7 +176,10 @@ def _sample(
     sampled_margins: Margins,
 ) -> None:
     """`sources` has each facet's place in the rows, or -1; and whether it is a scaled number."""
-    first, stride, place = span
+    waiting = opened - labels[0]
+    first = max(waiting, waiting % stride)
+    place = (first - waiting) // stride
+    labels[0] += len(learned)
     for index in range(first, len(learned), stride):
         row = learned[index]
         sampled_targets[place] = targets[row]

@@ -325,12 +325,10 @@ class LinearLearner(Learner):
         return Work([partial(to_scores, self.rule.loss, margins, lane, scores)], scores)
 
     def _flooring(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> list[Call]:
-        return [partial(self.floor.apply, scores, supervision, schedule)] if self.floor else []
+        return [self.floor.plan(scores, supervision, schedule)] if self.floor else []
 
     def _noting_errors(self, scores: Scores, labels: Floats, learned: Integers) -> list[Call]:
-        if (errors := self.errors) is None:
-            return []
-        return [lambda: errors.add(scores[:, 0], labels[learned])]
+        return [self.errors.plan(scores, labels, learned)] if self.errors else []
 
     def _require_counts(self, supervision: Supervision, schedule: Schedule) -> None:
         if self.rule.loss == POISSON and (supervision.targets[schedule.learn] < 0).any():

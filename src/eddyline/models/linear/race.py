@@ -1,13 +1,16 @@
 """The race that chooses the learning rates of `auto`."""
 
+from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import inline, jit
+from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Supervision
+from eddyline.models.learner import Call, Supervision
 from eddyline.models.linear.losses import ABSENT, LARGEST_LOG, LOGISTIC, POISSON, Margins
 from eddyline.models.linear.mixing import Mixture
 from eddyline.models.linear.rule import Rule
@@ -34,6 +37,15 @@ _STEADY = 1
 _TEAMS = [np.array(list(combinations(range(first, len(RACERS)), SEATS))) for first in (0, 1)]
 
 
+class _Record(NamedTuple):
+    """What a `Race` keeps of its labels, for the kernel."""
+
+    labels: Integers
+    last: Integers
+    transitions: Integers
+    team_losses: Floats
+
+
 class Race:
     """Eight rates run in lanes of one table, and the pair whose mean lost least keeps its seats.
 
@@ -44,13 +56,13 @@ class Race:
     lasting: bool
     mixture: Mixture
     #: Labels learned in this race, and what each team has lost in its second half.
-    labels: int
+    labels: int = kernel_scalar(np.int64)
     team_losses: Floats
     #: The shares in which the lasting member follows each lane.
     followed: Floats
     #: Of two classes, how often each label came after each, and the last label or -1.
     transitions: Integers
-    last: int
+    last: int = kernel_scalar(np.int64)
 
     def __init__(self, *, lasting: bool) -> None:
         self.lasting = lasting
@@ -79,17 +91,15 @@ class Race:
         weights.recombine(self.levelling(len(RACERS)))
         self._begin()
 
-    def judge(self, loss: int, margins: Margins, supervision: Supervision, rows: Integers) -> None:
-        """Take the margins that the next rows learned had been given."""
+    def plan(self, loss: int, margins: Margins, supervision: Supervision, rows: Integers) -> Call:
+        """The call that takes the margins which the next rows learned had been given."""
+        record = _Record(
+            array_of(self, "labels"), array_of(self, "last"), self.transitions, self.team_losses
+        )
         targets, weights, _ = supervision
-        warming = RACE // 2 - self.labels
-        if len(rows) > warming:
-            _score_teams(
-                self._teams, loss, margins, targets, weights, rows, warming, self.team_losses
-            )
-        self.labels += len(rows)
-        if self.lasting and loss == LOGISTIC:
-            self.last = _count_transitions(targets, rows, self.last, self.transitions)
+        return partial(
+            _judge, record, self._teams, self.lasting, loss, margins, targets, weights, rows
+        )
 
     def review(self, weights: Weights) -> None:
         if self.running:
@@ -161,29 +171,26 @@ def _even_mixture(members: Integers) -> Mixture:
 
 
 @jit(_nrt=False)
-def _count_transitions(targets: Floats, rows: Integers, last: int, transitions: Integers) -> int:
-    for index in range(len(rows)):
-        label = np.int64(targets[rows[index]])
-        if 0 <= last < 2 and label < 2:
-            transitions[last, label] += 1
-        last = label
-    return last
-
-
-@jit(_nrt=False)
-def _score_teams(
+def _judge(
+    record: _Record,
     teams: Integers,
+    lasting: bool,
     loss: int,
     margins: Margins,
     targets: Floats,
     weights: Floats,
     rows: Integers,
-    skipped: int,
-    losses: Floats,
 ) -> None:
-    """Add what the mean of each pair of lanes loses on these rows, after the first `skipped`."""
-    for index in range(max(skipped, 0), len(rows)):
+    """Add what the mean of each pair of lanes loses on those rows that are in the second half."""
+    for index in range(len(rows)):
         target = targets[rows[index]]
+        if lasting and loss == LOGISTIC:
+            if 0 <= record.last[0] < 2 and target < 2:
+                record.transitions[record.last[0], int(target)] += 1
+            record.last[0] = target
+        record.labels[0] += 1
+        if record.labels[0] <= RACE // 2:
+            continue
         for team in range(len(teams)):
             first = teams[team, 0]
             second = teams[team, 1]
@@ -195,7 +202,7 @@ def _score_teams(
                 lost = np.exp(mean) - target + (target * (np.log(target) - mean) if target else 0)
             else:
                 lost = (mean - target) ** 2
-            losses[team] += lost * weights[rows[index]]
+            record.team_losses[team] += lost * weights[rows[index]]
 
 
 @inline

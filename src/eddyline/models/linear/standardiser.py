@@ -7,6 +7,7 @@ import numpy as np
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
+from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.models.learner import Call, Schedule, Scores, Supervision
 
 #: Once this many labels are in, one counts as no more than so many deviations from the mean.
@@ -28,10 +29,9 @@ class Units(NamedTuple):
     origins: Floats
     sizes: Floats
 
-    def restore(self, scores: Scores, learned: Integers | slice) -> None:
-        """Turn scores for targets into scores for labels."""
-        scores *= self.sizes[learned, None]
-        scores += self.origins[learned, None]
+    def plan(self, scores: Scores, learned: Integers) -> Call:
+        """The call that turns scores for targets into scores for labels."""
+        return partial(_restore, *self, scores, learned)
 
 
 class Standardiser:
@@ -42,9 +42,9 @@ class Standardiser:
     """
 
     counts: bool
-    count: int
-    mean: float
-    deviation: float
+    count: int = kernel_scalar(np.int64)
+    mean: float = kernel_scalar(np.float64)
+    deviation: float = kernel_scalar(np.float64)
     #: An origin and a size that stand in for the labels' own. A slow average of weights would lag
     #: behind units that kept moving.
     held: tuple[float, float] | None
@@ -82,7 +82,10 @@ class Standardiser:
         """
         targets = np.zeros(len(supervision.targets))
         units = Units(np.empty(len(schedule.learn) + 1), np.empty(len(schedule.learn) + 1))
-        call = partial(self._follow, supervision.targets, schedule.learn, targets, *units)
+        held = self.held or (np.nan, np.nan)
+        moments = array_of(self, "count"), array_of(self, "mean"), array_of(self, "deviation")
+        labels = supervision.targets, schedule.learn
+        call = partial(_standardise, *labels, targets, *units, self.counts, held, moments)
         return call, supervision._replace(targets=targets), units
 
     def merge(self, other: "Standardiser") -> None:
@@ -90,11 +93,6 @@ class Standardiser:
         self.mean += share * (other.mean - self.mean)
         self.deviation += share * (other.deviation - self.deviation)
         self.count += other.count
-
-    def _follow(self, *arrays: np.ndarray) -> None:
-        held = self.held or (np.nan, np.nan)
-        moments = self.count, self.mean, self.deviation
-        self.count, self.mean, self.deviation = _standardise(*arrays, self.counts, held, moments)
 
 
 @jit(_nrt=False)
@@ -113,10 +111,12 @@ def _standardise(
     sizes: Floats,
     counts: bool,
     held: tuple[float, float],
-    moments: tuple[int, float, float],
-) -> tuple[int, float, float]:
-    """A target is measured in the units that include its own label. Returns the new moments."""
-    count, mean, deviation = moments
+    moments: tuple[Integers, Floats, Floats],
+) -> None:
+    """A target is measured in the units that include its own label."""
+    count = moments[0][0]
+    mean = moments[1][0]
+    deviation = moments[2][0]
     moving = np.isnan(held[0])
     origins[0], sizes[0] = _own_units(counts, mean, deviation) if moving else held
     for index in range(len(learn)):
@@ -132,4 +132,12 @@ def _standardise(
         targets[learn[index]] = min(max(target, -FARTHEST), FARTHEST)
         origins[index + 1] = origin
         sizes[index + 1] = size
-    return count, mean, deviation
+    moments[0][0] = count
+    moments[1][0] = mean
+    moments[2][0] = deviation
+
+
+@jit(_nrt=False)
+def _restore(origins: Floats, sizes: Floats, scores: Scores, learned: Integers) -> None:
+    for row in range(len(scores)):
+        scores[row, 0] = scores[row, 0] * sizes[learned[row]] + origins[learned[row]]
