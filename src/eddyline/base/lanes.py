@@ -24,8 +24,6 @@ _LARGEST_POWER = 87.0
 #: Adding this rounds a float32 to a whole number, and leaves that in its lowest bits.
 _ROUNDER = 1.5 * 2**23
 _MANTISSA_BITS = 23
-#: log 2, in a part that multiplies exactly and the rest.
-_LOG_2 = (0.693359375, math.log(2) - 0.693359375)
 
 
 class LanesType(types.Type):
@@ -61,7 +59,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = address_of(context, builder, array, *arguments[:2], held)
-        builder.store(_converted(context, builder, arguments[2], lanes, held), address, align=4)
+        builder.store(converted(context, builder, arguments[2], lanes, held), address, align=4)
 
     return types.none(array, types.intp, lanes), emit
 
@@ -72,7 +70,7 @@ def filled(typing: Any, like: Any, number: Any) -> Any:
     result = LanesType(types.float32, like.count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _converted(context, builder, arguments[1], number, result)
+        return converted(context, builder, arguments[1], number, result)
 
     return result(like, number), emit
 
@@ -83,7 +81,7 @@ def precise(typing: Any, lanes: Any) -> Any:
     result = LanesType(types.float64, lanes.count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _converted(context, builder, arguments[0], lanes, result)
+        return converted(context, builder, arguments[0], lanes, result)
 
     return result(lanes), emit
 
@@ -113,7 +111,7 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def exp(typing: Any, lanes: Any) -> Any:
-    """Of 32-bit lanes, to within two units of the last place, for powers up to `_LARGEST_POWER`.
+    """Of 32-bit lanes, about as closely as their own rounding allows, up to `_LARGEST_POWER`.
 
     exp(x) = 2ⁿ exp(r), where r is so small that a short series will do. One lane gains little by
     that, and gets the C library's answer.
@@ -124,12 +122,11 @@ def exp(typing: Any, lanes: Any) -> Any:
             return _call(builder, "exp", *arguments)
         vector = arguments[0].type
         integers = ir.VectorType(_LANE, lanes.count)
-        power = _greater(builder, arguments[0], vector(-_LARGEST_POWER))
-        power = _lesser(builder, power, vector(_LARGEST_POWER))
+        power = select_greater(builder, arguments[0], vector(-_LARGEST_POWER))
+        power = select_lesser(builder, power, vector(_LARGEST_POWER))
         rounded = muladd(builder, power, 1 / math.log(2), _ROUNDER)
         twos = builder.fsub(rounded, vector(_ROUNDER))
-        for part in _LOG_2:
-            power = muladd(builder, twos, -part, power)
+        power = muladd(builder, twos, -math.log(2), power)
         # Estrin's scheme sums the series in pairs, so that each step needn't wait for the last.
         terms: list[Any] = [1 / math.factorial(degree) for degree in range(8)]
         while len(terms) > 1:
@@ -178,11 +175,11 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _lesser(builder: Any, first: Any, second: Any) -> Any:
+def select_lesser(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
-def _greater(builder: Any, first: Any, second: Any) -> Any:
+def select_greater(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
@@ -194,9 +191,11 @@ def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any, la
     return builder.bitcast(first, context.get_value_type(lanes).as_pointer())
 
 
-def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+def converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     """A number, or lanes of any precision, as lanes of the `wanted` type."""
     vector = context.get_value_type(wanted)
+    if given == wanted:
+        return value
     if isinstance(given, LanesType):
         resize = builder.fpext if wanted.dtype == types.float64 else builder.fptrunc
         return resize(value, vector)
@@ -205,7 +204,7 @@ def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) 
     return shuffled(builder, lone, lone, [0] * wanted.count)
 
 
-def _define(function: Any, operate: Callable[..., Any]) -> None:
+def define(function: Any, operate: Callable[..., Any]) -> None:
     """Give lanes a function of two. A number takes their precision, and lanes the wider one."""
 
     def typer(first: Any, second: Any) -> Any:
@@ -215,7 +214,7 @@ def _define(function: Any, operate: Callable[..., Any]) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sides = zip(arguments, signature.args, strict=True)
         result = signature.return_type
-        return operate(builder, *(_converted(context, builder, *side, result) for side in sides))
+        return operate(builder, *(converted(context, builder, *side, result) for side in sides))
 
     type_callable(function)(lambda context: typer)
     lower_builtin(function, LanesType, types.Any)(emit)
@@ -230,10 +229,10 @@ for _function, _operate in {
     operator.mul: ir.IRBuilder.fmul,
     operator.imul: ir.IRBuilder.fmul,
     operator.truediv: ir.IRBuilder.fdiv,
-    lesser: _lesser,
-    greater: _greater,
+    lesser: select_lesser,
+    greater: select_greater,
 }.items():
-    _define(_function, _operate)
+    define(_function, _operate)
 
 
 @type_callable(len)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
+from eddyline.base.jit import inline
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import Encoder
 from eddyline.features.roles import Role
@@ -93,7 +94,13 @@ class Schedule(NamedTuple):
         yield rest
 
 
-#: A kernel or a method, with its arguments bound.
+@inline
+def is_predicting(schedule: Schedule, predicted: int, learned: int) -> bool:
+    """For a kernel that has predicted and learned so many rows: whether a prediction is next."""
+    return predicted < len(schedule.learned) and schedule.learned[predicted] <= learned
+
+
+#: A kernel, with its arguments bound.
 Call = Callable[[], object]
 
 
@@ -192,6 +199,10 @@ class Learner(Summary):
         """A copy that answers requests while this learner goes on learning."""
         return self.copy()
 
+    def snapshot(self) -> Self:
+        """A copy that is only ever asked for `scores`, and needn't hold more than that takes."""
+        return self.for_predicting()
+
     def caught_up(self) -> Self:
         """This learner, or a copy that has learned the rows that it was keeping back."""
         return self
@@ -221,6 +232,12 @@ class Learner(Summary):
         raise InputError(
             f"A model of kind {self.kind} can't forget rows. Table models and neighbours can."
         )
+
+    def set_coefficients(
+        self, keys: NDArray[np.uint32], weights: Floats, intercepts: Floats
+    ) -> None:
+        """For a linear kind that has met these features: take `[feature, margin]` weights."""
+        raise InputError(f"A model of kind {self.kind} has no weights to set.")
 
     def recoded(self, old: Encoder, new: Encoder) -> Self:
         """This learner, fit to merge with one of another encoder. For kinds with no ancestor."""

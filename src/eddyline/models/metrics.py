@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.models.learner import Scores, Task
 from eddyline.models.loss_sums import likeliest_of, total_of, with_chance, with_error
@@ -118,7 +118,11 @@ class Metrics:
     def add(self, scores: Scores, targets: Floats, baseline: Scores) -> None:
         """Score rows. `baseline` is what the base rate predicted for them."""
         before = self.count
-        self.count += _tally(scores, targets, baseline, self.sums, self.chances, self.histogram)
+        odds = np.empty((len(scores) * (self.task == "classify"), 2), np.float32)
+        _fill_odds(scores, odds)
+        log_odds = np.log(odds, out=odds)  # NumPy's takes a tenth of the time of a kernel's
+        sums = self.sums, self.chances, self.histogram
+        self.count += _tally(scores, targets, baseline, log_odds, *sums)
         if self.recent:
             self.recent.add(targets, baseline)
         if self.task == "regress":
@@ -254,10 +258,19 @@ def _losses(scores: Scores, targets: Floats, out: Floats) -> None:
 
 
 @jit(_nrt=False)
+def _fill_odds(scores: Scores, odds: NDArray[np.float32]) -> None:
+    """For each view of the histogram: those of class 1, and of the likeliest class."""
+    for row in range(np.uint64(len(odds))):
+        odds[row, 0] = _odds(scores[row, 1])
+        odds[row, 1] = _odds(scores[row, likeliest_of(scores, row)])
+
+
+@jit(_nrt=False)
 def _tally(
     scores: Scores,
     targets: Floats,
     baseline: Scores,
+    log_odds: NDArray[np.float32],
     sums: Floats,
     chances: Floats,
     histogram: NDArray[np.int64],
@@ -281,11 +294,8 @@ def _tally(
         baseline_loss = with_chance(baseline_loss, max(baseline[row, truth], SUREST))
         likeliest = likeliest_of(scores, row)
         error += likeliest != truth
-        place = _bin(scores[row, 1])
-        histogram[0, np.uint64(truth == 1), np.uint64(place)] += 1
-        two = scores.shape[1] == 2
-        place = max(place, BINS - 1 - place) if two else _bin(scores[row, likeliest])
-        histogram[1, np.uint64(truth == likeliest), np.uint64(place)] += 1
+        histogram[0, np.uint64(truth == 1), _bin(log_odds[row, 0])] += 1
+        histogram[1, np.uint64(truth == likeliest), _bin(log_odds[row, 1])] += 1
     sums[_LOSS], chances[_LOSS] = loss
     sums[_BASELINE], chances[_BASELINE] = baseline_loss
     sums[_ERROR] = error
@@ -293,6 +303,10 @@ def _tally(
 
 
 @inline
-def _bin(probability: float) -> int:
-    log_odds = np.log(np.float32(max(probability, SUREST) / max(1 - probability, SUREST)))
-    return min(max(int((log_odds + _REACH) * (BINS / 2 / _REACH)), 0), BINS - 1)
+def _odds(probability: float) -> np.float32:
+    return np.float32(max(probability, SUREST)) / np.float32(max(1 - probability, SUREST))
+
+
+@inline
+def _bin(log_odds: np.float32) -> Index:
+    return np.uint64(min(max(int((log_odds + _REACH) * (BINS / 2 / _REACH)), 0), BINS - 1))

@@ -117,7 +117,9 @@ class LinearProblem(NamedTuple):
         solution = np.zeros((len(penalties), width)) if start is None else start
         loss, expected = fit(solution)
         for _ in range(_MOST_NEWTON_STEPS):
-            slope = transposed @ (weights * (expected - observed[:, -width:])) + penalties * solution
+            slope = (
+                transposed @ (weights * (expected - observed[:, -width:])) + penalties * solution
+            )
             step = _conjugate_gradients(curvature, -slope)
             if -np.vdot(slope, step) <= _CONVERGED * loss:
                 return solution + step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from eddyline.base.columns import find_column
 from eddyline.base.errors import InputError
@@ -45,6 +45,9 @@ class Family:
     key: tuple[Facet, ...]
     #: Whether it stays even if it doesn't help at first.
     fixed: bool = False
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     @property
     def width(self) -> int:

@@ -19,7 +19,7 @@ from eddyline.base.jit import Index, inline, jit
 from eddyline.base.lanes import Lanes, load, store
 from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.hashed import Facets
-from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.learner import Schedule, Supervision, is_predicting
 from eddyline.models.linear.losses import SQUARED, expectation, has_two_sides
 
 #: One element of an array of records.
@@ -120,10 +120,9 @@ def follow(
     """
     clock = tables.clock[0]
     state = supervision.prediction_state
-    predictions = len(schedule.learned)
-    predicted = learned = 0
-    while predicted < predictions or learned < len(schedule.learn):
-        predicting = predicted < predictions and schedule.learned[predicted] <= learned
+    predicted = learned = np.int64(0)
+    while predicted < len(schedule.learned) or learned < len(schedule.learn):
+        predicting = is_predicting(schedule, predicted, learned)
         row = schedule.start + predicted if predicting else schedule.learn[learned]
         time = np.float64(times[row]) if len(times) else clock.now + 1
         if len(times) and times[row] == NO_TIME:

@@ -22,6 +22,7 @@ from eddyline.models.linear.crosses import MOST_CROSSES, CrossSearch
 from eddyline.models.linear.learner import LinearLearner
 from eddyline.models.linear.live import LiveMember
 from eddyline.models.linear.losses import BLEND, LASTING, LOSSES, OF_QUANTITIES, Margins
+from eddyline.models.linear.names import SlotNames
 from eddyline.models.linear.race import RACERS, SEATS, Race
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.standardiser import FARTHEST, Standardiser, Units
@@ -284,6 +285,16 @@ class Committee(LinearLearner):
             twin._hold_units(twin.standardiser.own)
         twin.live = twin.live and LiveMember()
         twin.search = None
+        return twin
+
+    def snapshot(self) -> Self:
+        twin = self.for_predicting()
+        twin.weights.names = SlotNames(twin.weights.names.size)
+        if twin.live:
+            twin.live = LiveMember()
+            twin.search = None
+            if twin.growth == 1:
+                twin.end_race()
         return twin
 
     def describe(self, top: int = 10) -> dict[str, Any]:

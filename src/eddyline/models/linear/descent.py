@@ -17,7 +17,7 @@ from eddyline.base.hashing import combine
 from eddyline.base.jit import Index, inline, jit
 from eddyline.base.lanes import Lanes, Width, filled, load, precise, store
 from eddyline.features.rows import SparseRows
-from eddyline.models.learner import Schedule, Supervision
+from eddyline.models.learner import Schedule, Supervision, is_predicting
 from eddyline.models.linear.active_set import Table, class_key, may_enter, promote
 from eddyline.models.linear.lookup import Extent, find, margins_of
 from eddyline.models.linear.losses import (
@@ -86,43 +86,42 @@ def descend_one(
     depth = 1 if policy is None else policy.depth
     head = progress.heads[0] - 1
     state = supervision.prediction_state
+    like = filled(lanes, 0)
     predicted = learned = np.int64(0)
-    just_predicted = -1
-    extent = Extent(np.uint64(0), np.uint64(0), 1.0)
-    margins = filled(lanes, 0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
-        predicting = predicted < len(schedule.learned) and schedule.learned[predicted] <= learned
+        predicting = is_predicting(schedule, predicted, learned)
         row = schedule.start + predicted if predicting else schedule.learn[learned]
-        if row != just_predicted:
-            extent = find(table, policy, rows, row, head, found)
-            margins = margins_of(table, depth, rule, progress, head, found, extent, margins)
+        extent = find(table, policy, rows, row, head, found)
+        told = margins = margins_of(table, depth, rule, progress, head, found, extent, like)
+        if mixture is not None:
+            if predicting:
+                remember(mixture, state, row, margins)
+            else:
+                told = as_predicted(mixture, state, row, margins)
+            blend = blend_of(mixture, told)
         if predicting:
             store(trace.predicted, predicted, margins)
             if mixture is not None:
-                remember(mixture, state, row, margins)
-                trace.predicted[predicted, 0, BLEND] = blend_of(mixture, margins)
+                trace.predicted[predicted, 0, BLEND] = blend
             predicted += 1
-            just_predicted = row
-            continue
+            learns_next = learned < len(schedule.learn) and schedule.learn[learned] == row
+            if not learns_next or is_predicting(schedule, predicted, learned):
+                continue
 
-        target = supervision.targets[row]
-        weight = supervision.weights[row]
+        target = supervision.targets[np.uint64(row)]
+        weight = supervision.weights[np.uint64(row)]
         pace = regularise(table, rule, progress)
         gradients = gradients_of(rule.loss, margins, target)
         push = damped(rule, gradients, weight, extent.squared_length, pace)
+        if push.mean_square != 0:
+            _update(table, policy, rule, progress, rows, row, head, found, extent, push, trace)
+        store(trace.learned, learned, told)
         if mixture is not None:
-            if row != just_predicted:
-                margins = as_predicted(mixture, state, row, margins)
-            blend = blend_of(mixture, margins)
             trace.learned[learned, 0, BLEND] = blend
             if is_judged(mixture):
                 slopes = gradients_of(rule.loss, filled(lanes, blend), target)
-                reweigh(mixture, precise(slopes * weight) * margins)
-        store(trace.learned, learned, margins)
-        if push.mean_square != 0:
-            _update(table, policy, rule, progress, rows, row, head, found, extent, push, trace)
+                reweigh(mixture, precise(slopes * weight) * told)
         learned += 1
-        just_predicted = -1
 
 
 @jit(_nrt=False)
@@ -146,7 +145,7 @@ def descend_many(
     just_predicted = -1
     extent = Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
-        predicting = predicted < len(schedule.learned) and schedule.learned[predicted] <= learned
+        predicting = is_predicting(schedule, predicted, learned)
         row = schedule.start + predicted if predicting else schedule.learn[learned]
         margins = trace.predicted[predicted] if predicting else trace.learned[learned]
         truth = 0 if predicting else int(supervision.targets[row])
@@ -253,7 +252,7 @@ def _update(
 ) -> None:
     """Move one class's weights, and let the row's outsiders bid for slots."""
     move(table, rule, progress.scale[0], found, np.int64(extent.entries), push)
-    start = np.uint64(rows.offsets[row])
+    start = np.uint64(rows.offsets[np.uint64(row)])
     dice = _roll(rule.seed, progress.steps[0] - 1, -head - 1)
     if policy is None:
         for outsider in range(extent.outsiders):

@@ -6,6 +6,7 @@ With no `policy` the table is an AWM-Sketch's, and the other branches are not co
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eddyline.base.jit import Index, inline, jit
 from eddyline.base.lanes import Lanes, filled, load, store
@@ -22,11 +23,14 @@ from eddyline.models.linear.blocks import BLOCK, COLUMN
 from eddyline.models.linear.losses import ABSENT, Margins
 from eddyline.models.linear.policies import Policy, reach
 from eddyline.models.linear.rule import Found, Progress, Rule, sparse_weight
+from eddyline.models.linear.ways import WAYS
 
 _ONE = np.uint64(1)
 #: A large table is asked for the features that come this much later, so that they needn't wait.
 _AHEAD = np.uint64(24)
 _FEW_SLOTS = 4096
+#: Any distinct entries can fill out the last block. These are the last of a set to be taken.
+_SPARES = np.arange(WAYS - BLOCK, WAYS, dtype=np.uint32)
 
 
 class Extent(NamedTuple):
@@ -71,21 +75,34 @@ def find(
                 found.values[entries] = sign * value
                 entries += _ONE
             outside = entry >= np.uint64(len(table.keys))
-        # Written always and kept sometimes: a branch here would be mispredicted half the time.
-        found.outsiders[outsiders] = place
+        found.outsiders[place] = outside
         outsiders += np.uint64(outside)
+    if outsiders:
+        _list_marked(found.outsiders, features)
     if policy is None:
         entries = features
         for outsider in range(outsiders):
             place = np.uint64(found.outsiders[outsider])
             found.entries[place], sign = cell_for(table, class_key(rows.keys[start + place], head))
             found.values[place] *= sign
-    for spare in range(np.uint64(BLOCK + 1)):
-        found.entries[entries + spare] = np.uint64(len(table.entries)) - spare
+    store(found.entries, entries + _ONE, load(_SPARES, 0, COLUMN))
     store(found.values, entries + _ONE, filled(COLUMN, 0))
     found.entries[entries] = bias_entry(table, head)
     found.values[entries] = 1
     return Extent(entries, outsiders, squared_length)
+
+
+@inline
+def _list_marked(marks: NDArray[np.uint32], count: Index) -> None:
+    """Replace marks of 0 and 1 by the places of the 1s.
+
+    Each is written always and kept sometimes: a branch would be mispredicted half the time.
+    """
+    listed = np.uint64(0)
+    for place in range(count):
+        marked = marks[place]
+        marks[listed] = place
+        listed += marked
 
 
 @inline
