@@ -56,6 +56,28 @@ def test_racers_agree_with_the_twin(rng, monkeypatch, lasting):
     assert_agree(model, twin_of(model, X, y, RACERS.tolist(), 1, pull=PULL * lasting))
 
 
+@pytest.mark.parametrize("delay", [0, 7])
+@pytest.mark.parametrize("kind", [AWMSketch, Committee])
+def test_the_kernel_for_two_classes_gives_the_bits_of_the_one_for_many(rng, kind, delay):
+    X, y = words(rng, 500)
+    two, many = kind("4KB"), kind("4KB")
+    two.classes.encode([0, 1])
+    many.classes.encode([0, 1, 2])  # the third is known, and never learned
+    scores = [progressive(model, X, y, delay) for model in (two, many)]
+    np.testing.assert_array_equal(scores[0], scores[1][:, :2])
+    assert two.weights.table.entries.tobytes() == many.weights.table.entries.tobytes()
+    np.testing.assert_array_equal(*(model.scores(ArrayRows(X))[:, :2] for model in (two, many)))
+
+
+def test_a_snapshot_gives_the_same_scores_from_less(rng):
+    X, y = words(rng, 500)
+    model = Committee("64KB").partial_fit(X, y)
+    snapshot = model.snapshot()
+    np.testing.assert_array_equal(snapshot.predict_proba(X), model.predict_proba(X))
+    assert snapshot.bytes_beside["racers"] == 0 < model.bytes_beside["racers"]
+    assert model.top_features(1)[0].name
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [("logistic", "log_loss"), ("hinge", "hinge")])
 def test_the_exact_model_is_scikit_learns_sgd_with_row_and_class_weights(rng, ours, theirs):
     X, y = words(rng, 500, vocabulary=100)
