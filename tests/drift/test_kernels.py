@@ -9,12 +9,14 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
+from eddyline.base.lanes import store
 from eddyline.drift.monitor import DriftMonitor
 from eddyline.drift.profiles.counting import PLAN, Holds, counted
 from eddyline.drift.profiles.items import Items, Weighted
 from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.drift.profiles.keys import distinct_in_rows, keys_of, numbers_of, write_scores
 from eddyline.drift.profiles.profile import Profile
+from eddyline.drift.profiles.searching import place_among
 from eddyline.drift.profiles.stack import PLACE, ProfileStack
 from eddyline.drift.reference import lanes
 from eddyline.drift.reference.effects import Compared, effect_sizes
@@ -25,6 +27,8 @@ from eddyline.drift.reference.statistics import STATISTICS, Statistic, correlati
 from eddyline.drift.reference.thresholds import FINDING, Comparands, Levels, RunningTests, judge
 from tests.laws import assert_same
 from tests.watching import start, watch
+
+find = numba.njit(lambda hashes, key: place_among(hashes, key))
 
 
 @pytest.fixture(params=range(3))
@@ -107,7 +111,7 @@ def test_thinning_keeps_every_running_total_to_within_a_step(rng):
 
 def test_pooling_adds_up_the_weights_of_each_key(rng):
     parts = [Items.stacked([weighted(rng, 40) for _ in range(count)]) for count in (3, 2, 3)]
-    pooled = Items.joined(parts).pooled(np.array([0, 3, 2, 0, 3, 0, 3, 2]), 4)
+    pooled = Items.joined(parts).pooled(np.array([0, 3, 5, -1, 2, -1, 7]), np.array([0, 3, 4, 7]))
     for channel in (0, 2):
         counters = (Counter(dict(zip(*part.of(channel), strict=True))) for part in parts)
         assert list(zip(*pooled.of(channel), strict=True)) == sorted(
@@ -131,6 +135,27 @@ def test_a_pool_of_windows_is_the_profile_of_all_their_rows(rng):
         assert found.totals.view(float) == pytest.approx(whole.totals.view(float))
 
 
+@pytest.mark.parametrize("count", [0, 5, 32, 33, 5000])
+def test_a_hash_is_found_among_sorted_ones_however_they_are_spread(count):
+    rng = np.random.default_rng(count)
+    for most in (2**64, 2**20):
+        keys = np.unique(rng.integers(1, most, 2 * count + 1, np.uint64))
+        held = keys[1::2].copy()
+        places = {key: place for place, key in enumerate(held.tolist())}
+        assert [find(held, key) for key in keys] == [places.get(key, -1) for key in keys.tolist()]
+
+
+def test_hashes_are_counted_in_order_even_if_they_crowd_together(rng):
+    values = np.append(rng.integers(2**64 - 300, 2**64, 200, np.uint64), np.arange(9, dtype="u8"))
+    keys = rng.choice(np.append(values, rng.integers(2**64, size=200, dtype="u8")), 700)
+    plan = np.array([(0, -1, 0, Holds.CATEGORIES)], PLAN)
+    bounds = np.array([0, 1, 200, 700])
+    _, items = counted(KeyedRows(keys[None], {}), plan, bounds)
+    for window, part in enumerate(np.split(keys, bounds[1:-1])):
+        distinct, counts = np.unique(part[part > 0], return_counts=True)
+        assert_same(list(items.of(window)), [distinct, counts.astype(np.float32)], rtol=0)
+
+
 def test_lanes_do_what_numpy_does():
     rng = np.random.default_rng(0)
 
@@ -138,7 +163,7 @@ def test_lanes_do_what_numpy_does():
     def in_lanes(x, y):
         ours = lanes.load(x, 0)
         theirs = lanes.load(y, 1)
-        lanes.store(x, 0, lanes.log(ours))
+        store(x, 0, lanes.log(ours))
         mixed = (ours > 1.0) * max(theirs, 0.5) + (2 - theirs) / (1.0 + (theirs >= ours))
         return lanes.sum_of(mixed), lanes.max_of(mixed)
 

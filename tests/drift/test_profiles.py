@@ -60,7 +60,7 @@ class TestProfiles(MergeLaws):
         }
 
 
-@pytest.mark.parametrize("rows", [300, 60_000])
+@pytest.mark.parametrize("rows", [300, 60_000, 200_000])
 def test_a_profile_agrees_with_numpy_exactly_or_within_its_worth(rows):
     rng = np.random.default_rng(0)
     prices = np.where(rng.random(rows) < 0.1, np.nan, 1e9 + rng.normal(size=rows))

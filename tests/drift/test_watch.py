@@ -9,6 +9,7 @@ from eddyline.base.columns import SPARSE, concat
 from eddyline.base.units import DAY
 from eddyline.drift.incidents.records import Signal
 from eddyline.drift.monitor import DriftMonitor
+from eddyline.drift.profiles import profiler
 from eddyline.features.view import ColumnView
 from eddyline.insights.rehearsal import controls
 from eddyline.loop.windows import Windows
@@ -50,7 +51,9 @@ class TestWatch(Laws):
         return [repr(incident) for incident in summary.incidents], summary.describe()["columns"]
 
 
-def test_verdicts_do_not_depend_on_batches_even_with_late_columns_and_large_windows(rng):
+@pytest.mark.parametrize("block", [4096, 65_536], ids=["sketched", "counted"])
+def test_verdicts_do_not_depend_on_batches_even_with_late_columns(rng, monkeypatch, block):
+    monkeypatch.setattr(profiler, "_LARGEST_BLOCK", block)
     late = shop(rng, 20_000).append_column("coupon", pa.array(rng.choice(["A", "B"], 20_000)))
     table = concat([shop(rng, 31_000), late])
     whole, cut = (watch(table, window="5000", batch=batch) for batch in (10**6, 777))

@@ -68,9 +68,9 @@ def monitor(
     seed
         Seeds hashing and sampling.
     workers
-        Start a Dask cluster of so many processes, to profile the rows.
+        Start so many processes, to profile the rows.
     scheduler
-        Join the Dask cluster at this address instead.
+        Have the Dask cluster at this address do that instead.
 
     Examples
     --------
@@ -113,8 +113,7 @@ def monitor(
             join=scored.data.join,
             also=(*scored.scores, *scored.data.watched_columns(watching), *_label(config)),
         )
-        shared = cluster if scored.data.is_profiled_by(cluster) else None
-        stream = Stream(events, scored.batches("Watching"), scored.batches_of, shared)
+        stream = Stream(events, scored.batches("Watching"), scored.batches_of, cluster)
         outcome = held.follow(stream, blueprint)
     warn_of_gaps(outcome.record)
     return WatchResult(*outcome)

@@ -64,9 +64,9 @@ def profile(
     seed
         Seeds hashing and sampling.
     workers
-        Start a Dask cluster of so many processes, to profile the rows.
+        Start so many processes, to profile the rows.
     scheduler
-        Join the Dask cluster at this address instead.
+        Have the Dask cluster at this address do that instead.
     kafka_config
         A file of Kafka client settings.
 

@@ -81,7 +81,7 @@ class WindowCloser:
         self._end_stretch()
         if windows := next(self._coming, None):
             self._begin(windows)
-            self._stretch = Stretch(windows, self._current_terms, None)
+            self._stretch = Stretch(windows, self._current_terms)
         return self._stretch
 
     def _begin(self, windows: ProfileStack) -> None:
@@ -108,17 +108,16 @@ class WindowCloser:
         """The stretch to go on with, once what is due before its next window has been fitted."""
         renewals = self.renewals
         window = stretch.next
-        has_arrival = window == stretch.arrival
-        if has_arrival:
+        fitted = []
+        if window == stretch.arrival:
             renewals.admit(stretch.window(window))
-        if is_due := window >= renewals.recent.due:
-            renewals.fit_due(window, self.tracker.clearly_off)
-        if has_arrival or is_due:
+            self.revise()
+        if window >= renewals.recent.due:
+            fitted = renewals.fit_due(window, self.tracker.clearly_off)
             self.revise()
         if stretch.terms is not self._terms:
             self._end_stretch()
-            stretch = stretch.rest(self._current_terms, recount=has_arrival or is_due)
-            self._stretch = stretch
+            stretch = self._stretch = stretch.rest(self._current_terms, fitted)
         return stretch
 
     def _close_some(self, stretch: Stretch, through: float) -> bool:
@@ -126,7 +125,8 @@ class WindowCloser:
         reference = self.renewals.reference
         recent = self.renewals.recent
         window = stretch.next
-        last = min(through, recent.due - 1, self.tracker.next_expiry, stretch.stop)
+        expiry = self.tracker.next_expiry
+        last = min(through, recent.due - 1, expiry, stretch.stop)
         extra = 0.0
         if self.interim:
             last = window
@@ -139,30 +139,39 @@ class WindowCloser:
                 as_matrix(stretch.sides.observed)[window - stretch.first, RATE_TARGET] = 0
         findings, breaches = stretch.judge(int(max(last, window)), extra)
         self.next = stretch.next
-        return self._follow_up(stretch, findings, breaches)
-
-    def _follow_up(self, stretch: Stretch, findings: Records, breaches: dict[int, Breach]) -> bool:
-        """Open, extend and end incidents after the window just judged. Returns if any changed."""
-        tracker = self.tracker
-        window = self.next - 1
         has_changed = False
-        off = findings["level"].nonzero()[0].tolist()
-        if off or self.interim:
-            router = AlarmRouter(tracker, self.renewals, window, stretch.window)
-            router.take(off, findings, breaches)
-            router.take_second_changes(self.interim, findings)
-            router.add_markers()
-            has_changed = router.has_flagged
-        if confirmed := tracker.confirmed:
-            silence(findings, confirmed)
-        for first, targets in tracker.settled(window).items() if off else ():
-            self.renewals.rebuild(targets, first, tracker.flags)
-            has_changed = True
-        if window >= tracker.next_expiry:
-            for target, flag in tracker.expire(window).items():
-                if max(flag.peaks) >= UNMISTAKABLE:  # it mustn't be taken for normal
-                    self.renewals.recent.spoil(target, flag.first, flag.last)
-            has_changed = True
+        if (off := findings["level"].nonzero()[0].tolist()) or self.interim:
+            has_changed = self._follow_up(stretch, off, findings, breaches)
+        elif stretch.terms.silent:
+            silence(findings, stretch.terms.silent)
+        if self.next > expiry:
+            has_changed |= self._expire(self.next - 1)
         if has_changed:
             self.revise()
         return has_changed
+
+    def _follow_up(
+        self, stretch: Stretch, off: list[int], findings: Records, breaches: dict[int, Breach]
+    ) -> bool:
+        """Open and extend incidents. Returns whether a target was flagged, or starts over."""
+        tracker = self.tracker
+        window = self.next - 1
+        router = AlarmRouter(tracker, self.renewals, window, stretch.window)
+        router.take(off, findings, breaches)
+        router.take_second_changes(self.interim, findings)
+        router.add_markers()
+        if confirmed := tracker.confirmed:
+            silence(findings, confirmed)
+        settled = tracker.settled(window) if off else {}
+        for first, targets in settled.items():
+            self.renewals.rebuild(targets, first, tracker.flags)
+        return router.has_flagged or bool(settled)
+
+    def _expire(self, window: int) -> bool:
+        """Returns whether any flag or incident has been quiet for long enough to end."""
+        if window < self.tracker.next_expiry:
+            return False
+        for target, flag in self.tracker.expire(window).items():
+            if max(flag.peaks) >= UNMISTAKABLE:  # it mustn't be taken for normal
+                self.renewals.recent.spoil(target, flag.first, flag.last)
+        return True

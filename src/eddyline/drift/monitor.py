@@ -181,7 +181,7 @@ class DriftMonitor(Summary):
     def nbytes(self) -> int:
         return sum(p.nbytes for p in (self._recent, self._profiler, self._reference, self._interim))
 
-    def prepare(self, batch: pa.Table | ColumnView, times: Integers | None = None) -> KeyedRows:
+    def prepare(self, batch: pa.Table | ColumnView) -> KeyedRows:
         """Convert and hash a batch, once for all the windows in it."""
         return self.layout.prepare(batch)
 
@@ -217,12 +217,6 @@ class DriftMonitor(Summary):
         if latest := next((held for held in reversed(verdicts) if held.rows.any()), None):
             self._latest = latest[np.flatnonzero(latest.rows)[-1]]
         return verdicts
-
-    def update(self, rows: KeyedRows, start: int, stop: int, scores: Floats | None = None) -> None:
-        """Add rows to the open window. `scores` holds one for each, or one for each class."""
-        rows = KeyedRows.joined(rows.slice(start, stop))
-        self._profiler.score(rows, scores)
-        self._profiler.update(rows)
 
     def close(self, window: int, *, until: int | None = None) -> Verdict:
         """Judge the open window. `until` is the time of its last event, if it may not be over."""

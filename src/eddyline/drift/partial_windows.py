@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from eddyline.base.units import HOUR, WEEK
+from eddyline.base.units import DAY, HOUR, WEEK
 from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.reference.expectation import RATE_TARGET, Reference
@@ -59,7 +59,8 @@ def may_be_closed(place: Record, recent: RecentWindows, reference: Reference) ->
     """Whether a window's day has so far had few events. Ask only if `lacks_weekdays`."""
     a_day = reference.calendar.phases // 7
     today = [place]
-    earlier = recent.between(-math.inf, place["window"], channels=np.empty(0, np.int64))
+    two_days = 2 * DAY // reference.calendar.window
+    earlier = recent.between(-math.inf, place["window"], np.empty(0, np.int64), most=two_days)
     for held in earlier.places[::-1] if earlier else ():
         if held["phase"] // a_day != place["phase"] // a_day:
             break

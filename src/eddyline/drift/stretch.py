@@ -10,9 +10,10 @@ from eddyline.drift.incidents.tracker import IncidentTracker
 from eddyline.drift.partial_windows import lacks_weekdays
 from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.column_effects import ColumnEffects
+from eddyline.drift.reference.histogram import as_matrix
 from eddyline.drift.reference.renewals import Renewals
 from eddyline.drift.reference.statistics import Statistic
-from eddyline.drift.reference.thresholds import ALARM, FINDING, Comparands, silence
+from eddyline.drift.reference.thresholds import ALARM, FINDING, silence
 from eddyline.drift.verdicts import State, Verdicts
 
 #: The strength of a breach of a check.
@@ -42,17 +43,19 @@ class Terms:
 class Stretch:
     """Some consecutive windows, counted at once and judged a few at a time.
 
-    `sides` are their histograms, if those have been counted since the last fit.
+    `observed` are their histograms by target, if those have been counted.
     """
 
-    def __init__(self, windows: ProfileStack, terms: Terms, sides: Comparands | None) -> None:
+    def __init__(
+        self, windows: ProfileStack, terms: Terms, observed: Records | None = None
+    ) -> None:
         self.windows = windows
         self.terms = terms
         self.first = windows.first
         #: The next window to be judged, and the one after the last.
         self.next = self.first
         self.stop = self.first + len(windows)
-        self._sides = sides
+        self.sides = terms.renewals.reference.comparands(windows, observed)
         self._findings = np.zeros((len(windows), len(terms.targets.names)), FINDING)
         is_suspect = np.zeros(len(windows), bool)
         for check in terms.checks:
@@ -64,22 +67,20 @@ class Stretch:
             has_values = windows.totals["present"][:, unseen].any(axis=1)
             self.arrival = int(windows.windows[has_values].min(initial=self.stop))
 
-    @property
-    def sides(self) -> Comparands:
-        if self._sides is None:
-            self._sides = self.terms.renewals.reference.comparands(self.windows)
-        return self._sides
-
     def window(self, number: int) -> ProfileStack:
         return self.windows[number - self.first : number - self.first + 1]
 
-    def rest(self, terms: Terms, *, recount: bool) -> "Stretch":
-        """The windows that are yet to be judged, under other terms."""
+    def rest(self, terms: Terms, fitted: list[int]) -> "Stretch":
+        """The windows that are yet to be judged, under other terms. Some targets have new cells."""
         judged = self.next - self.first
-        sides = None if recount else self._sides
-        if sides:
-            sides = sides._replace(places=sides.places[judged:], observed=sides.observed[judged:])
-        return Stretch(self.windows[judged:], terms, sides)
+        windows = self.windows[judged:]
+        if terms.targets is not self.terms.targets:
+            return Stretch(windows, terms)
+        observed = self.sides.observed[judged:]
+        if fitted:
+            counted = terms.renewals.reference.binning.histograms(windows, np.array(fitted))
+            as_matrix(observed)[:, fitted] = as_matrix(counted)
+        return Stretch(windows, terms, observed)
 
     def judge(self, last: int, allowance: float) -> tuple[Records, dict[int, Breach]]:
         """Go on up to window `last`, or to one that may need following up.

@@ -1,11 +1,13 @@
 """A row for each window: what the watch made of it."""
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import groupby, takewhile
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.arrays import Floats
 from eddyline.drift.incidents.records import Verdict
 from eddyline.drift.profiles.items import offsets_of
 from eddyline.drift.verdicts import STATES, Verdicts
@@ -48,7 +50,7 @@ class WindowLog:
 
     def add(self, verdicts: Iterable[Verdicts]) -> None:
         batches = self._batches
-        batches += map(_table, verdicts)
+        batches += [_table(list(alike)) for _, alike in groupby(verdicts, attrgetter("columns"))]
         small = len(list(takewhile(lambda table: len(table) < _SMALL, reversed(batches))))
         if small > _MOST_SMALL:
             batches[-small:] = [pa.concat_tables(batches[-small:]).combine_chunks()]
@@ -56,15 +58,12 @@ class WindowLog:
     def close(self, verdict: Verdict) -> None:
         self.add([Verdicts.of(verdict)])
 
-    def pack(self) -> None:
-        pass
-
     def table(self) -> pa.Table:
         return pa.concat_tables([SCHEMA.empty_table(), *self._batches]).combine_chunks()
 
     def followed_by(self, unclosed: Verdict) -> pa.Table:
         """The table, with a last row for the window that is still open."""
-        last = _table(Verdicts.of(unclosed))
+        last = _table([Verdicts.of(unclosed)])
         return pa.concat_tables([*self._batches, last]).combine_chunks()
 
     def forget(self, until: int) -> None:
@@ -75,25 +74,33 @@ class WindowLog:
             self._batches = [table.take(kept)] if len(kept) else []
 
 
-def _table(verdicts: Verdicts) -> pa.Table:
-    count = len(verdicts)
-    ranked = np.argsort(-verdicts.strengths, kind="stable")[:, :MOST_COLUMNS]
-    cells = ranked + np.arange(count)[:, None] * len(verdicts.columns)
-    is_tested = verdicts.strengths.take(cells) >= 0
-    cells = cells[is_tested]
-    effects = verdicts.effects.reshape(-1, verdicts.effects.shape[-1]).take(cells, axis=0)
-    figures = np.array([verdicts.strengths.take(cells), *effects.T], np.float32)
-    fields = [pa.array(verdicts.columns, pa.string()).take(ranked[is_tested])]
-    fields += [pa.array(figure, from_pandas=True) for figure in figures]
-    signals = pa.StructArray.from_arrays(fields, fields=list(_SIGNAL))
-    rebuilding = pa.array([verdicts.rebuilding[:MOST_COLUMNS]], pa.list_(pa.string()))
-    zeros = np.zeros(count, np.int64)
+def _table(parts: list[Verdicts]) -> pa.Table:
+    """The rows of verdicts on the same columns."""
+    arrays = attrgetter("starts", "ends", "rows", "states", "strengths", "effects")
+    *bounds, states, strengths, effects = map(np.concatenate, zip(*map(arrays, parts), strict=True))
+    count = len(states)
+    rebuilding = pa.array([part.rebuilding[:MOST_COLUMNS] for part in parts], pa.list_(pa.string()))
     columns = [
-        *map(pa.array, (verdicts.starts, verdicts.ends, verdicts.rows)),
-        _STATES.take(verdicts.states),
-        pa.array(zeros),
+        *map(pa.array, bounds),
+        _STATES.take(states),
+        pa.array(np.zeros(count, np.int64)),
         *[pa.nulls(count, pa.float64())] * 3,
-        pa.ListArray.from_arrays(offsets_of(is_tested.sum(axis=1)).astype(np.int32), signals),
-        rebuilding.take(zeros),
+        _signals(parts[0].columns, strengths, effects),
+        rebuilding.take(np.arange(len(parts)).repeat(list(map(len, parts)))),
     ]
     return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def _signals(columns: tuple[str, ...], strengths: Floats, effects: Floats) -> pa.ListArray:
+    ranked = np.argsort(-strengths, kind="stable")[:, :MOST_COLUMNS]
+    cells = ranked + np.arange(len(ranked))[:, None] * len(columns)
+    is_tested = strengths.take(cells) >= 0
+    cells = cells[is_tested]
+    sizes = effects.reshape(-1, effects.shape[-1]).take(cells, axis=0)
+    figures = np.array([strengths.take(cells), *sizes.T], np.float32)
+    fields = [pa.array(columns, pa.string()).take(ranked[is_tested])]
+    fields += [pa.array(figure, from_pandas=True) for figure in figures]
+    offsets = offsets_of(is_tested.sum(axis=1)).astype(np.int32)
+    return pa.ListArray.from_arrays(
+        offsets, pa.StructArray.from_arrays(fields, fields=list(_SIGNAL))
+    )

@@ -1,7 +1,6 @@
 """Where a batch's rows fall among the windows, and which of those close as time moves on."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,16 +11,6 @@ from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.features.view import ColumnView
 from eddyline.loop.events import UNWATCHED
 from eddyline.models.learner import Scores
-
-
-class Piece(NamedTuple):
-    """Rows `start` to `stop` of a batch, met while `window` was open."""
-
-    window: int
-    start: int
-    stop: int
-    #: The window ends after these rows.
-    closes: bool = False
 
 
 class Observer(Protocol):
@@ -121,33 +110,6 @@ class Windows:
         windows[moved[misfits]] = UNWATCHED
         return Placement(times, current, windows)
 
-    def follow(
-        self,
-        observer: Any,
-        rows: KeyedRows,
-        placement: Placement,
-        score: Callable[[Piece], Scores | None],
-    ) -> Iterator[tuple[int, Any]]:
-        """Show the observer its `rows`. Yields each window that closes, with what `close` gave.
-
-        `score` is called with every piece before it is observed, and gives its rows' scores.
-        """
-        watched = placement.windows != UNWATCHED
-        whole = bool(watched.all())
-        done = 0
-        for piece in self._pieces(placement):
-            scores = score(piece)
-            count = piece.stop - piece.start
-            if not whole:
-                kept = watched[piece.start : piece.stop]
-                count = int(kept.sum())
-                scores = None if scores is None else scores[kept]
-            if count:
-                observer.update(rows, done, done + count, scores)
-                done += count
-            if piece.closes:
-                yield piece.window, observer.close(piece.window)
-
     def observe(
         self, observer: Observer, view: ColumnView, placement: Placement, scores: Scores | None
     ) -> None:
@@ -169,24 +131,3 @@ class Windows:
         counts = np.minimum(np.maximum(entered - left, 0), calendar.longest_gap + 1)
         self.open = int(entered[-1])
         return Cuts(placement, ranges(left, offsets_of(counts)), starts.repeat(counts), self.open)
-
-    def _pieces(self, placement: Placement) -> Iterator[Piece]:
-        """Pieces that cover the batch in order. `open` keeps step with the piece last given."""
-        times, windows, _ = placement
-        if not len(times):
-            return
-        calendar = self.calendar
-        starts = np.append(0, np.flatnonzero(np.diff(windows)) + 1).tolist()
-        for start, stop in zip(starts, [*starts[1:], len(times)], strict=True):
-            window = int(windows[start])
-            first = calendar.first_window if self.open is None else self.open
-            for ended in range(first, min(window, first + calendar.longest_gap + 1)):
-                self.open = ended
-                yield Piece(ended, start, start, closes=True)
-            self.open = window
-            if calendar.timed:  # closing along with the last rows halves the number of pieces
-                closes = stop < len(times) and bool(windows[stop] == window + 1)
-            else:
-                closes = bool((times[stop - 1] + 1) % calendar.window == 0)
-            yield Piece(window, start, stop, closes)
-            self.open = window + closes

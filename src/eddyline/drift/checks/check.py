@@ -38,9 +38,9 @@ class Check(ABC):
     def column(self, target: int, now: ProfileStack, earlier: int = 0) -> ProfileStack:
         """A target's channel alone: in up to so many windows before `now`, and then in `now`."""
         channel = self.reference.binning.targets["channel"][target : target + 1]
-        before = self.recent.between(-math.inf, now.first, channel) if earlier else None
+        before = self.recent.between(-math.inf, now.first, channel, earlier) if earlier else None
         own = now.only(channel)
-        return ProfileStack.joined([before[-earlier:], own]) if before else own
+        return ProfileStack.joined([before, own]) if before else own
 
     def suspects(self, windows: ProfileStack) -> NDArray[np.bool_]:
         """Which windows `breaches` needs to see. The fewer, the quicker the watch."""

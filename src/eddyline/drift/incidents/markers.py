@@ -117,11 +117,12 @@ def _sample(samples: Samples, chosen: Integers, channels: list[Channel]) -> Keys
 def _levels(keys: Keys, is_during: Mask, channel: Channel, layout: Layout) -> list[Level]:
     """A column's few telling values or ranges."""
     name = channel.column
-    present = np.sort(keys[keys != MISSING])
+    present = keys[keys != MISSING]
     levels = [Level(f"{name} missing", channel, MISSING, MISSING)] * (len(present) < len(keys))
     if not len(present):
         return levels
     if channel.role == Role.NUMBER:
+        present.sort()
         quartiles = present[[len(present) // 4, len(present) * 3 // 4]]
         low, high = figures(*numbers_of(quartiles))
         return [

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from eddyline.base.arrays import Records
 from eddyline.drift.checks import Breach
@@ -42,12 +41,6 @@ class AlarmRouter:
     def __post_init__(self) -> None:
         self.reference = self.renewals.reference
         self.targets = self.renewals.targets
-
-    @cached_property
-    def windows(self) -> ProfileStack:
-        """The latest windows that may be part of a change, up to the one just closed."""
-        compared = self.renewals.recent.between(self.renewals.end, self.window + 1)
-        return compared or self.profile_of(self.window)
 
     def take(self, off: list[int], findings: Records, breaches: dict[int, Breach]) -> None:
         """Take the targets that aren't quiet. A finding that merely echoes another is cleared."""
@@ -90,7 +83,7 @@ class AlarmRouter:
     def _take_second(self, change: SecondChange, findings: Records) -> None:
         target, reference, own, finding, earliest = change
         span = reference.calendar.spans[finding["span"]]
-        if not (windows := self.windows[:-1].since(earliest)[-self._reach(span) :]):
+        if not (windows := self._latest(self._reach(span) + 1)[:-1].since(earliest)):
             return
         first = reference.locate(own, finding["statistic"], windows)
         alarm = Alarm(target, first, self.window, span, finding["strength"])
@@ -98,23 +91,30 @@ class AlarmRouter:
             account = Account(target, self.targets, windows.since(first), reference, own)
             self._tell(index, account, finding, None)
 
+    def _latest(self, count: int | None = None) -> ProfileStack:
+        """The latest windows that may be part of a change, up to the one just closed."""
+        compared = self.renewals.recent.between(self.renewals.end, self.window + 1, most=count)
+        return compared or self.profile_of(self.window)
+
     def _reach(self, span: int) -> int:
         return max(2 * span, self.reference.calendar.near_windows, _FEWEST_WINDOWS_BACK)
 
     def _report(self, target: int, finding: Record, breach: Breach | None) -> None:
         span = self.reference.calendar.spans[finding["span"]]
         if breach:
-            first = max(breach.first, self.windows.first)
+            windows = self._latest().since(breach.first)
+            first = windows.first
         else:
             reach = span if target in self.tracker.flags else self._reach(span)
-            first = self.reference.locate(target, finding["statistic"], self.windows[-reach:])
+            windows = self._latest(reach)
+            first = self.reference.locate(target, finding["statistic"], windows)
         alarm = Alarm(target, first, self.window, span, finding["strength"])
         if (index := self._flag(alarm, finding)) is None:
             return
         if index in self._leads and not breach:  # what is told together is told of one period
             during = self._leads[index].windows
         else:
-            during = self.windows.since(first)
+            during = windows.since(first)
         self._tell(index, Account(target, self.targets, during, self.reference), finding, breach)
 
     def _flag(self, alarm: Alarm, finding: Record) -> int | None:

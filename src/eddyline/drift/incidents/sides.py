@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
+from eddyline.base.hashing import MISSING
 from eddyline.drift.incidents.records import Effect
 from eddyline.drift.phrases import figures
 from eddyline.drift.profiles.keys import Keys, Record, numbers_of, tolerance
@@ -109,11 +110,18 @@ class Sides:
 
     @cached_property
     def values(self) -> Values:
-        keys = np.union1d(self.before.keys, self.during.keys)
+        both = np.concatenate([self.before.keys, self.during.keys])
+        # Asking for the first places gets a stable sort, which merely merges the two.
+        keys, _, places = np.unique(both, return_index=True, return_inverse=True)
         before, during = np.zeros((2, len(keys)))
-        before[np.searchsorted(keys, self.before.keys)] = self.before.shares
-        during[np.searchsorted(keys, self.during.keys)] = self.during.shares
-        return Values(keys, before, during, (before == 0) & ~np.isin(keys, self._known))
+        before[places[: len(self.before.keys)]] = self.before.shares
+        during[places[len(self.before.keys) :]] = self.during.shares
+        is_new = before == 0
+        unknown = keys[is_new]
+        is_new[is_new] = (
+            np.append(self._known, MISSING)[self._known.searchsorted(unknown)] != unknown
+        )
+        return Values(keys, before, during, is_new)
 
     @cached_property
     def ranges(self) -> Bins:

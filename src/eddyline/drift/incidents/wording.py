@@ -43,6 +43,7 @@ _EXAMPLES = 3
 _SHOWN = 12
 #: So many of the commonest values, old and new, are looked through for respellings.
 _SPELLINGS = 512
+_PUNCTUATION = re.compile(r"(?<=.)[_-]|\s")
 #: The rest are left out of evidence if their bar would be so many times the longest.
 _DWARFS = 3
 #: A bin with less on both sides is left out.
@@ -210,7 +211,7 @@ class Account:
         enough = max(_NEARLY_AS_FAR * movement[matters].max(initial=0), chance)
         clear = np.flatnonzero(matters & (movement >= enough)).tolist()
         clear.sort(key=lambda index: -movement[index])
-        return [index for index in clear if self._name(index, "")][:_TOLD] or clear[:1]
+        return list(compress(clear, self._names(clear)))[:_TOLD] or clear[:1]
 
     def _respellings(self, sides: Sides) -> dict[int, int]:
         """Old values, each with a new one that differs only in letter case, spaces or dashes."""
@@ -220,12 +221,14 @@ class Account:
         candidates = np.flatnonzero(values.is_new & (values.during > 0))
         candidates = candidates[np.argsort(-values.during[candidates], kind="stable")]
         candidates = candidates[:_SPELLINGS].tolist()
+        if not any(names := self._names(candidates)):
+            return {}
         commonest = np.argsort(-values.before, kind="stable")[:_SPELLINGS]
-        old = commonest[values.before[commonest] > 0].tolist() if candidates else []
-        olds = {_plain_spelling(self._name(index, "")): index for index in old}
+        old = commonest[values.before[commonest] > 0].tolist()
+        olds = dict(zip(_plain_spellings(self._names(old)), old, strict=True))
         found: dict[int, int] = {}
-        for new in candidates:
-            if (spelling := _plain_spelling(self._name(new, ""))) and spelling in olds:
+        for new, spelling in zip(candidates, _plain_spellings(names), strict=True):
+            if spelling and spelling in olds:
                 found.setdefault(olds[spelling], new)
         # A stray one among many new values isn't what happened.
         is_the_news = (
@@ -245,7 +248,7 @@ class Account:
     def _new_values(self, sides: Sides) -> str:
         fresh = sides.values.during * sides.values.is_new
         commonest = np.argsort(-fresh, kind="stable")[:_EXAMPLES].tolist()
-        names = [name for index in commonest if fresh[index] and (name := self._name(index, ""))]
+        names = list(filter(None, self._names([index for index in commonest if fresh[index]])))
         examples = f", such as {', '.join(names)}," if names else ""
         return f"new values{examples} {moved(self._usually_new(sides), fresh.sum())}"
 
@@ -259,7 +262,7 @@ class Account:
         assert self.sides is not None
         values = self.sides.values
         furthest = np.argsort(-values.movement, kind="stable")[: 4 * _SHOWN].tolist()
-        named = [index for index in furthest if self._name(index, "")]
+        named = list(compress(furthest, self._names(furthest)))
         shown = list(dict.fromkeys([*self._movers, *named]))[:_SHOWN]
         shown.sort(key=lambda index: (-values.before[index], -values.during[index]))
         names = [self._name(index) for index in shown]
@@ -278,11 +281,14 @@ class Account:
             during.append(rest[1])
         return Bins(names, np.array(before), np.array(during))
 
-    def _name(self, index: int, otherwise: str = "an unnamed value") -> str:
-        """Of one of `sides.values`."""
+    def _names(self, indexes: list[int]) -> list[str | None]:
+        """Of some of `sides.values`."""
         assert self.sides is not None
         source = self._targets.channels[self.target][0].source
-        return self._targets.layout.name(source, int(self.sides.values.keys[index])) or otherwise
+        return self._targets.layout.names(source, self.sides.values.keys[indexes].tolist())
+
+    def _name(self, index: int) -> str:
+        return self._names([index])[0] or "an unnamed value"
 
 
 def _numbers(sides: Sides) -> Iterator[str]:
@@ -300,8 +306,10 @@ def _numbers(sides: Sides) -> Iterator[str]:
         yield f"the share {ranges.names[top]} {moved(ranges.before[top], ranges.during[top])}"
 
 
-def _plain_spelling(name: str) -> str:
-    return re.sub(r"(?<=.)[_-]|\s", "", name.casefold())
+def _plain_spellings(names: list[str | None]) -> list[str]:
+    """Without letter case, spaces, or dashes that aren't a sign."""
+    folded = [(name or "").casefold() for name in names]
+    return [name if name.isalnum() else _PUNCTUATION.sub("", name) for name in folded]
 
 
 def _mutual_information(histogram: Record) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Integers
 from eddyline.base.hashing import combine
-from eddyline.base.jit import jit
+from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.keys import Keys
 
@@ -28,6 +28,19 @@ class Weighted(NamedTuple):
 
 
 NOTHING = Weighted(np.empty(0, np.uint64), np.empty(0, np.float32))
+
+
+class Walk(NamedTuple):
+    """How many keys of two distributions have been passed; the latest, and its weights."""
+
+    ours: int
+    theirs: int
+    key: np.uint64
+    our_weight: float
+    their_weight: float
+
+
+START = Walk(0, 0, np.uint64(0), 0.0, 0.0)
 
 
 class Items(NamedTuple):
@@ -74,26 +87,28 @@ class Items(NamedTuple):
 
     def take(self, chosen: Integers) -> "Items":
         """A copy of some of the distributions. -1 gives an empty one."""
-        starts = self.offsets[chosen]
-        offsets = offsets_of((self.offsets[chosen + 1] - starts) * (chosen >= 0))
-        places = ranges(starts, offsets)
-        return Items(offsets, self.keys[places], self.weights[places])
+        return self.pooled(chosen, np.arange(len(chosen) + 1))
 
-    def pooled(self, owners: Integers, count: int) -> "Items":
-        """So many sums of distributions. `owners` has the sum that each goes into."""
-        held = slice(self.offsets[0], self.offsets[-1])
-        keys = self.keys[held]
-        order = np.argsort(keys)
-        owners = owners.astype(np.min_scalar_type(count)).repeat(self.lengths)
-        if count > 1:
-            order = order[np.argsort(owners[order], kind="stable")]  # by radix, if they are small
-        owners = owners[order]
-        keys = keys[order]
-        is_first = np.ones(len(keys), bool)
-        is_first[1:] = (keys[1:] != keys[:-1]) | (owners[1:] != owners[:-1])
-        sums = np.bincount(is_first.cumsum(), self.weights[held][order])[1:].astype(np.float32)
-        firsts = np.flatnonzero(is_first)
-        return Items(offsets_of(np.bincount(owners[firsts], minlength=count)), keys[firsts], sums)
+    def pooled(self, members: Integers | None = None, pools: Integers | None = None) -> "Items":
+        """The sum of each pool of distributions or, by default, of them all.
+
+        `members` are the indexes of each pool's distributions, end to end, at offsets `pools`.
+        -1 stands for an empty one. No pool may lack members.
+        """
+        if members is None or pools is None:
+            members = np.arange(len(self.offsets) - 1)
+            pools = np.array([0, len(members)])
+        items = self
+        size = np.maximum(self.offsets[members + 1] - self.offsets[members], 0).sum()
+        pools = pools.copy()
+        while items is self or pools[-1] >= len(pools):
+            offsets = np.zeros(len(members) + 1, np.int64)
+            merged = Items(offsets, np.empty(size, np.uint64), np.empty(size, np.float32))
+            _merge_pairs(items, members, pools, merged)
+            size = offsets[pools[-1]]
+            items = Items(offsets[: pools[-1] + 1], merged.keys[:size], merged.weights[:size])
+            members = np.arange(pools[-1])
+        return items
 
     def thinned(self, limits: Integers, seeds: Integers) -> "Items":
         """At most its limit of items for each distribution."""
@@ -132,6 +147,58 @@ def fair_shares(lengths: Integers, items: int) -> Integers:
     ordered = np.sort(lengths)
     shares = (items - ordered.cumsum(axis=1) + ordered) // np.arange(lengths.shape[1], 0, -1)
     return shares.max(axis=1, initial=_FEWEST_ITEMS)
+
+
+@inline
+def values_of(items: Items, index: int) -> Weighted:
+    """`Items.of`, for kernels. -1 gives an empty one."""
+    start = items.offsets[index]
+    stop = items.offsets[index + 1]
+    return Weighted(items.keys[start:stop], items.weights[start:stop])
+
+
+@inline
+def next_of_both(ours: Weighted, theirs: Weighted, walk: Walk) -> Walk:
+    """One step through two distributions: the next key of either, and its weight in each."""
+    i = walk.ours
+    j = walk.theirs
+    if i == len(ours.keys):
+        return Walk(i, j + 1, theirs.keys[j], 0.0, np.float64(theirs.weights[j]))
+    if j == len(theirs.keys):
+        return Walk(i + 1, j, ours.keys[i], np.float64(ours.weights[i]), 0.0)
+    # By arithmetic, since a branch on the keys' order would be mispredicted.
+    our_key = ours.keys[np.uint64(i)]
+    their_key = theirs.keys[np.uint64(j)]
+    is_ours = np.int64(our_key <= their_key)
+    is_theirs = np.int64(their_key <= our_key)
+    p = np.float64(ours.weights[np.uint64(i)]) * is_ours
+    q = np.float64(theirs.weights[np.uint64(j)]) * is_theirs
+    return Walk(i + is_ours, j + is_theirs, min(our_key, their_key), p, q)
+
+
+@jit(_nrt=False)
+def _merge_pairs(items: Items, members: Integers, pools: Integers, merged: Items) -> None:
+    """Add up each pool's members two by two. `pools` become the offsets of those sums."""
+    part = 0
+    count = 0
+    start = 0
+    for pool in range(1, len(pools)):
+        stop = pools[pool]
+        for member in range(start, stop, 2):
+            ours = values_of(items, members[member])
+            theirs = Weighted(ours.keys[:0], ours.weights[:0])
+            if member + 1 < stop:
+                theirs = values_of(items, members[member + 1])
+            walk = START
+            while walk.ours + walk.theirs < len(ours.keys) + len(theirs.keys):
+                walk = next_of_both(ours, theirs, walk)
+                merged.keys[np.uint64(count)] = walk.key
+                merged.weights[np.uint64(count)] = walk.our_weight + walk.their_weight
+                count += 1
+            part += 1
+            merged.offsets[part] = count
+        pools[pool] = part
+        start = stop
 
 
 @jit(_nrt=False)

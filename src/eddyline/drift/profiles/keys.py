@@ -28,7 +28,7 @@ _SIGN = np.uint64(1 << 63)
 _LARGEST = 1e100
 
 #: So many of a row's distinct words count, so that no one text weighs much.
-_WORDS_A_ROW = 256
+WORDS_A_ROW = 256
 #: Slots that remember where a word was kept: enough that a row's words seldom share one.
 _WORD_SLOTS = 4096
 
@@ -47,7 +47,7 @@ class Words(NamedTuple):
 
 @inline
 def key_of(number: float) -> np.uint64:
-    if not np.isfinite(number):
+    if number - number != 0:  # infinite, or NaN
         return MISSING
     bits = np.float64(min(max(number, -_LARGEST), _LARGEST) + 0.0).view(np.uint64)  # -0 + 0 is 0
     return ~bits if bits & _SIGN else bits | _SIGN
@@ -71,15 +71,15 @@ def tolerance(number: float, spread: float) -> float:
 
 
 def keys_of(numbers: Floats) -> Keys:
-    return _keys_of(np.require(numbers, np.float64, ["C", "W"]))
-
-
-@jit
-def _keys_of(numbers: Floats) -> Keys:
     keys = np.empty(len(numbers), np.uint64)
-    for index, number in enumerate(numbers):
-        keys[index] = key_of(number)
+    _write_keys(np.require(numbers, np.float64, ["C", "W"]), keys)
     return keys
+
+
+@jit(_nrt=False)
+def _write_keys(numbers: Floats, keys: Keys) -> None:
+    for index in range(len(numbers)):
+        keys[index] = key_of(numbers[index])
 
 
 def numbers_of(keys: Keys) -> Floats:
@@ -121,7 +121,7 @@ def distinct_in_rows(offsets: Integers, words: Keys) -> Words:
         for word in words[offsets[row] : offsets[row + 1]]:
             slot = word % np.uint64(_WORD_SLOTS)
             is_repeat = places[slot] >= first and kept[places[slot]] == word
-            if count - first < _WORDS_A_ROW and not is_repeat:
+            if count - first < WORDS_A_ROW and not is_repeat:
                 places[slot] = count
                 kept[count] = word
                 count += 1

@@ -90,7 +90,7 @@ class LargeWindow:
 
     def add(self, rows: KeyedRows, start: int, stop: int, plan: Records, seed: int) -> None:
         """Take one block of rows."""
-        keys, totals = gathered(rows, plan, np.array([start, stop]))
+        keys, totals = gathered(rows, plan, np.array([start, stop]), np.arange(len(plan)))
         sizes = np.array([self.rows, stop - start])
         earlier = chosen_totals(self._totals[None], np.arange(len(plan)), sizes[:1])
         for index, (source, gate, _, holds) in enumerate(plan.tolist()):

@@ -240,11 +240,15 @@ class Layout:
         joined.learn_from(other)
         return joined
 
+    def names(self, source: int, keys: list[int]) -> list[str | None]:
+        """The value behind each key, if it is known."""
+        if source != PREDICTED:
+            return self.value_names[self.sources[source].name].of(keys)
+        classes = self.classes
+        return [classes[key - 1] if key <= len(classes) else f"class {key - 1}" for key in keys]
+
     def name(self, source: int, key: int) -> str | None:
-        """The value behind a key, if it is known."""
-        if source == PREDICTED:
-            return str(self.classes[key - 1]) if key <= len(self.classes) else f"class {key - 1}"
-        return self.value_names[self.sources[source].name].get(key)
+        return self.names(source, [key])[0]
 
     def prepare(self, batch: pa.Table | ColumnView) -> KeyedRows:
         view = ColumnView.of(batch)

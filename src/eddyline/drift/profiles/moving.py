@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from eddyline.base.hashing import MISSING, hash_values
+from eddyline.drift.profiles.items import Items, offsets_of
 from eddyline.drift.profiles.keys import Keys
 from eddyline.drift.profiles.layout import KeySource, Layout
 from eddyline.drift.profiles.profile import Profile
@@ -38,8 +39,10 @@ class Mover:
         items = profile.items
         own = (self._source_of_channel == source).repeat(items.lengths)
         keys = np.where(own, _mapped(items.keys, respellings), items.keys)
-        channels = len(profile.totals)
-        profile.items = items._replace(keys=keys).pooled(np.arange(channels), channels)
+        # Each key alone is in order. Each channel's make a pool, with a -1 in case it has none.
+        singles = Items(np.arange(len(keys) + 1), keys, items.weights)
+        members = np.insert(np.arange(len(keys)), items.offsets[:-1], -1)
+        profile.items = singles.pooled(members, offsets_of(items.lengths + 1))
         profile.sample[source] = _mapped(profile.sample[source], respellings)
 
 

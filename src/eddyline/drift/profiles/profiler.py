@@ -14,7 +14,7 @@ from eddyline.drift.calendar import Calendar
 from eddyline.drift.profiles.counting import counted
 from eddyline.drift.profiles.inference import infer_layout
 from eddyline.drift.profiles.keyed_rows import KeyedRows
-from eddyline.drift.profiles.keys import PREDICTED, write_scores
+from eddyline.drift.profiles.keys import PREDICTED, WORDS_A_ROW, write_scores
 from eddyline.drift.profiles.large_window import LargeWindow
 from eddyline.drift.profiles.layout import Layout
 from eddyline.drift.profiles.profile import Profile
@@ -25,8 +25,11 @@ from eddyline.features.roles import Role
 if TYPE_CHECKING:
     from eddyline.drift.profiles.series import Profiles
 
-#: Windows up to this many rows are counted exactly. Longer ones are sketched a block at a time.
-BLOCK = 4096
+#: A window is counted exactly if it fits a block, and sketched a block at a time if not. A block
+#: has room for so many keys, 8 MB, but for no fewer and no more rows than these.
+_BLOCK_KEYS = 2**20
+_SMALLEST_BLOCK = 4096
+_LARGEST_BLOCK = 65_536
 
 
 class Profiler:
@@ -37,6 +40,8 @@ class Profiler:
 
     layout: Layout
     seed: int
+    #: The rows in a block.
+    _block: int
     #: The open window: its whole blocks, and the rows since.
     _large: LargeWindow
     _held: KeyedRows
@@ -44,6 +49,9 @@ class Profiler:
     def __init__(self, layout: Layout, seed: int = 0) -> None:
         self.layout = layout
         self.seed = seed
+        texts = sum(channel.role == Role.TEXT for channel in layout.channels)
+        rows = _BLOCK_KEYS // (max(len(layout.sources), len(layout.channels)) + texts * WORDS_A_ROW)
+        self._block = min(max(rows, _SMALLEST_BLOCK), _LARGEST_BLOCK)
         self._large = LargeWindow()
         self._held = KeyedRows.none(len(layout.sources))
 
@@ -104,7 +112,7 @@ class Profiler:
     @property
     def nbytes(self) -> int:
         """With the room that a block may fill."""
-        block = BLOCK * len(self.layout.sources) * self._held.keys.itemsize
+        block = self._block * len(self.layout.sources) * self._held.keys.itemsize
         return self.layout.nbytes + max(block, self._held.nbytes) + self._large.nbytes
 
     def score(self, rows: KeyedRows, scores: Floats | None) -> None:
@@ -140,7 +148,7 @@ class Profiler:
         plan = self.layout.plan
         bounds = np.append(0, stops + self._held.size)
         rows = self._after_held(rows.slice(0, stops[-1]))
-        is_large = np.diff(bounds) > BLOCK
+        is_large = np.diff(bounds) > self._block
         is_large[0] |= self._large.rows > 0
         for first in range(0, len(windows), most):
             numbers = windows[first : first + most]
@@ -181,13 +189,14 @@ class Profiler:
 
     def _sketch_blocks(self, rows: KeyedRows, start: int, stop: int, plan: Records) -> int:
         """Sketch each block that another row follows. Returns where the rest begin."""
-        while stop - start > BLOCK:
-            self._large.add(rows, start, start + BLOCK, plan, self.seed)
-            start += BLOCK
+        while stop - start > self._block:
+            self._large.add(rows, start, start + self._block, plan, self.seed)
+            start += self._block
         return start
 
     def _restore(self) -> None:
         keys, words = self._held
+        require_sound(_SMALLEST_BLOCK <= self._block <= _LARGEST_BLOCK)
         require_sound(keys.ndim == 2 and len(keys) <= len(self.layout.sources))
         require_sound(all(text.offsets.shape == (self._held.size + 1,) for text in words.values()))
 

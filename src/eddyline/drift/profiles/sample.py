@@ -37,24 +37,17 @@ class Samples(NamedTuple):
 
     def drawn(self, chosen: Integers, most: Integers | int = SAMPLE_ROWS) -> "Samples":
         """The samples of some windows, each with at most so many rows."""
-        starts = self.offsets[chosen]
-        held = self.offsets[chosen + 1] - starts
-        counts = np.minimum(held, most)
-        offsets = offsets_of(counts)
-        rows = ranges(starts, offsets)
-        cut = np.flatnonzero(counts < held)
-        if len(cut):
-            draws = map(_drawn, held[cut].tolist(), counts[cut].tolist())
-            places = ranges(offsets[cut], offsets_of(counts[cut]))
-            rows[places] = np.concatenate(list(draws)) + starts[cut].repeat(counts[cut])
+        offsets, rows = _draw(self.offsets[chosen], self.lengths[chosen], most)
         return Samples(offsets, self.keys.take(rows, axis=1))
 
     def limited(self, most: int) -> "Samples":
         lengths = self.lengths
         return self.drawn(np.arange(len(lengths)), most) if lengths.max(initial=0) > most else self
 
-    def pooled(self, rows: Integers, members: Integers, pools: Integers) -> "Samples":
-        """For each pool, a sample of its windows drawn at a single rate.
+    def pooled(
+        self, rows: Integers, members: Integers, pools: Integers, most: int = SAMPLE_ROWS
+    ) -> "Samples":
+        """For each pool, a sample of at most so many rows, drawn from its windows at one rate.
 
         `rows` are those that each window has. `pools` are offsets into `members`.
         """
@@ -63,12 +56,10 @@ class Samples(NamedTuple):
         rate = SAMPLE_ROWS / np.maximum(np.add.reduceat(rows, pools[:-1]), 1)
         rate = np.minimum(rate, np.minimum.reduceat(rates, pools[:-1]))
         counts = np.rint(rate.repeat(np.diff(pools)) * rows).astype(np.int64)
-        offsets, keys = self.drawn(members, counts)
-        pooled = Samples(offsets[pools], keys)
-        if pooled.lengths.max() <= SAMPLE_ROWS:
-            return pooled
-        kept = offsets_of(np.minimum(pooled.lengths, SAMPLE_ROWS))  # rounding added a few
-        return Samples(kept, keys.take(ranges(pooled.offsets[:-1], kept), axis=1))
+        offsets, drawn = _draw(self.offsets[members], self.lengths[members], counts)
+        sizes = np.minimum(np.diff(offsets[pools]), SAMPLE_ROWS)  # rounding may have added a few
+        offsets, kept = _draw(offsets[pools[:-1]], sizes, most)
+        return Samples(offsets, self.keys.take(drawn[kept], axis=1))
 
 
 def side_by_side(blocks: list[Keys]) -> Keys:
@@ -89,6 +80,17 @@ def of_sources(keys: Keys, sources: Integers) -> Keys:
 
 def some_rows(keys: Keys, count: int) -> Keys:
     return keys if count >= keys.shape[1] else keys.take(_drawn(keys.shape[1], count), axis=1)
+
+
+def _draw(starts: Integers, sizes: Integers, most: Integers | int) -> tuple[Integers, Integers]:
+    """At most so many rows from each run: their offsets, and the rows."""
+    counts = np.minimum(sizes, most)
+    offsets = offsets_of(counts)
+    rows = ranges(starts, offsets)
+    for run in (counts < sizes).nonzero()[0].tolist():
+        drawn = _drawn(sizes.item(run), counts.item(run))
+        rows[offsets[run] : offsets[run + 1]] = starts[run] + drawn
+    return offsets, rows
 
 
 @functools.lru_cache(256)

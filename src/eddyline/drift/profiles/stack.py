@@ -9,8 +9,8 @@ import numpy as np
 from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.summary import require_sound
 from eddyline.drift.calendar import Calendar
-from eddyline.drift.profiles.items import Items, fair_shares
-from eddyline.drift.profiles.sample import Samples
+from eddyline.drift.profiles.items import Items, fair_shares, offsets_of, ranges
+from eddyline.drift.profiles.sample import SAMPLE_ROWS, Samples
 from eddyline.drift.profiles.totals import TOTALS, chosen_totals, pooled_totals
 
 #: A window's rows, and its place in the calendar.
@@ -144,46 +144,51 @@ class ProfileStack:
         weights *= scales.astype(np.float32).repeat(self.lengths.sum(axis=1))
         return replace(self, totals=totals, items=Items(offsets, keys, weights))
 
-    def pooled(self, members: Integers | None = None, pools: Integers | None = None) -> Self:
+    def pooled(
+        self,
+        members: Integers | None = None,
+        pools: Integers | None = None,
+        sampled: int = SAMPLE_ROWS,
+    ) -> Self:
         """A profile for each pool of windows or, by default, one of them all.
 
         `members` are the indexes of each pool's windows, end to end, and `pools` their offsets.
+        Each keeps so many `sampled` rows at most.
         """
         if members is None or pools is None:
             members = np.arange(len(self))
             pools = np.array([0, len(self)])
-        count = len(pools) - 1
-        channels = np.arange(self.width)
-        items = self.items.take((members[:, None] * self.width + channels).ravel())
-        owners = np.arange(count).repeat(np.diff(pools))[:, None] * self.width + channels
-        items = items.pooled(owners.ravel(), count * self.width)
+        sizes = np.diff(pools).repeat(self.width)  # by pool and channel
+        offsets = offsets_of(sizes)
+        windows = members[ranges(pools[:-1].repeat(self.width), offsets)]
+        channels = (np.arange(len(sizes)) % max(self.width, 1)).repeat(sizes)
+        items = self.items.pooled(windows * self.width + channels, offsets)
         totals = pooled_totals(self.totals, members, pools)
         totals["distinct"] = items.lengths.reshape(totals.shape) * (totals["distinct"] > 0)
         rows = np.add.reduceat(self.rows[members], pools[:-1])
         if not len(self.samples.keys):
             return self.of(rows, totals, items, self.samples._replace(offsets=pools * 0))
-        return self.of(rows, totals, items, self.samples.pooled(self.rows, members, pools))
+        return self.of(rows, totals, items, self.samples.pooled(self.rows, members, pools, sampled))
 
     def thinned(self, items: int, rows: int) -> "ProfileStack":
         """Each window with about so many items in all, and so many sampled rows, at most."""
-        lengths = self.lengths
-        if lengths.sum(axis=1).max(initial=0) > items:
-            return self.limited(fair_shares(lengths, items), rows)
-        return replace(self, samples=self.samples.limited(rows))
+        windows = replace(self, samples=self.samples.limited(rows))
+        if self.lengths.sum(axis=1).max(initial=0) <= items:
+            return windows
+        return windows.limited(fair_shares(self.lengths, items))
 
-    def limited(self, limits: Integers, rows: int) -> "ProfileStack":
-        """Each window with at most its limit of items in a channel, and so many sampled rows."""
-        samples = self.samples.limited(rows)
+    def limited(self, limits: Integers) -> "ProfileStack":
+        """Each window with at most its limit of items in a channel."""
         limits = limits.repeat(self.width)
         is_cut = self.items.lengths > limits
         if not is_cut.any():
-            return replace(self, samples=samples)
+            return self
         totals = self.totals.copy()
         flat = totals.ravel()
         worth = np.where(flat["distinct"] == 0, limits**2 / _QUANTILE_WORTH, limits)
         flat["worth"][is_cut] = 1 / (1 / flat["worth"][is_cut] + 1 / worth[is_cut])
         items = self.items.thinned(limits, seeds=self.rows.repeat(self.width))
-        return ProfileStack(self.places, totals, items, samples)
+        return replace(self, totals=totals, items=items)
 
     def _restore(self) -> None:
         require_sound(self.places.dtype == PLACE and self.places.ndim == 1)

@@ -12,6 +12,8 @@ from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.keys import Keys
 
+Runs = NDArray[np.uint8]
+
 #: So many of a column's first values are named, whether or not they recur.
 _FIRST = 256
 #: The most names of each of the two sorts, and the most characters in one.
@@ -26,6 +28,8 @@ _RECURS = 3
 _COMMON = 16
 #: Runs start again at this length, so that a name that made way is given again.
 _LONGEST_RUN = 256
+#: So many keys that have names are remembered where the kernel can pass them over.
+_NAMED = 8192
 
 
 class ValueNames:
@@ -43,6 +47,7 @@ class ValueNames:
         self._common = {}
         self._recurring = {}
         self._slots = np.zeros(_SLOTS, _SLOT)
+        self._restore()
 
     @property
     def nbytes(self) -> int:
@@ -54,21 +59,29 @@ class ValueNames:
         """The names of the first values and of the common ones, by key."""
         return self._common
 
-    def get(self, key: int) -> str | None:
-        return self._common.get(key) or self._recurring.get(key)
+    def of(self, keys: list[int]) -> list[str | None]:
+        return [self._common.get(key) or self._recurring.get(key) for key in keys]
 
     def update(self, keys: Keys, spell: Callable[[Integers], list[str]]) -> None:
         """`spell` gives the text of the keys at some positions."""
-        runs = np.empty(len(keys), np.uint8)
-        _count_runs(self._slots, keys, runs)
         room = _FIRST - len(self._common)
-        firsts = _unnamed(keys, runs == 1, self._common)[:room] if room > 0 else []
-        common = sorted(firsts + _unnamed(keys, runs == _COMMON, self._common))
-        recurring = _unnamed(keys, runs == _RECURS, self._recurring)
-        for names, positions in ((self._common, common), (self._recurring, recurring)):
-            if positions:
-                texts = (text[:_LENGTH] for text in spell(np.array(positions)))
-                names.update(zip(keys[positions].tolist(), texts, strict=True))
+        positions = np.empty(len(keys), np.int64)
+        runs = np.empty(len(keys), np.uint8)
+        count = _count_runs(self._slots, self._named, keys, room > 0, positions, runs)
+        if not count:
+            return
+        positions = positions[:count]
+        runs = runs[:count]
+        firsts = _unnamed(keys, positions[runs == 1], self._common)[:room]
+        common = sorted(firsts + _unnamed(keys, positions[runs == _COMMON], self._common))
+        recurring = _unnamed(keys, positions[runs == _RECURS], self._recurring)
+        if common or recurring:
+            texts = iter(spell(np.array(common + recurring)))
+            for names, chosen in ((self._common, common), (self._recurring, recurring)):
+                names.update((key, next(texts)[:_LENGTH]) for key in keys[chosen].tolist())
+        for named, run in zip(self._named, (_COMMON, _RECURS), strict=True):
+            met = keys[positions[runs == run]]
+            named[met % np.uint64(_NAMED)] = met
         self._trim()
 
     def merge(self, other: "ValueNames") -> None:
@@ -77,27 +90,43 @@ class ValueNames:
         self._trim()
 
     def _trim(self) -> None:
-        for names in (self._common, self._recurring):
+        for names, named in zip((self._common, self._recurring), self._named, strict=True):
             for key in list(islice(names, max(len(names) - _MOST, 0))):
                 del names[key]
+                named[key % _NAMED] = MISSING
 
     def _restore(self) -> None:
         require_sound(self._slots.dtype == _SLOT and self._slots.shape == (_SLOTS,))
+        #: Some of the keys of the common names, and of the recurring ones, by their last bits.
+        self._named = np.zeros((2, _NAMED), np.uint64)
 
 
-def _unnamed(keys: Keys, among: NDArray[np.bool_], names: dict[int, str]) -> list[int]:
+def _unnamed(keys: Keys, positions: Integers, names: dict[int, str]) -> list[int]:
     """The first position of each key that has no name yet."""
-    backwards = np.flatnonzero(among)[::-1]
+    backwards = positions[::-1]
     firsts = dict(zip(keys[backwards].tolist(), backwards.tolist(), strict=True))
     return sorted(map(firsts.__getitem__, filterfalse(names.__contains__, firsts)))
 
 
 @jit(_nrt=False)
-def _count_runs(slots: Records, keys: Keys, runs: NDArray[np.uint8]) -> None:
-    """Each key's run in its slot so far; 0 for a missing one."""
-    for position, key in enumerate(keys):
+def _count_runs(
+    slots: Records, named: Keys, keys: Keys, firsts: bool, positions: Integers, runs: Runs
+) -> int:
+    """Follow each key's run in its slot. Returns how many keys may need a name, and lists them.
+
+    Those are the ones whose runs have become long enough, or have just begun if `firsts`.
+    """
+    count = 0
+    for position in range(len(keys)):
+        key = keys[position]
         slot = slots[key % np.uint64(_SLOTS)]
         run = (np.int64(slot.run) * (slot.key == key) + 1) % _LONGEST_RUN
         slot.key = key
         slot.run = run
-        runs[position] = run if key != MISSING else 0
+        if (run == _COMMON) | (run == _RECURS) | (firsts & (run == 1)):
+            is_named = named[np.uint64(run == _RECURS), key % np.uint64(_NAMED)] == key
+            if key != MISSING and not is_named:
+                positions[count] = position
+                runs[count] = run
+                count += 1
+    return count

@@ -1,13 +1,13 @@
 """The cells that a reference lays over each column."""
 
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.summary import require_sound
-from eddyline.drift.profiles.items import Items, Weighted
+from eddyline.drift.profiles.items import Items, Weighted, Weights
 from eddyline.drift.profiles.keys import LAST_KEY, Keys, Record, keys_of, numbers_of, tolerance
 from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.drift.reference.histogram import (
@@ -40,13 +40,19 @@ class NewTarget(NamedTuple):
     second: int = -1
 
 
-class _Seen(NamedTuple):
-    """A channel's values in a reference, and in how many of its windows each was."""
+class _Seen:
+    """A channel's values in a reference, and its totals in each window that has any."""
 
-    values: Weighted
-    windows: Integers
-    #: Its totals in each window that has values.
-    totals: Records
+    def __init__(self, windows: ProfileStack, channel: int) -> None:
+        own = windows.only(np.array([channel]))
+        self._items = own.items
+        self.values = own.items.pooled().of(0)
+        self.totals = own.totals.compress(own.totals["present"].ravel() > 0)
+
+    @cached_property
+    def windows(self) -> Weights:
+        """In how many windows each value was."""
+        return self._items._replace(weights=np.ones_like(self._items.weights)).pooled().weights
 
 
 class Binning:
@@ -84,7 +90,7 @@ class Binning:
         """
         known = [self.known.of(target) for target in range(len(self))]
         recurring = list(known)
-        seen_in = lru_cache(1)(partial(_seen, windows))  # a text's targets share a channel
+        seen_in = lru_cache(1)(partial(_Seen, windows))  # a text's targets share a channel
         for index in targets:
             target = self.targets[index]
             channel = int(target["channel"])
@@ -134,14 +140,6 @@ class Binning:
         self._sources = targets["source"].max() + 1
         #: By target: the two that make it a pair, or -1.
         self.sides = np.column_stack([targets["first"], targets["second"]])
-
-
-def _seen(windows: ProfileStack, channel: int) -> _Seen:
-    own = windows.only(np.array([channel]))
-    keys, places, counts = np.unique(own.items.keys, return_inverse=True, return_counts=True)
-    weights = np.bincount(places, own.items.weights).astype(np.float32)
-    totals = own.totals.compress(own.totals["present"].ravel() > 0)
-    return _Seen(Weighted(keys, weights), counts, totals)
 
 
 def _mark(target: Record, edges: Keys, groups: Keys) -> None:

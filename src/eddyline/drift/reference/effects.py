@@ -10,9 +10,11 @@ import numpy as np
 from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.hashing import cell_of
 from eddyline.base.jit import inline, jit
-from eddyline.drift.profiles.items import Items, Weighted
+from eddyline.base.lanes import store
+from eddyline.drift.profiles.items import START, Items, Weighted, next_of_both, values_of
 from eddyline.drift.profiles.keys import Record, number_of, tolerance
-from eddyline.drift.reference.lanes import LANES, load, log, spread, store, sum_of
+from eddyline.drift.profiles.searching import place_among
+from eddyline.drift.reference.lanes import LANES, load, log, spread, sum_of
 from eddyline.drift.reference.statistics import x_log_ratio
 
 EFFECT = np.dtype(
@@ -59,8 +61,8 @@ def _fill_effects(one: Compared, other: Compared, bins: _Bins, effects: Records)
         effect.psi = effect.jensen_shannon = effect.wasserstein = np.nan
         if other.chosen[index] < 0:
             continue
-        ours = _values(one, index)
-        theirs = _values(other, index)
+        ours = values_of(one.items, one.chosen[index])
+        theirs = values_of(other.items, other.chosen[index])
         if not (len(ours.keys) and len(theirs.keys)):
             continue
         first = one.totals[one.chosen[index]]
@@ -86,13 +88,6 @@ def _fill_effects(one: Compared, other: Compared, bins: _Bins, effects: Records)
 
 
 @inline
-def _values(side: Compared, index: int) -> Weighted:
-    start = side.items.offsets[side.chosen[index]]
-    stop = side.items.offsets[side.chosen[index] + 1]
-    return Weighted(side.items.keys[start:stop], side.items.weights[start:stop])
-
-
-@inline
 def _per_weight(values: Weighted) -> float:
     whole = len(values.weights) // LANES * LANES
     sums = spread(0.0)
@@ -105,41 +100,29 @@ def _per_weight(values: Weighted) -> float:
 
 
 @inline
-def _least(
-    ours: Weighted, i: int, theirs: Weighted, j: int
-) -> tuple[np.uint64, float, float, int, int]:
-    """The lesser key at places `i` and `j`, its weight on each side, and the places after it.
-
-    It is all arithmetic, since a branch on the keys' order would be mispredicted.
-    """
-    our_place = np.uint64(min(i, len(ours.keys) - 1))
-    their_place = np.uint64(min(j, len(theirs.keys) - 1))
-    our_key = ours.keys[our_place] | np.uint64(-np.int64(i == len(ours.keys)))
-    their_key = theirs.keys[their_place] | np.uint64(-np.int64(j == len(theirs.keys)))
-    is_ours = np.int64(our_key <= their_key) & np.int64(i < len(ours.keys))
-    is_theirs = np.int64(their_key <= our_key) & np.int64(j < len(theirs.keys))
-    p = np.float64(ours.weights[our_place]) * is_ours
-    q = np.float64(theirs.weights[their_place]) * is_theirs
-    return min(our_key, their_key), p, q, i + is_ours, j + is_theirs
-
-
-@inline
 def _bin_categories(ours: Weighted, theirs: Weighted, bins: _Bins) -> int:
     """Returns how many bins are used."""
-    our_unit = _per_weight(ours)
-    their_unit = _per_weight(theirs)
     used = _HASHED_BINS
-    i = j = 0
-    while i + j < len(ours.keys) + len(theirs.keys):
-        key, p, q, i, j = _least(ours, i, theirs, j)
-        p *= our_unit
-        q *= their_unit
-        has_own = np.int64((p + q) / 2 >= _OWN_BIN)
-        hashed = cell_of(key, 0, _HASHED_BINS)
-        place = np.uint64(hashed + ((used - hashed) & -has_own))
-        bins.ours[place] += p
-        bins.theirs[place] += q
-        used = min(used + has_own, _MOST_BINS - 1)
+    for is_first in (True, False):
+        one, other = (ours, theirs) if is_first else (theirs, ours)
+        own, others = (bins.ours, bins.theirs) if is_first else (bins.theirs, bins.ours)
+        unit = _per_weight(one)
+        other_unit = _per_weight(other)
+        for item in range(len(one.keys)):
+            p = one.weights[item] * unit
+            cell = np.uint64(cell_of(one.keys[item], 0, _HASHED_BINS))
+            own[cell] += p
+            if p < _OWN_BIN:
+                continue
+            # The side that has more of a value moves it to a bin of its own.
+            place = place_among(other.keys, one.keys[item])
+            q = other.weights[place] * other_unit * (place >= 0)
+            if (p + q) / 2 >= _OWN_BIN and (p >= q if is_first else p > q) and used < _MOST_BINS:
+                own[cell] -= p
+                others[cell] -= q
+                own[used] = p
+                others[used] = q
+                used += 1
     return used
 
 
@@ -150,18 +133,19 @@ def _bin_numbers(
     """Returns how many bins are used, and gives `effect` its Wasserstein distance."""
     our_unit = _per_weight(ours)
     their_unit = _per_weight(theirs)
-    i = j = place = 0
+    walk = START
+    place = 0
     previous = number_of(min(ours.keys[0], theirs.keys[0]))
     area = 0.0
     gap = 0.0  # between the two distribution functions
     passed = 0.0  # the share of both sides so far
     next_decile = _DECILE
     bin_end = np.inf
-    while i + j < len(ours.keys) + len(theirs.keys):
-        key, p, q, i, j = _least(ours, i, theirs, j)
-        number = number_of(key)
-        p *= our_unit
-        q *= their_unit
+    while walk.ours + walk.theirs < len(ours.keys) + len(theirs.keys):
+        walk = next_of_both(ours, theirs, walk)
+        number = number_of(walk.key)
+        p = walk.our_weight * our_unit
+        q = walk.their_weight * their_unit
         # A value that fills a decile by itself doesn't share a bin with those below it.
         stands_alone = (p + q) / 2 >= _DECILE and number - previous > tolerance(previous, deviation)
         if number > bin_end or stands_alone:

@@ -192,9 +192,10 @@ class Reference:
             self._restore()
             self._set_tails(np.flatnonzero(self._degrees))
 
-    def comparands(self, windows: ProfileStack) -> Comparands:
-        """These windows, counted. That holds until a target is next added or fitted."""
-        observed = self.binning.histograms(windows, np.arange(len(self)))
+    def comparands(self, windows: ProfileStack, observed: Records | None = None) -> Comparands:
+        """What `judge` needs of some windows, until the next fit. They may have been counted."""
+        if observed is None:
+            observed = self.binning.histograms(windows, np.arange(len(self)))
         return Comparands(self.binning.targets, windows.places, observed, self.expected)
 
     def judge(

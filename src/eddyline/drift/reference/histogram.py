@@ -13,9 +13,11 @@ from numpy.typing import DTypeLike, NDArray
 from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING, cell_of
 from eddyline.base.jit import inline, jit
+from eddyline.base.lanes import store
 from eddyline.drift.profiles.items import Items, Weights
 from eddyline.drift.profiles.keys import Keys, Record
-from eddyline.drift.reference.lanes import LANES, load, log, spread, store, sum_of
+from eddyline.drift.profiles.searching import AT_ONCE, count_below, place_among
+from eddyline.drift.reference.lanes import LANES, load, log, spread, sum_of
 
 Codes = NDArray[np.uint8]
 
@@ -186,7 +188,8 @@ def group_rows(keys: Keys, target: Record, codes: Codes) -> None:
     """The group of each key of one column, or CELLS where it is missing."""
     used = target.group_count
     is_number = target.kind == TargetKind.NUMBER
-    groups = target.groups
+    held = target.groups
+    groups = held[0], held[1], held[2], held[3], held[4], held[5], held[6], held[7]  # in registers
     for row in range(len(keys)):
         key = keys[row]
         below = 0
@@ -222,49 +225,34 @@ def _count_numbers(keys: Keys, weights: Weights, target: Record, histogram: Reco
 def _count_values(
     keys: Keys, weights: Weights, target: Record, known: Keys, histogram: Record
 ) -> None:
-    """Keys, popular values and known values are all sorted, so one walk meets them all."""
     popular = target.edges
     used = target.edge_count
-    cell = 0
-    place = 0
+    new = 0.0
     for item in range(len(keys)):
         key = keys[item]
-        while cell < used and key > popular[cell]:
-            cell += 1
-        is_popular = cell < used and key == popular[cell]
-        own = cell if is_popular else used + cell_of(key, 0, CELLS - used)
-        histogram.cells[own] += weights[item]
-        place = _seek(known, key, place)
-        if place == len(known) or known[place] != key:
-            histogram.new += weights[item]
-            histogram.buckets[cell_of(key, 1, BUCKETS)] += weights[item]
+        cell = 0
+        for first in range(0, used, AT_ONCE):
+            cell += count_below(popular, first, key)
+        hashed = used + cell_of(key, 0, CELLS - used)
+        is_popular = np.int64(popular[np.uint64(cell)] == key) & np.int64(cell < used)
+        histogram.cells[np.uint64(hashed + (cell - hashed) * is_popular)] += weights[item]
+        if place_among(known, key) < 0:
+            new += weights[item]
+            histogram.buckets[np.uint64(cell_of(key, 1, BUCKETS))] += weights[item]
+    histogram.new = new
 
 
 @inline
 def _count_band(keys: Keys, weights: Weights, target: Record, histogram: Record) -> None:
     rest = 0.0
-    for weight in weights:
-        rest += weight
-    place = 0
+    for item in range(len(weights)):
+        rest += weights[item]
     for cell in range(target.edge_count):
-        place = _seek(keys, target.edges[cell], place)
-        if place < len(keys) and keys[place] == target.edges[cell]:
+        place = place_among(keys, target.edges[cell])
+        if place >= 0:
             histogram.cells[cell] = weights[place]
             rest -= weights[place]
     histogram.cells[target.edge_count] = max(rest, 0.0)
-
-
-@inline
-def _seek(ordered: Keys, key: np.uint64, place: int) -> int:
-    """The first place from this one on that holds `key` or more: by long strides, then short."""
-    while place + 128 < len(ordered) and ordered[place + 128] < key:
-        place += 128
-    while place + 8 < len(ordered) and ordered[place + 8] < key:
-        place += 8
-    lower = 0
-    for ahead in ordered[place : place + 8]:
-        lower += ahead < key
-    return place + lower
 
 
 @inline

@@ -34,15 +34,15 @@ class ReferencePeriod:
 
     @classmethod
     def of(cls, windows: ProfileStack, peers: Peers, channels: Integers, *, dated: bool) -> Self:
+        rows = _SAMPLED_KEYS // len(windows.samples.keys) // (len(peers.pools) - 1)
         pools = replace(windows.only(channels), samples=windows.samples)
-        pools = pools.pooled(peers.members, peers.pools)
+        pools = pools.pooled(peers.members, peers.pools, sampled=min(rows, _POOLED_ROWS))
         items = _ITEMS * len(channels) // max(windows.width, 1) // len(pools)
         longest = windows.lengths.max(axis=1, initial=_POOLED_ITEMS)
         longest = np.maximum.reduceat(longest[peers.members], peers.pools[:-1])
         limits = np.minimum(longest, fair_shares(pools.lengths, items))
-        rows = min(_SAMPLED_KEYS // len(windows.samples.keys) // len(pools), _POOLED_ROWS)
         ends = (windows.first, int(windows.windows[-1])) if dated else None
-        return cls(ends, channels, pools.limited(limits, rows), peers.of_columns)
+        return cls(ends, channels, pools.limited(limits), peers.of_columns)
 
     @property
     def nbytes(self) -> int:

@@ -54,10 +54,13 @@ class RecentWindows:
         return sum(part.nbytes for part in self._slices(-math.inf, math.inf))
 
     def between(
-        self, first: float, stop: int, channels: Integers | None = None
+        self, first: float, stop: int, channels: Integers | None = None, most: int | None = None
     ) -> ProfileStack | None:
-        """The windows from `first` until `stop`, or just some of their channels. None for none."""
-        parts = self._slices(first, stop)
+        """The windows from `first` until `stop`, if there are any.
+
+        It may be just some `channels` of them, and just the `most` that are latest.
+        """
+        parts = self._slices(first, stop, most)
         if channels is not None:
             parts = [part.only(channels) for part in parts]
         return ProfileStack.joined(parts) if len(parts) > 1 else parts[0] if parts else None
@@ -82,7 +85,9 @@ class RecentWindows:
 
     def forget_old(self) -> None:
         """Call this when all the windows have been judged."""
-        del self._parts[: len(self._parts) - len(self._slices(-math.inf, math.inf))]
+        spare = sum(map(len, self._parts)) - self.calendar.full_windows
+        while self._parts and (spare := spare - len(self._parts[0])) >= 0:
+            del self._parts[0]
 
     def schedule(self, targets: list[int], since: int, due: int) -> None:
         self.pending |= dict.fromkeys(targets, PendingFit(since, due))
@@ -119,9 +124,9 @@ class RecentWindows:
                 yield Fitting(targets, _unspoiled(windows, pending), growing)
         self._restore()
 
-    def _slices(self, first: float, stop: float) -> list[ProfileStack]:
+    def _slices(self, first: float, stop: float, most: int | None = None) -> list[ProfileStack]:
         """Of the reference period that ends before `stop`, the windows from `first` on."""
-        room = self.calendar.full_windows
+        room = min(most or self.calendar.full_windows, self.calendar.full_windows)
         slices = []
         for part in reversed(self._parts):
             earliest, end = part.windows.searchsorted([first, stop]).tolist()

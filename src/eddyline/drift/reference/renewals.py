@@ -52,10 +52,9 @@ class Renewals:
             else:
                 self.start_over(targets, self.start)
 
-    def fit_due(self, window: int, off: Collection[int]) -> None:
-        """Before `window` is tested. Targets that are `off` mustn't learn from their windows."""
-        for fitting in self.recent.fittings(window, off):
-            self._fit(fitting)
+    def fit_due(self, window: int, off: Collection[int]) -> list[int]:
+        """Fit what is due before `window`, and return its targets. Those that are `off` wait."""
+        return [t for fitting in self.recent.fittings(window, off) for t in self._fit(fitting)]
 
     def fit_saved(self, targets: list[int], saved: Profiles) -> None:
         calendar = self.reference.calendar
@@ -83,9 +82,11 @@ class Renewals:
             wait = self.reference.calendar.rebuilding_stages[0]
             self.start_over(targets, first + 1, wait)  # the window in which it began is a mixture
 
-    def _fit(self, fitting: Fitting) -> None:
+    def _fit(self, fitting: Fitting) -> list[int]:
         chosen = set(fitting.targets)
         pairable = [target for target in self.targets.pairable if target in chosen]
-        self.unflag(self.reference.fit(fitting, pairable))
+        fitted = self.reference.fit(fitting, pairable)
+        self.unflag(fitted)
         if len(self.targets.names) < len(self.reference):
             self.retarget()
+        return fitted

@@ -14,9 +14,10 @@ import numpy as np
 
 from eddyline.base.arrays import Floats, Records
 from eddyline.base.jit import inline, jit
+from eddyline.base.lanes import Lanes, store
 from eddyline.drift.profiles.keys import Record
 from eddyline.drift.reference.histogram import BUCKETS, CELLS, GROUPS, TargetKind, is_pair
-from eddyline.drift.reference.lanes import LANES, Lanes, load, log, max_of, spread, store, sum_of
+from eddyline.drift.reference.lanes import LANES, load, log, max_of, spread, sum_of
 
 
 class Statistic(IntEnum):

@@ -127,7 +127,8 @@ def _update_profiler(profiler: Tree, arrays: Arrays) -> None:
         "sketches": profiler.pop("sketches"),
     }
     filled = profiler.pop("filled")
-    block = arrays[profiler.pop("block")["array"]]
+    block = arrays[profiler["block"]["array"]]
+    profiler["block"] = block.shape[1]
     profiler["held"] = {"keys": add_array(block[:, :filled], arrays), "words": []}
     for source, parts in profiler.pop("words"):
         keys = np.concatenate([arrays[part["array"]] for part in parts])
