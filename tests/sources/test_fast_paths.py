@@ -9,9 +9,10 @@ import pytest
 
 from eddyline.base.columns import cast_or_none, text_buffers
 from eddyline.base.text_search import Beginnings, count_in
+from eddyline.sources.parsing.calendar_text import split_dates
 from eddyline.sources.parsing.cells import _scan
 from eddyline.sources.parsing.digits import MISSING
-from eddyline.sources.parsing.iso_times import read_alike
+from eddyline.sources.parsing.uniform_times import read_uniform
 
 
 @pytest.mark.parametrize("mark", ".,")
@@ -44,7 +45,7 @@ def test_iso_times_of_one_layout_take_the_fast_path():
     draw = random.Random(0)
     for _ in range(60):
         cells = pa.array(iso_cells(draw, draw.choice([2, 600])))[1:]
-        assert read_alike(cells).equals(by_arrow(cells))
+        assert read_uniform(cells).equals(by_arrow(cells))
 
 
 def test_damaged_iso_times_are_left_to_arrow_or_read_as_arrow_reads_them():
@@ -55,16 +56,36 @@ def test_damaged_iso_times_are_left_to_arrow_or_read_as_arrow_reads_them():
         letters = list(cells.pop())
         letters[draw.randrange(len(letters))] = draw.choice([*"0123456789-:. TZé", ""])
         cells.insert(draw.randrange(2), "".join(letters))
-        if (times := read_alike(pa.array(cells))) is not None:
+        if (times := read_uniform(pa.array(cells))) is not None:
             assert times.equals(by_arrow(pa.array(cells)))
             taken += 1
     assert 500 < taken < 2500
 
 
+@pytest.mark.parametrize(
+    ("form", "order"),
+    [("%d/%m/%Y %H:%M:%S", "dmy"), ("%m-%d-%Y %H:%M+0100", "mdy"), ("%Y.%m.%d", "dmy")],
+)
+def test_other_dates_are_left_to_the_general_rules_or_read_as_they_read_them(form, order):
+    draw = random.Random(2)
+    pairs = []
+    for _ in range(1500):
+        cell = (datetime(1900, 1, 1) + timedelta(299 * 365 * draw.random())).strftime(form)
+        letters = list(cell)
+        letters[draw.randrange(len(letters))] = draw.choice("0123456789-/:. ")
+        pairs.append([cell, "".join(letters)])
+    clock, valid = split_dates(pa.array(np.ravel(pairs))).microseconds(order == "mdy")
+    read = [read_uniform(pa.array(pair), order) for pair in pairs]
+    taken = np.repeat([times is not None for times in read], 2)
+    assert 0.2 < taken.mean() < 0.8
+    assert valid[taken].all()
+    assert [time.value for times in filter(None, read) for time in times] == clock[taken].tolist()
+
+
 @pytest.mark.parametrize("day", ["2023-02-29", "2100-02-29", "2024-04-31", "2024-13-01"])
 def test_a_day_that_is_not_in_the_calendar_is_left_to_arrow(day):
-    assert read_alike(pa.array(["2024-02-29"])) is not None
-    assert read_alike(pa.array(["2024-02-29", day])) is None
+    assert read_uniform(pa.array(["2024-02-29"])) is not None
+    assert read_uniform(pa.array(["2024-02-29", day])) is None
 
 
 def test_parts_are_counted_up_to_the_last_byte():

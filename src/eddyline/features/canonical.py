@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats
 from eddyline.base.jit import inline, jit
 from eddyline.base.text_search import Beginnings
+from eddyline.sources.parsing.digits import POWERS_OF_TEN
 
+_BEYOND_ASCII = 0x80
 #: Letter case is folded below this code point: Latin, Greek, Cyrillic and Armenian. Such a letter
 #: takes one or two bytes in UTF-8, and is folded only to one of the same length.
-_TWO_BYTES = range(0x80, 0x800)
+_TWO_BYTES = range(_BEYOND_ASCII, 0x800)
 LOWER_CASE = {
     point: ord(lower)
     for point in (*range(ord("A"), ord("Z") + 1), *_TWO_BYTES)
@@ -30,8 +32,8 @@ _KEPT_DIGITS = 7
 NARROW_ERROR = 1e-14
 #: Rounds a float to 24 bits (Veltkamp's splitting).
 _SPLITTER = 2.0**29 + 1
-#: The powers of ten that 64 bits hold exactly.
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+#: Quarters below this size have few enough digits to be the decimal that they stand for.
+_SHORT_QUARTERS = 10_000
 
 
 def fold_case(text: pa.StringArray) -> pa.StringArray:
@@ -93,7 +95,7 @@ def widened_one(number: float) -> float:
     """What `widened` makes of one number. Most have too many bits, or too few, to ask it."""
     split = number * _SPLITTER
     near = abs(split - (split - number) - number) <= NARROW_ERROR * abs(number)
-    if not near or (4 * number % 1 == 0 and abs(number) < 10_000):  # such quarters are short
+    if not near or (4 * number % 1 == 0 and abs(number) < _SHORT_QUARTERS):
         return number
     return float(widened(np.array([number]))[0])
 
@@ -108,7 +110,7 @@ def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.
         out[at] = _lower(byte)
         capitals |= byte ^ _lower(byte)
         every_bit |= byte
-    if every_bit < 0x80:
+    if every_bit < _BEYOND_ASCII:
         return bool(capitals)
     for at in range(len(data) - 1):
         if 0xC2 <= data[at] < 0xE0:  # leads a character of two bytes
@@ -120,7 +122,7 @@ def _fold(data: NDArray[np.uint8], lowered: NDArray[np.uint16], out: NDArray[np.
 
 @inline
 def _lower(byte: np.uint8) -> np.uint8:
-    return np.uint8(byte + 32 * ((byte >= ord("A")) & (byte <= ord("Z"))))
+    return np.uint8(byte + (ord("a") - ord("A")) * ((byte >= ord("A")) & (byte <= ord("Z"))))
 
 
 @inline
@@ -143,12 +145,12 @@ def decimal_of(number: float) -> float:
     if not _is_narrow(number):
         return number
     places = 0
-    while places < len(_POWERS_OF_TEN) - 1:
+    while places < len(POWERS_OF_TEN) - 1:
         places += 1
-        digits = np.rint(number * _POWERS_OF_TEN[places])
-        if abs(digits) >= _POWERS_OF_TEN[_KEPT_DIGITS]:
+        digits = np.rint(number * POWERS_OF_TEN[places])
+        if abs(digits) >= POWERS_OF_TEN[_KEPT_DIGITS]:
             break
-        decimal = digits / _POWERS_OF_TEN[places]
+        decimal = digits / POWERS_OF_TEN[places]
         if np.float32(decimal) == np.float32(number):
             return decimal
     return number

@@ -21,6 +21,8 @@ Rarity = NDArray[np.uint8]
 _BLOCK_FEATURES = 2048
 _FEWEST_ROWS = 32
 _RARITY_CELLS = 1 << 15
+#: Rarities are kept in bytes, in steps of one over this.
+_RARITY_STEPS = 16
 _U = np.uint64
 
 #: Every word counts the same.
@@ -71,7 +73,7 @@ def hash_words(
     out = _blank(len(tokens.offsets) - 1, len(tokens.hashes))
     origins = np.empty(len(out.keys), np.int32)
     longest = int(np.diff(tokens.offsets).max(initial=0))
-    seen = np.full(4 << longest.bit_length(), -1, np.int64)
+    seen = np.full(4 << longest.bit_length(), -1, np.int64)  # at most a quarter full
     _hash_words(tokens.offsets, tokens.hashes, salt, rarity, seen, out, origins)
     return _trimmed(out), origins[: out.offsets[-1]]
 
@@ -85,11 +87,11 @@ def hash_vectors(scaled: NDArray[np.float32], salt: np.uint64) -> tuple[SparseRo
 
 
 def word_rarity(tokens: Tokens) -> Rarity:
-    """Inverse document frequencies in a sample of rows, in sixteenths."""
+    """Inverse document frequencies in a sample of rows."""
     firsts = hash_words(tokens, np.uint64(0))[1]
     cells = (tokens.hashes[firsts] % _RARITY_CELLS).astype(np.int64)
     rows = np.minimum(np.bincount(cells, minlength=_RARITY_CELLS) + 1, len(tokens.offsets))
-    return np.rint(16 * (1 + np.log(len(tokens.offsets) / rows))).astype(np.uint8)
+    return np.rint(_RARITY_STEPS * (1 + np.log(len(tokens.offsets) / rows))).astype(np.uint8)
 
 
 def splice(parts: list[SparseRows]) -> SparseRows:

@@ -50,6 +50,22 @@ _SURE = 5.0
 #: Codes are often dealt out in blocks, so neighbours share some of their effect. A quantity's
 #: neighbours share at least this much of it.
 _NEARLY = 0.75
+#: Row numbers go up or down by one in this share of the rows.
+_COUNTING_SHARE = 1 - 3 * _ODD_SHARE
+#: Rows share a code this many times as often as they have neighbouring ones.
+_CODES_RECUR = 1.5
+#: Values with spaces are text if they have this many words; with fewer, only if they vary.
+_SENTENCE_WORDS = 6
+_PHRASE_WORDS = 3
+#: Values vary if there is a distinct one for this share of the rows.
+_VARIED = 0.1
+#: A word recurs if this share of the rows have it. Paths have this many such words to a row.
+_RECURRING = 1 / 500
+_RECURRING_WORDS = 0.7
+#: Fewer rows than this may all differ by chance, and fewer paths than this serve as categories.
+_MANY = 50
+#: This share of an id's values are distinct.
+_DISTINCT = 0.99
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _DATE = (
     r"^(\w{3,9}, )?(\d{4}-\d\d-\d\d|\d\d?[.-]\d\d?[.-]\d{4}|\d{1,4}/\d\d?/\d{1,4}"
@@ -200,7 +216,7 @@ def _role_of_numbers(name: str, numbers: Floats, outcomes: Floats | None) -> Rol
     unique = _all_differ(counts)
     if _named_like_a_code(name):
         return Role.ID if unique else Role.CATEGORY
-    if unique and np.mean(np.abs(np.diff(numbers)) == 1) > 1 - 3 * _ODD_SHARE:
+    if unique and np.mean(np.abs(np.diff(numbers)) == 1) > _COUNTING_SHARE:
         return Role.ID
     if not _recur_like_codes(values, counts) or {*_words(name)} & {*_QUANTITY_WORDS.split()}:
         return Role.NUMBER
@@ -227,7 +243,7 @@ def _recur_like_codes(values: Floats, counts: Integers) -> bool:
         return False
     gaps = np.diff(values)
     neighbours = (counts[:-1] * counts[1:])[gaps == gaps.min()].sum()
-    return bool((counts * (counts - 1)).sum() > 1.5 * neighbours)
+    return bool((counts * (counts - 1)).sum() > _CODES_RECUR * neighbours)
 
 
 def _label_follows_order(numbers: Floats, outcomes: Floats) -> bool:
@@ -264,20 +280,21 @@ def _are_words(text: pa.StringArray, distinct: int) -> bool:
     tokens = tokenize(text)
     length = len(tokens.hashes) / rows
     spaced = pc.match_substring(text, " ").true_count > rows / 2
-    if spaced and length >= 6:
+    if spaced and length >= _SENTENCE_WORDS:
         return True
-    if distinct <= 0.1 * rows or length < 2:
+    if distinct <= _VARIED * rows or length < 2:
         return False
     # Ids and addresses split into tokens too, but theirs are digits, constant or never recur.
     _, first, counts = np.unique(tokens.hashes, return_index=True, return_counts=True)
     words = np.array([not word.isdigit() for word in tokens.words(first)])
     nearly_all = (1 - 2 * _ODD_SHARE) * rows
-    shared = counts[words & (counts > max(1, rows / 500)) & (counts < nearly_all)].sum()
-    return bool((spaced and length >= 3) or (shared > 0.7 * rows and distinct > 50))
+    shared = counts[words & (counts > max(1, _RECURRING * rows)) & (counts < nearly_all)].sum()
+    are_paths = shared > _RECURRING_WORDS * rows and distinct > _MANY
+    return bool((spaced and length >= _PHRASE_WORDS) or are_paths)
 
 
 def _all_differ(counts: Integers) -> bool:
-    """Whether 50 rows or more have values of their own, but for a placeholder in a few."""
+    """Whether many rows have values of their own, but for a placeholder in a few."""
     rows = counts.sum()
     placeholders = counts.max() - 1 if counts.max() <= _ODD_SHARE * rows else 0
-    return bool(rows >= 50 and len(counts) >= 0.99 * (rows - placeholders))
+    return bool(rows >= _MANY and len(counts) >= _DISTINCT * (rows - placeholders))

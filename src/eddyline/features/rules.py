@@ -43,6 +43,8 @@ _MOSTLY = 0.9
 #: and only if the rarer spellings hold this share of the rows.
 _SHORT_CODE = 2
 _MEANT_SHARE = 0.1
+#: Among codes in capitals of at most this length, `NA` is one of them.
+LONGEST_CODE = 4
 
 
 @dataclass(frozen=True)
@@ -215,6 +217,7 @@ def _are_numeric(texts: pa.StringArray, counts: Integers) -> bool:
 
 def _na_is_a_code(counts: dict[str, int]) -> bool:
     """Among other short codes in capitals, `NA` may be Namibia or North America."""
-    codes = [text for text in counts if text.isupper() and text.isalpha() and 1 < len(text) <= 4]
+    codes = [text for text in counts if text.isupper() and text.isalpha()]
+    codes = [code for code in codes if 1 < len(code) <= LONGEST_CODE]
     others = sum(count for text, count in counts.items() if text != "NA")
     return 2 * sum(counts[code] for code in codes if code != "NA") > others

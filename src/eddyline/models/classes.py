@@ -9,7 +9,7 @@ import pyarrow as pa
 from eddyline.base.arrays import Floats
 from eddyline.base.columns import MISSING_WORDS, Values, as_array, as_text
 from eddyline.base.errors import InputError, suggest
-from eddyline.features.rules import OPPOSITES
+from eddyline.features.rules import LONGEST_CODE, OPPOSITES
 
 MAX_CLASSES = 10_000
 
@@ -20,8 +20,6 @@ _POSITIVE = set(_OPPOSITES)
 _NEGATIVE = {"-1", *_OPPOSITES.values()}
 #: These always spell a label that isn't known. Whether `NA` or `None` does depends on the classes.
 _UNKNOWN = {"", "n/a", "#n/a", "nan", "null", "?", "\\n", "<na>"}
-#: Among classes that are codes in capitals of at most this length, `NA` is one of them.
-_LONGEST_CODE = 4
 #: Whole numbers that lie within this span are looked up, which is sooner than hashing them.
 _LONGEST_SPAN = 32
 
@@ -200,7 +198,7 @@ class Classes:
             return key in _UNKNOWN
         words = [self.labels[index] for known, index in self._indexes.items() if _is_word(known)]
         if key == "na":
-            return not any(str(w).isupper() and 1 < len(str(w)) <= _LONGEST_CODE for w in words)
+            return not any(str(w).isupper() and 1 < len(str(w)) <= LONGEST_CODE for w in words)
         return bool(self._indexes) and not words
 
     def _forget_order(self) -> None:

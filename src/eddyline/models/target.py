@@ -17,12 +17,21 @@ from eddyline.features.canonical import widened_one
 from eddyline.features.roles import are_numbers
 from eddyline.features.rules import BLANKS, TRUTHS, ValueRule, short_times
 from eddyline.models.learner import Task
+from eddyline.sources.parsing.digits import EXACT_BELOW
 
 #: Whole numbers are taken as classes up to this many values, unless --task says otherwise.
 FEW_CLASSES = 30
 
 #: A quantity that is this many times the usual size is a slip, or stands for a missing one.
 _ABSURD = 1e12
+#: The usual size is this quantile of the sample's, if that has this many.
+_USUAL_QUANTILE = 0.9
+_FEWEST_SIZES = 10
+#: A count takes more than this many values, and its rarest is this many times rarer than its peak.
+_FEW_COUNTS = 5
+_THINNING = 10
+#: The way up to one peak and down again is twice its height. This allows for noise.
+_ONE_PEAK = 2.5
 #: Words in a label's name that say that its whole numbers are counts.
 _COUNTING = re.compile(r"(^|[^a-z])(n|num|number|nb|count|cnt|total|qty|quantity)([^a-z]|$)")
 
@@ -104,10 +113,11 @@ class Target:
 
     def outcome(self, value: object) -> bool | None:
         """What the comparison says of one plain number; None for anything else."""
-        compare = _OPERATORS[str(self.operator)]
-        if type(value) in (int, float) and abs(value) < 2**53 and not math.isnan(self._number):  # type: ignore[arg-type]
-            return compare(widened_one(float(value)), self._number)  # type: ignore[arg-type]
-        return None
+        if not isinstance(value, int | float) or isinstance(value, bool):
+            return None
+        if not abs(value) < EXACT_BELOW or math.isnan(self._number):
+            return None
+        return bool(_OPERATORS[str(self.operator)](widened_one(float(value)), self._number))
 
     @cached_property
     def _number(self) -> float:
@@ -127,7 +137,8 @@ class Target:
         numbered = len(values) <= FEW_CLASSES and values[-1] - values[0] < 2 * len(values)
         # A count rises to one peak and thins out. The sizes of classes follow no order.
         ups_and_downs = np.abs(np.diff(counts, prepend=0, append=0)).sum() / counts.max()
-        counted = len(values) > 5 and counts.min() < counts.max() / 10 and ups_and_downs < 2.5
+        thins_out = counts.min() < counts.max() / _THINNING
+        counted = len(values) > _FEW_COUNTS and thins_out and ups_and_downs < _ONE_PEAK
         named = values[0] == 0 and _COUNTING.search(self.column.lower())
         return "classify" if numbered and not (counted or named) else "regress"
 
@@ -136,7 +147,8 @@ class Target:
         if np.isnan(numbers).all() and self.values(sample).null_count < len(sample):
             raise InputError(f'--task regress needs numbers, and "{self.column}" holds text.')
         sizes = np.abs(numbers[np.abs(numbers) > 0])
-        usual = np.quantile(sizes, 0.9, method="lower") if len(sizes) >= 10 else np.inf
+        enough = len(sizes) >= _FEWEST_SIZES
+        usual = np.quantile(sizes, _USUAL_QUANTILE, method="lower") if enough else np.inf
         return replace(self, absurd=float(_ABSURD * max(usual, 1)))
 
 

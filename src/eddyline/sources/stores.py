@@ -151,7 +151,8 @@ def _azure_login(address: Address, environment: Mapping[str, str]) -> Login:
     account = address.user or setting("AccountName", "ACCOUNT_NAME", "ACCOUNT")
     if not account:
         raise InputError(f"Set AZURE_STORAGE_ACCOUNT_NAME to the account that holds {address}.")
-    key, signature = address.password, address.query
+    key = address.password
+    signature = address.query
     if not key and not signature:
         key = setting("AccountKey", "ACCOUNT_KEY", "KEY") or ""
         signature = setting("SharedAccessSignature", "SAS_TOKEN") or ""

@@ -9,13 +9,12 @@ from eddyline.base.columns import SPARSE, is_whole
 from eddyline.sources.formats.libsvm_lines import BAD_LINE, BLANK_LINE, LibsvmRows, parse_lines
 from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.lines import LineInput, Lines, count_lines
+from eddyline.sources.parsing.digits import EXACT_BELOW
 from eddyline.sources.streams import Block, FileBytes
 
 #: Lines are long, so a usual block has too few rows to repay what each batch costs.
 _BLOCKS_AT_ONCE = 4
 _SHORTEST_PAIR = len(" 1:1")
-#: From here on, floats no longer hold every integer.
-_LARGEST_EXACT = 2**53
 
 
 class Libsvm(LineInput):
@@ -48,7 +47,7 @@ def _as_table(rows: LibsvmRows, count: int) -> pa.Table:
     labels = rows.labels[:count]
     offsets = rows.offsets[: count + 1]
     missing = np.isnan(labels)
-    if (missing | (is_whole(labels) & (np.abs(labels) < _LARGEST_EXACT))).all():
+    if (missing | (is_whole(labels) & (np.abs(labels) < EXACT_BELOW))).all():
         labels = np.where(missing, 0, labels).astype(np.int64)
     label = pa.array(labels, mask=missing if missing.any() else None)
     entries = pa.StructArray.from_arrays(

@@ -6,8 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
+from eddyline.base.byte_words import WORD_BYTES, Bytes
 from eddyline.base.jit import inline, jit
-from eddyline.sources.parsing.digits import ID, INTEGER, OTHER, byte_at, read_number
+from eddyline.sources.parsing.digits import (
+    ID,
+    INTEGER,
+    OTHER,
+    POWERS_OF_TEN,
+    byte_at,
+    is_digit,
+    read_digits,
+    read_number,
+)
 from eddyline.sources.parsing.eight_digits import leading_digits
 
 #: What a line holds. A comment counts as blank.
@@ -15,14 +25,8 @@ ROW_LINE, BLANK_LINE, BAD_LINE = range(3)
 
 _SPACE, _LINE_FEED, _HASH, _COLON, _POINT, _Q, _I, _D = b" \n#:.qid"
 _ZERO, _E, _MINUS = b"0e-"
-#: As many digits as one 64-bit word holds are read at once.
-_WORD_DIGITS = 8
-_FRACTION_WORDS = 3
-#: The powers of ten that a float holds exactly.
-_TENS = np.array([float(10**power) for power in range(23)])
-#: How far reading a pair may look: the index, the units, the fraction and the exponent, each in
-#: whole words and with the marks between them.
-_LONGEST_PAIR = (_FRACTION_WORDS + 3) * _WORD_DIGITS + len(" :.e-")
+_EXPONENT_DIGITS = 2
+_INDEXES = 2.0**32
 _LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
@@ -33,11 +37,11 @@ class LibsvmRows(NamedTuple):
     offsets: NDArray[np.int32]
     indices: NDArray[np.uint32]
     values: NDArray[np.float32]
-    line_kinds: NDArray[np.uint8]
+    line_kinds: Bytes
 
 
 @jit(_nrt=False)  # counting references to `data` would cost more than reading it
-def parse_lines(data: NDArray[np.uint8], rows: LibsvmRows) -> int:
+def parse_lines(data: Bytes, rows: LibsvmRows) -> int:
     """Fill `rows` and return their number. `data` ends in a line feed, which stops every loop."""
     labels, offsets, indices, values, line_kinds = rows
     at = count = 0
@@ -47,10 +51,10 @@ def parse_lines(data: NDArray[np.uint8], rows: LibsvmRows) -> int:
         first = True
         good = True
         while good:
-            end, number, value = _plain_pair(data, at)
+            end, index, value = _plain_pair(data, at)
             if end > at:
-                indices[filled] = number
-                values[filled] = value
+                indices[np.uint64(filled)] = index
+                values[np.uint64(filled)] = value
                 filled += 1
                 at = end
                 first = False
@@ -65,7 +69,7 @@ def parse_lines(data: NDArray[np.uint8], rows: LibsvmRows) -> int:
                 continue
             at, kind, number = read_number(data, at, len(data), _POINT)
             if byte_at(data, at) == _COLON:
-                good = (kind == INTEGER or kind == ID) and 0 <= number < 2.0**32  # noqa: SIM109
+                good = (kind == INTEGER or kind == ID) and 0 <= number < _INDEXES  # noqa: SIM109
                 at, kind, value = read_number(data, at + 1, len(data), _POINT)
                 good &= abs(value) <= _LARGEST_VALUE
                 if good:
@@ -89,48 +93,35 @@ def parse_lines(data: NDArray[np.uint8], rows: LibsvmRows) -> int:
 
 
 @inline
-def _plain_pair(data: NDArray[np.uint8], at: int) -> tuple[int, float, float]:
+def _plain_pair(data: Bytes, at: int) -> tuple[int, int, float]:
     """Read a pair in a usual form, such as ` 17:0.25` or ` 17:2.5e-01`, and say where it ends.
 
     That is at `at` if it isn't one.
     """
-    if byte_at(data, at) != _SPACE or at + _LONGEST_PAIR > len(data):
-        return at, 0.0, 0.0
-    places, index = leading_digits(data, at + 1, _WORD_DIGITS)
+    if byte_at(data, at) != _SPACE:
+        return at, 0, 0.0
+    places, index = leading_digits(data, at + 1, WORD_BYTES)
     colon = at + 1 + places
-    units = 1
-    whole = np.int64(byte_at(data, colon + 1) - _ZERO)
-    if not _is_digit(data, colon + 1) or _is_digit(data, colon + 2):  # most values are below 10
-        units, whole = leading_digits(data, colon + 1, _WORD_DIGITS)
-    end = colon + 1 + units
-    digits = float(whole)
+    if not (places and byte_at(data, colon) == _COLON and is_digit(data, colon + 1)):
+        return at, 0, 0.0
+    # The first digit is read apart, since most values have no other before their point.
+    end, digits = read_digits(data, colon + 2, len(data), float(byte_at(data, colon + 1) - _ZERO))
     decimals = 0
     if byte_at(data, end) == _POINT:
-        end += 1
-        for _ in range(_FRACTION_WORDS):
-            count, fraction = leading_digits(data, end, _WORD_DIGITS)
-            digits = digits * _TENS[count] + fraction
-            decimals += count
-            end += count
-            if not _is_digit(data, end):
-                break
+        point = end
+        end, digits = read_digits(data, point + 1, len(data), digits)
+        decimals = end - point - 1
     if byte_at(data, end) == _E and byte_at(data, end + 1) == _MINUS:
-        count, exponent = leading_digits(data, end + 2, 2)
+        count, exponent = leading_digits(data, end + 2, _EXPONENT_DIGITS)
         decimals += exponent
         end += 2 + count if count else 0
-    ends_well = byte_at(data, colon) == _COLON and byte_at(data, end) <= _SPACE
-    if not (ends_well and places and units and decimals < len(_TENS)):
-        return at, 0.0, 0.0
-    return end, float(index), digits / _TENS[decimals]
+    if byte_at(data, end) > _SPACE or decimals >= len(POWERS_OF_TEN) or digits > _LARGEST_VALUE:
+        return at, 0, 0.0
+    return end, index, digits / POWERS_OF_TEN[np.uint64(decimals)]
 
 
 @inline
-def _is_digit(data: NDArray[np.uint8], at: int) -> bool:
-    return np.uint8(byte_at(data, at) - _ZERO) < np.uint8(10)
-
-
-@inline
-def _is_query_id(data: NDArray[np.uint8], at: int) -> bool:
+def _is_query_id(data: Bytes, at: int) -> bool:
     return (
         byte_at(data, at) == _Q
         and byte_at(data, at + 1) == _I

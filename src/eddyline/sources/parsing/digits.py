@@ -6,16 +6,19 @@ from eddyline.base.arrays import Floats
 from eddyline.base.byte_words import WORD_BYTES, Bytes, Offsets, Words, first_words
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.jit import inline, jit
-from eddyline.sources.parsing.eight_digits import ZEROS, non_digits, number_of
+from eddyline.sources.parsing.eight_digits import ZEROS, leading_digits, non_digits, number_of
 
 #: What a cell holds. An INEXACT decimal may be off in its last bits; an ID is digits to be kept.
 INTEGER, DECIMAL, INEXACT, MISSING, ID, OTHER = range(6)
+
+#: The powers of ten that a float holds exactly, and the size below which it holds every integer.
+POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+EXACT_BELOW = 2.0**53
 
 _PLUS, _MINUS, _ZERO, _SPACE, _E = b"+-0 e"
 _LOWER_CASE = 0x20
 _U = np.uint64
 _BYTE = _U(0xFF)
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that are exact
 #: Any larger exponent gives infinity or 0 just the same.
 _LARGEST_EXPONENT = 9999.0
 _MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in MISSING_WORDS])
@@ -87,12 +90,12 @@ def read_number(data: Bytes, start: int, stop: int, mark: int) -> tuple[int, int
     Digits below 2^53, scaled once by an exact power of ten, are rounded right (Clinger, 1990).
     """
     sign, first = _read_sign(data, start, stop)
-    at, digits = _read_digits(data, first, stop, 0.0)
+    at, digits = read_digits(data, first, stop, 0.0)
     count = at - first
     power = 0
     kind = INTEGER
     if at < stop and byte_at(data, at) == mark:
-        end, digits = _read_digits(data, at + 1, stop, digits)
+        end, digits = read_digits(data, at + 1, stop, digits)
         power = at + 1 - end
         count -= power
         at = end
@@ -101,20 +104,20 @@ def read_number(data: Bytes, start: int, stop: int, mark: int) -> tuple[int, int
         return start, OTHER, 0.0
     if at < stop and byte_at(data, at) | _LOWER_CASE == _E:
         direction, after = _read_sign(data, at + 1, stop)
-        end, exponent = _read_digits(data, after, stop, 0.0)
+        end, exponent = read_digits(data, after, stop, 0.0)
         if end > after:
             power += direction * int(min(exponent, _LARGEST_EXPONENT))
             at = end
             kind = DECIMAL
     if kind == INTEGER:
         padded = count > 1 and byte_at(data, first) == _ZERO
-        return at, ID if padded or digits >= 2.0**53 else INTEGER, sign * digits
-    if abs(power) >= len(_POWERS_OF_TEN):
+        return at, ID if padded or digits >= EXACT_BELOW else INTEGER, sign * digits
+    if abs(power) >= len(POWERS_OF_TEN):
         value = digits * 10.0 ** float(power) if digits else 0.0
         return at, INEXACT if value < np.inf else OTHER, sign * value
-    scale = _POWERS_OF_TEN[abs(power)]
+    scale = POWERS_OF_TEN[abs(power)]
     value = digits / scale if power < 0 else digits * scale
-    return at, DECIMAL if digits < 2.0**53 else INEXACT, sign * value
+    return at, DECIMAL if digits < EXACT_BELOW else INEXACT, sign * value
 
 
 @inline
@@ -129,11 +132,18 @@ def _read_sign(data: Bytes, at: int, stop: int) -> tuple[int, int]:
 
 
 @inline
-def _read_digits(data: Bytes, at: int, stop: int, total: float) -> tuple[int, float]:
-    while at < stop and _ZERO <= byte_at(data, at) <= _ZERO + 9:
-        total = total * 10 + (byte_at(data, at) - _ZERO)
-        at += 1
+def read_digits(data: Bytes, at: int, stop: int, total: float) -> tuple[int, float]:
+    """Where the digits at `at` end, and the number that they make behind those of `total`."""
+    while at < stop and is_digit(data, at):
+        count, number = leading_digits(data, at, min(stop - at, WORD_BYTES))
+        total = total * POWERS_OF_TEN[np.uint64(count)] + number
+        at += count
     return at, total
+
+
+@inline
+def is_digit(data: Bytes, at: int) -> bool:
+    return np.uint8(byte_at(data, at) - _ZERO) < np.uint8(10)
 
 
 @inline

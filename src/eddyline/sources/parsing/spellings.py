@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from eddyline.base.columns import MISSING_WORDS
+from eddyline.sources.parsing.digits import EXACT_BELOW
 
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _SIGNS = "$€£¥₹₩₽₺₪₫₱₴₦฿% "
@@ -107,7 +108,7 @@ def spelled_number(text: str, mark: str, unit: str | None = None) -> float | Non
     if not form or not (form[1] or form[2]) or _INTERNET_ADDRESS.fullmatch(text):
         return None
     digits = re.sub(r"\D", "", form[1])
-    if form.lastindex == 1 and (int(digits) >= 2**53 or re.match(r"0\d", digits)):
+    if form.lastindex == 1 and (int(digits) >= EXACT_BELOW or re.match(r"0\d", digits)):
         return None
     value = float(f"{digits}.{form[2] or 0}{form[3] or ''}")
     return sign * value if math.isfinite(value) else None

@@ -14,7 +14,7 @@ from eddyline.base.units import DAY
 from eddyline.sources.inputs import excerpt
 from eddyline.sources.parsing.calendar_text import Fields, split_dates
 from eddyline.sources.parsing.cells import tidy
-from eddyline.sources.parsing.iso_times import read_alike
+from eddyline.sources.parsing.uniform_times import read_uniform
 from eddyline.sources.zones import from_wall_clock
 
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -56,10 +56,10 @@ class TimeReader:
     def read(self, values: pa.Array) -> pa.Array:
         """`values` has a plain type."""
         if values.type == pa.string():
-            if len(values) and (alike := read_alike(values)) is not None:
+            if (uniform := read_uniform(values, self._order)) is not None:
                 self._epochs = bool(self._epochs)
                 self._has_read_one = True
-                return in_utc(alike, self._reading.timezone)
+                return in_utc(uniform, self._reading.timezone)
             values = tidy(values)
         if values.null_count == len(values):
             return pa.nulls(len(values), TIMESTAMP)
