@@ -148,7 +148,7 @@ class BatchPass:
         return loop.snapshot.scores(*self.trainer.undated_rows(self.events, loop.snapshot_row))
 
     def _take_snapshot(self) -> None:
-        self.loop.snapshot = self.trainer.pause().for_predicting()
+        self.loop.snapshot = self.trainer.pause().snapshot()
         self.loop.snapshot_row = self.trainer.reads_as_of(self._next_row)
         self.is_shown = False
 
