@@ -2,7 +2,7 @@
 
 In Python, each event is predicted and then learned, with `Model` at its defaults. River has the
 same dicts, made one-hot by hand, its quickest way. The first 4,096 events are the warm-up, with
-its drafts and its settling, and the next 30,000 are "settled".
+its drafts and its settling, and the next 51,200 are "settled".
 
 Requests go to a server on 127.0.0.1 on a fixed schedule, and each is timed from the moment that it
 was due, so that a stall counts against every request that it held up.
@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,8 +38,10 @@ TRAINED = 50_000
 RATE = 200
 SECONDS = 70
 WARM_UP = 5000
-SETTLED = 30_000
-TURNS = 3
+#: In Python the racers take turns of this many events, so that all meet the same load.
+TURN = 1024
+SETTLED = 50 * TURN
+REPEATS = 3
 #: What River's numbers are divided by, in place of a scaler.
 UNITS = {"hour": 24, "distance": 1000}
 
@@ -127,23 +130,25 @@ def _in_python(flights: pa.Table) -> None:
 
 
 def _race(task: Task, rows: list[Event]) -> list[str]:
-    """They take turns, so that all meet the same load. The first turn loads the kernels."""
     columns = [*task.categories, *task.numbers, *filter(None, [task.time]), task.label]
     events = [{name: row[name] for name in columns} for row in rows]
-    turns = [
-        [
-            _river(task, events)[1],
-            *_ours(task, events, live=False),
-            _ours(task, events, live=True)[1],
-        ]
-        for _ in range(1 + TURNS)
-    ]
-    river, warm_up, settled, live = np.median(turns[1:], axis=0)
-    figures = ([f"{cost:.1f}", f"{cost / river:.2f}×"] for cost in (settled, live, warm_up))
-    return [f"{river:.1f}", *chain.from_iterable(figures)]
+    _costs(task, events)  # which loads the kernels
+    first, later = np.median([_costs(task, events) for _ in range(REPEATS)], axis=0)
+    pairs = (later[1], later[0]), (later[2], later[0]), (first[1], first[0])
+    figures = ([f"{ours:.1f}", f"{ours / river:.2f}×"] for ours, river in pairs)
+    return [f"{later[0]:.1f}", *chain.from_iterable(figures)]
 
 
-def _ours(task: Task, events: list[Event], *, live: bool) -> tuple[float, float]:
+def _costs(task: Task, events: list[Event]) -> list[np.ndarray]:
+    """An event's µs in the warm-up and after it: for River, for us, and for us when live."""
+    racers = [_river(task), _ours(task, live=False), _ours(task, live=True)]
+    turns = [events[start : start + TURN] for start in range(0, len(events), TURN)]
+    seconds = [[cpu_seconds(partial(racer, turn), 1) for racer in racers] for turn in turns]
+    parts = np.split(np.array(seconds), [SETTLE_ROWS // TURN])
+    return [1e6 * part.mean(axis=0) / TURN for part in parts]
+
+
+def _ours(task: Task, *, live: bool) -> Callable[[list[Event]], None]:
     model = Model(task.label, time=task.time)
     predict = model.predict if task.peer == "LinearRegression" else model.predict_proba
 
@@ -153,10 +158,10 @@ def _ours(task: Task, events: list[Event], *, live: bool) -> tuple[float, float]
                 predict(event, live=live)
             model.partial_fit(event)
 
-    return _microseconds(follow, events)
+    return follow
 
 
-def _river(task: Task, events: list[Event]) -> tuple[float, float]:
+def _river(task: Task) -> Callable[[list[Event]], None]:
     from river import linear_model
 
     model = getattr(linear_model, task.peer)()
@@ -173,16 +178,7 @@ def _river(task: Task, events: list[Event]) -> tuple[float, float]:
             predict(x)
             model.learn_one(x, event[task.label])
 
-    return _microseconds(follow, events)
-
-
-def _microseconds(
-    follow: Callable[[list[Event]], None], events: list[Event]
-) -> tuple[float, float]:
-    """An event's CPU time in the warm-up, and after it."""
-    first = cpu_seconds(lambda: follow(events[:SETTLE_ROWS]), repeats=1)
-    later = cpu_seconds(lambda: follow(events[SETTLE_ROWS:]), repeats=1)
-    return 1e6 * first / SETTLE_ROWS, 1e6 * later / (len(events) - SETTLE_ROWS)
+    return follow
 
 
 def _latencies(command: list[Any], events: list[Any], labels: list[Any]) -> list[str]:

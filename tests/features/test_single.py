@@ -7,6 +7,7 @@ import pytest
 
 from eddyline import Model
 from eddyline.features.single import EventRows
+from eddyline.features.single_reader import EventReader
 from eddyline.features.single_values import Unusual
 from eddyline.sources import open_source
 
@@ -22,7 +23,7 @@ VALUES = [
 TIMES = [
     *(None, "", "2024-03-10", "2024-03-10 02:30", "2024-11-03T01:30:00", "2024-06-01T23:59:59Z"),
     *("2024-06-01T00:30:00.25+05:30", "2024-06-01 08:00-04:00", "25 Mar 2024", "2050-07-01 00:30"),
-    *(1711366200, 1711366200.5, 1711366200123, 1012031100, pd.NaT),
+    *(1711366200, 1711366200.5, "2099-12-31 23:59:59.999999", 1711366200123, 1012031100, pd.NaT),
     datetime(2024, 3, 10, 6, 59, tzinfo=UTC),
     datetime(2024, 1, 1, tzinfo=timezone(timedelta(hours=9))),
     pd.Timestamp("2024-05-05 23:30"),
@@ -47,11 +48,12 @@ def model(request):
 
 
 def event_row(encoder, event, said=None):
-    rows = EventRows(encoder, tuple(encoder.terms), said)
+    rows = EventRows(EventReader(encoder, said), tuple(encoder.terms))
     try:
-        rows.read(event)
+        rows.reader.read(event)
     except Unusual:
         return None
+    rows.encoding(learned=False)()
     return rows
 
 
@@ -61,8 +63,10 @@ def is_direct(model, event):
         return False
     source = open_source([{"at": None, **event}], model.reading)
     (table,) = model.batches_to_predict(source, {})
-    for ours, theirs in zip(row.sparse, model.pipeline.rows(table).sparse, strict=True):
+    rows = model.pipeline.rows(table)
+    for ours, theirs in zip(row.sparse, rows.sparse, strict=True):
         np.testing.assert_array_equal(ours[: len(theirs)], theirs, repr(event), strict=True)
+    np.testing.assert_array_equal(row.times, rows.times if rows.encoder.time else row.times)
     return True
 
 
@@ -93,8 +97,8 @@ def test_columns_are_found_in_another_case_and_absent_ones_are_noticed(model):
     event = {" SHOP": "a", "User.Age": 31, "other": [1, 2]}
     assert is_direct(model, event)
     said = {(name, "absent") for name in ("stars", "note", "at")}
-    assert not event_row(model.pipeline.encoder, event, said).surprised
-    assert event_row(model.pipeline.encoder, event, said - {("note", "absent")}).surprised
+    assert not event_row(model.pipeline.encoder, event, said).reader.surprised
+    assert event_row(model.pipeline.encoder, event, said - {("note", "absent")}).reader.surprised
 
 
 def test_a_dict_of_columns_is_not_one_event(model):
@@ -116,3 +120,13 @@ def test_a_vector_has_the_features_of_its_row():
     vectors = np.random.default_rng(0).normal(0.3, 1, (200, 8))
     model = Model("y").partial_fit({"embedding": vectors.tolist(), "y": vectors[:, 0] > 0})
     assert is_direct(model, {"embedding": vectors[0].tolist(), "y": True})
+
+
+def test_true_and_1_stay_apart_once_they_are_remembered(model):
+    rows = event_row(model.pipeline.encoder, EVENT)
+    keys = []
+    for shop in (1, True, 1.0, True, "true"):
+        rows.reader.read({**EVENT, "shop": shop})
+        rows.encoding(learned=False)()
+        keys.append(rows.sparse.keys[0])
+    assert keys[0] == keys[2] != keys[1] == keys[3] == keys[4]

@@ -14,7 +14,6 @@ import pyarrow as pa
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.base.redaction import Redaction
 from eddyline.features.canonical import LOWER_CASE, widened_one
-from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.fields import Field
 from eddyline.features.rules import FLAG_TEXTS, ISO_TIME, TRUTHS, short_times
 
@@ -88,13 +87,6 @@ def time_at(moment: int) -> datetime:
     return _EPOCH + moment * _TICK
 
 
-def clock_levels(zone: ZoneInfo, value: Any) -> tuple[int, int, int, int]:
-    """The levels of a time's hour, weekday and date, and its microseconds since 1970."""
-    if (time := local_time(value, zone)) is None:
-        return 0, 0, 0, NO_TIME
-    return time.hour + 1, time.weekday() + 1, time.toordinal(), microseconds(time)
-
-
 def tidy_text(text: str) -> str:
     if not text.isprintable():  # line breaks are plain enough, and other controls are not
         text = text.strip(" \t\r\n")
@@ -107,6 +99,8 @@ def tidy_text(text: str) -> str:
 
 def category_text(value: Any) -> str:
     """The canonical text of `as_text`, which is empty for a missing value."""
+    if type(value) is str and value.isascii() and value.isalnum():
+        return value
     if isinstance(value, str):
         text = tidy_text(value)
         return whole[1] if text[-1:] == "0" and (whole := _WHOLE.fullmatch(text)) else text

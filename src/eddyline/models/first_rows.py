@@ -7,7 +7,7 @@ from eddyline.features.roles import SETTLE_ROWS
 from eddyline.sources.sizes import row_bytes, sample_length
 
 #: A draft settles on all the rows while they are this few, since each may show the label's kind.
-_FEW_ROWS = 4
+_FEW_ROWS = 8
 
 
 class FirstRows:

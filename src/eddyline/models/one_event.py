@@ -6,25 +6,29 @@ event is written to those arrays, and the calls are made again. So the kernels a
 
 import threading
 from collections.abc import Callable, Container
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from eddyline.base.chains import chained
 from eddyline.base.columns import match_column
-from eddyline.base.entry_points import direct
 from eddyline.base.redaction import NO_REDACTION, Redaction
 from eddyline.features.familiarity import Finding
 from eddyline.features.roles import wanted_columns
 from eddyline.features.single import EventRows
-from eddyline.features.single_values import FLAT, Event, Unusual, flat_copy, pick, redacted
+from eddyline.features.single_reader import EventReader
+from eddyline.features.single_values import Event, Unusual, flat_copy, pick, redacted
 from eddyline.models.classes import Label
 from eddyline.models.learner import HEAVIEST, LARGEST_TARGET, Schedule, Scores, Supervision, Work
 from eddyline.models.linear.losses import POISSON
 from eddyline.models.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from eddyline.models.linear.committee import Committee
+    from eddyline.models.linear.learner import LinearLearner
+
+#: A call, and the array in which it leaves the scores.
+_Prediction = tuple[Callable[[], object], Scores]
 
 _ONLY_ROW = Schedule.learning(np.zeros(1, np.int64))
 _LABELS = frozenset({str, int, float, bool})
@@ -57,13 +61,15 @@ class SingleEvents:
     ) -> None:
         self._pipeline = pipeline
         self._encoder = pipeline.encoder
-        self.learner = cast("Committee", pipeline.learner)
+        self.learner = cast("LinearLearner", pipeline.learner)
         self._said = said
         self._redaction = redaction or None
         self._label = pipeline.target and pipeline.target.column
         #: Threads that predict share the row's arrays.
         self._lock = threading.Lock()
+        #: The keys that are no new columns, and those of them whose values nothing reads.
         self._known_keys: set[str] = set()
+        self._unread_keys: list[str] = []
         self._target_of: Callable[[Any], float] = lru_cache(_REMEMBERED, True)(self._class_index)
         if self.learner.task == "regress" and pipeline.target and not pipeline.target.operator:
             self._target_of = self._quantity
@@ -82,39 +88,44 @@ class SingleEvents:
         with self._lock:
             if self._revision != self.learner.revision or self._terms is not self._encoder.terms:
                 self._forget_plans()
-            rows = self._rows
+            reader = self._reader
             if self._redaction:
-                event = redacted(pick(event, rows.columns), self._redaction)
-            rows.read(event)
-            if rows.surprised:
-                rows.surprised = False
-                raise Unusual
-            return (self._scorers[live] or self._plan_scores(live))().copy()
+                event = redacted(pick(event, reader.columns), self._redaction)
+            reader.read(event)
+            predict, scores = self._predicting[live] or self._plan_prediction(live)
+            predict()
+            if reader.surprised or reader.clipped[0]:
+                reader.require_no_surprise()
+            return scores.copy()
 
     def learn(self, event: dict[Any, Any], label: Any, weight: Any, row: int) -> None:
         """Learn the stream's next row. The `label` and `weight` came beside it, or are None."""
         with self._lock:
             if self._revision != self.learner.revision or self._terms is not self._encoder.terms:
                 self._forget_plans()
-            if self._redaction or row < self._roles_apply_from:
-                raise Unusual
-            flat = FLAT.issuperset(map(type, event.values()))
-            if not (flat and self._known_keys.issuperset(event)):
+            nests = self._unread_keys and dict in map(type, map(event.get, self._unread_keys))
+            if nests or not self._known_keys.issuperset(event):
                 event = self._without_new_columns(event)
             label = event.get(self._label) if label is None else label
             self._target[0] = self._target_of(label if type(label) in _LABELS else _plain(label))
             weighed = weight is not None or self._pipeline.weight
             self._weight[0] = self._weight_of(event, weight) if weighed else 1.0
             self._state[:] = self._blank
-            rows = self._rows
-            rows.read(event, row, again=row >= self._encoder.latest_row)
-            rows.keep(row)
+            reader = self._reader
+            values = reader.read(event)
+            if reader.untimed or self._redaction or row < self._roles_apply_from:
+                raise Unusual
+            reader.surprised = False
+            kept = self._rows.kept
+            if not kept:
+                self._rows.begin_log(row)
+            kept.append(values)
             if self._replays:
                 self._replays -= 1
-                self._replay()
+                self._learning()
             else:
                 self._step()
-            if len(rows.kept) >= self._due:
+            if len(kept) >= self._due:
                 self._empty_log()
 
     def catch_up(self) -> None:
@@ -126,43 +137,49 @@ class SingleEvents:
     def _step(self) -> None:
         """Learn a label by a new plan or, if the learner decides something at it, by `step`."""
         learner = self.learner
+        encode = self._rows.encoding(learned=True)
         arguments = self._rows, self._supervision, _ONLY_ROW
-        planned = learner.abilities.plans_work and learner.plannable
-        if planned and learner.labels_to_review > 1:
+        if learner.abilities.plans_work and learner.plannable and learner.labels_to_review > 1:
             self._replays = learner.labels_to_review - 2
-            self._replay = _replayer(learner.plan_step(*arguments))
-            self._replay()
+            self._learning = chained([encode, *learner.plan_step(*arguments).calls])
+            self._learning()
         else:
+            encode()
             learner.step(*arguments)
 
-    def _plan_scores(self, live: bool) -> Callable[[], Scores]:
+    def _plan_prediction(self, live: bool) -> _Prediction:
         learner = self.learner
+        rows = self._rows
+        encode = rows.encoding(learned=False)
         if learner.abilities.plans_work:
-            scorer = _replayer(learner.plan_scores(self._rows, live=live))
+            calls, scores = learner.plan_scores(rows, live=live)
+            predict = chained([encode, *calls])
         else:
-            scorer = partial(learner.live_scores if live else learner.scores, self._rows)
-        self._scorers[live] = scorer
-        return scorer
+            scores = np.empty((1, learner.outputs))
+            predict = Work([encode, lambda: np.copyto(scores, learner.scores(rows))], scores).run
+        self._predicting[live] = predict, scores
+        return predict, scores
 
     def _forget_plans(self) -> None:
-        terms = self.learner.terms(self._encoder)
-        if terms != self._rows.terms:
+        encoder = self._encoder
+        if self.learner.terms(encoder) != self._rows.terms:
             self._empty_log()
-        if self._terms is not self._encoder.terms:  # each change of an encoder makes them anew
+        if self._terms is not encoder.terms:  # each change of an encoder makes them anew
             self._follow_encoder()
-        elif terms != self._rows.terms:
-            self._rows.use(terms)
+        elif self.learner.terms(encoder) != self._rows.terms:
+            self._rows = EventRows(self._reader, self.learner.terms(encoder))
         self._revision: int | None = self.learner.revision
         #: For the lasting member and the live one.
-        self._scorers: list[Callable[[], Scores] | None] = [None, None]
+        self._predicting: list[_Prediction | None] = [None, None]
         #: How many more labels the plan for learning is good for.
         self._replays = 0
-        self._due = min(self._rows.room, self._encoder.quiet_rows)
+        self._due = min(self._rows.room, encoder.quiet_rows)
 
     def _follow_encoder(self) -> None:
         encoder = self._encoder
         self._terms = encoder.terms
-        self._rows = EventRows(encoder, self.learner.terms(encoder), self._said)
+        self._reader = EventReader(encoder, self._said)
+        self._rows = EventRows(self._reader, self.learner.terms(encoder))
         self._roles_apply_from = max((field.since for field in encoder.fields), default=0)
         self._revision = None
 
@@ -176,14 +193,15 @@ class SingleEvents:
         """The event with its nested keys opened up, unless it has a value for a new column."""
         event = flat_copy(given)
         encoder = self._encoder
-        if len(self._known_keys) > _REMEMBERED:
-            self._known_keys.clear()
         for key in event.keys() - self._known_keys:
             wanted = wanted_columns([key], encoder.columns, encoder.reserved)
-            if not wanted or match_column(key, encoder.roles) == key:
+            if wanted and match_column(key, encoder.roles) != key:
+                if event[key] is not None:
+                    raise Unusual
+            elif len(self._known_keys) < _REMEMBERED:
                 self._known_keys.add(key)
-            elif event[key] is not None:
-                raise Unusual
+                if key != self._label and key not in self._reader.columns:
+                    self._unread_keys.append(key)
         return event
 
     def _class_index(self, label: Label) -> float:
@@ -215,15 +233,3 @@ def _plain(value: Any) -> Any:
     if type(value) not in _LABELS:
         raise Unusual
     return value
-
-
-def _replayer(work: Work) -> Callable[[], Scores]:
-    calls = list(map(direct, work.calls))
-    scores = work.scores
-
-    def replay() -> Scores:
-        for call in calls:
-            call()
-        return scores
-
-    return replay
