@@ -15,6 +15,7 @@ def test_shuffled_files_come_out_as_their_stable_sort(
 ):
     monkeypatch.setattr(ordering, "RUN_BYTES", run_bytes)
     monkeypatch.setattr(ordering, "PIECE_BYTES", 0)
+    monkeypatch.setattr(ordering, "MOST_RUNS", 4)
     monkeypatch.setattr(streams, "BLOCK_BYTES", 4096)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     seconds = 1_700_000_000 + np.random.default_rng(0).integers(50, size=3000)
@@ -43,7 +44,9 @@ def test_input_order_is_kept_on_request_and_for_what_comes_once(read):
     assert read(iter(events), time="at")["n"].to_pylist() == [2, 1]
 
 
-def test_a_shuffle_on_disk_is_the_one_in_memory_whatever_the_batches(monkeypatch):
+@pytest.mark.parametrize("most_runs", [256, 3])
+def test_a_shuffle_on_disk_is_the_one_in_memory_whatever_the_batches(most_runs, monkeypatch):
+    monkeypatch.setattr(ordering, "MOST_RUNS", most_runs)
     rows = pa.table({"n": np.arange(5000), "text": [f"t{n}" for n in range(5000)]})
     in_memory = concat(ordering.shuffle([rows], seed=3))
     monkeypatch.setattr(ordering, "RUN_BYTES", 10_000)

@@ -105,8 +105,10 @@ class Reviewer:
 
     @property
     def quiet_rows(self) -> int:
-        """How many more rows may pass before a review could end."""
-        return REVIEW_VALUES - max(map(len, self._reviews.values()), default=0)
+        """How many more rows may pass before a review could end. One begins as a block ends."""
+        if self._reviews:
+            return REVIEW_VALUES - max(map(len, self._reviews.values()))
+        return BLOCK - int(self._counts["values"].max(initial=0)) + REVIEW_VALUES
 
     def follow(
         self, field: Field, view: ColumnView, first_row: int, seed: int, role_of: RoleChooser

@@ -183,6 +183,11 @@ class TableRows(Rows):
         values = self.facets.values.copy()
         values[dated] = 0
         twin.facets = Facets(self.facets.levels, values)
+        twin._variants = {
+            terms: rows
+            for terms, rows in self._variants.copy().items()
+            if all(facet.view != "date" for term in terms for facet in term)
+        }
         return twin
 
     def _twin(self, terms: tuple[Term, ...]) -> "TableRows":

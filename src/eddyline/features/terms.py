@@ -19,6 +19,9 @@ class Facet(NamedTuple):
     column: str
     view: Literal["category", "bin", "scaled", "hour", "weekday", "date"]
 
+    def __deepcopy__(self, memo: object) -> "Facet":
+        return self
+
 
 Term = tuple[Facet, ...]
 

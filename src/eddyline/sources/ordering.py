@@ -1,6 +1,6 @@
 """Rows in another order, in bounded memory: sorted by time, or shuffled."""
 
-import math
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
@@ -15,10 +15,12 @@ from eddyline.base.errors import InputError
 from eddyline.base.units import DAY
 from eddyline.sources.sizes import in_batches
 
-#: This much is sorted in memory at a time, until so much is on disk that longer runs save memory.
+#: This much is sorted in memory at a time.
 RUN_BYTES = 4 << 20
 #: Sorted runs are read back in pieces of this size, and a piece of each run may wait in memory.
 PIECE_BYTES = 32 << 10
+#: This many runs are merged at once. Of more, some are first merged into longer ones.
+MOST_RUNS = 256
 #: Each piece describes each column, so the pieces of a wide table are larger.
 _PIECE_BYTES_A_COLUMN = 1 << 10
 #: Rows are put in order this many bytes at a time, so that no run is held twice over.
@@ -28,8 +30,8 @@ _SLAB_BYTES = 2 << 20
 _ROW = "\0row"
 #: The column that holds each row's random place in a shuffle.
 _DRAW = "\0draw"
-#: Sorted rows on disk: the key and the number of the first, their run, and where they are.
-_PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "run", "offset", "size")])
+#: Sorted rows on disk: the key and the number of the first, their schema, and where they are.
+_PIECE = np.dtype([(field, np.int64) for field in ("key", "row", "schema", "offset", "size")])
 
 
 def days_if_sorted(tables: Iterable[pa.Table], time: str) -> Integers | None:
@@ -74,7 +76,7 @@ def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Ta
     Rows that make a single run never touch the disk.
     """
     numbered = _numbered(tables)
-    run = _next_run(numbered, RUN_BYTES)
+    run = _next_run(numbered)
     following = next(numbered, None)
     if following is None:
         if run:
@@ -86,8 +88,8 @@ def _sort(tables: Iterable[pa.Table], key: str, activity: str) -> Iterator[pa.Ta
         with tempfile.TemporaryFile(prefix="eddyline-sort-") as file:
             runs = _Runs(file, key)
             while run:
-                runs.add(_joined(run))
-                run = _next_run(numbered, _run_bytes(file.tell()))
+                runs.add(_sorted(_joined(run), key))
+                run = _next_run(numbered)
             for table in runs.merged():
                 yield from in_batches(table.drop_columns(_ROW))
     except OSError as error:
@@ -104,18 +106,13 @@ def _numbered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         done += len(table)
 
 
-def _run_bytes(spilled_bytes: int) -> int:
-    """A run is about as large as a piece of each run together, so memory grows as a square root."""
-    return max(RUN_BYTES, math.isqrt(2 * spilled_bytes * PIECE_BYTES))
-
-
-def _next_run(tables: Iterator[pa.Table], run_bytes: int) -> list[pa.Table]:
+def _next_run(tables: Iterator[pa.Table]) -> list[pa.Table]:
     run = []
     size = 0
     for table in tables:
         run.append(table)
         size += table.nbytes
-        if size >= run_bytes:
+        if size >= RUN_BYTES:
             break
     return run
 
@@ -133,6 +130,10 @@ def _order_of(table: pa.Table, key: str) -> Integers:
     return order if np.diff(keys[order]).all() else np.lexsort((_integers(table, _ROW), keys))
 
 
+def _sorted(table: pa.Table, key: str) -> Iterator[pa.Table]:
+    return _in_slabs(table, _order_of(table, key))
+
+
 def _in_slabs(table: pa.Table, rows: Integers) -> Iterator[pa.Table]:
     step = max(1, _SLAB_BYTES * len(table) // table.nbytes)
     return (table.take(rows[start : start + step]) for start in range(0, len(rows), step))
@@ -145,28 +146,24 @@ class _Runs:
         self._file = file
         self._key = key
         self._schemas: list[pa.Schema] = []
-        self._pieces: list[Records] = []
+        self._runs: list[Records] = []
 
-    def add(self, run: pa.Table) -> None:
-        piece_bytes = max(PIECE_BYTES, run.num_columns * _PIECE_BYTES_A_COLUMN)
-        rows = max(1, piece_bytes * len(run) // run.nbytes)
-        for slab in _in_slabs(run, _order_of(run, self._key)):
-            sizes = [self._file.write(piece.serialize()) for piece in slab.to_batches(rows)]
-            pieces = np.empty(len(sizes), _PIECE)
-            pieces["key"] = _integers(slab, self._key)[::rows]
-            pieces["row"] = _integers(slab, _ROW)[::rows]
-            pieces["run"] = len(self._schemas)
-            pieces["size"] = sizes
-            pieces["offset"] = self._file.tell() - pieces["size"][::-1].cumsum()[::-1]
-            self._pieces.append(pieces)
-        self._schemas.append(run.schema)
+    def add(self, slabs: Iterable[pa.Table]) -> None:
+        self._runs.append(np.concatenate([self._write(slab) for slab in slabs]))
 
     def merged(self) -> Iterator[pa.Table]:
-        pieces = np.concatenate(self._pieces)
-        pieces = pieces[np.lexsort((pieces["row"], pieces["key"]))]
-        steps = pieces["size"].cumsum() // (_run_bytes(self._file.tell()) // 2)
+        while (excess := len(self._runs) - MOST_RUNS) > 0:
+            self.add(self._merge(min(excess + 1, MOST_RUNS)))
+        return self._merge(len(self._runs))
+
+    def _merge(self, count: int) -> Iterator[pa.Table]:
+        """The rows of the first so many runs, in order. Those runs are then no more."""
+        pieces = np.concatenate(self._runs[:count])
+        del self._runs[:count]
+        pieces.sort(order=["key", "row"])
+        steps = np.flatnonzero(np.diff(pieces["size"].cumsum() // (RUN_BYTES // 2))) + 1
         waiting: list[pa.Table] = []
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(steps)) + 1, len(pieces)]):
+        for start, stop in pairwise([0, *steps, len(pieces)]):
             waiting += map(self._read, pieces[start:stop].tolist())
             table = _joined(waiting)
             final = np.ones(len(table), bool)
@@ -179,12 +176,27 @@ class _Runs:
             order = _order_of(table.select([self._key, _ROW]).take(rows), self._key)
             yield from _in_slabs(table, rows[order])
             waiting = [table.take(np.flatnonzero(~final))]
-            del table
+            del table  # or it would be held beside the next
+
+    def _write(self, slab: pa.Table) -> Records:
+        if self._schemas[-1:] != [slab.schema]:
+            self._schemas.append(slab.schema)
+        piece_bytes = max(PIECE_BYTES, slab.num_columns * _PIECE_BYTES_A_COLUMN)
+        rows = max(1, piece_bytes * len(slab) // slab.nbytes)
+        start = self._file.seek(0, os.SEEK_END)
+        sizes = [self._file.write(piece.serialize()) for piece in slab.to_batches(rows)]
+        pieces = np.empty(len(sizes), _PIECE)
+        pieces["key"] = _integers(slab, self._key)[::rows]
+        pieces["row"] = _integers(slab, _ROW)[::rows]
+        pieces["schema"] = len(self._schemas) - 1
+        pieces["offset"] = start + np.cumsum(sizes) - sizes
+        pieces["size"] = sizes
+        return pieces
 
     def _read(self, piece: tuple[int, ...]) -> pa.Table:
-        *_, run, offset, size = piece
+        *_, schema, offset, size = piece
         self._file.seek(offset)
-        batch = pa.ipc.read_record_batch(self._file.read(size), self._schemas[run])
+        batch = pa.ipc.read_record_batch(self._file.read(size), self._schemas[schema])
         return pa.Table.from_batches([batch])
 
 

@@ -1,6 +1,7 @@
 """How many rows make a batch or a sample. Both are bounded in bytes as well as in rows."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,21 @@ BATCH_BYTES = 8 << 20
 #: It is 4,096 rows of 1,024 numbers, or of 8 KB of text.
 SAMPLE_BYTES = 32 << 20
 
+#: glibc learns nothing from a block of 32 MB or more.
+_LARGEST_KEPT_BLOCK = 30 << 20
 _NUMBER_BYTES = 8
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _VIEWS = (pa.string_view(), pa.binary_view())
+
+
+@cache
+def expect_batches() -> None:
+    """Free one large block, by which glibc learns to keep a batch's memory for the next.
+
+    It would otherwise give that back to the system each time. This changes no setting, so it suits
+    a process that isn't ours.
+    """
+    np.empty(_LARGEST_KEPT_BLOCK, np.uint8)
 
 
 def row_bytes(table: pa.Table) -> Integers:

@@ -28,7 +28,7 @@ from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.times import TimeReader
 from eddyline.sources.scan import Request, Scan
 from eddyline.sources.shares import share_out
-from eddyline.sources.sizes import BATCH_ROWS
+from eddyline.sources.sizes import BATCH_ROWS, expect_batches
 from eddyline.sources.volumes import File
 from eddyline.sources.zones import require_zone
 
@@ -155,6 +155,7 @@ class Source:
         if self._started and not self.repeatable:
             raise InputError(f"This needs to read {self.name} twice. Save it to a file first.")
         self._started = True
+        expect_batches()
         self.rows = self.skipped_rows = 0
         request = self._request(columns, times, verbatim, ordered)
         skips = self._skips(request)
