@@ -141,29 +141,11 @@ class ControlChart:
 
     def departure(self) -> Excursion | None:
         """The likeliest run away from the level or, within a shift, a further step."""
-        if self._usual is None or self.level is None or not self.points:
-            return None
-        if self.shifts:
-            return self._further_step(self._usual)
-        level = self.level
-        usual = self._usual
-        latest = self.points.latest
-        sign = _sign(latest.value - level)
-        if sign not in self.signs or sign * (latest.value - level) < self.least / 2:
-            return None
-        since = latest.last - self.horizon
-        since = since if self.tested_from is None else max(since, self.tested_from - 1)
-        if not (backwards := self.points.ending_after(since)[::-1]):
-            return None
-        # The likeliest run has the greatest squared excess for its weight.
-        weights = backwards.weights.cumsum()
-        excesses = ((backwards.values - level) * backwards.weights).cumsum() * sign
-        likelihoods = (excesses >= self.least * weights) * excesses**2 / weights
-        length = int(likelihoods.argmax()) + 1
-        if likelihoods[length - 1] <= (_WORTH_A_LOOK * usual.deviation) ** 2 * usual.weight:
-            return None
-        run = self.points[-length:]
-        return Excursion(run.oldest.first, level, run.mean, self._surprise(run, sign, usual))
+        grounds = (self.points, self.level, self.tested_from, len(self.shifts))
+        if grounds != self._grounds:
+            self._grounds = grounds
+            self._departure = self._likeliest_run()
+        return self._departure
 
     def is_suspect(self) -> bool:
         run = self.departure()
@@ -241,6 +223,31 @@ class ControlChart:
             if sign * (recent.mean - self.level) < -self.deviation:
                 luck = max(self.deviation, Noise.of(recent, self.guess).deviation)
                 self.level = sign * min(sign * self.level, sign * recent.mean + luck)
+
+    def _likeliest_run(self) -> Excursion | None:
+        if self._usual is None or self.level is None or not self.points:
+            return None
+        if self.shifts:
+            return self._further_step(self._usual)
+        level = self.level
+        usual = self._usual
+        latest = self.points.latest
+        sign = _sign(latest.value - level)
+        if sign not in self.signs or sign * (latest.value - level) < self.least / 2:
+            return None
+        since = latest.last - self.horizon
+        since = since if self.tested_from is None else max(since, self.tested_from - 1)
+        if not (backwards := self.points.ending_after(since)[::-1]):
+            return None
+        # The likeliest run has the greatest squared excess for its weight.
+        weights = backwards.weights.cumsum()
+        excesses = ((backwards.values - level) * backwards.weights).cumsum() * sign
+        likelihoods = (excesses >= self.least * weights) * excesses**2 / weights
+        length = int(likelihoods.argmax()) + 1
+        if likelihoods[length - 1] <= (_WORTH_A_LOOK * usual.deviation) ** 2 * usual.weight:
+            return None
+        run = self.points[-length:]
+        return Excursion(run.oldest.first, level, run.mean, self._surprise(run, sign, usual))
 
     def _surprise(self, run: Points, sign: int, usual: Noise) -> float:
         """A run against all earlier points, and against the ordinary ones among them.
@@ -338,6 +345,9 @@ class ControlChart:
         return -self.signs[0] if len(self.signs) == 1 else 0
 
     def _restore(self) -> None:
+        #: The last answer of `departure`, and what that rested on beside the reference.
+        self._departure: Excursion | None = None
+        self._grounds: tuple[object, ...] = ()
         #: The reference's variation: without its bad days, and with them.
         self._usual: Noise | None = None
         self._whole: Noise | None = None
