@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from eddyline import InputError, Model, load
 from eddyline.base.files import replacing
@@ -71,7 +72,7 @@ def test_wrong_metadata_under_a_right_checksum_is_refused_or_harmless(saved):
             [None, -1, 0, 2**62, "x", [], {}, 1.5, {"array": rng.choice(sorted(arrays))}]
         )
         try:
-            model = from_bytes(eddy_file.encode(tree, arrays))
+            model = from_bytes(b"".join(eddy_file.encode(tree, arrays)))
             assert model.predict_proba({"a": ["x", "y"], "b": [0.5, 1]}).shape[0] == 2
         except InputError:
             refused += 1
@@ -89,6 +90,16 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_tree_too_long_for_the_header_is_saved_as_an_array(monkeypatch):
     monkeypatch.setattr(eddy_file, "_LONGEST_STATE_IN_HEADER", 100)
     tree = {"names": ["a long name"] * 1000}
-    data = eddy_file.encode(tree, {})
+    data = b"".join(eddy_file.encode(tree, {}))
     assert int.from_bytes(data[:8], "little") < 400
     assert eddy_file.decode(data, "it") == (tree, {})
+
+
+def test_safetensors_reads_every_type_that_we_write():
+    kinds = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+    arrays = {kind: np.arange(6).reshape(2, 3).astype(kind) for kind in kinds}
+    arrays["empty"] = np.empty((0, 4))
+    found = safetensors.numpy.load(b"".join(eddy_file.encode(None, arrays)))
+    assert found.keys() == arrays.keys()
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(found[name], array, strict=True)

@@ -42,18 +42,26 @@ class Summary(ABC):
         return copy.deepcopy(self)
 
     def to_bytes(self) -> bytes:
-        arrays: Arrays = {}
-        return encode(flatten(self, arrays), arrays)
+        return b"".join(self._encoded())
+
+    def write_to(self, path: Path) -> None:
+        """Write the bytes in place. `save` is the safe way."""
+        with path.open("wb") as file:
+            file.writelines(self._encoded())
 
     def save(self, path: PathLike) -> None:
         with replacing(path, SUMMARY_FILE) as draft, saving_beside(path):
-            draft.write_bytes(self.to_bytes())
+            self.write_to(draft)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {format_bytes(self.nbytes)}>"
 
     def _repr_html_(self) -> str:
         return facts_html(type(self).__name__, self.describe())
+
+    def _encoded(self) -> list[Any]:
+        arrays: Arrays = {}
+        return encode(flatten(self, arrays), arrays)
 
     def _require_same(self, other: "Summary", *parts: str) -> None:
         """Refuse to merge unless `other` is of this kind and agrees on the named attributes."""

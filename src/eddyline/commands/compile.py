@@ -84,14 +84,18 @@ def _jobs(folder: Path) -> Iterator[Callable[[], object]]:
     def use(rows: Any, **options: Any) -> None:
         model = eddyline.learn(rows, **options).model
         model.predict(rows)
-        if rows is few:
-            model.predict(few[:1].to_pylist()[0])
+        if isinstance(rows, pa.Table):
+            [event] = few[:1].to_pylist()
+            for live in (False, True):
+                model.predict(event, live=live)
+                model.partial_fit(event)
 
     for label in ("bought", "page", "price"):
         yield partial(
             eddyline.run, csv, out=folder / label, label=label, label_delay="5m", **_STREAM
         )
         yield partial(use, few, label=label)
+        yield partial(use, visits, label=label, in_order=True)
     yield partial(eddyline.monitor, csv, score="score", label="bought", **_STREAM)
     yield partial(eddyline.monitor, csv, window=_ROWS // 2 - 1)
     yield partial(use, libsvm)

@@ -4,31 +4,37 @@ import io
 import pickle
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 Copied = TypeVar("Copied")
 
 
 def copied(original: Copied, *, sharing: object = None) -> Copied:
-    """A deep copy, which refers to the very object `sharing` wherever the original does.
+    """A deep copy, but for Arrow tables, which never change, and the very object `sharing`.
 
     >>> model = object()
     >>> twin = copied({"watch": [1], "model": model}, sharing=model)
     >>> twin["watch"], twin["model"] is model
     ([1], True)
     """
+    shared: list[object] = []
 
     class Writer(pickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
-            return (_shared, ()) if value is sharing else NotImplemented
+            if value is not sharing and not isinstance(value, pa.Table):
+                return NotImplemented
+            shared.append(value)
+            return _shared, (len(shared) - 1,)
 
     class Reader(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
             found = super().find_class(module, name)
-            return (lambda: sharing) if found is _shared else found
+            return shared.__getitem__ if found is _shared else found
 
     Writer(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(original)
     buffer.seek(0)
     return Reader(buffer).load()
 
 
-def _shared() -> None:
-    """Stands in the pickle for the object that is shared."""
+def _shared(place: int) -> None:
+    """Stands in the pickle for an object that is shared."""

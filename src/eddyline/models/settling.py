@@ -106,9 +106,9 @@ class SettlingModel(ModelOptions, Summary):
         if kept is not None:
             self.take(kept)
 
-    def to_bytes(self) -> bytes:
+    def _encoded(self) -> list[Any]:
         self._catch_up()
-        return super().to_bytes()
+        return super()._encoded()
 
     def settle(self, sample: pa.Table, pipeline: Pipeline | None = None) -> Pipeline:
         """Settle now, on the rows kept so far and then those of `sample`, which aren't learned."""

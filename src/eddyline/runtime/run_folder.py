@@ -157,7 +157,7 @@ class RunFolder:
 
     def write_summary(self, name: str, summary: Summary) -> None:
         with self.writing(name) as draft, saving_beside(self.path / name):
-            draft.write_bytes(summary.to_bytes())
+            summary.write_to(draft)
 
     def remove(self, name: str) -> None:
         """Delete a summary, with any estimators beside it."""

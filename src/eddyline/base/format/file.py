@@ -17,14 +17,28 @@ _LONGEST_STATE_IN_HEADER = 16 << 20
 _STATE = "state"
 
 
-def encode(tree: Any, arrays: Arrays) -> bytes:
+def encode(tree: Any, arrays: Arrays) -> list[Any]:
+    """The file, as buffers to be written one after another. They aren't copies of the arrays.
+
+    safetensors' own writers either copy everything twice, or hide why a write failed.
+    """
     state = _json(tree)
     checksum = _checksum(state, arrays)
     if len(state) > _LONGEST_STATE_IN_HEADER:
         arrays = arrays | {_STATE: np.frombuffer(state.encode(), np.uint8)}
         state = "null"
     entry = f'{{"version":{FORMAT_VERSION},"checksum":"{checksum}","state":{state}}}'
-    return safetensors.numpy.save(arrays, metadata={"eddyline": entry})
+    header: dict[str, Any] = {"__metadata__": {"eddyline": entry}}
+    widest_first = sorted(arrays.items(), key=lambda named: -named[1].itemsize)  # to align them
+    end = 0
+    for name, array in widest_first:
+        kind = array.dtype.kind.upper()
+        element = "BOOL" if kind == "B" else f"{kind}{8 * array.itemsize}"
+        span = [end, end := end + array.nbytes]
+        header[name] = {"dtype": element, "shape": array.shape, "data_offsets": span}
+    text = _json(header).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little"), text, *(array.data for _, array in widest_first)]
 
 
 def decode(data: bytes, name: str) -> tuple[Any, Arrays]:
