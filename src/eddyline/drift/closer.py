@@ -125,7 +125,8 @@ class WindowCloser:
         reference = self.renewals.reference
         recent = self.renewals.recent
         window = stretch.next
-        expiry = self.tracker.next_expiry
+        tracker = self.tracker
+        expiry = tracker.next_expiry
         last = min(through, recent.due - 1, expiry, stretch.stop)
         extra = 0.0
         if self.interim:
@@ -146,7 +147,8 @@ class WindowCloser:
             silence(findings, stretch.terms.silent)
         if self.next > expiry:
             has_changed |= self._expire(self.next - 1)
-        if has_changed:
+        terms = stretch.terms
+        if has_changed and (terms.factors, terms.confirmed) != (tracker.factors, tracker.confirmed):
             self.revise()
         return has_changed
 
@@ -165,6 +167,7 @@ class WindowCloser:
         settled = tracker.settled(window) if off else {}
         for first, targets in settled.items():
             self.renewals.rebuild(targets, first, tracker.flags)
+            self.revise()
         return router.has_flagged or bool(settled)
 
     def _expire(self, window: int) -> bool:

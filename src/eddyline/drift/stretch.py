@@ -27,14 +27,16 @@ class Terms:
         reference = renewals.reference
         recent = renewals.recent
         targets = renewals.targets
-        reference.raise_thresholds(tracker.factors)
+        self.factors = tracker.factors
+        self.confirmed = tracker.confirmed
+        reference.raise_thresholds(self.factors)
         tested = reference.tested.tolist()
-        waiting = [target for target in recent.pending if not tested[target]] + tracker.confirmed
+        waiting = [target for target in recent.pending if not tested[target]] + self.confirmed
         self.renewals = renewals
         self.targets = targets
         self.rebuilding = tuple(dict.fromkeys(targets.names[t] for t in sorted(waiting)))
         self.muted = targets.of_columns(muted)
-        self.silent = self.muted + tracker.confirmed
+        self.silent = self.muted + self.confirmed
         self.lacks_weekdays = lacks_weekdays(recent, reference)
         self.effects = ColumnEffects(reference, targets, self.rebuilding)
         self.checks = [check(reference, targets, recent) for check in CHECKS]

@@ -1,16 +1,18 @@
 """A row for each window: what the watch made of it."""
 
-from collections.abc import Iterable
-from itertools import groupby, takewhile
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
 from eddyline.drift.incidents.records import Verdict
 from eddyline.drift.profiles.items import offsets_of
 from eddyline.drift.verdicts import STATES, Verdicts
+
+Packed = NDArray[np.uint8]
 
 #: A window keeps the figures of this many columns, strongest first.
 MOST_COLUMNS = 50
@@ -37,41 +39,78 @@ SCHEMA = pa.schema(
     }
 )
 _STATES = pa.array(STATES)
-#: Tables of fewer windows than this are joined, when there are more than so many.
-_SMALL = 1024
-_MOST_SMALL = 64
+#: Verdicts become a table when they have so many strengths, or have come in so many parts.
+_MOST_STRENGTHS = 16_384
+_MOST_PARTS = 128
 
 
 class WindowLog:
-    _batches: list[pa.Table]
+    #: Tables, as compressed Arrow streams: a third of the size, and saved as they are.
+    _batches: list[Packed]
+    #: The latest windows. A table for every few would cost more than judging them.
+    _verdicts: list[Verdicts]
 
     def __init__(self) -> None:
         self._batches = []
+        self._verdicts = []
+        self._restore()
 
-    def add(self, verdicts: Iterable[Verdicts]) -> None:
-        batches = self._batches
-        batches += [_table(list(alike)) for _, alike in groupby(verdicts, attrgetter("columns"))]
-        small = len(list(takewhile(lambda table: len(table) < _SMALL, reversed(batches))))
-        if small > _MOST_SMALL:
-            batches[-small:] = [pa.concat_tables(batches[-small:]).combine_chunks()]
+    def add(self, verdicts: list[Verdicts]) -> None:
+        if not verdicts:
+            return
+        self._verdicts += verdicts
+        strengths = sum(part.strengths.size for part in self._verdicts)
+        if strengths >= _MOST_STRENGTHS or len(self._verdicts) >= _MOST_PARTS:
+            self._pack()
 
     def close(self, verdict: Verdict) -> None:
         self.add([Verdicts.of(verdict)])
 
-    def table(self) -> pa.Table:
-        return pa.concat_tables([SCHEMA.empty_table(), *self._batches]).combine_chunks()
+    def table(self, *later: Verdicts) -> pa.Table:
+        """In one chunk, so that the files made of it don't depend on the batches."""
+        tables = [*map(_unpacked, self._batches), *_tables([*self._verdicts, *later])]
+        return pa.concat_tables([SCHEMA.empty_table(), *tables]).combine_chunks()
 
     def followed_by(self, unclosed: Verdict) -> pa.Table:
         """The table, with a last row for the window that is still open."""
-        last = _table([Verdicts.of(unclosed)])
-        return pa.concat_tables([*self._batches, last]).combine_chunks()
+        return self.table(Verdicts.of(unclosed))
 
     def forget(self, until: int) -> None:
         """Drop the windows that had ended by then."""
-        if self._batches and self._batches[0]["end"][0].as_py() <= until:
-            table = self.table()
+        if self._verdicts and self._verdicts[0].ends[0] <= until:
+            self._pack()
+        while self._batches and self._earliest_end <= until:
+            table = _unpacked(self._batches[0])
             kept = np.flatnonzero(table["end"].to_numpy() > until)
-            self._batches = [table.take(kept)] if len(kept) else []
+            self._batches[:1] = [_packed(table.take(kept))] if len(kept) else []
+            self._restore()
+
+    def _pack(self) -> None:
+        self._batches.append(_packed(pa.concat_tables(_tables(self._verdicts))))
+        self._verdicts = []
+        if len(self._batches) == 1:
+            self._restore()
+
+    def _restore(self) -> None:
+        self._earliest_end = _unpacked(self._batches[0])["end"][0].as_py() if self._batches else 0
+
+
+def _packed(table: pa.Table) -> Packed:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(sink, SCHEMA, options=options) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8).copy()  # without the room that the sink had
+
+
+def _unpacked(packed: Packed) -> pa.Table:
+    table = pa.ipc.open_stream(pa.py_buffer(packed)).read_all()
+    table.validate(full=True)
+    return table
+
+
+def _tables(verdicts: list[Verdicts]) -> list[pa.Table]:
+    return [_table(list(alike)) for _, alike in groupby(verdicts, attrgetter("columns"))]
 
 
 def _table(parts: list[Verdicts]) -> pa.Table:

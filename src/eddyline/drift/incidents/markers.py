@@ -71,12 +71,13 @@ def markers(lead: Account, changed: list[int], targets: TestTargets) -> list[str
     sample = dict(zip(channels, np.hstack([before, during])[:, order], strict=True))
     is_during = order >= before.shape[1]
 
-    first, *others = (_levels(keys, is_during, c, targets.layout) for c, keys in sample.items())
-    features: list[tuple[Level, ...]] = [(level,) for level in first]
-    features += product(first, chain(*others))
-    if not features:
+    levels = (_levels(keys, is_during, c, targets.layout) for c, keys in sample.items())
+    if not (first := next(levels)):
         return []
-    rows_of = {level: level.holds(sample[level.channel]) for level in chain(first, *others)}
+    others = list(chain.from_iterable(levels))
+    features: list[tuple[Level, ...]] = [(level,) for level in first]
+    features += product(first, others)
+    rows_of = {level: level.holds(sample[level.channel]) for level in first + others}
     masks = np.array([rows_of[parts[0]] & rows_of[parts[-1]] for parts in features])
     model = AWMSketch("8KB", learning_rate=0.3, adaptive=True)
     model.partial_fit(masks.T.copy(), is_during)

@@ -22,7 +22,9 @@ class Samples(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """A source that a part lacks was missing there."""
+        """With no rows but their own. A source that a part lacks was missing there."""
+        if len(parts) == 1 and parts[0].rows.shape == parts[0].keys.shape:
+            return parts[0]
         offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
         return cls(offsets, side_by_side([part.rows for part in parts]))
 

@@ -48,7 +48,7 @@ class ProfileStack:
 
     @classmethod
     def joined(cls, parts: "list[ProfileStack]") -> Self:
-        """A copy of the windows of all parts. A channel that some lack was missing there."""
+        """The windows of all parts, and no others. A channel that some lack was missing there."""
         width = max(part.width for part in parts)
         parts = [part.widened(width) for part in parts]
         return cls(

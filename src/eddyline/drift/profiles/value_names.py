@@ -28,8 +28,8 @@ _RECURS = 3
 _COMMON = 16
 #: Runs start again at this length, so that a name that made way is given again.
 _LONGEST_RUN = 256
-#: So many keys that have names are remembered where the kernel can pass them over.
-_NAMED = 8192
+#: Keys that have names are remembered, for the kernel to pass over, in so many slots for each.
+_NAMED_SLOTS = 4
 
 
 class ValueNames:
@@ -79,9 +79,11 @@ class ValueNames:
             texts = iter(spell(np.array(common + recurring)))
             for names, chosen in ((self._common, common), (self._recurring, recurring)):
                 names.update((key, next(texts)[:_LENGTH]) for key in keys[chosen].tolist())
+        if self._named.shape[1] < self._named_slots:
+            self._restore()
         for named, run in zip(self._named, (_COMMON, _RECURS), strict=True):
             met = keys[positions[runs == run]]
-            named[met % np.uint64(_NAMED)] = met
+            named[met & np.uint64(len(named) - 1)] = met
         self._trim()
 
     def merge(self, other: "ValueNames") -> None:
@@ -89,16 +91,21 @@ class ValueNames:
         self._recurring |= other._recurring
         self._trim()
 
+    @property
+    def _named_slots(self) -> int:
+        """A power of two."""
+        return _NAMED_SLOTS << min(len(self._recurring), _MOST - 1).bit_length()
+
     def _trim(self) -> None:
         for names, named in zip((self._common, self._recurring), self._named, strict=True):
             for key in list(islice(names, max(len(names) - _MOST, 0))):
                 del names[key]
-                named[key % _NAMED] = MISSING
+                named[key % len(named)] = MISSING
 
     def _restore(self) -> None:
         require_sound(self._slots.dtype == _SLOT and self._slots.shape == (_SLOTS,))
         #: Some of the keys of the common names, and of the recurring ones, by their last bits.
-        self._named = np.zeros((2, _NAMED), np.uint64)
+        self._named = np.zeros((2, self._named_slots), np.uint64)
 
 
 def _unnamed(keys: Keys, positions: Integers, names: dict[int, str]) -> list[int]:
@@ -116,6 +123,7 @@ def _count_runs(
 
     Those are the ones whose runs have become long enough, or have just begun if `firsts`.
     """
+    mask = np.uint64(named.shape[1] - 1)
     count = 0
     for position in range(len(keys)):
         key = keys[position]
@@ -124,7 +132,7 @@ def _count_runs(
         slot.key = key
         slot.run = run
         if (run == _COMMON) | (run == _RECURS) | (firsts & (run == 1)):
-            is_named = named[np.uint64(run == _RECURS), key % np.uint64(_NAMED)] == key
+            is_named = named[np.uint64(run == _RECURS), key & mask] == key
             if key != MISSING and not is_named:
                 positions[count] = position
                 runs[count] = run

@@ -69,6 +69,8 @@ def update(tree: Tree, arrays: Arrays) -> None:
     for holder in summaries(tree, "profiles", "watch"):
         _update_profiler(holder["profiler"], arrays)
         _update_layout(holder["profiler"]["layout"], arrays)
+    for owner in objects_with(tree, "watch", "history"):
+        owner["history"]["verdicts"] = []
     for monitor in summaries(tree, "watch"):
         rename(monitor, history="recent", episodes="tracker")
         for window, profile in monitor.pop("supply")["next"]:
