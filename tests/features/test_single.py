@@ -130,3 +130,8 @@ def test_true_and_1_stay_apart_once_they_are_remembered(model):
         rows.encoding(learned=False)()
         keys.append(rows.sparse.keys[0])
     assert keys[0] == keys[2] != keys[1] == keys[3] == keys[4]
+
+
+def test_a_dict_of_columns_is_not_one_event_to_a_model_with_no_features():
+    model = Model("y").partial_fit({"y": [0, 1]})
+    assert len(model.predict({"a": ["x", "y"]})) == 2

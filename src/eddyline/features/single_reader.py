@@ -75,7 +75,7 @@ class EventReader:
         #: Whether the latest event lacks the time that it should have.
         self.untimed = False
         self._said = said
-        self._pick = _getter(self.columns)
+        self._pick = _getter(self.columns) if self.columns else self._look_for
         start = seed_state(encoder.seed)
         self._hash = partial(unchecked(hash_text, start, b""), start)
         self._zone = ZoneInfo(encoder.timezone)
