@@ -134,4 +134,4 @@ def test_true_and_1_stay_apart_once_they_are_remembered(model):
 
 def test_a_dict_of_columns_is_not_one_event_to_a_model_with_no_features():
     model = Model("y").partial_fit({"y": [0, 1]})
-    assert len(model.predict({"a": ["x", "y"]})) == 2
+    assert [len(model.predict({"a": values})) for values in ("x", ["x", "y"])] == [1, 2]

@@ -135,7 +135,7 @@ class Model(SettlingModel):
                 if self._pipeline is None:
                     self._hold_event(X, y, sample_weight)
                 else:
-                    (self._single or self._single_events()).learn(X, y, sample_weight, self.rows)
+                    (self._single or self._single_events(X)).learn(X, y, sample_weight, self.rows)
                     self.rows += 1
             except Unusual:
                 pass
@@ -253,7 +253,7 @@ class Model(SettlingModel):
     def _scores(self, X: Any, live: bool) -> tuple[Learner, Scores]:
         if type(X) is dict:
             try:
-                single = self._single or self._single_events()
+                single = self._single or self._single_events(X)
                 return single.learner, single.scores(X, live)
             except Unusual:
                 pass

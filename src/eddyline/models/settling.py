@@ -10,7 +10,7 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.base.summary import Summary
 from eddyline.features.roles import SETTLE_ROWS
-from eddyline.features.single_values import Unusual
+from eddyline.features.single_values import Unusual, require_one_event
 from eddyline.features.version_1 import settle_as_version_1
 from eddyline.models.first_rows import FirstRows, draft_length, sample_of
 from eddyline.models.held_events import HeldEvents
@@ -154,9 +154,10 @@ class SettlingModel(ModelOptions, Summary):
             return CellRules(self._pipeline.encoder.cell_rules)
         return CellRules(dict(self._found_rules), self._found_rules)
 
-    def _single_events(self) -> SingleEvents:
-        """The quick way for dicts. Raises `Unusual` if the kind of learner has none."""
+    def _single_events(self, event: dict[Any, Any]) -> SingleEvents:
+        """The quick way for dicts. Raises `Unusual` if it is not for this dict or this learner."""
         if self._single is None:
+            require_one_event(event)
             pipeline = self.pipeline
             if not pipeline.learner.abilities.reads_single_events:
                 raise Unusual
@@ -167,7 +168,7 @@ class SettlingModel(ModelOptions, Summary):
         """Take one dict among the first rows, or raise `Unusual`."""
         event = self._held.row_of(given, label, weight)
         if self._draft_that_outlasts(1):
-            self._single_events().learn(given, label, weight, self.rows)
+            self._single_events(given).learn(given, label, weight, self.rows)
         else:
             self._held.check(event)
         self._held.add(event)
