@@ -17,7 +17,8 @@ from benchmarks.peers import peer
 from benchmarks.plots import print_bars
 
 NON_ZEROS = 50_000_000
-LIBSVM, VW_TEXT = WORK / "reviews.libsvm", WORK / "reviews.vw"
+LIBSVM = WORK / "reviews.libsvm"
+VW_TEXT = WORK / "reviews.vw"
 WABBIT = "Vowpal Wabbit, from text"
 READ = """
 import sys
@@ -46,22 +47,25 @@ def main():
     if not VW_TEXT.exists():  # in a process of its own, whose memory isn't counted in the others'
         make = "from benchmarks.libsvm import write_files; write_files()"
         process_cost(sys.executable, "-c", make, repeats=1)
-    vw, learn = (*peer("vw_learn"), VW_TEXT), (EDDYLINE, "learn", LIBSVM, "--in-order", "--json")
+    vw = (*peer("vw_learn"), VW_TEXT)
+    learn = (EDDYLINE, "learn", LIBSVM, "--in-order", "--json")
     jobs = {
-        "Reading the file with our parser (floor)": (sys.executable, "-c", READ, LIBSVM),
+        "Only reading the file, from Python (floor)": (sys.executable, "-c", READ, LIBSVM),
         WABBIT: vw,
         "Vowpal Wabbit, from its cache": (*vw, "--cache_file", WORK / "reviews.cache"),
         "`eddyline learn`, `awm` at 8 KB": (*learn, "--model", "awm", "--budget", "8KB"),
         "`eddyline learn`, `auto`": learn,
     }
     in_turns(jobs, 1)  # compiles, and fills the peer's cache
-    costs, walls = in_turns(jobs), in_turns(jobs, 3, one_core=False)
+    costs = in_turns(jobs)
+    walls = in_turns(jobs, 3, one_core=False)
     cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
     print(
         f"imdb's reviews as sets of words, repeated to {NON_ZEROS:,} non-zeros of libsvm. Repeats "
         "flatter the losses, and most of all the largest model's: Vowpal Wabbit's takes 4 MB.\n"
     )
-    header = ["CPU s, on one core", "Speed, to Vowpal Wabbit's", "Wall s, on all cores", "Speed"]
+    speed = "Speed, with Wabbit at 1"
+    header = ["CPU seconds, on one core", speed, "Wall seconds, on all cores", speed]
     print_table(
         ["Job", *header, "Peak MB", "Log loss"],
         (

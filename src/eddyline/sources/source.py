@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_array, find_column
+from eddyline.base.cores import usable_cores
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
@@ -167,7 +168,8 @@ class Source:
                 log.info, f"The rows of {self.name} aren't in time order, so they are sorted first."
             )
             tables = sort_by_time(tables, self.time)
-        if self.files and self.repeatable and not self._is_part:  # a worker has one core
+        has_spare_core = usable_cores() > 1 and not self._is_part  # a worker has one
+        if self.files and self.repeatable and has_spare_core:
             tables = _read_ahead(tables)
         try:
             for table in tables:
