@@ -60,3 +60,11 @@ def test_yes_is_the_positive_class_however_spellings_mix(labels):
     classes = Classes()
     classes.adopt(labels)
     assert classes.positive == classes.index_of(True) and len(classes) == 2
+
+
+def test_whole_numbers_get_the_classes_that_their_text_does():
+    numbers = Classes()
+    texts = Classes()
+    for batch in ([1, -1], [-1, 1, 1], [1, 0, -1], [0, 3], [3, None], [2**62, -(2**62)], [3, 1]):
+        spelled = [None if label is None else str(label) for label in batch]
+        np.testing.assert_array_equal(numbers.encode(batch), texts.encode(spelled))

@@ -156,7 +156,7 @@ def _hash_term(
     levels, values = facets
     first = terms.facets[term, 0]
     second = terms.facets[term, 1]
-    salt = terms.salts[term]
+    salt = _U(terms.salts[term])
     if second < 0:
         for row in range(size):
             room.keys[row] = key_of(combine(salt, levels[first, start + row]))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import is_whole
 from eddyline.base.hashing import MISSING, Hashes
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 
 BINS = 16
 #: Scaled numbers are cut off this many standard deviations out, so that no row can wreck a model.
@@ -218,7 +218,7 @@ def scaled_of(number: float, center: float, spread: float) -> float:
 @inline
 def bin_of(number: float, edges: Floats, discrete: bool) -> np.uint64:
     """`edges` are a scale's `padded_edges`, whose fixed number lets a caller's loop vectorise."""
-    level = 1
+    level: Index = 1
     for index in range(MOST_EDGES):
         level += number >= edges[index]
     own = discrete & (abs(number) < SMALL) & (number == np.floor(number))

@@ -56,7 +56,7 @@ def split_cells(
     for place in places:
         offsets = np.empty(rows + 1, np.int32)
         trims = has_quotes or place == width - 1
-        size = _copy_column(data, ends[place:], width, trims, offsets, copies)
+        size: int = _copy_column(data, ends[place:], width, trims, offsets, copies)
         cells = pa.StringArray.from_buffers(rows, *map(pa.py_buffer, (offsets, copies[:size])))
         if has_quotes and _QUOTE in copies[:size]:
             cells = pc.replace_substring(cells, '""', '"')

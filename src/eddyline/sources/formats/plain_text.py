@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from eddyline.sources.inputs import Skips, Wanted
 from eddyline.sources.lines import LineInput, Lines
-from eddyline.sources.parsing.cells import tidy
+from eddyline.sources.parsing.tidying import tidy
 from eddyline.sources.streams import Block
 
 

@@ -143,7 +143,7 @@ def read_digits(data: Bytes, at: int, stop: int, total: float) -> tuple[int, flo
 
 @inline
 def is_digit(data: Bytes, at: int) -> bool:
-    return np.uint8(byte_at(data, at) - _ZERO) < np.uint8(10)
+    return bool(np.uint8(byte_at(data, at) - _ZERO) < np.uint8(10))
 
 
 @inline

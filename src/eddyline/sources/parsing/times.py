@@ -13,7 +13,7 @@ from eddyline.base.options import Reading
 from eddyline.base.units import DAY
 from eddyline.sources.inputs import excerpt
 from eddyline.sources.parsing.calendar_text import Fields, split_dates
-from eddyline.sources.parsing.cells import tidy
+from eddyline.sources.parsing.tidying import tidy
 from eddyline.sources.parsing.uniform_times import read_uniform
 from eddyline.sources.zones import from_wall_clock
 

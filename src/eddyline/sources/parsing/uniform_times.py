@@ -14,7 +14,7 @@ import pyarrow as pa
 from eddyline.base.arrays import Integers
 from eddyline.base.byte_words import WORD_BYTES, Bytes, Offsets, Words, word_at
 from eddyline.base.columns import text_buffers
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.base.units import DAY, HOUR, MINUTE, SECOND
 from eddyline.sources.parsing.eight_digits import non_digits, pairs_of
 
@@ -151,7 +151,7 @@ def _pairs_in(words: Words, row: int, layout: _Layout, word: int) -> tuple[np.ui
 
 
 @inline
-def _pair_at(pairs: _Cell, place: int) -> int:
+def _pair_at(pairs: _Cell, place: int) -> Index:
     """The word is chosen without an index, whose check would keep a loop from being vectorised."""
     first, second, third, last = pairs
     earlier = first if place < WORD_BYTES else second

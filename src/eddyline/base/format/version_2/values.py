@@ -12,6 +12,7 @@ _AS_SPELLED = {"fold_case": False, "flag": False, "numeric": False, "widen": Fal
 _CLIP = 8.0
 _SAMPLE_ROWS = 4096
 _COMMON = 64
+_SHARED_COLUMNS = 16
 _COUNTS = np.dtype(
     [(name, np.int64) for name in ("values", "outside", "steps", "tiny_steps")]
     + [("last", np.float64), ("resting", np.int64), ("rest", np.int64)]
@@ -44,7 +45,7 @@ def _update_field(field: Tree) -> None:
         placeholders=[],
         vector=None,
         common_counts=[1] * len(common),
-        shared_columns=16 if len(common) == _COMMON else 1,
+        shared_columns=_SHARED_COLUMNS if len(common) == _COMMON else 1,
     )
     if scale := field["scale"]:
         reach = _CLIP * float(scale["spread"])
