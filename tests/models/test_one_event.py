@@ -1,6 +1,8 @@
 import copy
+import gc
 import pickle
 import threading
+import weakref
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -184,3 +186,16 @@ def test_one_event_is_predicted_as_in_a_batch_even_after_a_class_comes_late(labe
         batch = model.partial_fit(taught).predict(events)
         assert [model.predict(event)[0] for event in events] == batch.tolist()
     assert batch.tolist() == pytest.approx(labels, abs=0.5)
+
+
+def test_the_way_for_dicts_keeps_no_learner_alive():
+    """A service makes a copy twice a second, and collects its garbage seldom."""
+    model = Model("liked").partial_fit(stream(20))
+    gc.disable()
+    try:
+        model.predict(stream(1)[0])
+        learner = weakref.ref(model.learner)
+        del model
+        assert learner() is None
+    finally:
+        gc.enable()

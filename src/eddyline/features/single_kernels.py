@@ -130,7 +130,7 @@ def encode_event(
 
     If it is `learned`, it joins the log, and only the scales of its row in the stream apply.
     """
-    event = log.length[0]
+    event = min(log.length[0], len(log.times) - 1)  # full only if emptying it was interrupted
     row = log.first_row[0] + event if learned else _LAST_ROW
     log.length[0] += learned
     for place, facet in enumerate(layout.categories):

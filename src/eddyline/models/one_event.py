@@ -6,7 +6,6 @@ event is written to those arrays, and the calls are made again. So the kernels a
 
 import threading
 from collections.abc import Callable, Container
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -19,9 +18,9 @@ from eddyline.features.roles import wanted_columns
 from eddyline.features.single import EventRows
 from eddyline.features.single_reader import EventReader
 from eddyline.features.single_values import Event, Unusual, flat_copy, pick, redacted
-from eddyline.models.classes import Label
-from eddyline.models.learner import HEAVIEST, LARGEST_TARGET, Schedule, Scores, Supervision, Work
+from eddyline.models.learner import Schedule, Scores, Supervision, Work
 from eddyline.models.linear.losses import POISSON
+from eddyline.models.one_label import PLAIN, plain, target_reader, weight_of
 from eddyline.models.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -31,8 +30,7 @@ if TYPE_CHECKING:
 _Prediction = tuple[Callable[[], object], Scores]
 
 _ONLY_ROW = Schedule.learning(np.zeros(1, np.int64))
-_LABELS = frozenset({str, int, float, bool})
-#: This many keys, and as many spellings of labels, are remembered.
+#: This many keys are remembered.
 _REMEMBERED = 10_000
 
 
@@ -59,22 +57,18 @@ class SingleEvents:
         said: Container[Finding] | None = None,
         redaction: Redaction = NO_REDACTION,
     ) -> None:
-        self._pipeline = pipeline
         self._encoder = pipeline.encoder
         self.learner = cast("LinearLearner", pipeline.learner)
         self._said = said
         self._redaction = redaction or None
         self._label = pipeline.target and pipeline.target.column
+        self._weight_column = pipeline.weight
         #: Threads that predict share the row's arrays.
         self._lock = threading.Lock()
         #: The keys that are no new columns, and those of them whose values nothing reads.
         self._known_keys: set[str] = set()
         self._unread_keys: list[str] = []
-        self._target_of: Callable[[Any], float] = lru_cache(_REMEMBERED, True)(self._class_index)
-        if self.learner.task == "regress" and pipeline.target and not pipeline.target.operator:
-            self._target_of = self._quantity
-            self._most = min(pipeline.target.absurd, LARGEST_TARGET)
-            self._least = 0 if self.learner.rule.loss == POISSON else -self._most
+        self._target_of = target_reader(pipeline, counts=self.learner.rule.loss == POISSON)
         state = np.empty((1, self.learner.state_width), np.float32)
         self._supervision = Supervision(np.empty(1), np.empty(1), state)
         # Python writes to a memory view in a third of the time that it takes for an array.
@@ -107,9 +101,11 @@ class SingleEvents:
             if nests or not self._known_keys.issuperset(event):
                 event = self._without_new_columns(event)
             label = event.get(self._label) if label is None else label
-            self._target[0] = self._target_of(label if type(label) in _LABELS else _plain(label))
-            weighed = weight is not None or self._pipeline.weight
-            self._weight[0] = self._weight_of(event, weight) if weighed else 1.0
+            self._target[0] = self._target_of(label if type(label) in PLAIN else plain(label))
+            if self._weight_column:
+                self._weight[0] = weight_of(event.get(self._weight_column), weight)
+            else:
+                self._weight[0] = 1.0 if weight is None else weight_of(1, weight)
             self._state[:] = self._blank
             reader = self._reader
             values = reader.read(event)
@@ -203,33 +199,3 @@ class SingleEvents:
                 if key != self._label and key not in self._reader.columns:
                     self._unread_keys.append(key)
         return event
-
-    def _class_index(self, label: Label) -> float:
-        target = self._pipeline.target
-        if target is None or self.learner.task == "regress":
-            raise Unusual
-        index = self.learner.classes.index_of(target.outcome(label) if target.operator else label)
-        if index is None:
-            raise Unusual
-        return float(index)
-
-    def _quantity(self, label: Any) -> float:
-        if type(label) not in (int, float) or not self._least <= label <= self._most:
-            raise Unusual
-        return float(label)
-
-    def _weight_of(self, event: Event, given: Any) -> float:
-        column = self._pipeline.weight
-        own = _plain(event.get(column)) if column else 1
-        beside = 1 if given is None else _plain(given)
-        if str in (type(own), type(beside)) or not (0 <= own * beside <= HEAVIEST and own >= 0):
-            raise Unusual
-        return float(own * beside)
-
-
-def _plain(value: Any) -> Any:
-    """A label or a weight as one of Python's own types."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if type(value) not in _LABELS:
-        raise Unusual
-    return value

@@ -97,7 +97,7 @@ class Intake:
             values = [
                 n if abs(n) <= largest else None for n in as_numbers(_column(values)).tolist()
             ]
-        else:
+        elif not self._target.operator:
             # A slip of the pen must not become a class beside yes and no, so a copy meets them.
             room = len(self._classes) if self._classes.are_yes_and_no else math.inf
             indexes = copy.deepcopy(self._classes).encode(_column(values)).tolist()
@@ -117,7 +117,9 @@ class Intake:
         if self._classes is None or self._target.operator not in (None, "=", "==", "!="):
             values = [_ANY_NUMBER.number(v) if type(v) is str else v for v in values]
         if self._target.operator:
-            outcomes = self._target.values(pa.table({column: _column(values)})).to_pylist()
+            outcomes = list(map(self._target.outcome, values))
+            if None in outcomes:
+                outcomes = self._target.values(pa.table({column: _column(values)})).to_pylist()
             values = [
                 outcome if column in label else value if type(value) is bool else None
                 for label, value, outcome in zip(picked, values, outcomes, strict=True)
