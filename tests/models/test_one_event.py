@@ -199,3 +199,18 @@ def test_the_way_for_dicts_keeps_no_learner_alive():
         assert learner() is None
     finally:
         gc.enable()
+
+
+def test_odd_cells_and_a_column_that_changes_its_role_are_noticed_as_in_a_batch():
+    events = [event | {"stock": "unknown"} for event in stream(6400)]
+    for row in range(4200, 6400):
+        events[row]["stock"] = row % 97 / 4
+        events[row]["amount"] = "lots" if row in (4300, 6300) else events[row]["amount"]
+    single = Model("liked").partial_fit(events[:4096])
+    for event in events[4096:]:
+        single.predict(event)
+        single.partial_fit(event)
+    whole = Model("liked").partial_fit(events[:4096]).partial_fit(events[4096:])
+    assert whole.roles["stock"] == "number"
+    assert single.pipeline.encoder.seen.odd_cells == {"amount": 2}
+    assert_alike(single, whole, events[-50:])

@@ -12,23 +12,28 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eddyline.base.arrays import Floats
 from eddyline.base.columns import concat
+from eddyline.features.canonical import widened
 from eddyline.features.clock_parts import NO_TIME, calendar_name
 from eddyline.features.encoder import Encoder
 from eddyline.features.hashed import Facets
 from eddyline.features.renewal import BLOCK, REVIEW_VALUES, is_followed
 from eddyline.features.rows import Rows, SparseRows
+from eddyline.features.rules import AS_SPELLED, ValueRule
 from eddyline.features.single_kernels import Layout, Log, encode_event
 from eddyline.features.single_reader import EventReader
 from eddyline.features.single_values import Unusual, category_of
 from eddyline.features.table_rows import NAME_LENGTH, TableRows
 from eddyline.features.terms import Term
+from eddyline.features.view import ColumnView
 from eddyline.sources import open_source
 from eddyline.sources.parsing.cells import CellRules
 from eddyline.sources.parsing.times import TIMESTAMP
 
 #: The log has room for this many features, or for one event.
 _LOGGED_FEATURES = 1 << 20
+_NO_COLUMNS = pa.table({})
 
 
 class EventRows(Rows):
@@ -99,16 +104,16 @@ class EventRows(Rows):
         log = self._log
         count = len(self.kept)
         if reader.met_odd_cell or any(map(is_followed, reader.categories)):
-            table = self._table()
+            view = ColumnView(self._table())
         else:  # the log has all that it would read from a table of the events
             for field, facet in zip(reader.categories, self._layout.categories, strict=True):
                 self.encoder.seen.add(field.name, log.levels[facet, :count])
-            numbers = [pa.array(column[:count]) for column in log.numbers]
-            table = pa.Table.from_arrays(numbers, [field.name for field in reader.numbers])
-        self.encoder.notice(table, int(log.first_row[0]))
+            names = [field.name for field in reader.numbers]
+            view = _NumbersView(dict(zip(names, log.numbers[:, :count], strict=True)), count)
+        self.encoder.notice(view, int(log.first_row[0]))
         self.kept.clear()
         log.length[0] = 0
-        reader.met_odd_cell = False
+        reader.forget()
 
     def names(self, positions: NDArray[np.integer]) -> list[str]:
         lines, places = np.divmod(positions, self.longest)
@@ -152,3 +157,31 @@ class EventRows(Rows):
 
     _sparse = _dense = _decline
     dense_names = table = roles = property(_decline)
+
+
+class _NumbersView(ColumnView):
+    """Columns of plain numbers, for an encoder to notice without going through Arrow."""
+
+    def __init__(self, columns: dict[str, Floats], rows: int) -> None:
+        super().__init__(_NO_COLUMNS)
+        self._numbers = columns
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def slice(self, start: int, stop: int | None = None) -> ColumnView:
+        columns = {name: numbers[start:stop] for name, numbers in self._numbers.items()}
+        return _NumbersView(columns, len(range(self._rows)[start:stop]))
+
+    def column(self, name: str) -> pa.Array:
+        return pa.array(self._numbers[name])
+
+    def has_values(self, name: str) -> bool:
+        return name in self._numbers
+
+    def numbers(self, name: str, rule: ValueRule = AS_SPELLED) -> Floats:
+        return widened(self._numbers[name]) if rule.widen else self._numbers[name]
+
+    def odd_cells(self, name: str, rule: ValueRule = AS_SPELLED) -> NDArray[np.bool_]:
+        return np.zeros(self._rows, bool)

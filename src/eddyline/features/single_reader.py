@@ -26,16 +26,15 @@ from eddyline.features.single_values import (
     Unusual,
     category_of,
     category_text,
-    local_time,
     number_of,
     pick,
     require_one_event,
     tidy_text,
+    time_of,
 )
 from eddyline.features.tokens import Tokens, tokenize
 
 _WORD = re.compile(rb"[a-z0-9]+")
-_NOTHING = object()
 _NO_SPANS = np.empty((0, 2), np.int32)
 _NO_DATA = np.empty(0, np.uint8)
 #: The levels of this many values are remembered for each category, if they are no longer than this.
@@ -79,18 +78,14 @@ class EventReader:
         start = seed_state(encoder.seed)
         self._hash = partial(unchecked(hash_text, start, b""), start)
         self._zone = ZoneInfo(encoder.timezone)
-        self._latest_time: Any = _NOTHING
-        self._latest_seconds = math.nan
-        self._latest_others: Sequence[Any] = [_NOTHING]
+        self._latest: Sequence[Any] = ()
 
         widths = (field.vector.width if field.vector else _MOST_WORDS for field in self.others)
         self.line = Line.blank(len(self.categories), len(self.numbers), sum(widths))
         self.line.watched[:] = said is not None
         #: Its first item is set once the kernel has cut off a number that is watched.
         self.clipped = self.line.clipped.data
-        offset = self._zone.utcoffset(None)
-        self._shifts = offset is None
-        self.line.offset[0] = offset.total_seconds() if offset else 0
+        self._offset = self.line.offset.data
         layout = "8s" * len(self.categories) + "d" * (len(self.numbers) + bool(encoder.time))
         self._write = partial(struct.Struct(layout).pack_into, self.line.cells.data, 0)
         levels = [_Levels(partial(self._level, field)).__getitem__ for field in self.categories]
@@ -103,17 +98,29 @@ class EventReader:
             *clock,
         ]
 
-    def read(self, event: dict[Any, Any]) -> Sequence[Any]:
-        """Returns the event's values, which won't change."""
+    def read(self, event: dict[Any, Any], again: bool = False) -> Sequence[Any]:
+        """Returns the event's values, which won't change.
+
+        With `again` it may well be the latest event, to be learned after its prediction.
+        """
         try:
             values = self._pick(event)
         except KeyError:
             values = self._look_for(event)
+        if again and self._latest and all(map(is_, values, self._latest)):
+            return values
+        self._latest = ()
         try:
             self._write(*map(call, self._readers, values))
         except (TypeError, struct.error):
             self._read_with_care(values)
-        return self._read_others(event, values) if self.others else values
+        self._latest = self._read_others(event, values) if self.others else values
+        return self._latest
+
+    def forget(self) -> None:
+        """Go on as if no event had been read."""
+        self.met_odd_cell = False
+        self._latest = ()
 
     def require_no_surprise(self) -> None:
         """After the kernel has taken the line, raise `Unusual` if there is something to say."""
@@ -160,33 +167,28 @@ class EventReader:
         return math.nan
 
     def _seconds(self, value: Any) -> float:
-        """An event that is learned just after its prediction has the very same value."""
-        if value is not self._latest_time:
-            time = local_time(value, self._zone)
-            if time and self._shifts:
-                self.line.offset[0] = time.utcoffset().total_seconds()  # type: ignore[union-attr]
-            self.untimed = time is None
-            self._latest_seconds = time.timestamp() if time else math.nan
-            self._latest_time = value
-        return self._latest_seconds
+        time = time_of(value, self._zone)
+        self.untimed = time is None
+        if time is None:
+            return math.nan
+        since, offset = time
+        self._offset[0] = offset.total_seconds() if offset else 0.0
+        return since.total_seconds()
 
     def _is_news(self, column: str, kind: str) -> bool:
         return self._said is not None and (column, kind) not in self._said
 
     def _read_others(self, event: dict[Any, Any], values: Sequence[Any]) -> Sequence[Any]:
-        """Make the features of its texts and vectors, unless they are those of the last event."""
+        """Make the features of its texts and vectors."""
         require_one_event(event)
-        values = [list(value) if type(value) is list else value for value in values]
-        others = values[len(self._readers) :]
-        if not all(map(is_, others, self._latest_others)):
-            offsets, keys, weights = splice(list(map(self._features, self.others, others)))
-            if len(keys) > len(self.line.others.keys):
-                raise Unusual
-            self.line.others.offsets[:] = offsets
-            self.line.others.keys[: len(keys)] = keys
-            self.line.others.values[: len(keys)] = weights
-            self._latest_others = others
-        return values
+        others = map(self._features, self.others, values[len(self._readers) :])
+        offsets, keys, weights = splice(list(others))
+        if len(keys) > len(self.line.others.keys):
+            raise Unusual
+        self.line.others.offsets[:] = offsets
+        self.line.others.keys[: len(keys)] = keys
+        self.line.others.values[: len(keys)] = weights
+        return [list(value) if type(value) is list else value for value in values]
 
     def _features(self, field: Field, value: Any) -> SparseRows:
         return self._words(field, value) if field.role is Role.TEXT else self._vector(field, value)

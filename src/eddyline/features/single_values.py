@@ -25,9 +25,12 @@ FLAT = frozenset({str, int, float, bool, type(None), datetime, np.float64, np.fl
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _ISO = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-][01]\d:[0-5]\d)?)?", re.ASCII
+    r"\d\d\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-][01]\d:[0-5]\d)?)?",
+    re.ASCII,
 )
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
+_DAY = timedelta(days=1)
 _TICK = timedelta(microseconds=1)
 #: An integer beyond this has no float.
 _LARGEST = 1e300
@@ -57,29 +60,35 @@ def pick(event: dict[Any, Any], columns: list[str]) -> Event:
     return picked
 
 
-def local_time(value: Any, zone: ZoneInfo) -> datetime | None:
-    """A time on the clock of `zone`, from a datetime, ISO 8601, or (milli)seconds since 1970."""
+def time_of(value: Any, zone: ZoneInfo) -> tuple[timedelta, timedelta] | None:
+    """How long after 1970 a time is, and how far the clock of `zone` is then ahead of UTC.
+
+    It may be a datetime, ISO 8601, or seconds or milliseconds since 1970.
+    """
     if isinstance(value, str) and _ISO.fullmatch(value):
         try:
             value = datetime.fromisoformat(value)
         except ValueError:
             raise Unusual from None
     elif type(value) in (int, float) and (1e9 <= value < 2e9 or 1e12 <= value < 2e12):
-        return datetime.fromtimestamp(value if value < 2e9 else value / 1000, zone)
+        value = datetime.fromtimestamp(value if value < 2e9 else value / 1000, zone)
     elif value is None or (isinstance(value, float | datetime) and value != value):
         return None
     if not (isinstance(value, datetime) and 1970 < value.year < 2100):
         raise Unusual
+    offset_at: Any = zone.utcoffset
     if value.tzinfo:
-        return value.astimezone(zone)
-    shifts = zone.utcoffset(None) is None
-    if shifts and zone.utcoffset(value) != zone.utcoffset(value.replace(fold=1 - value.fold)):
+        return value - _EPOCH, offset_at(value.astimezone(zone))
+    offset = offset_at(value)
+    near_a_shift = offset_at(None) is None and offset_at(value - _DAY) != offset_at(value + _DAY)
+    if near_a_shift and offset != offset_at(value.replace(fold=1 - value.fold)):
         raise Unusual  # an hour that the clocks skip or repeat
-    return datetime.combine(value, value.time(), zone)  # a third of the time of `replace`
+    return value - _NAIVE_EPOCH - offset, offset
 
 
-def microseconds(time: datetime) -> int:
-    return (time - _EPOCH) // _TICK
+def microseconds(time: datetime | timedelta) -> int:
+    """Since 1970."""
+    return (time if isinstance(time, timedelta) else time - _EPOCH) // _TICK
 
 
 def time_at(moment: int) -> datetime:

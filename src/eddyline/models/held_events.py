@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from eddyline.base.columns import find_column
 from eddyline.base.options import Labels, Reading
-from eddyline.features.single_values import Event, Unusual, flat_copy, local_time
+from eddyline.features.single_values import Event, Unusual, flat_copy, time_of
 from eddyline.models.pipeline import SAMPLE_WEIGHT
 from eddyline.models.target import Target
 
@@ -47,7 +47,7 @@ class HeldEvents:
 
     def check(self, event: Event) -> None:
         """Raise `Unusual` if the batch path might leave the row out. A draft would notice that."""
-        if self._time and local_time(event[self._time], self._zone) is None:
+        if self._time and time_of(event[self._time], self._zone) is None:
             raise Unusual
 
     def add(self, event: Event) -> None:

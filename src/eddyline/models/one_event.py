@@ -108,7 +108,7 @@ class SingleEvents:
                 self._weight[0] = 1.0 if weight is None else weight_of(1, weight)
             self._state[:] = self._blank
             reader = self._reader
-            values = reader.read(event)
+            values = reader.read(event, True)
             if reader.untimed or self._redaction or row < self._roles_apply_from:
                 raise Unusual
             reader.surprised = False

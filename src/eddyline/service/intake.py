@@ -20,11 +20,11 @@ from eddyline.features.single_values import (
     Event,
     Unusual,
     category_text,
-    local_time,
     microseconds,
     number_of,
     pick,
     redacted,
+    time_of,
 )
 from eddyline.features.vectors import as_vectors
 from eddyline.models.classes import Label
@@ -147,7 +147,7 @@ class Intake:
         name = str(self._time)
         value = pick(given, [name]).get(name)
         try:
-            moment = local_time(value, self._zone)
+            moment, _ = time_of(value, self._zone) or (None, None)
         except Unusual:
             source = open_source([{name: value}], self._reading)
             moment = next(source.batches(ordered=False))[name][0].as_py()
