@@ -80,7 +80,7 @@ class Events(NamedTuple):
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         parts = [part for part in parts if part.size] or parts[-1:]
-        if len(parts) == 1:
+        if len(parts) == 1 and parts[0].numbers.flags.writeable:
             return parts[0]
         views, *columns = zip(*parts, strict=True)
         return cls(ColumnView.join(views), *map(_stacked, columns))
@@ -129,15 +129,23 @@ class Events(NamedTuple):
         return self.of(self.view, **{name: getattr(self, name) for name in kept})
 
     def to_table(self) -> pa.Table:
-        table = self.table
-        arrays = [column_of(getattr(self, name)) for name in _STORED_AS]
-        return pa.table([*table.columns, *arrays], [*table.schema.names, *_STORED_AS.values()])
+        """With a column for each array that says more than `of` would fill in."""
+        blank = {
+            name for name in (*SCORE_FIELDS, *STATE_FIELDS) if not getattr(self, name).shape[1]
+        }
+        if not self.keys.any():
+            blank.add("keys")
+        if (self.windows == UNWATCHED).all():
+            blank.add("windows")
+        kept = [name for name in _STORED_AS if name not in blank]
+        columns = [*self.table.columns, *(_column_of(getattr(self, name)) for name in kept)]
+        return pa.table(columns, [*self.table.schema.names, *map(_STORED_AS.get, kept)])
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        """Rows that format version 1 stored have no key, window or scores."""
+        """The arrays are read-only views of the table, until `join` or `take` copies them."""
         names = table.schema.names
-        known = {name: matrix_of(table[held]) for name, held in _STORED_AS.items() if held in names}
+        known = {name: _view_of(table[held]) for name, held in _STORED_AS.items() if held in names}
         return cls.of(ColumnView(table.select([n for n in names if n[:1] != "\0"])), **known)
 
 
@@ -177,18 +185,22 @@ def _rises(values: Integers, *, strictly: bool = False) -> bool:
     return bool((np.greater if strictly else np.greater_equal)(values[1:], values[:-1]).all())
 
 
-def column_of(array: NDArray[Any]) -> Any:
+def _column_of(array: NDArray[Any]) -> Any:
     if array.ndim == 1:
         return array
     return pa.LargeListArray.from_arrays(np.arange(len(array) + 1) * array.shape[1], array.ravel())
 
 
 def matrix_of(column: pa.ChunkedArray) -> NDArray[Any]:
-    """The inverse of `column_of`. Rows that are shorter than others are filled out with zeros."""
+    """A column of numbers, or of lists of them. Shorter lists are filled out with zeros."""
+    return _view_of(column).copy()
+
+
+def _view_of(column: pa.ChunkedArray) -> NDArray[Any]:
     values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if not pa.types.is_large_list(values.type):
-        return values.to_numpy().copy()
-    flat = values.flatten().to_numpy().copy()
+        return values.to_numpy()
+    flat = values.flatten().to_numpy()
     if len(values) and len(flat) != len(values) * len(values[-1]):
         lengths = values.value_lengths().to_numpy()
         matrix = np.zeros((len(values), lengths.max()), flat.dtype)

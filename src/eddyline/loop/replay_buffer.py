@@ -26,6 +26,8 @@ class ReplayBuffer:
             self._batches.append(matured.without_predictions().to_table())
         while sum(map(len, self._batches[1:])) >= self.capacity:
             del self._batches[0]
+        if (surplus := sum(map(len, self._batches)) - self.capacity) > 0:
+            self._batches[0] = self._batches[0].slice(surplus)
         size = sum(batch.get_total_buffer_size() for batch in self._batches)
         if len(self._batches) > _MOST_BATCHES or size > 2 * MOST_BYTES:
             kept = self.followed_by(Events.none())

@@ -83,16 +83,19 @@ class _Batch:
             return events.slice(rows[0], rows[-1] + 1)
         return events.take(rows)
 
-    def still_pending(self) -> Events:
-        """The rows that have been predicted, and have a label to come or to fall due."""
+    def still_pending(self) -> Integers:
+        """The rows that have been predicted, and have a label to come or to fall due, in order."""
         events = self.events
+        labelled = self.order[self.place.labels :]
+        labelled = labelled[labelled < self.place.row]
+        if not events.keys.any():
+            return labelled
         pending = np.zeros(events.size, np.bool_)
         new = slice(self.first, self.place.row)
         pending[new] = (events.keys[new] > 0) & np.isnan(events.targets[new])
         pending[new] &= events.dues[new] >= self.until[0]
-        pending[self.order[self.place.labels :]] = True
-        pending[self.place.row :] = False
-        return events.take(events.in_due_order(pending)) if pending.any() else Events.none()
+        pending[labelled] = True
+        return events.in_due_order(pending)
 
 
 class Trainer:
@@ -188,7 +191,8 @@ class Trainer:
         self.pause()
         if self.replay_buffer:
             self.replay_buffer.add(batch.last_matured(self.replay_buffer.capacity))
-        self.waiting.put(batch.still_pending(), batch.folder)
+        if len(pending := batch.still_pending()):
+            self.waiting.put(batch.events.take(pending), batch.folder)
         self._batch = None
 
     def run(self, events: Events, folder: Path, until: Moment | None = None) -> Iterator[Stage]:
@@ -365,7 +369,8 @@ class Trainer:
             width = learner.state_width if learner and self.learning else 0
             state = getattr(events, STATE_FIELDS[seat])
             state = np.ascontiguousarray(widened(state, width)[:, :width])
-            state[events.numbers < self._seated_at[seat]] = np.nan
+            if self._seated_at[seat]:
+                state[events.numbers < self._seated_at[seat]] = np.nan
             room[STATE_FIELDS[seat]] = state
         if events.scores.shape[1]:
             room["scores"] = widened(events.scores, outputs)

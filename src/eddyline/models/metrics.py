@@ -24,6 +24,7 @@ _RECENT_DECAY = 0.8
 _RECENT_DOUBT = 0.01
 #: The places in `Metrics.sums`.
 _LOSS, _BASELINE, _ERROR = range(3)
+_NO_RECENT = np.empty(0), np.empty(0)
 
 
 class Calibration(NamedTuple):
@@ -58,11 +59,10 @@ class RecentLabels:
         rows, *loss = self.totals.tolist()
         return total_of(*loss) / rows if rows else None
 
-    def add(self, targets: Floats, baseline: Scores) -> None:
-        new_classes = baseline.shape[1] - len(self.shares)
-        if new_classes > 0:
-            self.shares = np.pad(self.shares, (0, new_classes))
-        _follow_recent(targets, baseline, self.shares, self.totals)
+    def arrays_for(self, outputs: int) -> tuple[Floats, Floats]:
+        if outputs > len(self.shares):
+            self.shares = np.pad(self.shares, (0, outputs - len(self.shares)))
+        return self.shares, self.totals
 
     def merge(self, other: "RecentLabels") -> None:
         rows, *loss = other.totals.tolist()
@@ -121,10 +121,9 @@ class Metrics:
         odds = np.empty((len(scores) * (self.task == "classify"), 2), np.float32)
         _fill_odds(scores, odds)
         log_odds = np.log(odds, out=odds)  # NumPy's takes a tenth of the time of a kernel's
-        sums = self.sums, self.chances, self.histogram
+        recent = self.recent.arrays_for(baseline.shape[1]) if self.recent else _NO_RECENT
+        sums = self.sums, self.chances, self.histogram, *recent
         self.count += _tally(scores, targets, baseline, log_odds, *sums)
-        if self.recent:
-            self.recent.add(targets, baseline)
         if self.task == "regress":
             scored = np.flatnonzero(~np.isnan(scores[:, 0] + targets))
             kept = scored[-before % self.stride :: self.stride]
@@ -220,33 +219,6 @@ def _root(square: float | None) -> float | None:
 
 
 @jit(_nrt=False)
-def _follow_recent(targets: Floats, baseline: Scores, shares: Floats, totals: Floats) -> None:
-    outputs = np.uint64(baseline.shape[1])
-    rows = totals[0]
-    loss = totals[1], totals[2]
-    for row in range(np.uint64(len(targets))):
-        target = targets[row]
-        if np.isnan(target) or np.isnan(baseline[row, 0]):
-            continue
-        if np.isnan(shares[0]):
-            for head in range(outputs):
-                shares[head] = baseline[row, head]
-        rows += 1
-        if outputs == 1:
-            loss = with_error(loss, shares[0] - target)
-            shares[0] += (1 - _RECENT_DECAY) * (target - shares[0])
-            continue
-        truth = np.uint64(np.int64(target))
-        chance = shares[truth] + _RECENT_DOUBT * (baseline[row, truth] - shares[truth])
-        loss = with_chance(loss, max(chance, SUREST))
-        for head in range(outputs):  # the floor keeps subnormal numbers, which are slow, away
-            kept = max(shares[head] * _RECENT_DECAY, SUREST**2)
-            shares[head] = kept + (1 - _RECENT_DECAY) * (head == truth)
-    totals[0] = rows
-    totals[1], totals[2] = loss
-
-
-@jit(_nrt=False)
 def _losses(scores: Scores, targets: Floats, out: Floats) -> None:
     for row, target in enumerate(targets):
         if np.isnan(target) or np.isnan(scores[row, 0]):
@@ -274,6 +246,8 @@ def _tally(
     sums: Floats,
     chances: Floats,
     histogram: NDArray[np.int64],
+    recent_shares: Floats,
+    recent_totals: Floats,
 ) -> int:
     count = 0
     loss = sums[_LOSS], chances[_LOSS]
@@ -284,6 +258,8 @@ def _tally(
         if np.isnan(target) or np.isnan(scores[row, 0]):
             continue
         count += 1
+        if len(recent_shares):
+            _follow_recent(recent_shares, recent_totals, target, baseline, row)
         if scores.shape[1] == 1:
             loss = with_error(loss, scores[row, 0] - target)
             baseline_loss = with_error(baseline_loss, baseline[row, 0] - target)
@@ -300,6 +276,27 @@ def _tally(
     sums[_BASELINE], chances[_BASELINE] = baseline_loss
     sums[_ERROR] = error
     return count
+
+
+@inline
+def _follow_recent(
+    shares: Floats, totals: Floats, target: float, baseline: Scores, row: Index
+) -> None:
+    outputs = np.uint64(baseline.shape[1])
+    if np.isnan(shares[0]):
+        for head in range(outputs):
+            shares[head] = baseline[row, head]
+    totals[0] += 1
+    if outputs == 1:
+        totals[1] += (shares[0] - target) ** 2
+        shares[0] += (1 - _RECENT_DECAY) * (target - shares[0])
+        return
+    truth = np.uint64(np.int64(target))
+    chance = shares[truth] + _RECENT_DOUBT * (baseline[row, truth] - shares[truth])
+    totals[1], totals[2] = with_chance((totals[1], totals[2]), max(chance, SUREST))
+    for head in range(outputs):  # the floor keeps subnormal numbers, which are slow, away
+        kept = max(shares[head] * _RECENT_DECAY, SUREST**2)
+        shares[head] = kept + (1 - _RECENT_DECAY) * (head == truth)
 
 
 @inline

@@ -65,13 +65,13 @@ class _Segment:
             return np.ones(self.size, np.bool_)
         return np.unpackbits(self.claimed, count=self.size)[::-1] == 0
 
-    def copy_of(self, table: pa.Table, stop: int) -> Events:
-        """The unclaimed rows among the first `stop` that haven't fallen due."""
-        start = len(table) - self.size
+    def first_rows(self, table: pa.Table, stop: int) -> Events:
+        """The unclaimed rows among the first `stop` that haven't fallen due. A file's are copied."""
+        events = Events.from_table(table.slice(len(table) - self.size, stop))
         if self.rows is not None and self.left == self.size:
-            return Events.from_table(table.slice(start, stop))
-        rows = start + np.flatnonzero(self.unclaimed()[:stop])
-        return Events.from_table(table.take(rows)) if len(rows) else Events.none()
+            return events
+        rows = np.flatnonzero(self.unclaimed()[:stop])
+        return events.take(rows) if len(rows) else Events.none()
 
 
 class PendingRows:
@@ -160,14 +160,14 @@ class PendingRows:
         for segment in segments:
             if segment.file and 0 < 4 * segment.left < segment.size:
                 with _opened(segment, folder) as table:
-                    stragglers = segment.copy_of(table, segment.size)
+                    stragglers = segment.first_rows(table, segment.size)
                 segment.left = 0
                 self.put(stragglers, folder)
         self._segments = [segment for segment in self._segments if segment.left]
 
     def _gather(self, folder: Path) -> None:
         """Make one segment of those in memory, and move it to disk if it is large."""
-        parts = [s.copy_of(s.rows, s.size) for s in self._segments if s.rows is not None]
+        parts = [s.first_rows(s.rows, s.size) for s in self._segments if s.rows is not None]
         events = Events.join(parts)
         events = events.take(events.in_due_order(np.ones(events.size, np.bool_)))
         segment = _Segment.of(events)
@@ -182,7 +182,7 @@ class PendingRows:
 def _take_due(segment: _Segment, until: Moment, folder: Path) -> Events:
     with _opened(segment, folder) as table:
         due = _due_before(segment, table, until)
-        events = segment.copy_of(table, due)
+        events = segment.first_rows(table, due)
         segment.size -= due
         segment.left -= events.size
         if segment.size:

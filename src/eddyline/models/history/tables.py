@@ -189,7 +189,7 @@ def _read(
     counting: bool,
     features: NDArray[np.float32],
 ) -> None:
-    for column in range(layout.start, layout.stop):
+    for column in range(np.uint64(layout.start), np.uint64(layout.stop)):
         features[column] = 0
     prior = _PRIOR_OF_QUANTITY if layout.loss == SQUARED else _PRIOR
     for source in layout.outcomes:
