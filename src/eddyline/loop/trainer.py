@@ -1,7 +1,6 @@
-"""The one schedule: before a row is predicted, every label due by then is learned, and no other."""
+"""Taking a champion, and any challenger, through batches of events whose labels come late."""
 
 import copy
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eddyline.base.arrays import Integers
-from eddyline.base.jit import jit
 from eddyline.features.table_rows import TableRows
 from eddyline.loop.events import STATE_FIELDS, Events, Moment, count_before, widened
 from eddyline.loop.labels.pending import PendingRows
 from eddyline.loop.lead import Lead, Place
 from eddyline.loop.replay_buffer import ReplayBuffer
+from eddyline.loop.schedule import BatchSchedule
 from eddyline.models.base_rate import BaseRate
 from eddyline.models.learner import Learner, Schedule, Scores, Supervision
 from eddyline.models.pipeline import Pipeline
@@ -62,23 +61,14 @@ class _Batch:
     earlier_rows: dict[int, TableRows] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.order, self.due_before_row = _plan(self.events, self.first)
+        self.schedule = BatchSchedule(self.events, self.first)
         #: Where the stream is, and where the learners are. Only with a fallback are they ahead.
         self.place = self.reached = Place(self.first, 0)
         self.fallback: _Fallback | None = None
 
-    def place_after(self, rows: int, until: Moment) -> Place:
-        """So many rows on, and past the labels that are due before `until`."""
-        due = bisect_left(self.order, until, self.place.labels, key=self.events.due_moment)
-        return Place(self.place.row + rows, due)
-
-    def schedule(self, start: Place, stop: Place) -> Schedule:
-        learned = self.due_before_row[start.row : stop.row] - start.labels
-        return Schedule(start.row, self.order[start.labels : stop.labels], learned)
-
     def last_matured(self, count: int) -> Events:
         events = self.events.without_predictions()
-        rows = self.order[max(self.place.labels - count, 0) : self.place.labels]
+        rows = self.schedule.order[max(self.place.labels - count, 0) : self.place.labels]
         if len(rows) > events.size / 2 and (np.diff(rows) == 1).all():  # not worth a copy
             return events.slice(rows[0], rows[-1] + 1)
         return events.take(rows)
@@ -86,7 +76,7 @@ class _Batch:
     def still_pending(self) -> Integers:
         """The rows that have been predicted, and have a label to come or to fall due, in order."""
         events = self.events
-        labelled = self.order[self.place.labels :]
+        labelled = self.schedule.order[self.place.labels :]
         labelled = labelled[labelled < self.place.row]
         if not events.keys.any():
             return labelled
@@ -182,7 +172,7 @@ class Trainer:
         scores = batch.events.scores[start.row : stop].copy()
         before = (start, champion, copy.deepcopy(self.base_rate), scores)
         ends = [*range(start.row + _STRIDE, stop, _STRIDE), stop]
-        places = [Place(end, int(batch.due_before_row[end - 1])) for end in ends]
+        places = [batch.schedule.place_before(end) for end in ends]
         batch.fallback = _Fallback(Lead(self._go_to, places), *before)
 
     def end(self) -> None:
@@ -271,7 +261,7 @@ class Trainer:
         chosen = np.flatnonzero(buffered.times >= since)
         events = buffered.take(chosen[np.argsort(buffered.numbers[chosen])])
         if self.learning:
-            schedule = Schedule(0, *_plan(events, 0))
+            schedule = BatchSchedule(events, 0).whole()
         else:
             schedule = Schedule.learning(np.random.default_rng(0).permutation(events.size))
         learner = self.pause().warm_clone()
@@ -299,9 +289,9 @@ class Trainer:
         batch = self._begun
         events = batch.events
         start = batch.place
-        batch.place = stop = batch.place_after(rows, until)
+        batch.place = stop = batch.schedule.place_after(start, rows, until)
         predicted = slice(start.row, stop.row)
-        matured = batch.order[start.labels : stop.labels]
+        matured = batch.schedule.order[start.labels : stop.labels]
         self.has_learned |= self.learning and len(matured) > 0
         if not events.scores.shape[1]:
             return Stage(events, predicted, *self._go_to(stop), matured)
@@ -316,7 +306,7 @@ class Trainer:
         batch = self._begun
         events = batch.events
         champion = self.pipeline.learner
-        schedule = batch.schedule(batch.reached, place)
+        schedule = batch.schedule.between(batch.reached, place)
         batch.reached = place
         predicted = slice(schedule.start, schedule.stop)
         baseline = self.base_rate.step(events.supervision(self._seat), schedule, champion.outputs)
@@ -384,25 +374,3 @@ def _encoded(pipeline: Pipeline, events: Events) -> TableRows:
     rows = pipeline.rows(events.view, events.numbers)
     rows.times = events.times
     return rows
-
-
-def _plan(events: Events, start: int) -> tuple[Integers, Integers]:
-    """The labelled rows in due order, and how many are due before each row from `start` on."""
-    order = events.in_due_order()
-    before = np.zeros(events.size, np.int64)
-    _count_due(order, events.dues, events.times, events.numbers, start, before)
-    return order, before
-
-
-@jit(_nrt=False)
-def _count_due(
-    order: Integers, dues: Integers, times: Integers, numbers: Integers, start: int, out: Integers
-) -> None:
-    due = np.uint64(0)
-    for row in range(np.uint64(start), np.uint64(len(times))):
-        while due < np.uint64(len(order)):
-            label = np.uint64(order[due])
-            if dues[label] >= times[row] + (numbers[label] < numbers[row]):
-                break
-            due += np.uint64(1)
-        out[row] = due

@@ -326,6 +326,10 @@ class Learner(Summary):
         schedule = Schedule.predicting(start, len(rows) if stop is None else stop)
         return self.step(rows, NO_SUPERVISION, schedule)
 
+    def scores_under(self, rows: Rows, settings: list[dict[str, Any]]) -> Iterable[Scores]:
+        """`scores` under each of these choices of its `prediction_settings`."""
+        return [self.scores(rows)] * len(settings)
+
     def live_scores(self, rows: Rows) -> Scores:
         """What `step` would say of each row if it were the next event. Nothing changes."""
         return self.scores(rows)

@@ -66,7 +66,7 @@ class _Segment:
         return np.unpackbits(self.claimed, count=self.size)[::-1] == 0
 
     def first_rows(self, table: pa.Table, stop: int) -> Events:
-        """The unclaimed rows among the first `stop` that haven't fallen due. A file's are copied."""
+        """The unclaimed rows among the first `stop` that aren't yet due. A file's are copied."""
         events = Events.from_table(table.slice(len(table) - self.size, stop))
         if self.rows is not None and self.left == self.size:
             return events

@@ -248,7 +248,8 @@ def _newton_step(estimate: Estimate, scratch: Floats) -> None:
     progress = estimate.progress[0]
     width = len(estimate.mask)
     faded = progress.in_block / _MEMORY
-    factor, step = scratch, scratch[width]
+    factor = scratch
+    step = scratch[width]
     for row in range(width):
         for column in range(row + 1):
             total = estimate.curvature[row, column]

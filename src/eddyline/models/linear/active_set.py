@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from eddyline.base.errors import InputError
 from eddyline.base.jit import Index, inline
+from eddyline.base.prefetch import prefetch
 from eddyline.base.units import format_bytes
-from eddyline.models.linear.ways import WAYS, prefetch, way_of
+from eddyline.models.linear.ways import WAYS, way_of
 
 MIN_BUDGET = 1 << 10
 MAX_BUDGET = 1 << 32

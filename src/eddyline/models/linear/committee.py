@@ -213,7 +213,8 @@ class Committee(LinearLearner):
         if self.live:
             scoring, lasting = self._scoring_in(units, None, trace.learned, LASTING)
             calls += [*scoring, self.tally.plan(lasting, supervision.targets, schedule.learn)]
-            calls += self._noting_errors(lasting, supervision.targets, schedule.learn)
+            if self.errors:
+                calls.append(self.errors.plan(lasting, supervision.targets, schedule.learn))
         if self.racing:
             calls.append(self.race.plan(loss, trace.learned, standard, schedule.learn))
         if self.search:

@@ -1,4 +1,4 @@
-"""What the linear kinds share: weighing rows, and reading their weights."""
+"""What the linear kinds share: stepping through a schedule, and reading their weights."""
 
 import copy
 import sys
@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eddyline.base.arrays import Floats, Integers
+from eddyline.base.arrays import Floats
 from eddyline.base.errors import InputError
 from eddyline.base.summary import require_sound
 from eddyline.base.units import parse_bytes
@@ -31,6 +31,7 @@ from eddyline.models.learner import (
     Work,
 )
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
+from eddyline.models.linear.explaining import Explainer
 from eddyline.models.linear.losses import ABSENT, OF_QUANTITIES, POISSON, Margins
 from eddyline.models.linear.rule import Rule
 from eddyline.models.linear.scores import to_scores
@@ -201,15 +202,15 @@ class LinearLearner(Learner):
 
     def top_features(self, count: int = 10) -> list[Feature]:
         """Many classes take turns: the best feature in favour of each, then the second best."""
-        return self._ranked(count, by_evidence=True)
+        return self._explainer.ranked(count, by_evidence=True)
 
     def heaviest_features(self, count: int = 10) -> list[Feature]:
-        return self._ranked(count, by_evidence=False)
+        return self._explainer.ranked(count, by_evidence=False)
 
     def class_features(self, count: int = 10) -> dict[str, list[Feature]]:
         """For each of many classes, the `count` features that speak most for it."""
         classes: dict[str, list[Feature]] = {}
-        for feature in self._ranked(count * self.outputs, by_evidence=True, each=count):
+        for feature in self._explainer.ranked(count * self.outputs, by_evidence=True, each=count):
             if feature.label is not None:
                 classes.setdefault(feature.label, []).append(feature)
         return dict(sorted(classes.items()))
@@ -219,22 +220,10 @@ class LinearLearner(Learner):
 
         Those are the odds of the positive class or, among many, of the one predicted.
         """
-        features = self.features_of(rows)
-        offsets, keys, values = features.sparse
-        row_of = np.repeat(np.arange(len(rows)), np.diff(offsets))
-        heads = np.full(len(keys), self.weights.heads - 1)
+        predicted = np.full(len(rows), self.weights.heads - 1)
         if self.weights.heads > 2:
-            heads = self.scores(rows).argmax(axis=1)[row_of]
-        effects = values * np.float64(self._sign)
-        for head in np.unique(heads).tolist():
-            own = heads == head
-            effects[own] *= self.weights.of(keys[own], head, self.rule) @ self.blend
-        order = np.lexsort((-np.abs(effects), row_of))
-        shown = order[(_turns(row_of) < count) & (effects[order] != 0)]
-        pairs = zip(features.names(shown), effects[shown].tolist(), strict=True)
-        reasons = [f"{name} ({effect:+.3g})" for name, effect in pairs]
-        bounds = np.searchsorted(row_of[shown], np.arange(len(rows) + 1)).tolist()
-        return ["; ".join(reasons[bounds[row] : bounds[row + 1]]) for row in range(len(rows))]
+            predicted = self.scores(rows).argmax(axis=1)
+        return self._explainer.reasons(self.features_of(rows), predicted, count)
 
     def describe(self, top: int = 10) -> dict[str, Any]:
         features = [feature.to_dict() for feature in self.top_features(top)]
@@ -245,9 +234,8 @@ class LinearLearner(Learner):
         return facts
 
     @property
-    def _sign(self) -> int:
-        """With two classes the weights speak for index 1, which may be the negative one."""
-        return -1 if self.weights.heads == 2 and self.classes.positive == 0 else 1
+    def _explainer(self) -> Explainer:
+        return Explainer(self.weights, self.rule, self.blend, self.classes)
 
     def _weighed(self, supervision: Supervision, schedule: Schedule) -> Supervision:
         """With the weights of the classes, and none so heavy that a sum would overflow."""
@@ -260,29 +248,6 @@ class LinearLearner(Learner):
         weights = supervision.weights.copy()
         weights[schedule.learn] = np.fmin(given, HEAVIEST)
         return supervision._replace(weights=weights)
-
-    def _ranked(self, count: int, by_evidence: bool, each: float = np.inf) -> list[Feature]:
-        slots, lanes, evidence = self.weights.active(self.rule)
-        weights = self._sign * lanes @ self.blend
-        owners = self.weights.owners[slots]
-        names = self.weights.names.array[slots]
-        many = self.weights.heads > 2
-        importance = (weights if many else np.abs(weights)) * (evidence if by_evidence else 1)
-        order = np.lexsort((self.weights.table.keys[slots], -importance, owners))
-        order = order[importance[order] > 0]
-        turns = _turns(owners[order])
-        order = order[np.lexsort((-importance[order], turns))][: min(count, (turns < each).sum())]
-        labels = self.classes.names() if many else [None, None]
-        shown = by_evidence and self.weights.table.entries.shape[1] > self.weights.table.lanes
-        return [
-            Feature(
-                name=names[index],
-                weight=float(weights[index]),
-                label=labels[owners[index]],
-                evidence=float(importance[index]) if shown else None,
-            )
-            for index in order.tolist()
-        ]
 
     def _join(self, other: Self, *settings: str) -> None:
         """Check a merge, and take the longer list of classes if the other begins it."""
@@ -327,9 +292,6 @@ class LinearLearner(Learner):
     def _flooring(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> list[Call]:
         return [self.floor.plan(scores, supervision, schedule)] if self.floor else []
 
-    def _noting_errors(self, scores: Scores, labels: Floats, learned: Integers) -> list[Call]:
-        return [self.errors.plan(scores, labels, learned)] if self.errors else []
-
     def _require_counts(self, supervision: Supervision, schedule: Schedule) -> None:
         if self.rule.loss == POISSON and (supervision.targets[schedule.learn] < 0).any():
             raise InputError("The poisson loss is for counts, and a label is below 0.")
@@ -343,8 +305,3 @@ class LinearLearner(Learner):
 
 def _joined(scores: list[Scores]) -> Scores:
     return scores[0] if len(scores) == 1 else np.concatenate(scores)
-
-
-def _turns(groups: np.ndarray) -> Integers:
-    """Each element's place within its run of the sorted `groups`."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)

@@ -54,41 +54,68 @@ def find(
     table: Table, policy: Policy | None, rows: SparseRows, row: int, head: int, found: Found
 ) -> Extent:
     start = np.uint64(rows.offsets[np.uint64(row)])
-    features = np.uint64(rows.offsets[np.uint64(row + 1)]) - start
-    entries = outsiders = np.uint64(0)
-    squared_length = 1.0
-    if policy is None and len(table.keys) > _FEW_SLOTS:
-        ahead = start + _AHEAD
-        for feature in range(ahead, min(ahead + features, np.uint64(len(rows.keys)))):
+    stop = np.uint64(rows.offsets[np.uint64(row + 1)])
+    if policy is None:
+        extent = _find_in_sketch(table, rows, start, stop, head, found)
+    else:
+        extent = _find_by_policy(table, policy, rows, start, stop, head, found)
+    found.entries[extent.entries] = bias_entry(table, head)
+    found.values[extent.entries] = 1
+    store(found.entries, extent.entries + _ONE, load(_SPARES, 0, COLUMN))
+    store(found.values, extent.entries + _ONE, filled(COLUMN, 0))
+    return extent
+
+
+@inline
+def _find_in_sketch(
+    table: Table, rows: SparseRows, start: Index, stop: Index, head: int, found: Found
+) -> Extent:
+    """First in the active set. Only those that aren't there are hashed to a cell."""
+    if len(table.keys) > _FEW_SLOTS:
+        for feature in range(start + _AHEAD, min(stop + _AHEAD, np.uint64(len(rows.keys)))):
             expect(table, class_key(rows.keys[feature], head))
-    for place in range(features):
-        key = class_key(rows.keys[start + place], head)
+    outsiders = np.uint64(0)
+    squared_length = 1.0
+    for place in range(stop - start):
         value = rows.values[start + place]
         squared_length += value * value
-        if policy is None:
-            found.entries[place], outside = slot_of(table.keys, key)
-            found.values[place] = value
-        else:
-            for level in range(policy.depth):
-                entry, sign = reach(table, policy, key, level)
-                found.entries[entries] = entry
-                found.values[entries] = sign * value
-                entries += _ONE
-            outside = entry >= np.uint64(len(table.keys))
+        slot, outside = slot_of(table.keys, class_key(rows.keys[start + place], head))
+        found.entries[place] = slot
+        found.values[place] = value
         found.outsiders[place] = outside
         outsiders += np.uint64(outside)
     if outsiders:
-        _list_marked(found.outsiders, features)
-    if policy is None:
-        entries = features
-        for outsider in range(outsiders):
-            place = np.uint64(found.outsiders[outsider])
-            found.entries[place], sign = cell_for(table, class_key(rows.keys[start + place], head))
-            found.values[place] *= sign
-    store(found.entries, entries + _ONE, load(_SPARES, 0, COLUMN))
-    store(found.values, entries + _ONE, filled(COLUMN, 0))
-    found.entries[entries] = bias_entry(table, head)
-    found.values[entries] = 1
+        _list_marked(found.outsiders, stop - start)
+    for outsider in range(outsiders):
+        place = np.uint64(found.outsiders[outsider])
+        cell, sign = cell_for(table, class_key(rows.keys[start + place], head))
+        found.entries[place] = cell
+        found.values[place] *= sign
+    return Extent(stop - start, outsiders, squared_length)
+
+
+@inline
+def _find_by_policy(
+    table: Table,
+    policy: Policy,
+    rows: SparseRows,
+    start: Index,
+    stop: Index,
+    head: int,
+    found: Found,
+) -> Extent:
+    entries = outsiders = np.uint64(0)
+    squared_length = 1.0
+    for feature in range(start, stop):
+        value = rows.values[feature]
+        squared_length += value * value
+        for level in range(policy.depth):
+            entry, sign = reach(table, policy, class_key(rows.keys[feature], head), level)
+            found.entries[entries] = entry
+            found.values[entries] = sign * value
+            entries += _ONE
+        found.outsiders[outsiders] = feature - start
+        outsiders += np.uint64(entry >= np.uint64(len(table.keys)))
     return Extent(entries, outsiders, squared_length)
 
 

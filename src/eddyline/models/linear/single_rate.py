@@ -121,7 +121,7 @@ class SingleRate(LinearLearner):
         calls = [descend, *scoring, *self._flooring(scores, supervision, schedule)]
         if self.errors and len(schedule.learn):
             scoring, expected = self._scoring(trace.learned, BLEND)
-            calls += scoring + self._noting_errors(expected, supervision.targets, schedule.learn)
+            calls += [*scoring, self.errors.plan(expected, supervision.targets, schedule.learn)]
         return Work(calls, scores)
 
     def merge(self, other: Self) -> None:
