@@ -46,7 +46,7 @@ def load(typing: Any, array: Any, index: Any, like: Any) -> Any:
     result = LanesType(array.dtype, like.count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = address_of(context, builder, array, *arguments[:2], result)
+        address = address_of(context, builder, array, arguments[0], arguments[1], result)
         return builder.load(address, align=4)
 
     return result(array, types.intp, like), emit
@@ -58,7 +58,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     held = LanesType(array.dtype, lanes.count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = address_of(context, builder, array, *arguments[:2], held)
+        address = address_of(context, builder, array, arguments[0], arguments[1], held)
         builder.store(converted(context, builder, arguments[2], lanes, held), address, align=4)
 
     return types.none(array, types.intp, lanes), emit

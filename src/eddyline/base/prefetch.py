@@ -14,7 +14,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Have `array[index]` brought into the cache meanwhile."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = address_of(context, builder, array, *arguments, types.uint8)
+        address = address_of(context, builder, array, arguments[0], arguments[1], types.uint8)
         word = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)

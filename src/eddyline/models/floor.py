@@ -1,14 +1,12 @@
 """No prediction below 0, for a quantity that never is."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
 from eddyline.base.kernel_scalar import array_of, kernel_scalar
-from eddyline.models.learner import Call, Schedule, Scores, Supervision
+from eddyline.models.learner import Call, Schedule, Scores, Supervision, bound
 
 
 class Floor:
@@ -32,7 +30,7 @@ class Floor:
 
     def plan(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> Call:
         given = supervision.targets, schedule.learn, schedule.learned
-        return partial(_apply, array_of(self, "holds"), scores, *given)
+        return bound(_apply, array_of(self, "holds"), scores, *given)
 
     def merge(self, other: "Floor") -> None:
         self.holds &= other.holds

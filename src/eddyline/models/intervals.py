@@ -1,7 +1,6 @@
 """Prediction intervals, from a model's recent errors (split conformal prediction)."""
 
 import math
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Call, Scores
+from eddyline.models.learner import Call, Scores, bound
 
 #: The errors take this share of a budget, within these bounds on their number.
 _SHARE = 1 / 16
@@ -53,7 +52,7 @@ class RecentErrors:
     def plan(self, scores: Scores, labels: Floats, rows: Integers) -> Call:
         """The call that adds the scores of some rows. `labels` has those of all rows."""
         kept = self.predictions, self.errors, array_of(self, "count")
-        return partial(_add, *kept, scores, labels, rows)
+        return bound(_add, *kept, scores, labels, rows)
 
     def merge(self, other: "RecentErrors") -> None:
         """Those of the model that has learned more stand for both."""

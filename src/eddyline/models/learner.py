@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.columns import Values, as_numbers
 from eddyline.base.errors import InputError
-from eddyline.base.jit import inline
+from eddyline.base.jit import Index, inline
 from eddyline.base.summary import Summary
 from eddyline.features.encoder import Encoder
 from eddyline.features.roles import Role
@@ -95,13 +96,17 @@ class Schedule(NamedTuple):
 
 
 @inline
-def is_predicting(schedule: Schedule, predicted: int, learned: int) -> bool:
+def is_predicting(schedule: Schedule, predicted: Index, learned: Index) -> bool:
     """For a kernel that has predicted and learned so many rows: whether a prediction is next."""
     return predicted < len(schedule.learned) and schedule.learned[predicted] <= learned
 
 
-#: A kernel, with its arguments bound.
+#: A kernel that returns nothing, with its arguments `bound`.
 Call = Callable[[], object]
+
+
+def bound(kernel: Any, *arguments: Any) -> Call:
+    return partial(kernel, *arguments)
 
 
 class Work(NamedTuple):

@@ -39,7 +39,7 @@ def with_error(summed: LossSum, error: float) -> LossSum:
 @inline
 def likeliest_of(scores: Scores, row: Index) -> Index:
     """Among two classes or more, the first with the highest probability."""
-    likeliest = np.uint64(scores[row, 1] > scores[row, 0])
+    likeliest: Index = np.uint64(scores[row, 1] > scores[row, 0])
     for head in range(np.uint64(2), np.uint64(scores.shape[1])):
         likeliest = head if scores[row, head] > scores[row, likeliest] else likeliest
     return likeliest

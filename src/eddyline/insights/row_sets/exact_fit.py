@@ -43,7 +43,7 @@ class _SparseMatrix:
 
     def __matmul__(self, dense: Floats) -> Floats:
         terms = (self.values * column.take(self.columns) for column in dense.T)
-        return np.array([np.bincount(self.rows, term, self.shape[0]) for term in terms]).T
+        return np.array([np.bincount(self.rows, term, self.shape[0]) for term in terms], float).T
 
 
 class LinearProblem(NamedTuple):
@@ -70,7 +70,7 @@ class LinearProblem(NamedTuple):
             np.append(offsets.searchsorted(used, "right") - 1, np.arange(len(rows))),
             np.append(columns, np.full(len(rows), len(distinct))),
         )
-        filled = np.append(values[used], np.ones(len(rows)))
+        filled: Floats = np.append(values[used], np.ones(len(rows)))
         shape = len(rows), len(distinct) + 1
         matrix: Floats | _SparseMatrix = _SparseMatrix(*cells, filled, shape)
         if len(filled) > _SPARSE * np.prod(shape):

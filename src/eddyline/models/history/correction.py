@@ -4,7 +4,6 @@ History features overlap heavily, which slows gradient descent and doesn't troub
 It has no rate to choose, and its curvature says which families have earned their place.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import inline, jit
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Call, Schedule, Supervision
+from eddyline.models.learner import Call, Schedule, Supervision, bound
 from eddyline.models.linear.losses import (
     BLEND,
     SQUARED,
@@ -106,7 +105,7 @@ class Correction:
     ) -> Call:
         """The call that carries out the schedule, and corrects the blend in a trace's `margins`."""
         scratch = np.empty((self.width + 1, self.width))
-        return partial(_follow, self.estimate, loss, supervision, schedule, margins, scratch)
+        return bound(_follow, self.estimate, loss, supervision, schedule, margins, scratch)
 
     def restart(self) -> None:
         """Keep the coefficients, with about the evidence of one block, and use every feature."""

@@ -1,8 +1,7 @@
 """History as features: a stream's families, over the tables that hold them."""
 
 import math
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from eddyline.models.history.tables import (
     Tables,
     follow,
 )
-from eddyline.models.learner import Call, Schedule, Supervision
+from eddyline.models.learner import Call, Schedule, Supervision, bound
 
 #: With no categories the only keys are the stream, its 24 hours and its 168 hours of the week.
 _SLOTS_FOR_CLOCKS = 2048
@@ -38,6 +37,9 @@ class HistoryFeatures:
     kept: list[bool]
     timed: bool
     tables: Tables
+
+    # Not saved: what `_layout` was made for.
+    _laid_out_for = cast(object, None)
 
     def __init__(self, families: list[Family], timed: bool, budget: int) -> None:
         self.families = families
@@ -99,7 +101,7 @@ class HistoryFeatures:
             self._laid_out_for = wanted
             self._layout = self._lay_out(*wanted)
         times = times_of(rows) if self.timed else _NO_TIMES
-        return partial(
+        return bound(
             follow, self.tables, self._layout, facets, times, supervision, schedule, counting
         )
 
@@ -142,7 +144,6 @@ class HistoryFeatures:
         require_sound(runs.shape == (self._count("activity"),))
         require_sound(len(self.kept) == len(self.families) > 0)
         require_sound(all(family.key for family in self.families if family.kind == "level"))
-        self._laid_out_for: object = None
 
 
 def facets_of(rows: Any) -> tuple[tuple[Facet, ...], Facets]:

@@ -1,7 +1,5 @@
 """How much of what is short-lived still holds, given the time since the last label."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +11,7 @@ from eddyline.features.clock_parts import NO_TIME
 from eddyline.features.rows import Rows
 from eddyline.models.history.features import times_of
 from eddyline.models.history.tables import LONG_AGO
-from eddyline.models.learner import Call, Schedule
+from eddyline.models.learner import Call, Schedule, bound
 
 #: For each row that is predicted, from 0 to 1.
 Shares = NDArray[np.float32]
@@ -42,7 +40,7 @@ class Freshness:
     def plan(self, rows: Rows, schedule: Schedule, *, counting: bool) -> tuple[Call, Shares]:
         """The call that carries out the schedule, and where it leaves each prediction's share."""
         shares = np.empty(len(schedule.learned), np.float32)
-        return partial(_follow, self.pauses, times_of(rows), *schedule, counting, shares), shares
+        return bound(_follow, self.pauses, times_of(rows), *schedule, counting, shares), shares
 
     def step(self, rows: Rows, schedule: Schedule, *, counting: bool = True) -> Shares:
         follow, shares = self.plan(rows, schedule, counting=counting)

@@ -120,7 +120,8 @@ def follow(
     """
     clock = tables.clock[0]
     state = supervision.prediction_state
-    predicted = learned = np.int64(0)
+    predicted: Index = np.int64(0)
+    learned: Index = np.int64(0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
         predicting = is_predicting(schedule, predicted, learned)
         row = schedule.start + predicted if predicting else schedule.learn[learned]

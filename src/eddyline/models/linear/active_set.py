@@ -35,15 +35,19 @@ class Table(NamedTuple):
     lanes: int
 
 
-def new_table(budget: int, lanes: int, adaptive: bool, reserved: int = 0) -> Table:
-    """The largest table in `budget` less `reserved` bytes: 9/16 for slots, a 64th for biases."""
+def new_table(budget: int, lanes: int, adaptive: bool, reserved: int = 0, guests: int = 0) -> Table:
+    """The largest table in `budget` less `reserved` bytes: 9/16 for slots, a 64th for biases.
+
+    It has `guests` further lanes, which the budget doesn't count.
+    """
     require_budget(budget)
     budget -= reserved
     width = lanes + adaptive
     slots = budget * 9 // 16 // (4 + 4 * width) // WAYS * WAYS
     entries = (budget - 4 * slots) // (4 * width)
     cells = entries - slots - bias_count(budget, width)
-    return Table(np.zeros(slots, np.uint32), np.zeros((entries, width), np.float32), cells, lanes)
+    weights = np.zeros((entries, width + guests), np.float32)
+    return Table(np.zeros(slots, np.uint32), weights, cells, lanes + guests)
 
 
 def require_budget(budget: int) -> None:
@@ -87,7 +91,7 @@ def slot_of(keys: NDArray[np.uint32], key: np.uint32) -> tuple[Index, bool]:
 
 
 @inline
-def cell_for(table: Table, key: np.uint32) -> tuple[Index, np.float32]:
+def cell_for(table: Table, key: Index) -> tuple[Index, np.float32]:
     """A feature's cell, and its sign in that cell."""
     spread = _spread(key)
     again = (spread ^ spread >> _HALF) * np.uint64(0xD6E8FEB86659FD93)

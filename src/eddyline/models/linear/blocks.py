@@ -63,7 +63,7 @@ def gather(typing: Any, entries: Any, places: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         columns = []
-        for strip in _strips(context, builder, entries, *arguments[:2], lanes.count + 1):
+        for strip in _strips(context, builder, entries, arguments, lanes.count + 1):
             rows = [builder.load(address, align=4) for address in strip]
             width = rows[0].type.count
             halves = [at % width + half * width for half in range(2) for at in range(_SIDE)]
@@ -81,7 +81,7 @@ def scatter(typing: Any, entries: Any, places: Any, block: Any, last: Any) -> An
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         columns = [*_items(builder, arguments[2]), *[arguments[3]] * _SIDE]
-        for strip in _strips(context, builder, entries, *arguments[:2], block.count + 1):
+        for strip in _strips(context, builder, entries, arguments, block.count + 1):
             pairs = _turned(builder, columns[:_SIDE])
             del columns[:_SIDE]
             for row, address in enumerate(strip):
@@ -119,10 +119,9 @@ def inner(typing: Any, block: Any, by_lane: Any) -> Any:
     return _COLUMN(block, by_lane), emit
 
 
-def _strips(
-    context: Any, builder: Any, kind: Any, entries: Any, places: Any, width: int
-) -> list[list[Any]]:
+def _strips(context: Any, builder: Any, kind: Any, arguments: Any, width: int) -> list[list[Any]]:
     """For each `_SIDE` columns of the entries, their address at each place."""
+    entries, places, *_ = arguments
     data = context.make_array(kind)(context, builder, entries).data
     size = ir.IntType(64)
     starts = [builder.mul(builder.zext(at, size), size(width)) for at in _items(builder, places)]
@@ -138,8 +137,12 @@ def _turned(builder: Any, vectors: list[Any]) -> list[Any]:
     """Transpose the two squares that four vectors hold."""
     singly = ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
     in_pairs = ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
-    woven = [shuffled(builder, *vectors[at : at + 2], picks) for at in (0, 2) for picks in singly]
-    return [shuffled(builder, *woven[at::2], picks) for at in (0, 1) for picks in in_pairs]
+    woven = [
+        shuffled(builder, vectors[at], vectors[at + 1], picks) for at in (0, 2) for picks in singly
+    ]
+    return [
+        shuffled(builder, woven[at], woven[at + 2], picks) for at in (0, 1) for picks in in_pairs
+    ]
 
 
 def _items(builder: Any, values: Any) -> list[Any]:

@@ -333,9 +333,9 @@ class Committee(LinearLearner):
         lasting = self.live is not None
         self.growth = -(-self.budget // _RACE_BYTES) if lasting else 1
         reserved = -(-self.reserved // self.growth)
-        table = new_table(self.budget // self.growth, SEATS + lasting, True, reserved)
-        entries = np.zeros((len(table.entries), len(RACERS) + 1), np.float32)
-        self.weights = Weights(table._replace(entries=entries, lanes=len(RACERS)), self.task)
+        seats = SEATS + lasting
+        table = new_table(self.budget // self.growth, seats, True, reserved, len(RACERS) - seats)
+        self.weights = Weights(table, self.task)
         self.race = Race(lasting=lasting)
         self._restore()
 

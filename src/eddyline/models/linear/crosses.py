@@ -6,7 +6,6 @@ half of the sample and tested on the later, and the other way round, so that nei
 unusual day can earn it a place.
 """
 
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple, Self, cast
 
@@ -22,7 +21,7 @@ from eddyline.features.encoder import Encoder
 from eddyline.features.rows import Rows
 from eddyline.features.terms import Facet, Term
 from eddyline.models.history.features import facets_of
-from eddyline.models.learner import Call
+from eddyline.models.learner import Call, bound
 from eddyline.models.linear.losses import LASTING, LOGISTIC, SQUARED, Margins, side_of
 
 #: The most crosses that a model finds, in all and in one search.
@@ -113,7 +112,7 @@ class CrossSearch:
             self._sources = np.array([places, [facet.view == "scaled" for facet in self.facets]])
         counting = array_of(self, "labels"), self.opened, self._stride
         given = learned, self._sources, *facets, targets, margins
-        return partial(_sample, *counting, *given, self.sample, self.targets, self.margins)
+        return bound(_sample, *counting, *given, self.sample, self.targets, self.margins)
 
     def review(self, loss: int, terms: list[Term], most: int) -> list[Term]:
         """At most so many crosses that would help a model of these terms. Begins a new sample."""

@@ -87,7 +87,8 @@ def descend_one(
     head = progress.heads[0] - 1
     state = supervision.prediction_state
     like = filled(lanes, 0)
-    predicted = learned = np.int64(0)
+    predicted: Index = np.int64(0)
+    learned: Index = np.int64(0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
         predicting = is_predicting(schedule, predicted, learned)
         row = schedule.start + predicted if predicting else schedule.learn[learned]
@@ -141,7 +142,8 @@ def descend_many(
     """For any number of classes."""
     depth = 1 if policy is None else policy.depth
     like = filled(lanes, 0)
-    predicted = learned = np.int64(0)
+    predicted: Index = np.int64(0)
+    learned: Index = np.int64(0)
     just_predicted = -1
     extent = Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):

@@ -3,7 +3,6 @@
 import copy
 import sys
 from abc import abstractmethod
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +28,7 @@ from eddyline.models.learner import (
     Supervision,
     Task,
     Work,
+    bound,
 )
 from eddyline.models.linear.class_weights import ClassWeight, ClassWeights
 from eddyline.models.linear.explaining import Explainer
@@ -287,7 +287,7 @@ class LinearLearner(Learner):
     def _scoring(self, margins: Margins, lane: int) -> Work:
         """The work that makes scores of one lane's margins."""
         scores = np.empty((len(margins), self.outputs))
-        return Work([partial(to_scores, self.rule.loss, margins, lane, scores)], scores)
+        return Work([bound(to_scores, self.rule.loss, margins, lane, scores)], scores)
 
     def _flooring(self, scores: Scores, supervision: Supervision, schedule: Schedule) -> list[Call]:
         return [self.floor.plan(scores, supervision, schedule)] if self.floor else []

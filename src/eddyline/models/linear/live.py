@@ -1,6 +1,5 @@
 """The live member of `auto`: the blend of its fast rates, corrected by history, fading with age."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from eddyline.models.history.correction import Correction
 from eddyline.models.history.families import Family
 from eddyline.models.history.features import HistoryFeatures
 from eddyline.models.history.freshness import Freshness
-from eddyline.models.learner import Call, Schedule, Supervision
+from eddyline.models.learner import Call, Schedule, Supervision, bound
 from eddyline.models.linear.descent import Trace
 from eddyline.models.linear.losses import BLEND, LASTING, Margins, side_of
 
@@ -94,12 +93,12 @@ class LiveMember:
             state = supervision.prediction_state
             first = state.shape[1] - self.width
             calls += [
-                partial(_note, state, first, *schedule, margins, trace.learned, steps),
+                bound(_note, state, first, *schedule, margins, trace.learned, steps),
                 self.history.plan(rows, supervision, schedule, loss, first, counting=counting),
                 self.correction.plan(loss, supervision, schedule, margins),
             ]
         follow, shares = self.freshness.plan(rows, schedule, counting=counting)
-        return [*calls, follow, partial(_fade, margins, shares)]
+        return [*calls, follow, bound(_fade, margins, shares)]
 
     def review(self) -> None:
         """At the end of the audition, drop the families that haven't helped."""

@@ -51,7 +51,7 @@ def find_all(
 
 @inline
 def find(
-    table: Table, policy: Policy | None, rows: SparseRows, row: int, head: int, found: Found
+    table: Table, policy: Policy | None, rows: SparseRows, row: Index, head: int, found: Found
 ) -> Extent:
     start = np.uint64(rows.offsets[np.uint64(row)])
     stop = np.uint64(rows.offsets[np.uint64(row + 1)])
@@ -87,10 +87,10 @@ def _find_in_sketch(
     if outsiders:
         _list_marked(found.outsiders, stop - start)
     for outsider in range(outsiders):
-        place = np.uint64(found.outsiders[outsider])
-        cell, sign = cell_for(table, class_key(rows.keys[start + place], head))
-        found.entries[place] = cell
-        found.values[place] *= sign
+        own = found.outsiders[outsider]
+        cell, sign = cell_for(table, class_key(rows.keys[start + own], head))
+        found.entries[own] = cell
+        found.values[own] *= sign
     return Extent(stop - start, outsiders, squared_length)
 
 

@@ -98,7 +98,7 @@ def contrast(margins: Margins, negatives: int) -> None:
 @inline
 def _gradient(loss: int, margin: np.float32, target: float) -> float:
     if loss == SQUARED:
-        return min(max(margin - target, -_WIDEST), _WIDEST)
+        return min(max(np.float64(margin) - target, -_WIDEST), _WIDEST)
     if loss == POISSON:  # over a large mean, the loss's curvature, so that steps stay short
         mean = np.exp(min(np.float64(margin), LARGEST_LOG))
         return max((mean - target) / max(mean, 1.0), -STRONGEST_PULL)

@@ -1,5 +1,6 @@
 """The names of the features in a table's slots."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,10 @@ class SlotNames:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.array = np.full(size, "", object)
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return np.full(self.size, "", object)
 
     @property  # type: ignore[no-redef]
     def filled(self) -> pa.Table:
@@ -27,7 +31,6 @@ class SlotNames:
     def filled(self, saved: pa.Table) -> None:
         require_sound(0 <= self.size < 1 << 31 and not saved["name"].null_count)
         require_sound(saved.schema.types == [pa.int64(), pa.large_string()])
-        self.array = np.full(self.size, "", object)
         self.array[saved["slot"].to_numpy()] = saved["name"].to_numpy()
 
     @property

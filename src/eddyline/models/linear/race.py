@@ -1,6 +1,5 @@
 """The race that chooses the learning rates of `auto`."""
 
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import inline, jit
 from eddyline.base.kernel_scalar import array_of, kernel_scalar
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Call, Supervision
+from eddyline.models.learner import Call, Supervision, bound
 from eddyline.models.linear.losses import ABSENT, LARGEST_LOG, LOGISTIC, POISSON, Margins
 from eddyline.models.linear.mixing import Mixture
 from eddyline.models.linear.rule import Rule
@@ -97,7 +96,7 @@ class Race:
             array_of(self, "labels"), array_of(self, "last"), self.transitions, self.team_losses
         )
         targets, weights, _ = supervision
-        return partial(
+        return bound(
             _judge, record, self._teams, self.lasting, loss, margins, targets, weights, rows
         )
 

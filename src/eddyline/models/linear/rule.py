@@ -109,7 +109,7 @@ def damped(
 
 @inline
 def move(
-    table: Table, rule: Rule, scale: float, found: Found, count: int, push: GradientStep
+    table: Table, rule: Rule, scale: float, found: Found, count: Index, push: GradientStep
 ) -> None:
     """Move the entries of `count` features, and their bias, which L2's `scale` doesn't apply to."""
     lanes = len(push.gradients)

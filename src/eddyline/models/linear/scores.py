@@ -36,7 +36,8 @@ def to_scores(loss: int, margins: Margins, lane: int, scores: Scores) -> None:
 @inline
 def _two_chances(margin: np.float32) -> tuple[float, float]:
     chance = chance_of(margin)
-    return max(np.float32(1) - chance, _LEAST_CHANCE), max(chance, _LEAST_CHANCE)
+    other = np.float32(1) - chance
+    return max(np.float64(other), _LEAST_CHANCE), max(np.float64(chance), _LEAST_CHANCE)
 
 
 @inline
@@ -58,4 +59,4 @@ def _chances(margins: Margins, lane: int, out: Scores) -> None:
         out[head] = odds
         total += odds
     for head in range(heads):
-        out[head] = max(np.float32(out[head]) / total, _LEAST_CHANCE)
+        out[head] = max(np.float64(np.float32(out[head]) / total), _LEAST_CHANCE)

@@ -1,6 +1,5 @@
 """Puts a quantity on a scale where the same learning rates suit any unit."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
 from eddyline.base.kernel_scalar import array_of, kernel_scalar
-from eddyline.models.learner import Call, Schedule, Scores, Supervision
+from eddyline.models.learner import Call, Schedule, Scores, Supervision, bound
 
 #: Once this many labels are in, one counts as no more than so many deviations from the mean.
 _STEADY = 10
@@ -31,7 +30,7 @@ class Units(NamedTuple):
 
     def plan(self, scores: Scores, learned: Integers) -> Call:
         """The call that turns scores for targets into scores for labels."""
-        return partial(_restore, *self, scores, learned)
+        return bound(_restore, *self, scores, learned)
 
 
 class Standardiser:
@@ -85,7 +84,7 @@ class Standardiser:
         held = self.held or (np.nan, np.nan)
         moments = array_of(self, "count"), array_of(self, "mean"), array_of(self, "deviation")
         labels = supervision.targets, schedule.learn
-        call = partial(_standardise, *labels, targets, *units, self.counts, held, moments)
+        call = bound(_standardise, *labels, targets, *units, self.counts, held, moments)
         return call, supervision._replace(targets=targets), units
 
     def merge(self, other: "Standardiser") -> None:

@@ -1,14 +1,13 @@
 """The lasting member's progressive score."""
 
 import math
-from functools import partial
 
 import numpy as np
 
 from eddyline.base.arrays import Floats, Integers
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
-from eddyline.models.learner import Call, Scores, Task
+from eddyline.models.learner import Call, Scores, Task, bound
 from eddyline.models.loss_sums import likeliest_of, total_of, with_chance, with_error
 
 #: A class that was called impossible costs as if it had been given this probability.
@@ -27,7 +26,7 @@ class LossTally:
 
     def plan(self, scores: Scores, targets: Floats, rows: Integers) -> Call:
         """The call that adds the `scores` of these rows."""
-        return partial(_add, self.totals, scores, targets, rows)
+        return bound(_add, self.totals, scores, targets, rows)
 
     def combine(self, other: "LossTally", sign: int = 1) -> None:
         self.totals[0] = (*(np.array(self._sums()) + sign * np.array(other._sums())), 1)

@@ -1,8 +1,7 @@
 """A table of weights, with the names of the features in its slots."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from eddyline.base.errors import InputError
 from eddyline.base.jit import jit
 from eddyline.base.summary import require_sound
 from eddyline.features.rows import Rows, SparseRows
-from eddyline.models.learner import Call, Schedule, Supervision, Task
+from eddyline.models.learner import Call, Schedule, Supervision, Task, bound
 from eddyline.models.linear.active_set import Table, first_slot
 from eddyline.models.linear.descent import Trace, descend_many, descend_one
 from eddyline.models.linear.lookup import find_all, read_first_lane
@@ -104,8 +103,8 @@ class Weights:
         )
         model = self.table, self.policy, mixture, rule, (0,) * lanes, self.progress
         found = Found.for_features(rows.longest * self.depth)
-        kernel = descend_one if heads == 1 else descend_many
-        return partial(kernel, *model, rows.sparse, supervision, schedule, trace, found), trace
+        kernel: Any = descend_one if heads == 1 else descend_many
+        return bound(kernel, *model, rows.sparse, supervision, schedule, trace, found), trace
 
     def plan_reading(
         self, rule: Rule, rows: Rows, schedule: Schedule, outputs: int
@@ -114,9 +113,7 @@ class Weights:
         margins = np.empty((len(schedule.learned), self._heads_for(outputs), 1), np.float32)
         model = self.table, rule, self.progress
         found = Found.for_features(rows.longest)
-        return partial(
-            read_first_lane, *model, rows.sparse, schedule.start, found, margins
-        ), margins
+        return bound(read_first_lane, *model, rows.sparse, schedule.start, found, margins), margins
 
     def name(self, rows: Rows) -> None:
         """Name the features of `rows` that have been given a slot."""
@@ -145,7 +142,8 @@ class Weights:
         found = Found.for_features(len(keys) * self.depth)
         row = SparseRows(np.array([0, len(keys)]), keys, np.ones(len(keys), np.float32))
         find_all(self.table, self.policy, row, head, found)
-        return Found(*(part[: len(keys) * self.depth] for part in found))
+        used = slice(len(keys) * self.depth)
+        return found._replace(entries=found.entries[used], values=found.values[used])
 
     def recombine(self, shares: Floats) -> None:
         """Replace the lanes: `shares[old, new]` is how much of each old one a new one gets."""
