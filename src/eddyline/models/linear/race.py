@@ -197,11 +197,15 @@ def _judge(
             if loss == LOGISTIC:
                 lost = _log_loss(margins[index], first, second, int(target))
             elif loss == POISSON:
-                mean = min(mean, LARGEST_LOG)
-                lost = np.exp(mean) - target + (target * (np.log(target) - mean) if target else 0)
+                lost = _deviance(min(mean, LARGEST_LOG), target)
             else:
                 lost = (mean - target) ** 2
             record.team_losses[team] += lost * weights[rows[index]]
+
+
+@inline
+def _deviance(margin: float, target: float) -> float:
+    return np.exp(margin) - target + (target * (np.log(target) - margin) if target > 0 else 0)
 
 
 @inline
