@@ -1,7 +1,7 @@
 """What the templates are told of a model.
 
-They are a second implementation of `features` and `models.linear`, step for step and in the same
-precision. The tests compile them and compare the two.
+They are a second implementation of `features` and `models.linear`, step for step and to within
+rounding. The tests compile them and compare the two.
 """
 
 import re
