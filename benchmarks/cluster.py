@@ -1,22 +1,23 @@
-"""Several workers against one: what averaging costs, what travels, and the speed-up.
+"""Workers against none: their cost in CPU, the speed-up that they allow, and what averaging loses.
 
-`python -m benchmarks.cluster quality sizes` prints the tables of docs/cluster.md. Speed, the
-default, is wall time, so it needs two idle cores.
+`python -m benchmarks.cluster quality sizes` prints the tables of docs/cluster.md. The default is
+speed.
 """
 
 import pickle
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import eddyline
-from benchmarks.inputs import FEATURES, flights
-from benchmarks.measure import DATA, EDDYLINE, print_table, process_cost
+from benchmarks import jobs
+from benchmarks.inputs import FEATURES, RACE_YEARS, YEARS, flights
+from benchmarks.measure import DATA, Command, in_turns, print_table, process_cost
 from eddyline.base.units import format_bytes
 from eddyline.loop.validator import ProgressiveValidator
 
@@ -29,8 +30,18 @@ STREAMS = {
     "elec2, in time order": (DATA / "elec2/elec2.parquet", False, {"label": "label"}),
     "imdb, shuffled": (DATA / "imdb/imdb.parquet", True, {"label": "label", "features": "text"}),
 }
-#: The job that is timed reads nine years of flights this many times.
-COPIES = 32
+WORKERS = 2
+CALCULATED_WORKERS = (4, 16, 64)
+#: A file for each worker in each of `learn`'s rounds would be 32, which takes too long.
+COPIES = 12
+SHORT_BYTES = 8 << 20
+
+TELLING_ITS_OWN_CPU = """
+import atexit, time
+from eddyline.cli import main
+atexit.register(lambda: print(time.process_time()))
+main()
+"""
 
 
 def quality():
@@ -77,18 +88,77 @@ def sizes():
 
 
 def speed():
-    job = [EDDYLINE, "learn", "--label", "late", "--features", FEATURES]
-    process_cost(*job, flights(), flights(), "--workers", 2, repeats=1)  # compiles
-    seconds = {}
-    for name, option in {"No cluster": (), "1": ("--workers", 1), "2": ("--workers", 2)}.items():
-        started = time.perf_counter()
-        process_cost(*job, *[flights()] * COPIES, *option, repeats=1)
-        seconds[name] = time.perf_counter() - started
-    print("A local Dask cluster, its start included. Each is run once.\n")
-    print_table(
-        [f"Workers for `learn`, on {COPIES} CSV files", "Wall seconds", "Speed, to one worker's"],
-        ([name, f"{taken:.1f}", f"{seconds['1'] / taken:.2f}×"] for name, taken in seconds.items()),
+    log = flights(RACE_YEARS)
+    late_labels = ("--time", "time", "--label-delay", "6h")
+    print(
+        f"{WORKERS} local workers against none, each run once on one core, so that CPU times are "
+        f"comparable. The flights of 2013, {RACE_YEARS} years over.\n"
     )
+    with TemporaryDirectory() as scratch:
+        start = _start_seconds(log, Path(scratch))
+    costs = {
+        "`run`": _compared(jobs.run(log)),
+        "`learn --label-delay 6h`": _compared(jobs.learn(log, *late_labels)),
+        f"`learn` on {COPIES} files of {YEARS} years, averaged": _compared(
+            jobs.learn(flights(), "--in-order", *[flights()] * (COPIES - 1))
+        ),
+    }
+    print_table(
+        ["Job", "CPU s, no workers", "With workers", "Overhead", "Less the workers' start"],
+        (
+            [
+                name,
+                f"{cost.alone:.1f}",
+                f"{cost.shared:.1f}",
+                f"{cost.shared / cost.alone - 1:+.0%}",
+                f"{(cost.shared - WORKERS * start) / cost.alone - 1:+.0%}",
+            ]
+            for name, cost in costs.items()
+        ),
+    )
+    print(
+        f"Each worker takes {start:.1f} CPU seconds to start. The serial share is the CPU time of "
+        "the command's own process with workers, over that of the job without. **The speed-ups "
+        "are calculated** from it by Amdahl's law, against one core. No such cluster was run.\n"
+    )
+    print_table(
+        ["Job", "Serial share", *(f"{n} workers (calculated)" for n in CALCULATED_WORKERS)],
+        (
+            [
+                name,
+                f"{cost.serial / cost.alone:.0%}",
+                *(f"{cost.speed_up(n):.2f}×" for n in CALCULATED_WORKERS),
+            ]
+            for name, cost in costs.items()
+        ),
+    )
+
+
+class Comparison(NamedTuple):
+    """CPU seconds: with no workers, with them, and in the command's own process with them."""
+
+    alone: float
+    shared: float
+    serial: float
+
+    def speed_up(self, workers: int) -> float:
+        return self.alone / (self.serial + (self.shared - self.serial) / workers)
+
+
+def _compared(job: Command) -> Comparison:
+    command = (sys.executable, "-c", TELLING_ITS_OWN_CPU, *job[1:])
+    both = {"alone": command, "shared": (*command, "--workers", WORKERS)}
+    alone, shared = in_turns(both, repeats=1).values()
+    return Comparison(alone.cpu_seconds, shared.cpu_seconds, float(shared.output.split()[-1]))
+
+
+def _start_seconds(log: Path, scratch: Path) -> float:
+    """What a worker costs on a job that is just long enough to give it work."""
+    with log.open("rb") as file:
+        (short := scratch / "short.csv").write_bytes(b"".join(file.readlines(SHORT_BYTES)))
+    process_cost(*jobs.run(short), repeats=1)  # compiles
+    cost = _compared(jobs.run(short))
+    return (cost.shared - cost.serial) / WORKERS
 
 
 def _losses(result, held_out):

@@ -18,10 +18,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from confluent_kafka import Producer
 
-from benchmarks.measure import EDDYLINE, print_table, process_cost
+from benchmarks.measure import EDDYLINE, print_table, process_cost, times
 from eddyline.sources.simulator import clickstream
 
-SMALL, LARGE = 10_000, 700_000
+SMALL = 10_000
+LARGE = 700_000
 
 PARSE_ONLY = """
 import json, sys
@@ -70,7 +71,9 @@ def main() -> None:
     settings = {"compression.type": "zstd", "linger.ms": 500, "log_level": 0}
     producer = Producer({"test.mock.num.brokers": 1, **settings})
     [broker] = producer.list_topics(timeout=10).brokers.values()
-    servers, ours, theirs = f"{broker.host}:{broker.port}", [], []
+    servers = f"{broker.host}:{broker.port}"
+    ours = []
+    theirs = []
     for count in (SMALL, LARGE):
         send(producer, topic := f"visits-{count}", count)
         if count == SMALL:
@@ -78,12 +81,25 @@ def main() -> None:
         ours.append(run_cost(f"kafka://{servers}/{topic}", count))
         parse_only = (sys.executable, "-c", PARSE_ONLY, servers, topic, count)
         theirs.append(process_cost(*parse_only, repeats=1).cpu_seconds)
-    costs = {"eddyline run: parse, order, predict, learn, watch": ours, "json.loads alone": theirs}
+    costs = {
+        "`eddyline run`: consume, parse, order, predict, learn and watch": ours,
+        "Only consuming, and `json.loads`": theirs,
+    }
     print("Simulated visits from librdkafka's mock cluster, over loopback. Each is run once.\n")
     print_table(
-        ["consumer", "messages a CPU second", f"with start-up, over {LARGE:,}"],
+        [
+            "Consumer",
+            "Messages a CPU second",
+            "Speed, with `json.loads` at 1",
+            f"Messages a CPU second with start-up, over {LARGE:,}",
+        ],
         (
-            [name, f"{(LARGE - SMALL) / (large - small):,.0f}", f"{LARGE / large:,.0f}"]
+            [
+                name,
+                f"{(LARGE - SMALL) / (large - small):,.0f}",
+                times(theirs[1] - theirs[0], large - small),
+                f"{LARGE / large:,.0f}",
+            ]
             for name, (small, large) in costs.items()
         ),
     )
