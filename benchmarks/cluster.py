@@ -37,10 +37,12 @@ COPIES = 12
 SHORT_BYTES = 8 << 20
 
 TELLING_ITS_OWN_CPU = """
-import atexit, time
+import time
 from eddyline.cli import main
-atexit.register(lambda: print(time.process_time()))
-main()
+try:
+    main()
+finally:
+    print(time.process_time(), flush=True)
 """
 
 
