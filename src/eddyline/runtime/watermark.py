@@ -103,5 +103,8 @@ class Watermark:
 
 def _in_turn(parts: list[_Held]) -> _Held:
     turns = np.concatenate([part.turns for part in parts])
+    rows = concat(part.rows for part in parts)
+    if len(parts) == 1 and (turns[1:] >= turns[:-1]).all():
+        return _Held(rows, turns)
     order = np.argsort(turns, kind="stable")
-    return _Held(concat(part.rows for part in parts).take(order), turns[order])
+    return _Held(rows.take(order), turns[order])

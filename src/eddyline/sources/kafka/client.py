@@ -12,11 +12,6 @@ from eddyline.base.errors import InputError, import_extra
 
 #: How long a broker may take to answer, and a topic to take what is sent to it.
 TIMEOUT_SECONDS = 10.0
-POLL_MESSAGES = 40_000
-POLL_SECONDS = 0.2
-
-#: One of confluent-kafka's messages.
-Message = Any
 
 _CONSUMING = {
     "fetch.wait.max.ms": 100,

@@ -1,6 +1,7 @@
 """Kafka's JSON messages, as rows."""
 
 import json
+from itertools import chain
 
 import pyarrow as pa
 
@@ -8,7 +9,7 @@ from eddyline.base.columns import concat
 from eddyline.base.errors import InputError
 from eddyline.sources.formats.json_lines import Record, read_quickly, schema_of
 from eddyline.sources.inputs import MAX_COLUMNS, MAX_NESTING, Skips
-from eddyline.sources.kafka.client import Message
+from eddyline.sources.kafka.polling import Messages
 from eddyline.sources.kafka.registry import is_framed
 from eddyline.sources.parsing.plain_types import table_of_records
 from eddyline.sources.streams import Block
@@ -26,36 +27,34 @@ class Parser:
         self._name = name
         self._schema = schema_of(sample)
 
-    def parse(self, messages: list[Message], skips: Skips) -> tuple[pa.Table, list[Message]]:
-        """A row for each message that is a JSON object, and those messages."""
-        data = b"\n".join([*map(type(messages[0]).value, messages), b""])
+    def parse(self, messages: Messages, skips: Skips) -> tuple[pa.Table, list[bool]]:
+        """A row for each message that is a JSON object, and which messages those are."""
+        data = b"\n".join([*messages.values, b""])
         table = read_quickly(Block(data, 1), self._schema) if _is_utf8(data) else None
         if table is not None and len(table) == len(messages):
-            return table, messages
+            return table, [True] * len(messages)
         if len(messages) > STRIDE:
             starts = range(0, len(messages), STRIDE)
-            parts = [self.parse(messages[start : start + STRIDE], skips) for start in starts]
-            return concat(part[0] for part in parts), [m for part in parts for m in part[1]]
-        records = []
-        kept = []
-        for message in messages:
-            if isinstance(record := _record(message.value()), str):
-                skip(message, record, skips)
-            else:
-                records.append(record)
-                kept.append(message)
+            parts = (self.parse(messages[start : start + STRIDE], skips) for start in starts)
+            tables, sound = zip(*parts, strict=True)
+            return concat(tables), list(chain.from_iterable(sound))
+        found = list(map(_record, messages.values))
+        for place, fault in enumerate(found):
+            if isinstance(fault, str):
+                skip(messages, place, fault, skips)
+        records = [record for record in found if isinstance(record, dict)]
         self._schema = schema_of(records, self._schema) or self._schema
-        return table_of_records(records, self._name), kept
+        return table_of_records(records, self._name), [isinstance(each, dict) for each in found]
 
 
-def first_records(messages: list[Message]) -> list[Record]:
-    records = (_record(message.value()) for message in messages[:STRIDE])
+def first_records(messages: Messages) -> list[Record]:
+    records = map(_record, messages.values[:STRIDE])
     return [record for record in records if isinstance(record, dict)][:SAMPLE]
 
 
-def skip(message: Message, fault: str, skips: Skips) -> None:
-    place = f"offset {message.offset()} of partition {message.partition()}"
-    skips.add(f"the message at {place} {fault}", text=message.value())
+def skip(messages: Messages, place: int, fault: str, skips: Skips) -> None:
+    where = f"offset {messages.offsets[place]} of partition {messages.partition}"
+    skips.add(f"the message at {where} {fault}", text=messages.values[place])
 
 
 def _record(value: bytes) -> Record | str:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 from eddyline.base.errors import log
 from eddyline.base.units import counted
-from eddyline.sources.kafka.client import Client, Message
+from eddyline.sources.kafka.client import Client
+from eddyline.sources.kafka.polling import Message
 from eddyline.sources.kafka.stored import read_stretch
 
 
@@ -94,9 +95,9 @@ def _landmarks_in_place(
         return {}
     with closing(client.consumer()) as consumer:
         return {
-            partition: Landmark.of(message) == landmark
+            partition: Landmark.of(found.last) == landmark
             for partition, landmark in kept.items()
-            for [message] in read_stretch(
+            for found in read_stretch(
                 client, consumer, partition, range(landmark.offset, landmark.offset + 1)
             )
         }

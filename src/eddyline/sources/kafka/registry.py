@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
 from eddyline.base.errors import InputError, import_extra
-from eddyline.sources.kafka.client import Client, Message
+from eddyline.sources.kafka.client import Client
+from eddyline.sources.kafka.polling import Messages
 
 _MAGIC = b"\0"
 _FRAME_BYTES = 5
@@ -29,24 +31,19 @@ class Decoder:
         self._by_frame: dict[bytes, _Decode] = {}
         self._unreadable = 0
 
-    def as_json(self, messages: list[Message]) -> list[Message]:
+    def as_json(self, messages: Messages) -> Messages:
         """Tombstones, which have no value and only delete a key, are left out."""
-        values = list(map(self._client.kafka.Message.value, messages))
+        values = messages.values
         if all(values) and not min(values).startswith(_MAGIC):  # a frame sorts before all else
             self._unreadable = 0
             return messages
-        kept = []
-        for message, value in zip(messages, values, strict=True):
-            if value is None:
-                continue
-            if is_framed(value):
-                message.set_value(self._decoded(value))
-            else:
-                self._unreadable = 0
-            kept.append(message)
-        return kept
+        messages = messages.where(value is not None for value in values)
+        return replace(messages, values=list(map(self._decoded, messages.values)))
 
     def _decoded(self, value: bytes) -> bytes:
+        if not is_framed(value):
+            self._unreadable = 0
+            return value
         if self._registry is None:
             return self._without_registry(value)
         frame = value[:_FRAME_BYTES]

@@ -13,12 +13,13 @@ from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
 from eddyline.sources.formats.json_lines import Record, columns_of_records
 from eddyline.sources.inputs import EmptyInput, Input, Skips, Wanted
-from eddyline.sources.kafka.client import Client, Message
+from eddyline.sources.kafka.client import Client
 from eddyline.sources.kafka.messages import SAMPLE, STRIDE, Parser, first_records, skip
+from eddyline.sources.kafka.polling import Messages, Polled
 from eddyline.sources.kafka.position import Position as Position
 from eddyline.sources.kafka.registry import Decoder
 from eddyline.sources.kafka.stored import stored_offsets
-from eddyline.sources.kafka.subscription import Polled, Subscription
+from eddyline.sources.kafka.subscription import Subscription
 from eddyline.sources.parsing.plain_types import table_of_records
 from eddyline.sources.scan import Scan
 from eddyline.sources.source import Source
@@ -56,7 +57,7 @@ class KafkaSource(Source):
         self.subscription = Subscription(client, group, position)
         self.partition = 0
         self._position = position
-        self._polled: Polled = {}
+        self._polled = Polled()
         try:
             records = list(map(json.loads, position.sample)) or self._first_records(client.url)
             self._parser = Parser(client.url, records)
@@ -85,8 +86,8 @@ class KafkaSource(Source):
         while True:
             for partition, messages in sorted(self._polled.items()):
                 self.partition = partition
-                self._parsed.table, messages = self._parser.parse(messages, skips)
-                table = self._timed(concat(scan), messages, skips) if messages else nothing
+                self._parsed.table, sound = self._parser.parse(messages, skips)
+                table = self._timed(concat(scan), messages, sound, skips) if any(sound) else nothing
                 self.rows += len(table)
                 self.skipped_rows = skips.count
                 if len(table):
@@ -97,9 +98,8 @@ class KafkaSource(Source):
             self._polled = self._poll()
 
     def _poll(self) -> Polled:
-        polled = self.subscription.poll().items()
-        decoded = {partition: self._decoder.as_json(messages) for partition, messages in polled}
-        return {partition: messages for partition, messages in decoded.items() if messages}
+        decoded = map(self._decoder.as_json, self.subscription.poll().values())
+        return Polled({messages.partition: messages for messages in decoded if messages})
 
     def _first_records(self, url: str) -> list[Record]:
         """A whole sample, or as much of one as comes within a second."""
@@ -107,8 +107,8 @@ class KafkaSource(Source):
         sample: list[Record] = []
         until = float("inf")
         while len(sample) < SAMPLE and time.monotonic() < until:
-            for partition, messages in self._poll().items():
-                self._polled.setdefault(partition, []).extend(messages)
+            for messages in self._poll().values():
+                self._polled.add(messages)
                 sample += first_records(messages)
             met = sum(map(len, self._polled.values()))
             if sample:
@@ -127,10 +127,13 @@ class KafkaSource(Source):
         self._parsed.table = sample
         self._position.sample = list(map(json.dumps, sample.to_pylist()))
 
-    def _timed(self, table: pa.Table, messages: list[Message], skips: Skips) -> pa.Table:
+    def _timed(
+        self, table: pa.Table, messages: Messages, sound: list[bool], skips: Skips
+    ) -> pa.Table:
+        """The rows that have a time. The table has a row for each message that is `sound`."""
         if not self.time or not table[self.time].null_count:
             return table
         timed = table[self.time].is_valid()
-        for row in np.flatnonzero(~timed.to_numpy()):
-            skip(messages[row], f'has no time that can be read in "{self.time}"', skips)
+        for place in np.flatnonzero(sound)[~timed.to_numpy()]:
+            skip(messages, place, f'has no time that can be read in "{self.time}"', skips)
         return table.filter(timed)

@@ -1,6 +1,7 @@
 """What a Kafka topic holds at one moment, which can be read again and shared like a file."""
 
 import copy
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing
 from time import monotonic
@@ -12,15 +13,9 @@ import pyarrow as pa
 from eddyline.base.errors import InputError, log
 from eddyline.sources.formats.json_lines import columns_of_records
 from eddyline.sources.inputs import Input, Skips, Wanted, lone
-from eddyline.sources.kafka.client import (
-    POLL_MESSAGES,
-    POLL_SECONDS,
-    TIMEOUT_SECONDS,
-    Client,
-    Message,
-    is_topic,
-)
+from eddyline.sources.kafka.client import TIMEOUT_SECONDS, Client, is_topic
 from eddyline.sources.kafka.messages import Parser, first_records
+from eddyline.sources.kafka.polling import POLL_MESSAGES, POLL_SECONDS, Messages, poll
 from eddyline.sources.kafka.registry import Decoder
 
 
@@ -36,7 +31,7 @@ class StoredTopic(Input):
         self._offsets = stored_offsets(Client(url, config))
         if not len(self):
             raise InputError(f"{url} holds no messages. Check the topic.")
-        if not (sample := first_records(next(self._messages(), []))):
+        if not (sample := next(map(first_records, self._messages()), None)):
             raise InputError(f"The first messages of {url} aren't JSON objects.")
         self.columns = columns_of_records(sample, url)
         self._parser = Parser(url, sample)
@@ -52,11 +47,8 @@ class StoredTopic(Input):
         for messages in self._messages():
             done += len(messages)
             self.share = done / len(self)
-            table, kept = parser.parse(messages, skips)
-            if len(kept) < len(messages):
-                offsets, read = ([m.offset() for m in part] for part in (messages, kept))
-                table = skips.in_place(table, ~np.isin(offsets, read))
-            yield table
+            table, sound = parser.parse(messages, skips)
+            yield table if all(sound) else skips.in_place(table, ~np.array(sound))
 
     def split(self, count: int) -> list[Self]:
         """Each part has a stretch of every partition, so parts are even, and follow in time."""
@@ -68,7 +60,7 @@ class StoredTopic(Input):
             }
         return list(filter(len, parts))
 
-    def _messages(self) -> Iterator[list[Message]]:
+    def _messages(self) -> Iterator[Messages]:
         client = Client(self.name, self._config)
         decoder = Decoder(client)
         with closing(client.consumer()) as consumer:
@@ -85,24 +77,20 @@ def as_stored(source: Any, config: str | None = None) -> Any:
 
 def read_stretch(
     client: Client, consumer: Any, partition: int, offsets: range
-) -> Iterator[list[Message]]:
+) -> Iterator[Messages]:
     """A partition's messages at these offsets."""
     consumer.assign([client.place(partition, offsets.start)])
     ended = not offsets
     heard = monotonic()
     while not ended:
-        messages = []
-        for message in consumer.consume(min(len(offsets), POLL_MESSAGES // 4), POLL_SECONDS / 10):
-            if error := message.error():
-                _require_readable(client, partition, error)
-                ended |= client.is_end(error)
-            elif message.offset() in offsets:
-                messages.append(message)
-            else:
-                ended = True
-        if messages:
-            yield messages
-            ended |= messages[-1].offset() == offsets[-1]
+        polled, reports = poll(consumer, min(len(offsets), POLL_MESSAGES // 4), POLL_SECONDS / 10)
+        for report in reports:
+            _require_readable(client, partition, report.error())
+            ended |= client.is_end(report.error())
+        if messages := polled.get(partition):
+            ended |= messages.offsets[-1] >= offsets[-1]
+            if wanted := messages[: bisect_left(messages.offsets, offsets.stop)]:
+                yield wanted
             heard = monotonic()
         elif not ended and monotonic() - heard > 6 * TIMEOUT_SECONDS:
             cause = client.explain(client.errors[-1]) if client.errors else "it doesn't answer"

@@ -3,18 +3,21 @@
 import contextlib
 import copy
 import math
+import operator
 from collections.abc import Iterable
-from itertools import filterfalse, groupby
+from itertools import accumulate
 from time import monotonic
 from typing import Any
 
 from eddyline.base.errors import InputError, log
-from eddyline.sources.kafka.client import (
+from eddyline.sources.kafka.client import TIMEOUT_SECONDS, Client
+from eddyline.sources.kafka.polling import (
     POLL_MESSAGES,
     POLL_SECONDS,
-    TIMEOUT_SECONDS,
-    Client,
     Message,
+    Messages,
+    Polled,
+    poll,
 )
 from eddyline.sources.kafka.position import Landmark, Position
 
@@ -25,9 +28,6 @@ _PROBE_SECONDS = 2.0
 #: An error that passes by itself may recur for long, and is told only so often.
 _WARNING_SECONDS = 300
 _FROM_THE_END = ("latest", "largest", "end")
-
-#: Messages by partition.
-Polled = dict[int, list[Message]]
 
 
 class Subscription:
@@ -63,12 +63,14 @@ class Subscription:
 
     def poll(self) -> Polled:
         """The messages that are new."""
-        polled = self._consume()
+        polled, reports = poll(self._consumer, POLL_MESSAGES, POLL_SECONDS)
+        for report in reports:
+            self._heed_report(report)
         if self._doubted is not None:  # what has just come will be fetched again
             return self._recover()
         if self._heed_errors():
             self._doubted = polled
-            return {}
+            return Polled()
         stirring = self._heard.keys() & (polled.keys() | self._paused)
         self._heard |= dict.fromkeys(stirring, monotonic())
         return self._take(polled)
@@ -110,21 +112,7 @@ class Subscription:
     def close(self) -> None:
         self._consumer.close()
 
-    def _consume(self) -> Polled:
-        """`filter` and `groupby` make the calls for each message, and no loop of ours does."""
-        methods = self._client.kafka.Message
-        messages = self._consumer.consume(POLL_MESSAGES, POLL_SECONDS)
-        if reports := list(filter(methods.error, messages)):
-            messages = list(filterfalse(methods.error, messages))
-        for report in reports:
-            self._heed_report(report)
-        polled: Polled = {}
-        for partition, run in groupby(messages, methods.partition):
-            polled.setdefault(partition, []).extend(run)
-        return polled
-
     def _heed_report(self, report: Message) -> None:
-        """One that librdkafka puts among the messages: a partition's end, or an error."""
         client = self._client
         error = report.error()
         if client.is_end(error):
@@ -137,12 +125,12 @@ class Subscription:
 
     def _take(self, polled: Polled) -> Polled:
         """The messages, less any that a rebalance has brought again."""
-        taken = {}
+        taken = Polled()
         for partition, messages in polled.items():
             if fresh := _from_offset(self._read.offsets.get(partition, 0), messages):
                 taken[partition] = fresh
-                self._read.offsets[partition] = fresh[-1].offset() + 1
-                self._read.landmarks[partition] = Landmark.of(fresh[-1])
+                self._read.offsets[partition] = fresh.offsets[-1] + 1
+                self._read.landmarks[partition] = Landmark.of(fresh.last)
         return taken
 
     def _heed_errors(self) -> bool:
@@ -166,12 +154,14 @@ class Subscription:
             if self.trouble is None:
                 self.trouble = f"Can't reach {client.url}: {self._cause or client.explain(error)}."
                 log.warning(f"{self.trouble} It will be tried until it answers.")
-            return {}
+            return Polled()
         if self.trouble:
             log.warning(f"{client.url} answers again.")
         elif self._cause:
             self._warn(self._cause)
-        self.trouble = self._cause = self._doubted = None
+        self.trouble = None
+        self._cause = None
+        self._doubted = None
         self._reassign()
         return taken
 
@@ -186,7 +176,7 @@ class Subscription:
         if not self._read.offsets:
             self._read.offsets = self._first_offsets(held)
         is_same_topic = self._read.verify(client, metadata.cluster_id, held)
-        taken = self._take(self._doubted) if self._doubted and is_same_topic else {}
+        taken = self._take(self._doubted) if self._doubted and is_same_topic else Polled()
         self._read.pass_dropped(client, held)
         return taken
 
@@ -247,15 +237,10 @@ class Subscription:
         return [self._client.place(p, self._read.offsets.get(p, 0)) for p in partitions]
 
 
-def _from_offset(offset: int, messages: list[Message]) -> list[Message]:
+def _from_offset(start: int, messages: Messages) -> Messages:
     """Each message from an offset on, once."""
-    first = messages[0].offset()
-    last = messages[-1].offset()
-    if first >= offset and last - first == len(messages) - 1:
+    offsets = messages.offsets
+    if offsets[0] >= start and offsets[-1] - offsets[0] == len(offsets) - 1:
         return messages
-    fresh = []
-    for message in messages:
-        if message.offset() >= offset:
-            fresh.append(message)
-            offset = message.offset() + 1
-    return fresh
+    reached = accumulate(offsets, max, initial=start - 1)
+    return messages.where(map(operator.gt, offsets, reached))
