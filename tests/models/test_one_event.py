@@ -29,7 +29,7 @@ def stream(count, *, moving=False, text=False):
             "door": door,
             "amount": None if row % 50 == 7 else amount * (100 if moving and row > 4200 else 1),
             "liked": str(rng.choice(["yes", "YES"])) if liked else "no",
-            "spent": amount * liked - 1,
+            "spent": None if row % 40 == 9 else amount * liked - 1,
             "mood": str(rng.choice(["calm", "glad", "sour"][: 2 + (row > 20)])),
             "times": int(rng.poisson(1 + liked)),
         }

@@ -101,7 +101,11 @@ class SingleEvents:
             if nests or not self._known_keys.issuperset(event):
                 event = self._without_new_columns(event)
             label = event.get(self._label) if label is None else label
-            self._target[0] = self._target_of(label if type(label) in PLAIN else plain(label))
+            if label is None and self._label not in event:
+                raise Unusual
+            label = label if type(label) in PLAIN else plain(label)
+            if labelled := label is not None and label == label:
+                self._target[0] = self._target_of(label)
             if self._weight_column:
                 self._weight[0] = weight_of(event.get(self._weight_column), weight)
             else:
@@ -116,7 +120,9 @@ class SingleEvents:
             if not kept:
                 self._rows.begin_log(row)
             kept.append(values)
-            if self._replays:
+            if not labelled:
+                self._rows.encoding(learned=True)()
+            elif self._replays:
                 self._replays -= 1
                 self._learning()
             else:

@@ -12,7 +12,7 @@ from eddyline.models.learner import HEAVIEST, LARGEST_TARGET
 from eddyline.models.pipeline import Pipeline
 from eddyline.models.target import Target
 
-PLAIN = frozenset({str, int, float, bool})
+PLAIN = frozenset({str, int, float, bool, type(None)})
 #: This many spellings of labels are remembered.
 _REMEMBERED = 10_000
 
@@ -33,7 +33,9 @@ def weight_of(own: Any, beside: Any) -> float:
     """The product of the event's own weight and its `sample_weight`, which may be None."""
     own = plain(own)
     beside = 1 if beside is None else plain(beside)
-    if str in (type(own), type(beside)) or not (0 <= own * beside <= HEAVIEST and own >= 0):
+    if not {type(own), type(beside)} <= {int, float}:
+        raise Unusual
+    if own < 0 or not 0 <= own * beside <= HEAVIEST:
         raise Unusual
     return float(own * beside)
 
