@@ -135,3 +135,10 @@ def test_true_and_1_stay_apart_once_they_are_remembered(model):
 def test_a_dict_of_columns_is_not_one_event_to_a_model_with_no_features():
     model = Model("y").partial_fit({"y": [0, 1]})
     assert [len(model.predict({"a": values})) for values in ("x", ["x", "y"])] == [1, 2]
+
+
+def test_a_code_that_ends_like_a_unit_is_not_the_number_before_it():
+    codes = ["90128", "90128B", "22633", "84879", "21730"]
+    model = Model("y", categorical="code")
+    model.partial_fit({"code": codes * 50, "y": [0, 1, 0, 0, 0] * 50})
+    assert [model.predict({"code": code})[0] for code in codes] == [0, 1, 0, 0, 0]

@@ -21,6 +21,7 @@ from eddyline.features.single_values import (
     Unusual,
     category_text,
     microseconds,
+    number_in_category,
     number_of,
     pick,
     redacted,
@@ -170,7 +171,8 @@ def _read(value: Any, field: Field) -> Any:
     if field.vector and np.isnan(as_vectors(_column([value]), field.vector.width)).all():
         raise InputError(f'"{field.name}" takes a list of {field.vector.width:,} numbers.')
     if not field.scale:
-        number = field.cells.number(value) if field.cells.numbers and type(value) is str else None
+        spelled = field.cells.numbers and type(value) is str
+        number = number_in_category(value, field) if spelled else None
         return value if number is None else _finite(number)
     if type(value) is list:
         raise InputError(f'"{field.name}" takes one number. For several events, send a list.')
