@@ -133,11 +133,14 @@ def test_a_new_signal_is_one_small_class(monkeypatch):
     class Stuck(Check):
         def breaches(self, now):
             for target in self.targets.inputs:
-                totals = self.column(target, now).totals[0, 0]
-                if totals["least_rows"] == totals["rows"]:
-                    words = f"stuck at {totals['least']:g}"
-                    yield Breach(target, "stuck", totals["rows"], 0, words, now.first)
+                *earlier, totals = self.column(target, now, earlier=7).totals[:, 0]
+                varied = any(held["least"] < held["most"] for held in earlier)
+                if varied and totals["present"] >= 100 and totals["least"] == totals["most"]:
+                    words = f"is always {totals['most']:g}"
+                    yield Breach(
+                        target, "stuck", value=1, threshold=1, words=words, first=now.first
+                    )
 
     monkeypatch.setattr(stretch, "CHECKS", (*stretch.CHECKS, Stuck))
     table, times = ages(np.random.default_rng(0), 40, 1, count=8, since=5)
-    assert watch(table, times).details == ["age: stuck at 40"]
+    assert watch(table, times).details == ["age: is always 40"]

@@ -117,40 +117,42 @@ class WindowCloser:
             self.revise()
         if stretch.terms is not self._terms:
             self._end_stretch()
-            stretch = self._stretch = stretch.rest(self._current_terms, fitted)
+            stretch = stretch.rest(self._current_terms, fitted)
+            self._stretch = stretch
         return stretch
 
     def _close_some(self, stretch: Stretch, through: float) -> bool:
         """Close one window or more. Returns whether an incident opened, grew or ended."""
-        reference = self.renewals.reference
-        recent = self.renewals.recent
-        window = stretch.next
         tracker = self.tracker
+        terms = stretch.terms
+        window = stretch.next
         expiry = tracker.next_expiry
-        last = min(through, recent.due - 1, expiry, stretch.stop)
-        extra = 0.0
-        if self.interim:
+        last = min(through, self.renewals.recent.due - 1, expiry, stretch.stop)
+        is_part = is_partial(self.renewals.reference.calendar, window, self._until)
+        extra = self._allow_for_missing_rows(stretch) if is_part or terms.lacks_weekdays else 0.0
+        if is_part or terms.lacks_weekdays or self.interim or last < window:
             last = window
-        if is_partial(reference.calendar, window, self._until):
-            last = window
-            extra = allowance(stretch.window(window).places[0], self._until, reference)
-        if stretch.terms.lacks_weekdays:
-            last = window
-            if may_be_closed(stretch.window(window).places[0], recent, reference):
-                as_matrix(stretch.sides.observed)[window - stretch.first, RATE_TARGET] = 0
-        findings, breaches = stretch.judge(int(max(last, window)), extra)
+        findings, breaches = stretch.judge(int(last), extra)
         self.next = stretch.next
         has_changed = False
         if (off := findings["level"].nonzero()[0].tolist()) or self.interim:
             has_changed = self._follow_up(stretch, off, findings, breaches)
-        elif stretch.terms.silent:
-            silence(findings, stretch.terms.silent)
+        elif terms.silent:
+            silence(findings, terms.silent)
         if self.next > expiry:
             has_changed |= self._expire(self.next - 1)
-        terms = stretch.terms
         if has_changed and (terms.factors, terms.confirmed) != (tracker.factors, tracker.confirmed):
             self.revise()
         return has_changed
+
+    def _allow_for_missing_rows(self, stretch: Stretch) -> float:
+        """Excuse the next window's count of events, if need be. Returns its `allowance`."""
+        reference = self.renewals.reference
+        place = stretch.window(stretch.next).places[0]
+        if stretch.terms.lacks_weekdays and may_be_closed(place, self.renewals.recent, reference):
+            as_matrix(stretch.sides.observed)[stretch.next - stretch.first, RATE_TARGET] = 0
+        is_part = is_partial(reference.calendar, stretch.next, self._until)
+        return allowance(place, self._until, reference) if is_part else 0.0
 
     def _follow_up(
         self, stretch: Stretch, off: list[int], findings: Records, breaches: dict[int, Breach]

@@ -195,8 +195,10 @@ class DriftMonitor(Summary):
         """
         self._profiler.score(rows, scores)
         most = max(1, _HISTOGRAMS // len(self._reference))
-        self._closer.expect(self._profiler.closing(rows, windows, stops, most))
-        self._unclosed = rows.slice(stops[-1] if len(stops) else 0, rows.size)
+        closing = self._profiler.closing(rows, windows, stops, most)
+        self._closer.expect(stack for stack, _ in closing)
+        last_stop = stops[-1] if len(stops) else 0
+        self._unclosed: KeyedRows | None = rows.slice(last_stop, rows.size)
 
     def advance(self, through: int) -> int:
         """Close the batch's windows up to this one, or to one where an incident opens or changes.
@@ -321,4 +323,4 @@ class DriftMonitor(Summary):
         renewals = Renewals(self._reference, self._recent, self.layout, *period, tracker.unflag)
         self._renewals = renewals
         self._closer = WindowCloser(renewals, tracker, self._interim, self.muted, self._next)
-        self._unclosed: KeyedRows | None = None
+        self._unclosed = None

@@ -1,6 +1,7 @@
 """What came of closed windows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
@@ -48,7 +49,9 @@ class Verdicts:
         columns = tuple(verdict.strengths)
         effects = [verdict.effects.get(name, (None, None, None)) for name in columns]
         return cls(
-            *np.array([[verdict.start], [verdict.end], [verdict.rows]]),
+            np.array([verdict.start]),
+            np.array([verdict.end]),
+            np.array([verdict.rows]),
             np.array([STATES.index(verdict.state)]),
             columns,
             np.array([list(verdict.strengths.values())]),
@@ -58,6 +61,9 @@ class Verdicts:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: int) -> Verdict:
         strengths = zip(self.columns, self.strengths[index].tolist(), strict=True)

@@ -53,7 +53,8 @@ class Placeholders(Check):
         self._highest = self._most + _APART * self._ranges
 
     def suspects(self, windows: ProfileStack) -> NDArray[np.bool_]:
-        return np.logical_or(*self._beyond(windows)).any(axis=1)
+        too_low, too_high = self._beyond(windows)
+        return np.count_nonzero(too_low | too_high, axis=1) > 0
 
     def breaches(self, now: ProfileStack) -> Iterator[Breach]:
         for side, is_beyond in zip(("least", "most"), self._beyond(now), strict=True):

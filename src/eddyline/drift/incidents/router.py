@@ -58,16 +58,17 @@ class AlarmRouter:
 
     def take_second_changes(self, interim: InterimReferences, findings: Records) -> None:
         """Look for a further change in each column whose change is under way."""
+        own_strengths = findings["own_strength"]
+        if not interim and all(own_strengths[target] < CLEAR for target in self.tracker.flags):
+            return
         alarming: dict[int, dict[int, Channel]] = {}
         for target, flag in self.tracker.flags.items():
             channel = self.targets.whole.get(target)
             if channel and channel.role != Role.TEXT:
                 of_change = alarming.setdefault(flag.first, {})
-                if findings["own_strength"][target] >= CLEAR:
+                if own_strengths[target] >= CLEAR:
                     of_change[target] = channel
         interim.keep_only(set(alarming))
-        if not (interim or any(alarming.values())):
-            return
         now = self.profile_of(self.window)
         for first, channels in alarming.items() if now.rows.item() else ():
             parts = (self.reference, self.renewals.recent, now)

@@ -1,6 +1,7 @@
 """Gathering alarms into incidents: one for each cause, however long it lasts."""
 
 import math
+import operator
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -121,13 +122,16 @@ class IncidentTracker:
         """Whether a warning or alarm is more of a flagged change, and not another on top of it."""
         if (flag := self.flags.get(target)) is None:
             return False
-        peaks = list(map(max, flag.peaks, finding["strengths"].tolist()))
-        if peaks != flag.peaks and window - flag.first > 2 * self.calendar.near_windows:
+        strengths = finding["strengths"].tolist()
+        if any(map(operator.gt, strengths, flag.peaks)):
+            peaks = list(map(max, flag.peaks, strengths))
+            is_young = window - flag.first <= 2 * self.calendar.near_windows
             has_leapt = any(new > _LEAP * old for new, old in zip(peaks, flag.peaks, strict=True))
-            if has_leapt or any(flag.peaks[s] == 1 and peaks[s] > _SHARP_STRENGTH for s in _SHARP):
+            is_sharp = any(flag.peaks[s] == 1 and peaks[s] > _SHARP_STRENGTH for s in _SHARP)
+            if (has_leapt or is_sharp) and not is_young:
                 return False
+            flag.peaks = peaks
         flag.last = self.episodes[flag.incident].last = window
-        flag.peaks = peaks
         if not finding["span"] or finding["own_strength"] >= LEANING:
             self.incidents[flag.incident].seen_until = self.calendar.bounds(window)[1]
         return True

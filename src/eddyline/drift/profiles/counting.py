@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.drift.profiles.items import Items, Weighted
 from eddyline.drift.profiles.keyed_rows import KeyedRows
 from eddyline.drift.profiles.keys import LAST_KEY, Keys, Record, number_of
@@ -178,7 +178,7 @@ def _count_runs(ordered: Keys, found: Weighted) -> int:
     run = 0
     for position in range(len(ordered)):
         key = ordered[position]
-        is_new = np.int64(key != previous)
+        is_new: Index = np.int64(key != previous)
         count += is_new
         run = (run & (is_new - 1)) + 1
         found.keys[np.uint64(count - 1)] = key
@@ -201,7 +201,7 @@ def _find_moments(found: Weighted, count: int, total: Record) -> None:
 
 
 @inline
-def _count_hashes(keys: Keys, table: _Table, found: Weighted) -> int:
+def _count_hashes(keys: Keys, table: _Table, found: Weighted) -> Index:
     """Returns how many are distinct. They come out of the table nearly in order, and empty it."""
     one = np.uint64(1)
     shift = np.uint64(leading_zeros(_SLOTS_A_KEY * len(keys) + 1))

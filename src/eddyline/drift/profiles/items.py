@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Integers
 from eddyline.base.hashing import combine
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.base.summary import require_sound
 from eddyline.drift.profiles.keys import Keys
 
@@ -169,8 +169,8 @@ def next_of_both(ours: Weighted, theirs: Weighted, walk: Walk) -> Walk:
     # By arithmetic, since a branch on the keys' order would be mispredicted.
     our_key = ours.keys[np.uint64(i)]
     their_key = theirs.keys[np.uint64(j)]
-    is_ours = np.int64(our_key <= their_key)
-    is_theirs = np.int64(their_key <= our_key)
+    is_ours: Index = np.int64(our_key <= their_key)
+    is_theirs: Index = np.int64(their_key <= our_key)
     p = np.float64(ours.weights[np.uint64(i)]) * is_ours
     q = np.float64(theirs.weights[np.uint64(j)]) * is_theirs
     return Walk(i + is_ours, j + is_theirs, min(our_key, their_key), p, q)

@@ -53,7 +53,9 @@ class Profile(Summary):
     @classmethod
     def of(cls, window: ProfileStack, distinct: dict[int, HyperLogLog] | None = None) -> Self:
         """A copy of the one window of a stack."""
-        items = Items.joined([window.items])
+        offsets, keys, weights = window.items
+        held = slice(offsets[0], offsets[-1])
+        items = Items(offsets - offsets[0], keys[held].copy(), weights[held].copy())
         totals = window.totals[0].copy()
         return cls(int(window.rows[0]), totals, items, window.samples.rows.copy(), distinct)
 

@@ -1,6 +1,7 @@
 """Making the profiles of a stream's windows."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from eddyline.drift.profiles.profile import Profile
 from eddyline.drift.profiles.sample import SAMPLE_ROWS, Samples
 from eddyline.drift.profiles.stack import ProfileStack
 from eddyline.features.roles import Role
+from eddyline.sketches import HyperLogLog
 
 if TYPE_CHECKING:
     from eddyline.drift.profiles.series import Profiles
@@ -35,7 +37,7 @@ _LARGEST_BLOCK = 65_536
 class Profiler:
     """Takes the rows of one window after another, and gives their profiles.
 
-    Most windows never fill a block. All such windows of a batch cost one sort each, and one pass.
+    Most windows never fill a block. All such windows of a batch are counted in one kernel call.
     """
 
     layout: Layout
@@ -131,17 +133,16 @@ class Profiler:
 
     def close(self) -> Profile:
         """The profile of the open window."""
-        rows = self._after_held()
-        if self._large.rows:
-            return self._sketched(rows, 0, rows.size, self.layout.plan)
-        return Profile.of(_counted(rows, np.array([0, rows.size]), self.layout.plan))
+        zero = np.zeros(1, np.int64)
+        return Profile.of(*next(self.closing(KeyedRows.none(0), zero, zero, most=1)))
 
     def closing(
         self, rows: KeyedRows, windows: Integers, stops: Integers, most: int
-    ) -> Iterator[ProfileStack]:
+    ) -> Iterator[tuple[ProfileStack, dict[int, HyperLogLog]]]:
         """The profiles of the open window and the next ones, which end at these of the `rows`.
 
-        They come up to `most` at a time, and are made only when asked for.
+        They come up to `most` at a time, and are made only when asked for. A window that had to be
+        sketched comes alone, with what a `Profile` has as `distinct`.
         """
         if not len(windows):
             return
@@ -150,35 +151,30 @@ class Profiler:
         rows = self._after_held(rows.slice(0, stops[-1]))
         is_large = np.diff(bounds) > self._block
         is_large[0] |= self._large.rows > 0
-        for first in range(0, len(windows), most):
-            numbers = windows[first : first + most]
-            last = first + len(numbers)
-            parts = []
-            for large in (np.flatnonzero(is_large[first:last]) + first).tolist():
-                if first < large:
-                    parts.append(_counted(rows, bounds[first : large + 1], plan))
-                parts.append(
-                    self._sketched(rows, bounds.item(large), bounds.item(large + 1), plan).stack
+        large = is_large.nonzero()[0]
+        cuts = {*range(0, len(windows), most), *large.tolist(), *(large + 1).tolist(), len(windows)}
+        for first, last in pairwise(sorted(cuts)):
+            if is_large[first]:
+                sketched = self._sketched(rows, bounds.item(first), bounds.item(last), plan)
+                yield sketched.stack.numbered(windows[first:last]), sketched.distinct
+            else:
+                yield (
+                    _counted(rows, bounds[first : last + 1], plan).numbered(windows[first:last]),
+                    {},
                 )
-                first = large + 1
-            if first < last:
-                parts.append(_counted(rows, bounds[first : last + 1], plan))
-            stack = ProfileStack.joined(parts) if len(parts) > 1 else parts[0]
-            stack.windows[:] = numbers
-            yield stack
 
     def empty(self, windows: Integers) -> ProfileStack:
         """Windows without rows."""
         rows = KeyedRows.none(len(self.layout.sources))
-        stack = _counted(rows, np.zeros(len(windows) + 1, np.int64), self.layout.plan)
-        stack.windows[:] = windows
-        return stack
+        return _counted(rows, np.zeros(len(windows) + 1, np.int64), self.layout.plan).numbered(
+            windows
+        )
 
-    def _after_held(self, *rows: KeyedRows) -> KeyedRows:
+    def _after_held(self, rows: KeyedRows) -> KeyedRows:
         """The held rows, which are let go, and then these."""
         held = self._held
         self._held = KeyedRows.none(len(self.layout.sources))
-        return KeyedRows.joined(held, *rows, self._held)
+        return KeyedRows.joined(held, rows, self._held)
 
     def _sketched(self, rows: KeyedRows, start: int, stop: int, plan: Records) -> Profile:
         start = self._sketch_blocks(rows, start, stop, plan)
@@ -198,7 +194,9 @@ class Profiler:
         keys, words = self._held
         require_sound(_SMALLEST_BLOCK <= self._block <= _LARGEST_BLOCK)
         require_sound(keys.ndim == 2 and len(keys) <= len(self.layout.sources))
-        require_sound(all(text.offsets.shape == (self._held.size + 1,) for text in words.values()))
+        for offsets, held in words.values():
+            require_sound(offsets.shape == (self._held.size + 1,) and offsets[-1] == len(held))
+            require_sound(offsets[0] == 0 and (np.diff(offsets) >= 0).all())
 
 
 def _counted(rows: KeyedRows, bounds: Integers, plan: Records) -> ProfileStack:

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from eddyline.base.jit import inline
+from eddyline.base.jit import Index, inline
 from eddyline.base.lanes import shuffled
 from eddyline.drift.profiles.keys import Keys
 
@@ -42,7 +42,7 @@ def place_among(hashes: Keys, key: np.uint64) -> int:
     last = count - 2 * AT_ONCE
     place = 0
     if last >= 0:
-        height = np.int64(key >> np.uint64(33))
+        height: Index = np.int64(key >> np.uint64(33))
         guess = height * count >> 31
         guess += (height - np.int64(hashes[np.uint64(guess)] >> np.uint64(33))) * count >> 31
         first = min(max(guess - AT_ONCE, 0), last)

@@ -28,6 +28,9 @@ _MOST_ITEMS = 65_536
 _SAMPLED_KEYS = 32_768
 _FEWEST_SAMPLED_ROWS = 8
 
+#: So many windows are counted at once.
+_STACKED_WINDOWS = 256
+
 #: A first or last window with under this share of the usual rows was cut short.
 _CUT_SHORT = 0.6
 
@@ -100,13 +103,11 @@ class Profiles(Summary):
     ) -> None:
         """Take a batch, in which each of `windows` closes before the row at its stop."""
         self._profiler.score(rows, scores)
-        start = 0
-        for window, stop in zip(windows.tolist(), stops.tolist(), strict=True):
-            if start < stop:
-                self.update(rows, start, stop)
-            self.close(window)
-            start = stop
-        self.update(rows, start, rows.size)
+        for stack, distinct in self._profiler.closing(rows, windows, stops, _STACKED_WINDOWS):
+            for index in stack.rows.nonzero()[0].tolist():
+                window = stack[index : index + 1]
+                self._store(window.first, Profile.of(window, distinct))
+        self.update(rows, stops[-1] if len(stops) else 0, rows.size)
 
     def close(self, window: int) -> None:
         """Store the rows since the last call. The last window needs this too, partial or not."""
@@ -190,5 +191,4 @@ class Profiles(Summary):
 def stacked(windows: list[tuple[int, Profile]]) -> ProfileStack:
     """Numbered profiles as one stack."""
     stack = ProfileStack.joined([profile.stack for _, profile in windows])
-    stack.windows[:] = [window for window, _ in windows]
-    return stack
+    return stack.numbered(np.array([window for window, _ in windows]))

@@ -41,7 +41,7 @@ class ProfileStack:
 
     @classmethod
     def of(cls, rows: Integers, totals: Records, items: Items, samples: Samples) -> Self:
-        """Windows that have no dates yet."""
+        """Windows that have no numbers or dates yet."""
         places = np.zeros(len(rows), PLACE)
         places["rows"] = rows
         return cls(places, totals, items, samples)
@@ -108,6 +108,11 @@ class ProfileStack:
             return [self]
         gaps = np.flatnonzero(np.diff(self.windows) > 1) + 1
         return [self[start:stop] for start, stop in pairwise([0, *gaps.tolist(), len(self)])]
+
+    def numbered(self, windows: Integers) -> Self:
+        """Give the windows their numbers."""
+        self.windows[:] = windows
+        return self
 
     def date(self, calendar: Calendar) -> Self:
         """Give the windows, which have their numbers, their phases and exposures."""

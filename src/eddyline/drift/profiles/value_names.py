@@ -67,7 +67,7 @@ class ValueNames:
         room = _FIRST - len(self._common)
         positions = np.empty(len(keys), np.int64)
         runs = np.empty(len(keys), np.uint8)
-        count = _count_runs(self._slots, self._named, keys, room > 0, positions, runs)
+        count: int = _count_runs(self._slots, self._named, keys, room > 0, positions, runs)
         if not count:
             return
         positions = positions[:count]

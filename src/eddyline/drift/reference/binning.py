@@ -210,7 +210,10 @@ def _heaps_slope(totals: Records) -> float:
         return 0.0
     rows = totals["present"]
     distinct = totals["distinct"]
-    (variance, covariance), _ = np.cov(np.log([rows, distinct + FEW_VALUES]), aweights=rows, ddof=0)
+    logs = np.log([rows, distinct + FEW_VALUES])
+    shares = rows / rows.sum()
+    logs -= (logs @ shares)[:, None]
+    variance, covariance = logs @ (shares * logs[0])
     # Where windows hardly differ in size, fall back on how rarely values repeat.
     prior = distinct.sum() / rows.sum()
     slope = (covariance + _PRIOR_FIRMNESS * prior) / (variance + _PRIOR_FIRMNESS)

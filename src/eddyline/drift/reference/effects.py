@@ -9,11 +9,10 @@ import numpy as np
 
 from eddyline.base.arrays import Floats, Integers, Records
 from eddyline.base.hashing import cell_of
-from eddyline.base.jit import inline, jit
+from eddyline.base.jit import Index, inline, jit
 from eddyline.base.lanes import store
 from eddyline.drift.profiles.items import START, Items, Weighted, next_of_both, values_of
 from eddyline.drift.profiles.keys import Record, number_of, tolerance
-from eddyline.drift.profiles.searching import place_among
 from eddyline.drift.reference.lanes import LANES, load, log, spread, sum_of
 from eddyline.drift.reference.statistics import x_log_ratio
 
@@ -102,27 +101,20 @@ def _per_weight(values: Weighted) -> float:
 @inline
 def _bin_categories(ours: Weighted, theirs: Weighted, bins: _Bins) -> int:
     """Returns how many bins are used."""
+    our_unit = _per_weight(ours)
+    their_unit = _per_weight(theirs)
     used = _HASHED_BINS
-    for is_first in (True, False):
-        one, other = (ours, theirs) if is_first else (theirs, ours)
-        own, others = (bins.ours, bins.theirs) if is_first else (bins.theirs, bins.ours)
-        unit = _per_weight(one)
-        other_unit = _per_weight(other)
-        for item in range(len(one.keys)):
-            p = one.weights[item] * unit
-            cell = np.uint64(cell_of(one.keys[item], 0, _HASHED_BINS))
-            own[cell] += p
-            if p < _OWN_BIN:
-                continue
-            # The side that has more of a value moves it to a bin of its own.
-            place = place_among(other.keys, one.keys[item])
-            q = other.weights[place] * other_unit * (place >= 0)
-            if (p + q) / 2 >= _OWN_BIN and (p >= q if is_first else p > q) and used < _MOST_BINS:
-                own[cell] -= p
-                others[cell] -= q
-                own[used] = p
-                others[used] = q
-                used += 1
+    walk = START
+    while walk.ours + walk.theirs < len(ours.keys) + len(theirs.keys):
+        walk = next_of_both(ours, theirs, walk)
+        p = walk.our_weight * our_unit
+        q = walk.their_weight * their_unit
+        has_own: Index = np.int64((p + q) / 2 >= _OWN_BIN)
+        hashed = cell_of(walk.key, 0, _HASHED_BINS)
+        place = np.uint64(hashed + (used - hashed) * has_own)
+        bins.ours[place] += p
+        bins.theirs[place] += q
+        used = min(used + has_own, _MOST_BINS - 1)
     return used
 
 

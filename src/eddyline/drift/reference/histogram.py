@@ -14,7 +14,7 @@ from eddyline.base.arrays import Integers, Records
 from eddyline.base.hashing import MISSING, cell_of
 from eddyline.base.jit import inline, jit
 from eddyline.base.lanes import store
-from eddyline.drift.profiles.items import Items, Weights
+from eddyline.drift.profiles.items import Items, Weights, values_of
 from eddyline.drift.profiles.keys import Keys, Record
 from eddyline.drift.profiles.searching import AT_ONCE, count_below, place_among
 from eddyline.drift.reference.lanes import LANES, load, log, spread, sum_of
@@ -150,13 +150,11 @@ def count_windows(
 ) -> None:
     """Fill a histogram for each window and chosen target. `known` has each target's values."""
     channels = windows.totals.shape[1]
-    items = windows.items
-    for index in range(len(chosen)):
-        number = chosen[index]
-        target = targets[number]
-        seen = known.keys[known.offsets[number] : known.offsets[number + 1]]
-        for window in range(len(windows.places)):
-            place = windows.places[window]
+    for window in range(len(windows.places)):
+        place = windows.places[window]
+        for index in range(len(chosen)):
+            number = chosen[index]
+            target = targets[number]
             histogram = histograms[window, index]
             clear(histogram)
             if target.kind == TargetKind.RATE:
@@ -170,16 +168,13 @@ def count_windows(
             elif target.channel >= channels:  # a column that hadn't appeared yet
                 histogram.rows = histogram.absent = place.rows
             else:
-                start = items.offsets[window * channels + target.channel]
-                stop = items.offsets[window * channels + target.channel + 1]
-                keys = items.keys[start:stop]
-                weights = items.weights[start:stop]
+                keys, weights = values_of(windows.items, window * channels + target.channel)
                 if target.kind == TargetKind.NUMBER:
                     _count_numbers(keys, weights, target, histogram)
                 elif target.kind == TargetKind.BAND:
                     _count_band(keys, weights, target, histogram)
                 elif target.kind != TargetKind.RULE:
-                    _count_values(keys, weights, target, seen, histogram)
+                    _count_values(keys, weights, target, values_of(known, number).keys, histogram)
                 _add_totals(windows.totals[window, target.channel], target, histogram)
 
 
@@ -214,11 +209,16 @@ def _count_pair(down: Codes, across: Codes, start: int, stop: int, histogram: Re
 
 @inline
 def _count_numbers(keys: Keys, weights: Weights, target: Record, histogram: Record) -> None:
-    cell = 0
     for item in range(len(keys)):
-        while cell < target.edge_count and keys[item] > target.edges[cell]:
-            cell += 1
-        histogram.cells[cell] += weights[item]
+        histogram.cells[_edges_below(target, keys[item])] += weights[item]
+
+
+@inline
+def _edges_below(target: Record, key: np.uint64) -> np.uint64:
+    below = 0
+    for first in range(0, target.edge_count, AT_ONCE):
+        below += count_below(target.edges, first, key)
+    return np.uint64(below)
 
 
 @inline
@@ -230,9 +230,7 @@ def _count_values(
     new = 0.0
     for item in range(len(keys)):
         key = keys[item]
-        cell = 0
-        for first in range(0, used, AT_ONCE):
-            cell += count_below(popular, first, key)
+        cell = np.int64(_edges_below(target, key))
         hashed = used + cell_of(key, 0, CELLS - used)
         is_popular = np.int64(popular[np.uint64(cell)] == key) & np.int64(cell < used)
         histogram.cells[np.uint64(hashed + (cell - hashed) * is_popular)] += weights[item]

@@ -185,7 +185,8 @@ def _rise(x: float, y: float, n: float, m: float, out: Record) -> None:
 @inline
 def _new_values(seen: Record, usual: float, m: float, out: Record) -> None:
     first = second = third = 0.0
-    for count in seen.buckets:
+    for bucket in range(BUCKETS if seen.new else 0):
+        count = seen.buckets[bucket]
         third = max(third, min(second, count))
         second = max(second, min(first, count))
         first = max(first, count)
@@ -214,9 +215,11 @@ def _cells(seen: Record, due: Record, ratio: float, measures: Records, terms: Fl
         x = load(seen.cells, first)
         y = load(due.cells, first) * ratio
         is_used = x + y > _EMPTY
-        term = is_used * _deviance(x, y, n, m)
+        term = is_used
+        if max_of(is_used):
+            term = is_used * _deviance(x, y, n, m)
+            offset += is_used * _sparseness(x, y, n, m)
         total += term
-        offset += is_used * _sparseness(x, y, n, m)
         cells += is_used
         cells_of_reference += y > _EMPTY
         term += is_used - 1.0  # so that a cell out of use is never the largest
