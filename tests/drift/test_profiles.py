@@ -22,7 +22,7 @@ from tests.watching import days, follow, shop, start, watch
 def profiled(table, times, **options):
     profiles = start(Profiles, table, times, **{"window": "1d"} | options)
     windows = Windows(profiles.calendar)
-    follow(profiles, windows, table, times)
+    follow(profiles, windows, table, np.arange(len(table)) if times is None else times)
     profiles.close(windows.open)
     return from_bytes(profiles.to_bytes())
 
@@ -191,3 +191,13 @@ def test_a_stream_with_no_column_to_watch_still_has_its_event_rate():
     times = np.delete(days(32, 100), np.s_[3000:3100])
     watched = watch(pa.table({"order_id": np.arange(len(times))}), times)
     assert watched.details == ["event rate: no events where about 100 are usual"]
+
+
+@pytest.mark.parametrize(("before", "during"), [(30_000, 2000), (3000, 30_000)])
+def test_a_table_of_another_size_may_have_other_distinct_counts_within_reason(before, during):
+    rng = np.random.default_rng(0)
+    users = rng.integers(4000, size=before + during)
+    saved = profiled(pa.table({"user_id": users[:before]}), None, window=str(before))
+    same, fewer = (pa.table({"user_id": users[before:] % kinds}) for kinds in (4000, 150))
+    assert not watch(same, window=str(during), saved=saved).incidents
+    assert watch(fewer, window=str(during), saved=saved).incidents

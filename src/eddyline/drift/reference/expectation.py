@@ -196,6 +196,7 @@ class Reference:
         """What `judge` needs of some windows, until the next fit. They may have been counted."""
         if observed is None:
             observed = self.binning.histograms(windows, np.arange(len(self)))
+            self._excuse_sizes(observed)
         return Comparands(self.binning.targets, windows.places, observed, self.expected)
 
     def judge(
@@ -237,6 +238,29 @@ class Reference:
             kind, int(statistic), observed, expected, total, run, self._room
         )
         return first, run
+
+    def _excuse_sizes(self, observed: Records) -> None:
+        """Take out of distinct counts what a window's size may explain, against a whole table.
+
+        One table can't show how distinct values grow with the rows. But they do so as a power
+        from 0 to 1, so only a count outside that range has changed.
+        """
+        undated = [index for index, period in enumerate(self.periods) if period.windows is None]
+        if not undated:
+            return
+        targets = self.binning.targets
+        norms = self.tests.norms
+        usual = self.expected[0]
+        is_lone = np.isin(self.period_of, undated) & (norms["total"] == norms["typical"])
+        is_lone &= (targets["kind"] == TargetKind.CATEGORY) & (usual["present"] > 0)
+        usual = usual[is_lone]
+        slopes = targets["heaps_slope"][is_lone]
+        present = observed["present"][:, is_lone]
+        rows = np.maximum(present, 1)
+        growth = np.log(rows / usual["present"])
+        change = observed["variety"][:, is_lone] / rows - usual["variety"] / usual["present"]
+        least, most = np.sort([-slopes * growth, (1 - slopes) * growth], axis=0)
+        observed["variety"][:, is_lone] -= np.clip(change, least, most) * present
 
     def _add_pairs(self, columns: list[int], windows: ProfileStack) -> None:
         self._paired = True
