@@ -124,7 +124,7 @@ def follow(
     learned: Index = np.int64(0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
         predicting = is_predicting(schedule, predicted, learned)
-        row: int = schedule.start + predicted if predicting else schedule.learn[learned]
+        row: Index = schedule.start + predicted if predicting else schedule.learn[learned]
         time = np.float64(times[row]) if len(times) else clock.now + 1
         if len(times) and times[row] == NO_TIME:
             time = clock.now

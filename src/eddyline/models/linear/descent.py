@@ -91,7 +91,7 @@ def descend_one(
     learned: Index = np.int64(0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
         predicting = is_predicting(schedule, predicted, learned)
-        row: int = schedule.start + predicted if predicting else schedule.learn[learned]
+        row: Index = schedule.start + predicted if predicting else schedule.learn[learned]
         extent = find(table, policy, rows, row, head, found)
         told = margins = margins_of(table, depth, rule, progress, head, found, extent, like)
         if mixture is not None:
@@ -148,7 +148,7 @@ def descend_many(
     extent = Extent(np.uint64(0), np.uint64(0), 1.0)
     while predicted < len(schedule.learned) or learned < len(schedule.learn):
         predicting = is_predicting(schedule, predicted, learned)
-        row: int = schedule.start + predicted if predicting else schedule.learn[learned]
+        row: Index = schedule.start + predicted if predicting else schedule.learn[learned]
         margins = trace.predicted[predicted] if predicting else trace.learned[learned]
         truth = 0 if predicting else int(supervision.targets[row])
         step = progress.steps[0]
