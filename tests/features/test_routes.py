@@ -155,6 +155,17 @@ def test_a_model_reads_one_cell_as_its_file_was_read(spell, large, refused, tmp_
         intake.event({"amount": refused})
 
 
+def test_a_code_that_ends_like_a_unit_is_itself_in_a_batch_of_any_size(tmp_path):
+    codes = ["90128", "90128B", "22633", "84879", "21730"] * 200
+    rows = [{"stock_code": code, "y": code == "90128B"} for code in codes]
+    model = ed.Model("y", categorical="stock_code").partial_fit(rows)
+    expected = model.predict_proba(rows[:5])[1]
+    assert expected[1] > 0.8
+    (tmp_path / "one.csv").write_text("stock_code,n\n90128B,1\n")
+    for alone in (rows[1:2], tmp_path / "one.csv"):
+        np.testing.assert_array_equal(model.predict_proba(alone)[0], expected)
+
+
 def test_a_column_of_words_stays_words_in_a_file_where_it_looks_like_numbers(tmp_path):
     rows = [{"code": code, "y": code == "1E5"} for code in ("AB", "CD", "1E5", "EF")] * 100
     model = ed.Model("y").partial_fit(rows)

@@ -111,7 +111,10 @@ class Encoder:
     @property
     def cell_rules(self) -> dict[str, CellRule]:
         """How a source is to read the text of the columns in use."""
-        return {field.name: field.cells for field in self.used()}
+        return {
+            field.name: field.cells if field.scale else field.cells.for_codes()
+            for field in self.used()
+        }
 
     @property
     def revisions(self) -> int:

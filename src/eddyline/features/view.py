@@ -78,13 +78,18 @@ class ColumnView:
         selected = ColumnView(self.table.select(list(names)))
         if selected.table.schema.names == self.table.schema.names:
             return self
+        dropped = set(self.table.schema.names).difference(selected.table.schema.names)
+
+        def stays(name: str) -> bool:
+            return name not in dropped and selected._has(name)
+
         selected._kept = {
             (reader, arguments): found
             for (reader, arguments), found in self._kept.items()
-            if reader in _OF_ONE_COLUMN and selected._has(arguments[0])
+            if reader in _OF_ONE_COLUMN and stays(arguments[0])
         }
         selected._asked = self._asked  # what is asked of it counts as asked of this view
-        selected._spelled = {key: h for key, h in self._spelled.items() if selected._has(key[0])}
+        selected._spelled = {key: h for key, h in self._spelled.items() if stays(key[0])}
         return selected
 
     def without(self, names: Iterable[str]) -> "ColumnView":

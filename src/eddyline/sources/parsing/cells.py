@@ -112,7 +112,7 @@ class CellReader:
         for cell, count in Counter(odd).items():
             bare, unit = split_unit(cell)
             self._units[unit] += count * is_number(bare)
-        if self._given is None or (self._given.numbers and not self._given.unit):
+        if self._given is None or (self._given.numbers and self._given.unit is None):
             unit, count = self._units.most_common(1)[0]
             self._unit = unit if count >= _THROUGHOUT * self._units.total() else None
         words = {(found := _WITH_WORD.fullmatch(cell.strip())) and found[1] for cell in odd}

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eddyline.base.columns import MISSING_WORDS
 from eddyline.sources.parsing.digits import EXACT_BELOW
@@ -50,6 +50,8 @@ _WITH_UNIT = re.compile(
     re.VERBOSE,
 )
 
+NO_UNIT = ""
+
 
 @dataclass(frozen=True)
 class CellRule:
@@ -63,6 +65,7 @@ class CellRule:
         The decimal mark, for a cell such as `1,234` that either would make a number of.
     unit
         The currency or measure that the numbers are in. A cell in another is not a number.
+        With None, the cells may show one. `NO_UNIT` is for codes, where `90128B` isn't bytes.
 
     Examples
     --------
@@ -74,6 +77,10 @@ class CellRule:
     numbers: bool | None = None
     mark: str | None = None
     unit: str | None = None
+
+    def for_codes(self) -> "CellRule":
+        """This rule, for a column whose numbers name categories: it takes up no new unit."""
+        return replace(self, unit=self.unit or NO_UNIT) if self.numbers else self
 
     def number(self, text: str) -> float | None:
         """The number in a cell that comes alone: NaN if it is missing, None if it is no number."""
