@@ -4,7 +4,7 @@ Making a table of one row takes a thousand times as long as predicting it. This 
 keys and values as `TableRows` for the values that events usually hold, and declines the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn, Self
 
@@ -88,11 +88,12 @@ class EventRows(Rows):
     def with_terms(self, terms: tuple[Term, ...]) -> Self:
         return self
 
-    def encoding(self, *, learned: bool) -> partial[None]:
+    def encoding(self, *, learned: bool) -> Callable[[], None]:
         """The call that makes the reader's line the row. One that is `learned` joins the log."""
         plan = self._layout, self.encoder.hashed_terms(self.terms)
         row = self.facets, self.times, self.sparse
-        return partial(encode_event, *plan, self.reader.line, self._log, *row, learned)
+        arguments: tuple[Any, ...] = *plan, self.reader.line, self._log, *row, learned
+        return partial(encode_event, *arguments)
 
     def begin_log(self, row: int) -> None:
         """Say which row of the stream the log's first event is."""
@@ -144,8 +145,9 @@ class EventRows(Rows):
         """The events of the log, as the batch path has them."""
         time = self.encoder.time
         events = [dict(zip(self.reader.columns, values, strict=True)) for values in self.kept]
-        for event in events if time else ():
-            del event[time]
+        if time:
+            for event in events:
+                del event[time]  # the log has it, already read
         source = open_source(events)
         source.cell_rules = CellRules(self.encoder.cell_rules)
         table = concat(source.batches())

@@ -85,18 +85,15 @@ class EventReader:
         self.line.watched[:] = said is not None
         #: Its first item is set once the kernel has cut off a number that is watched.
         self.clipped = self.line.clipped.data
-        self._offset = self.line.offset.data
+        self._offset: Any = self.line.offset.data
         layout = "8s" * len(self.categories) + "d" * (len(self.numbers) + bool(encoder.time))
         self._write = partial(struct.Struct(layout).pack_into, self.line.cells.data, 0)
         levels = [_Levels(partial(self._level, field)).__getitem__ for field in self.categories]
         clock = [self._seconds] if encoder.time else []
         #: `pos` lets only numbers through, in a tenth of the time of `_number`.
         self._readers: list[Any] = [*levels, *[pos] * len(self.numbers), *clock]
-        self._careful: list[Any] = [
-            *levels,
-            *(partial(self._number, f) for f in self.numbers),
-            *clock,
-        ]
+        numbers = [partial(self._number, field) for field in self.numbers]
+        self._careful: list[Any] = [*levels, *numbers, *clock]
 
     def read(self, event: dict[Any, Any], again: bool = False) -> Sequence[Any]:
         """Returns the event's values, which won't change.

@@ -72,11 +72,19 @@ class SingleEvents:
         state = np.empty((1, self.learner.state_width), np.float32)
         self._supervision = Supervision(np.empty(1), np.empty(1), state)
         # Python writes to a memory view in a third of the time that it takes for an array.
-        self._target = self._supervision.targets.data
-        self._weight = self._supervision.weights.data
+        self._target: Any = self._supervision.targets.data
+        self._weight: Any = self._supervision.weights.data
         self._state = state.reshape(-1).data
         self._blank = np.full(state.size, np.nan, np.float32).data
         self._follow_encoder()
+
+    def _follow_encoder(self) -> None:
+        encoder = self._encoder
+        self._terms = encoder.terms
+        self._reader = EventReader(encoder, self._said)
+        self._rows = EventRows(self._reader, self.learner.terms(encoder))
+        self._roles_apply_from = max((field.since for field in encoder.fields), default=0)
+        self._revision: int | None = None
 
     def scores(self, event: dict[Any, Any], live: bool) -> Scores:
         with self._lock:
@@ -153,6 +161,7 @@ class SingleEvents:
         learner = self.learner
         rows = self._rows
         encode = rows.encoding(learned=False)
+        predict: Callable[[], object]
         if learner.abilities.plans_work:
             calls, scores = learner.plan_scores(rows, live=live)
             predict = chained([encode, *calls])
@@ -170,20 +179,12 @@ class SingleEvents:
             self._follow_encoder()
         elif self.learner.terms(encoder) != self._rows.terms:
             self._rows = EventRows(self._reader, self.learner.terms(encoder))
-        self._revision: int | None = self.learner.revision
+        self._revision = self.learner.revision
         #: For the lasting member and the live one.
         self._predicting: list[_Prediction | None] = [None, None]
         #: How many more labels the plan for learning is good for.
         self._replays = 0
         self._due = min(self._rows.room, encoder.quiet_rows)
-
-    def _follow_encoder(self) -> None:
-        encoder = self._encoder
-        self._terms = encoder.terms
-        self._reader = EventReader(encoder, self._said)
-        self._rows = EventRows(self._reader, self.learner.terms(encoder))
-        self._roles_apply_from = max((field.since for field in encoder.fields), default=0)
-        self._revision = None
 
     def _empty_log(self) -> None:
         if self._rows.kept:

@@ -43,6 +43,30 @@ class SettlingModel(ModelOptions, Summary):
         super().__init__(options)
         self._start()
 
+    def _start(self) -> None:
+        self.rows = 0
+        self.label_hold = 0
+        self._begun_in_version_1 = False
+        self._hold(None)
+        self._reader = PredictionReader()
+
+    def _hold(self, pipeline: Pipeline | None) -> None:
+        self._pipeline = pipeline
+        self._first_rows = FirstRows()
+        self._found_rules = {}
+        self._drop_drafts()
+
+    def _drop_drafts(self) -> None:
+        self._draft: Pipeline | None = None
+        self._held = HeldEvents()
+        self._single: SingleEvents | None = None
+
+    def _restore(self) -> None:
+        self._drop_drafts()
+        self._reader = PredictionReader()
+        if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
+            self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own plans for single events, since they point into the learner."""
         self._catch_up()
@@ -215,27 +239,3 @@ class SettlingModel(ModelOptions, Summary):
             settle_as_version_1(pipeline.encoder, sample)
         pipeline.encoder.adopt(self._found_rules)
         return pipeline
-
-    def _start(self) -> None:
-        self.rows = 0
-        self.label_hold = 0
-        self._begun_in_version_1 = False
-        self._hold(None)
-        self._reader = PredictionReader()
-
-    def _hold(self, pipeline: Pipeline | None) -> None:
-        self._pipeline = pipeline
-        self._first_rows = FirstRows()
-        self._found_rules = {}
-        self._drop_drafts()
-
-    def _drop_drafts(self) -> None:
-        self._draft: Pipeline | None = None
-        self._held = HeldEvents()
-        self._single: SingleEvents | None = None
-
-    def _restore(self) -> None:
-        self._drop_drafts()
-        self._reader = PredictionReader()
-        if (kept := self._first_rows.table) is not None:  # an earlier release kept every column
-            self._first_rows.table = kept.select(self.stored_columns(kept.schema.names))

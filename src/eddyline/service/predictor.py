@@ -11,6 +11,7 @@ from eddyline.features.single_values import Event, Unusual, time_at
 from eddyline.models.learner import Scores
 from eddyline.models.model import Model
 from eddyline.models.one_event import SingleEvents
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.predictions import MODEL_VERSION, prediction_columns
 from eddyline.service.intake import Intake, table_of
 from eddyline.service.settings import ServiceSettings
@@ -45,10 +46,10 @@ class Predictor:
     ) -> None:
         learner = model.learner.for_predicting()
         encoder = model.pipeline.encoder
-        self._terms = encoder.terms  # each change of an encoder makes them anew
+        self._terms: object = encoder.terms  # each change of an encoder makes them anew
         unchanged = earlier and earlier._terms is self._terms and earlier.pipeline.encoder
         encoder = unchanged or copy.deepcopy(encoder)
-        self.pipeline = replace(model.pipeline, learner=learner, encoder=encoder)
+        self.pipeline: Pipeline = replace(model.pipeline, learner=learner, encoder=encoder)
         self.intake = Intake(model.with_pipeline(self.pipeline), settings)
         self.version = version
         self._live = live
