@@ -20,7 +20,6 @@ from eddyline.insights.tuning.scoring import base_rate, choose_scoring
 from eddyline.loop.events import Events
 from eddyline.models.catalog import make_learner
 from eddyline.models.learner import Learner, Scores
-from eddyline.models.neighbors.model import KNeighbors
 from eddyline.models.pipeline import Pipeline
 
 
@@ -148,13 +147,8 @@ class FoldModels:
             groups.setdefault(repr(shared), []).append(index)
         for group in groups.values():
             learner = self._learned(candidates[group[0]])
-            if isinstance(learner, KNeighbors):
-                own: Candidate = {"k": learner.k, "weights": learner.weights}
-                ways = [own | candidates[index] for index in group]
-                choices = [(int(way["k"]), str(way["weights"])) for way in ways]
-                yield from zip(group, learner.scores_as(rows, choices), strict=True)
-            else:
-                yield group[0], learner.scores(rows)
+            settings = [candidates[index] for index in group]
+            yield from zip(group, learner.scores_under(rows, settings), strict=True)
 
     def _learned(self, candidate: Candidate) -> Learner:
         search = self.search

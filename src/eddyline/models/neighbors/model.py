@@ -219,8 +219,11 @@ class KNeighbors(AdditiveLearner):
         scores = [self._vote(nearest, self.k, self.weights) for nearest in batches]
         return np.concatenate([np.empty((0, self.outputs)), *scores])
 
-    def scores_as(self, rows: Rows, choices: list[tuple[int, str]]) -> Iterator[Scores]:
+    def scores_under(self, rows: Rows, settings: list[dict[str, Any]]) -> Iterator[Scores]:
         """The scores that each choice of `k` and `weights` would give, from one search."""
+        own: dict[str, Any] = {"k": self.k, "weights": self.weights}
+        ways = [own | setting for setting in settings]
+        choices = [(int(way["k"]), str(way["weights"])) for way in ways]
         nearest = self._read(self._values(rows), max(k for k, _ in choices))
         for k, weighting in choices:
             first = Nearest(nearest.distances[:, :k], nearest.numbers[:, :k], nearest.horizons)
