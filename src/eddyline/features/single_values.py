@@ -16,7 +16,6 @@ from eddyline.base.redaction import Redaction
 from eddyline.features.canonical import LOWER_CASE, widened_one
 from eddyline.features.fields import Field
 from eddyline.features.rules import FLAG_TEXTS, ISO_TIME, TRUTHS, short_times
-from eddyline.sources.parsing.spellings import split_unit
 
 Event = dict[str, Any]
 
@@ -134,7 +133,7 @@ def category_of(value: Any, field: Field, *, as_spelled: bool = False) -> str:
     """What the field's rule makes of a value, as `ValueRule.text` would; empty if it is missing."""
     rule = field.rule
     if field.cells.numbers and isinstance(value, str):
-        number = number_in_category(tidy_text(value), field)
+        number = field.cells.for_codes().number(tidy_text(value))
         value = value if number is None else number
     if rule.widen and isinstance(value, float | np.float32):
         value = widened_one(float(value))
@@ -147,12 +146,6 @@ def category_of(value: Any, field: Field, *, as_spelled: bool = False) -> str:
     if rule.flag and lowered in FLAG_TEXTS:
         return FLAG_TEXTS[lowered] or ""
     return "" if lowered in rule.missing else lowered if rule.fold_case else text
-
-
-def number_in_category(text: str, field: Field) -> float | None:
-    """The number that a category's cell spells. Among codes, 90128B isn't so many bytes."""
-    foreign = split_unit(text)[1] not in (None, field.cells.unit)
-    return None if foreign else field.cells.number(text)
 
 
 def number_of(value: Any, field: Field) -> float | None:

@@ -21,7 +21,6 @@ from eddyline.features.single_values import (
     Unusual,
     category_text,
     microseconds,
-    number_in_category,
     number_of,
     pick,
     redacted,
@@ -40,6 +39,8 @@ from eddyline.sources.parsing.spellings import CellRule
 from eddyline.sources.parsing.times import TIMESTAMP
 
 LONGEST_ID = 256
+#: A message names this many columns or classes at most.
+_NAMED = 20
 
 _ANY_NUMBER = CellRule(numbers=True, mark=".")
 
@@ -60,15 +61,15 @@ class Intake:
         self._clear = [field for field in fields if not self._redaction.covers(field.name)]
         self._classes = None if pipeline.learner.task == "regress" else pipeline.learner.classes
         #: The columns that a prediction reads, the time aside.
-        self.features = [field.name for field in fields]
-        self._kept = [*self.features, pipeline.weight] if pipeline.weight else self.features
+        self._features = [field.name for field in fields]
+        self._kept = [*self._features, pipeline.weight] if pipeline.weight else self._features
 
     def event(self, given: Event) -> tuple[Any, int | None, Event]:
         """An event's id, its time and the columns that are kept. Makes up an id or a time."""
         values = pick(given, self._kept)
-        if self.features and not values:
+        if self._features and not values:
             raise InputError(
-                f"An event has none of the model's columns ({', '.join(self.features[:10])})."
+                f"An event has none of the model's columns ({', '.join(self._features[:_NAMED])})."
             )
         for field in self._clear:
             if values.get(field.name) is not None:
@@ -140,9 +141,8 @@ class Intake:
             return f'true or false under "label", or a value under "{self._target.column}"'
         if self._classes is None:
             return 'a number of the usual size, under "label"'
-        return (
-            f'one of the model\'s classes ({", ".join(self._classes.names()[:20])}), under "label"'
-        )
+        names = ", ".join(self._classes.names()[:_NAMED])
+        return f'one of the model\'s classes ({names}), under "label"'
 
     def _time_of(self, given: Event) -> int:
         name = str(self._time)
@@ -172,7 +172,7 @@ def _read(value: Any, field: Field) -> Any:
         raise InputError(f'"{field.name}" takes a list of {field.vector.width:,} numbers.')
     if not field.scale:
         spelled = field.cells.numbers and type(value) is str
-        number = number_in_category(value, field) if spelled else None
+        number = field.cells.for_codes().number(value) if spelled else None
         return value if number is None else _finite(number)
     if type(value) is list:
         raise InputError(f'"{field.name}" takes one number. For several events, send a list.')

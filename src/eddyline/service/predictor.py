@@ -1,6 +1,7 @@
 """A copy of the model that answers requests while the model itself goes on learning."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -61,15 +62,18 @@ class Predictor:
         self._labels = sure.pop("prediction").to_pylist()
         self._outputs = {name: column.index(1).as_py() for name, column in sure.items()}
         self._order = learner.classes.order
-        if self._single:  # so that no request waits while it plans
-            with suppress(Unusual):
-                self._single.scores({"": None}, live)
+        self._single_scores({}, None)  # so that no request waits while it plans
 
     def answer(
-        self, events: list[Event], times: list[int | None]
+        self, events: Sequence[Event], times: Sequence[int | None]
     ) -> tuple[list[dict[str, Any]], Scores]:
         """What each event is told, and its scores."""
-        scores = np.ascontiguousarray(self._scores(events, times), np.float64)
+        scores = self._single_scores(events[0], times[0]) if len(events) == 1 else None
+        if scores is None:
+            learner = self.pipeline.learner
+            rows = self.pipeline.rows(table_of(events, times, self.pipeline.encoder.time))
+            scores = learner.live_scores(rows) if self._live else learner.scores(rows)
+        scores = np.ascontiguousarray(scores, np.float64)
         return [self._told(row) | {MODEL_VERSION: self.version} for row in scores.tolist()], scores
 
     def _told(self, scores: list[float]) -> dict[str, Any]:
@@ -78,14 +82,9 @@ class Predictor:
         likeliest = self._labels[max(self._order, key=scores.__getitem__)]
         return {"prediction": likeliest, **{name: scores[i] for name, i in self._outputs.items()}}
 
-    def _scores(self, events: list[Event], times: list[int | None]) -> Scores:
-        if len(events) == 1 and self._single:
-            # The key "" makes an event of a dict that holds only lists or a time.
-            event = {**events[0], "": None}
-            if times[0] is not None:
-                event[str(self.pipeline.encoder.time)] = time_at(times[0])
-            with suppress(Unusual):
-                return self._single.scores(event, self._live)
-        learner = self.pipeline.learner
-        rows = self.pipeline.rows(table_of(events, times, self.pipeline.encoder.time))
-        return learner.live_scores(rows) if self._live else learner.scores(rows)
+    def _single_scores(self, values: Event, time: int | None) -> Scores | None:
+        # With its time, or else the key "", a dict that holds only lists is still one event.
+        event = values | {self.pipeline.encoder.time or "": None if time is None else time_at(time)}
+        with suppress(Unusual):
+            return self._single and self._single.scores(event, self._live)
+        return None

@@ -94,10 +94,8 @@ class Service:
 
     def start(self) -> None:
         """Load the kernels, so that no request waits for that, and begin to follow the journal."""
-        intake = self._follower.predictor.intake
-        _, moment, values = intake.event(dict.fromkeys(intake.features))
-        for count in (1, 2):
-            self._follower.predictor.answer([values] * count, [moment] * count)
+        blank = dict.fromkeys(field.name for field in self.pipeline.encoder.used())
+        self._follower.predictor.answer([blank, blank], [None, None])
         self._thread.start()
 
     def close(self) -> None:
@@ -117,7 +115,7 @@ class Service:
         if not events:
             return []
         predictor = self._follower.predictor
-        keys, times, values = map(list, zip(*map(predictor.intake.event, events), strict=True))
+        keys, times, values = zip(*map(predictor.intake.event, events), strict=True)
         ids = [predictor.intake.id(key) for key in keys]
         told, scores = predictor.answer(values, times)
         kept = zip(ids, times, map(json.dumps, values), map(bytes, scores), strict=True)
