@@ -30,6 +30,13 @@ def test_what_outgrows_a_tray_or_finds_none_arrives_whole(workers):
     assert [task.result() for task in tasks] == list(map(bytes, sizes))
 
 
+def test_results_that_have_come_are_combined_at_once_so_that_they_need_not_be_kept(workers):
+    task, calls = workers.submit(abs, -1), []
+    task.result()
+    workers.combine(lambda *given: calls.append(given), workers.share(b"job"), task)
+    assert calls == [(b"job", 1)]
+
+
 def test_the_tasks_of_a_worker_that_dies_are_done_again(workers):
     victim = psutil.Process(workers.submit(os.getpid).result())
     victim.suspend()

@@ -158,5 +158,5 @@ def test_compressed_json_out_of_order_with_a_late_key(tmp_path, here, caplog):
 def test_values_to_redact_and_frames_stay_in_this_process(csv, here, caplog, monkeypatch):
     monkeypatch.setenv("EDDYLINE_REDACT_KEY", "a key that is long enough for anyone")
     monkeypatch.setattr(Cluster, "_workers", None)
-    assert "--redact must come first" in read(csv, caplog, here, redact="page")[3][0]
+    assert "must be redacted" in read(csv, caplog, here, redact="page")[3][0]
     assert "only files" in read(pa.table({"a": [1]}), caplog, here)[3][0]

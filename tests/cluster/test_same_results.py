@@ -123,8 +123,6 @@ def test_workers_share_what_a_topic_holds(clicks, two):
     assert mean == pytest.approx(pc.mean(rows["seconds"]).as_py())
     assert eddyline.learn(url, label="bought", time="time", **two).model.rows == len(rows)
     assert eddyline.monitor(url, time="time", **two).record.rows == len(rows)
-    with pytest.raises(eddyline.InputError, match="a live stream"):
-        eddyline.run(url, label="bought", **two)
     with pytest.raises(eddyline.InputError, match="holds no messages"):
         eddyline.explore(kafka.url("empty"))
 

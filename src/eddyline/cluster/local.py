@@ -48,7 +48,7 @@ class LocalWorkers:
         self._start()
 
     def share(self, value: bytes) -> Task:
-        return _Lazy(lambda: value)
+        return self.combine(lambda: value)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
         call = partial(function, *(a.result() if isinstance(a, _Lazy) else a for a in arguments))

@@ -84,22 +84,17 @@ class Cluster:
 
         Yields a function that gives, for each batch, a view with what they have read of it.
         """
-        if source.live:
-            self.refuse("a live stream", "its rows can't be read ahead")
-        if self and (source.redaction or not source.files):
-            why = "--redact must come first" if source.redaction else "they read only files for it"
-            log.warning(f"Workers can't help one learner with {source.name}, since {why}.")
-        elif self:
-            with self._workers() as workers:
-                log.info(f"Workers: {workers.size:,}. They read the rows for one learner.")
-                reading = SharedReading(workers)
-                source.scanner = reading.scan
-                try:
-                    yield reading.view_of
-                finally:
-                    source.scanner = iter
+        if not (self and _can_be_read_ahead(source)):
+            yield lambda table: table
             return
-        yield lambda table: table
+        with self._workers() as workers:
+            log.info(f"Workers: {workers.size:,}. They read the rows for one learner.")
+            reading = SharedReading(workers)
+            source.scanner = reading.scan
+            try:
+                yield reading.view_of
+            finally:
+                source.scanner = iter
 
     def _workers(self) -> AbstractContextManager[Workers]:
         if self.workers is None:
@@ -107,6 +102,18 @@ class Cluster:
         from eddyline.cluster.local import LocalWorkers  # no other command needs multiprocessing
 
         return closing(LocalWorkers(self.workers))
+
+
+def _can_be_read_ahead(source: Source) -> bool:
+    """If it can't, this says so."""
+    if source.redaction:
+        why = "its values must be redacted before they leave this process"
+    elif not (source.files and source.repeatable):
+        why = "they read only files for one learner"
+    else:
+        return True
+    log.warning(f"No workers are used for {source.name}, since {why}.")
+    return False
 
 
 class _Receipt(NamedTuple):
