@@ -52,8 +52,8 @@ class Profiler:
         self.layout = layout
         self.seed = seed
         texts = sum(channel.role == Role.TEXT for channel in layout.channels)
-        rows = _BLOCK_KEYS // (max(len(layout.sources), len(layout.channels)) + texts * WORDS_A_ROW)
-        self._block = min(max(rows, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+        keys_a_row = max(len(layout.sources), len(layout.channels)) + texts * WORDS_A_ROW
+        self._block = min(max(_BLOCK_KEYS // keys_a_row, _SMALLEST_BLOCK), _LARGEST_BLOCK)
         self._large = LargeWindow()
         self._held = KeyedRows.none(len(layout.sources))
 
@@ -154,24 +154,21 @@ class Profiler:
         large = is_large.nonzero()[0]
         cuts = {*range(0, len(windows), most), *large.tolist(), *(large + 1).tolist(), len(windows)}
         for first, last in pairwise(sorted(cuts)):
+            numbers = windows[first:last]
             if is_large[first]:
                 sketched = self._sketched(rows, bounds.item(first), bounds.item(last), plan)
-                yield sketched.stack.numbered(windows[first:last]), sketched.distinct
+                yield sketched.stack.numbered(numbers), sketched.distinct
             else:
-                yield (
-                    _counted(rows, bounds[first : last + 1], plan).numbered(windows[first:last]),
-                    {},
-                )
+                yield _counted(rows, bounds[first : last + 1], plan).numbered(numbers), {}
 
     def empty(self, windows: Integers) -> ProfileStack:
         """Windows without rows."""
         rows = KeyedRows.none(len(self.layout.sources))
-        return _counted(rows, np.zeros(len(windows) + 1, np.int64), self.layout.plan).numbered(
-            windows
-        )
+        bounds = np.zeros(len(windows) + 1, np.int64)
+        return _counted(rows, bounds, self.layout.plan).numbered(windows)
 
     def _after_held(self, rows: KeyedRows) -> KeyedRows:
-        """The held rows, which are let go, and then these."""
+        """The held rows, which are let go, and then these; with all the layout's sources."""
         held = self._held
         self._held = KeyedRows.none(len(self.layout.sources))
         return KeyedRows.joined(held, rows, self._held)

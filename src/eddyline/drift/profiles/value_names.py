@@ -81,8 +81,9 @@ class ValueNames:
                 names.update((key, next(texts)[:_LENGTH]) for key in keys[chosen].tolist())
         if self._named.shape[1] < self._named_slots:
             self._restore()
-        for named, run in zip(self._named, (_COMMON, _RECURS), strict=True):
-            met = keys[positions[runs == run]]
+        is_common = (runs == _COMMON) | ((runs == 1) & (len(firsts) < room))
+        for named, is_named in zip(self._named, (is_common, runs == _RECURS), strict=True):
+            met = keys[positions[is_named]]
             named[met & np.uint64(len(named) - 1)] = met
         self._trim()
 
