@@ -39,6 +39,8 @@ SCHEMA = pa.schema(
     }
 )
 _STATES = pa.array(STATES)
+#: It has the memory that the batches' arrays gave back. Arrow's own pool would ask for more.
+_POOL = pa.system_memory_pool()
 #: Verdicts become a table when they have so many strengths, or have come in so many parts.
 _MOST_STRENGTHS = 16_384
 _MOST_PARTS = 128
@@ -69,7 +71,7 @@ class WindowLog:
     def table(self, *later: Verdicts) -> pa.Table:
         """In one chunk, so that the files made of it don't depend on the batches."""
         tables = [*map(_unpacked, self._batches), *_tables([*self._verdicts, *later])]
-        return pa.concat_tables([SCHEMA.empty_table(), *tables]).combine_chunks()
+        return pa.concat_tables([SCHEMA.empty_table(), *tables]).combine_chunks(_POOL)
 
     def followed_by(self, unclosed: Verdict) -> pa.Table:
         """The table, with a last row for the window that is still open."""
@@ -104,7 +106,7 @@ def _packed(table: pa.Table) -> Packed:
 
 
 def _unpacked(packed: Packed) -> pa.Table:
-    table = pa.ipc.open_stream(pa.py_buffer(packed)).read_all()
+    table = pa.ipc.open_stream(pa.py_buffer(packed), memory_pool=_POOL).read_all()
     table.validate(full=True)
     return table
 
