@@ -1,8 +1,39 @@
-"""How much of the machine this process may use."""
+"""How much of the machine this process may use, and work for a second core."""
 
 import os
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache, partial
+from typing import Any, TypeVar
+
+Outcome = TypeVar("Outcome")
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class SecondCore:
+    """Does jobs one after another on a thread. Ask for their outcomes in the same order.
+
+    With only one core a thread would just cost, so each job waits until its outcome is asked for.
+
+    >>> outcome = SecondCore("adder").start(sum, [1, 2])
+    >>> outcome()
+    3
+    """
+
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(1, f"eddyline-{name}") if usable_cores() > 1 else None
+
+    def start(self, job: Callable[..., Outcome], *arguments: Any) -> Callable[[], Outcome]:
+        """Returns a function that waits for the job, and gives what it returned or raised."""
+        call = partial(copy_context().run, job, *arguments)
+        return self._thread.submit(call).result if self._thread else cache(call)
+
+    def close(self) -> None:
+        """Drop the jobs that haven't begun, and wait for one that has."""
+        if self._thread:
+            self._thread.shutdown(cancel_futures=True)

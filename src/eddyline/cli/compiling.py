@@ -1,6 +1,5 @@
 """`compile`, and a second core for the commands that compile much on first use."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import eddyline
+from eddyline.base.cores import usable_cores
 from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
 from eddyline.cli.terminal import Facts, present, say
@@ -31,9 +31,8 @@ def compiling_on_two_cores() -> Iterator[None]:
     """If the cache is cold, have another process fill part of it meanwhile."""
     from eddyline.base.kernel_cache import cache_root, folder_for, wanted_root
 
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     is_cold = not any(folder_for(_TELLING_MODULE).glob("*/*.nbc"))
-    if not is_cold or cores == 1 or cache_root() != wanted_root():
+    if not is_cold or usable_cores() == 1 or cache_root() != wanted_root():
         yield
         return
     silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)

@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import NamedTuple
+
+from eddyline.base.cores import SecondCore
 
 
 class Place(NamedTuple):
@@ -23,15 +23,14 @@ class Lead:
     """
 
     def __init__(self, go_to: Callable[[Place], object], places: Iterable[Place]) -> None:
-        self._thread = ThreadPoolExecutor(1, "eddyline-learner")
-        context = copy_context()
-        self._steps = deque((to, self._thread.submit(context.run, go_to, to)) for to in places)
+        self._core = SecondCore("learner")
+        self._steps = deque((place, self._core.start(go_to, place)) for place in places)
 
     def gets_past(self, place: Place) -> bool:
         """Wait until it is past this place. If it never will be, wait until it has ended."""
         while self._steps:
-            reached, step = self._steps[0]
-            step.result()
+            reached, wait = self._steps[0]
+            wait()
             if reached > place:
                 return True
             self._steps.popleft()
@@ -40,4 +39,4 @@ class Lead:
 
     def call_off(self) -> None:
         """Returns once it has stopped, wherever that is."""
-        self._thread.shutdown(cancel_futures=True)
+        self._core.close()

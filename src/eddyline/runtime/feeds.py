@@ -7,7 +7,7 @@ Whatever it has yielded counts as taken in the checkpoint, and nothing else does
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from contextvars import copy_context
 from itertools import chain, pairwise
 from time import monotonic
@@ -16,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 
 from eddyline.base.columns import concat
+from eddyline.base.cores import SecondCore
 from eddyline.base.units import SECOND
 from eddyline.features.view import ColumnView, Question
 from eddyline.runtime.checkpoint import FeedState
@@ -123,11 +124,11 @@ class Feed:
             view.read(self.readings)
             return view
 
-        with ThreadPoolExecutor(1, "eddyline-preparer") as preparer:
-            coming = (preparer.submit(copy_context().run, prepare, view) for view in views)
+        with closing(SecondCore("preparer")) as preparer:
+            coming = (preparer.start(prepare, view) for view in views)
             for prepared, _ in pairwise(chain(coming, [None])):
                 assert prepared is not None
-                yield prepared.result()
+                yield prepared()
 
     def _listen(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
         arrived: queue.Queue[pa.Table | Exception | None] = queue.Queue(maxsize=1)

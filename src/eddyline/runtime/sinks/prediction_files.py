@@ -1,6 +1,6 @@
 """A run's predictions, as a folder of Parquet files that are whole at every moment."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls, concat
+from eddyline.base.cores import SecondCore
 from eddyline.base.errors import InputError
 from eddyline.models.learner import Scores
 from eddyline.models.pipeline import Pipeline
@@ -41,8 +42,8 @@ class PredictionFiles:
         #: Whether the earlier files are known to have the columns of the new ones.
         self._aligned = False
         #: A full file is written on another thread, while the next is filled.
-        self._writer = ThreadPoolExecutor(1, "eddyline-writer")
-        self._writing: Future[None] | None = None
+        self._writer = SecondCore("writer")
+        self._await_writing: Callable[[], None] = lambda: None
 
     def add(self, predictions: pa.Table) -> None:
         while len(predictions):
@@ -62,7 +63,7 @@ class PredictionFiles:
         self._await_writing()
 
     def close(self) -> None:
-        self._writer.shutdown()
+        self._writer.close()
 
     def forget(self, until: int, time: str | None) -> None:
         """Delete the files whose rows are all from before a time or, with no `time`, a row."""
@@ -79,11 +80,7 @@ class PredictionFiles:
             self._open = [concat(self._open).combine_chunks()]
             self._unwritten = False
             path = self._path(self._number)
-            self._writing = self._writer.submit(self._publish, self._open[0], path)
-
-    def _await_writing(self) -> None:
-        if self._writing:
-            self._writing.result()
+            self._await_writing = self._writer.start(self._publish, self._open[0], path)
 
     def _publish(self, table: pa.Table, path: Path) -> None:
         _write(table, path)
