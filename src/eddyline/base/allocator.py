@@ -14,11 +14,17 @@ def reuse_freed_memory() -> None:
 
     Dask tells it to do so sooner still, which makes a worker three times slower.
     """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    if mallopt := _of_glibc("mallopt"):
         trim_threshold = -1
         mmap_threshold = -3
         mallopt(mmap_threshold, 16 << 20)
         mallopt(trim_threshold, 64 << 20)
+
+
+def give_back_freed_memory() -> None:
+    """Batches leave holes in the heap, which larger things can't use."""
+    if trim := _of_glibc("malloc_trim"):
+        trim(0)
 
 
 def collect_seldom() -> None:
@@ -28,6 +34,10 @@ def collect_seldom() -> None:
 def do_without_pandas() -> None:
     """PyArrow imports pandas if it can, which takes 0.3 s. Only a frame needs it."""
     sys.meta_path.insert(0, _WithoutPandas())
+
+
+def _of_glibc(function: str) -> Any:
+    return getattr(ctypes.CDLL(None), function, None) if sys.platform == "linux" else None
 
 
 class _WithoutPandas:

@@ -18,6 +18,9 @@ from eddyline.runtime.run_folder import RunFolder
 from eddyline.runtime.sinks.sinks import Sinks
 from eddyline.runtime.sinks.version_index import version_facts
 
+#: Parquet's writer takes memory for a whole group of rows.
+_WINDOWS_AT_ONCE = 4096
+
 
 def full_record(state: Checkpoint, loop: Loop, top: int = 10) -> Record:
     """What the loop has found, with what its checkpoint knows of the source."""
@@ -60,7 +63,7 @@ def write_results(
         else:
             folder.remove(REPLACED)
     with folder.writing(WINDOWS) as draft:
-        pq.write_table(record.dated_windows(), draft)
+        pq.write_table(record.dated_windows(), draft, row_group_size=_WINDOWS_AT_ONCE)
     if folder.command != "serve":  # which draws it when asked
         from eddyline.report.run import write_run
 

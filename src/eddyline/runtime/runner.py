@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eddyline.base.allocator import give_back_freed_memory
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import column_or_nulls
 from eddyline.base.errors import InputError, log, quietly
@@ -201,6 +202,7 @@ class Runner:
 
         Unless the input has `ended`, it is no fault that nothing could be learned from it.
         """
+        give_back_freed_memory()
         if self.folder.lasting:
             self.checkpoint()
         loop = self.state.loop or self.draft()

@@ -25,6 +25,8 @@ _SCALARS = (bool, int, float, str, NoneType)
 
 def flatten(value: Any, arrays: Arrays) -> Any:
     """A JSON tree for `value`. Its arrays are added to `arrays`, and the tree refers to them."""
+    if type(value) in (str, int):  # most values, and a match is slow
+        return value
     match value:
         case Enum():
             return value.value
