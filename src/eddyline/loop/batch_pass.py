@@ -1,5 +1,6 @@
 """One batch's way through the loop, a window at a time."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,10 +43,6 @@ class BatchPass:
         self.closed: int | None = None
         #: Whether the watch has the rest of the batch, with the scores that it is to watch.
         self.is_shown = False
-        calendar = loop.watch.calendar
-        self.outlook = Outlook(
-            calendar.window, calendar.timed, events.times, loop.versions.file_days
-        )
 
     def run(self, folder: Path) -> Predicted:
         loop = self.loop
@@ -61,6 +58,12 @@ class BatchPass:
     def _next_row(self) -> int:
         """The stream's number for the next row to be predicted."""
         return int(self.events.numbers[0]) + self.done
+
+    @cached_property
+    def _outlook(self) -> Outlook:
+        calendar = self.loop.watch.calendar
+        file_days = self.loop.versions.file_days
+        return Outlook(calendar.window, calendar.timed, self.events.times, file_days)
 
     def _follow(self, folder: Path) -> None:
         loop = self.loop
@@ -106,7 +109,7 @@ class BatchPass:
         if loop.snapshot is None:
             until = min(until, loop.watch.calendar.bounds(loop.watch.reference_start)[0])
         if self.trainer.learning:
-            until = loop.versions.next_copy(int(times[self.done]), self.outlook, until)
+            until = loop.versions.next_copy(int(times[self.done]), self._outlook, until)
         stop = max(int(times.searchsorted(until)), self.done + 1)
         steps = self.cuts.placement.open[stop - 1] - window - _FEWEST_STEPS_SAVED
         if steps >= 0 and steps >= loop.model.learner.nbytes // _BYTES_PER_STEP:
@@ -129,7 +132,7 @@ class BatchPass:
             if incident := confirmed or unmended:
                 retraining.challenge(self.trainer, incident, now, self._next_row)
             if self.trainer.learning or not loop.versions.kept:
-                loop.versions.tick(self._champion, now, self._next_row, self.outlook)
+                loop.versions.tick(self._champion, now, self._next_row, self._outlook)
 
     def _show(self) -> None:
         if not self.is_shown:

@@ -1,30 +1,30 @@
 """Deep copies of large trees of small objects, several times faster than `copy.deepcopy`."""
 
+import copyreg
 import io
 import pickle
+from collections.abc import Iterable
 from typing import Any, TypeVar
-
-import pyarrow as pa
 
 Copied = TypeVar("Copied")
 
 
-def copied(original: Copied, *, sharing: object = None) -> Copied:
-    """A deep copy, but for Arrow tables, which never change, and the very object `sharing`.
+def copied(original: Copied, *, sharing: Iterable[type]) -> Copied:
+    """A deep copy, which refers to the very same objects wherever those are of some types.
 
     >>> model = object()
-    >>> twin = copied({"watch": [1], "model": model}, sharing=model)
+    >>> twin = copied({"watch": [1], "model": model}, sharing=[object])
     >>> twin["watch"], twin["model"] is model
     ([1], True)
     """
     shared: list[object] = []
 
+    def share(value: object) -> Any:
+        shared.append(value)
+        return _shared, (len(shared) - 1,)
+
     class Writer(pickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
-            if value is not sharing and not isinstance(value, pa.Table):
-                return NotImplemented
-            shared.append(value)
-            return _shared, (len(shared) - 1,)
+        dispatch_table = copyreg.dispatch_table | dict.fromkeys(sharing, share)
 
     class Reader(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:

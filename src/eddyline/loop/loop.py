@@ -34,6 +34,7 @@ from eddyline.loop.window_log import WindowLog
 from eddyline.loop.windows import Windows
 from eddyline.models.learner import Learner
 from eddyline.models.model import Model
+from eddyline.models.pipeline import Pipeline
 from eddyline.models.versions import Reason, Versions
 
 #: Columns that a service adds to its events: a number for each, and the scores that it was told.
@@ -342,7 +343,7 @@ class Loop(Summary):
     def _mark_leap(self, row: int) -> None:
         self.performance.pack()
         watched = self.windows, self.watch, self.history, self.performance
-        copies = copied(watched, sharing=self.model.pipeline)
+        copies = copied(watched, sharing=[pa.Table, Pipeline])  # a table never changes
         self._rewind = _Rewind(row, *copies, self.snapshot, self.snapshot_row)
         self._restore()
 
