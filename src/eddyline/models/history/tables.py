@@ -138,7 +138,7 @@ def follow(
         if predicting:
             predicted += 1
             continue
-        target = supervision.targets[row]
+        target = float(supervision.targets[row])
         margin = state[row, layout.margin]
         if (
             supervision.weights[row] > 0

@@ -179,7 +179,7 @@ def descend_many(
             just_predicted = row
             continue
 
-        weight = supervision.weights[row]
+        weight = float(supervision.weights[row])
         for place in range(stop):
             store(trace.gradients, place, load(margins, place, like))
         if sampled:
