@@ -6,6 +6,7 @@ speed.
 
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -17,7 +18,7 @@ import pyarrow.parquet as pq
 import eddyline
 from benchmarks import jobs
 from benchmarks.inputs import FEATURES, RACE_YEARS, YEARS, flights
-from benchmarks.measure import DATA, Command, in_turns, print_table, process_cost
+from benchmarks.measure import DATA, WORK, Command, Cost, in_turns, print_table
 from eddyline.base.units import format_bytes
 from eddyline.loop.validator import ProgressiveValidator
 
@@ -92,18 +93,18 @@ def sizes():
 def speed():
     log = flights(RACE_YEARS)
     late_labels = ("--time", "time", "--label-delay", "6h")
+    program, command, file, *options = jobs.learn(flights(), "--in-order")
+    averaged = (program, command, *[file] * COPIES, *options)
     print(
-        f"{WORKERS} local workers against none, each run once on one core, so that CPU times are "
-        f"comparable. The flights of 2013, {RACE_YEARS} years over.\n"
+        f"{WORKERS} local workers against none, run once, at the same time on one core, so that "
+        f"both meet the same load. The flights of 2013, {RACE_YEARS} years over.\n"
     )
     with TemporaryDirectory() as scratch:
         start = _start_seconds(log, Path(scratch))
     costs = {
         "`run`": _compared(jobs.run(log)),
         "`learn --label-delay 6h`": _compared(jobs.learn(log, *late_labels)),
-        f"`learn` on {COPIES} files of {YEARS} years, averaged": _compared(
-            jobs.learn(flights(), "--in-order", *[flights()] * (COPIES - 1))
-        ),
+        f"`learn` on {COPIES} files of {YEARS} years, averaged": _compared(averaged),
     }
     print_table(
         ["Job", "CPU s, no workers", "With workers", "Overhead", "Less the workers' start"],
@@ -148,9 +149,16 @@ class Comparison(NamedTuple):
 
 
 def _compared(job: Command) -> Comparison:
-    command = (sys.executable, "-c", TELLING_ITS_OWN_CPU, *job[1:])
-    both = {"alone": command, "shared": (*command, "--workers", WORKERS)}
-    alone, shared = in_turns(both, repeats=1).values()
+    """Both run at once. A shared machine's speed moves by more than the overhead in a minute."""
+
+    def cost(more: Command) -> Cost:
+        with TemporaryDirectory() as folder:
+            own = [folder if word == WORK / "out" else word for word in job[1:]]
+            command = (sys.executable, "-c", TELLING_ITS_OWN_CPU, *own, *more)
+            return in_turns({"job": command}, repeats=1)["job"]
+
+    with ThreadPoolExecutor(2) as both:
+        alone, shared = both.map(cost, [(), ("--workers", WORKERS)])
     return Comparison(alone.cpu_seconds, shared.cpu_seconds, float(shared.output.split()[-1]))
 
 
@@ -158,7 +166,7 @@ def _start_seconds(log: Path, scratch: Path) -> float:
     """What a worker costs on a job that is just long enough to give it work."""
     with log.open("rb") as file:
         (short := scratch / "short.csv").write_bytes(b"".join(file.readlines(SHORT_BYTES)))
-    process_cost(*jobs.run(short), repeats=1)  # compiles
+    _compared(jobs.run(short))  # compiles
     cost = _compared(jobs.run(short))
     return (cost.shared - cost.serial) / WORKERS
 
