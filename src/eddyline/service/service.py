@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
+import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
@@ -27,6 +30,8 @@ LOOK_EVERY = 0.5
 RETRY_AFTER = 10.0
 #: A reader waits this long for a snapshot that is newer than its request, and then takes the last.
 PATIENCE = 5.0
+#: Where learning shares a core with requests, they go first. It then gets a tenth of that core.
+_NICENESS = 10
 
 
 class _Snapshot(NamedTuple):
@@ -149,6 +154,9 @@ class Service:
         }
 
     def _follow(self) -> None:
+        if sys.platform == "linux":  # elsewhere a thread has no niceness of its own
+            with suppress(OSError):
+                os.nice(_NICENESS)
         while not self._stopping:
             self._wanted.wait(RETRY_AFTER if self.trouble else LOOK_EVERY)
             wanted = self._wanted.is_set()
