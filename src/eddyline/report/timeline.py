@@ -82,7 +82,7 @@ class Timeline:
 
         def rank(column: str) -> tuple[float, float]:
             own = strengths[self._places[column]]
-            return np.count_nonzero(own >= 1), np.fmax.reduce(own, initial=-np.inf)
+            return int(np.count_nonzero(own >= 1)), np.fmax.reduce(own, initial=-np.inf)
 
         return sorted(self._places, key=rank, reverse=True)
 

@@ -103,6 +103,18 @@ class ControlChart:
         self.lapsed = None
         self._restore()
 
+    def _restore(self) -> None:
+        #: The last answer of `departure`, and what that rested on beside the reference.
+        self._departure: Excursion | None = None
+        self._grounds: tuple[object, ...] = ()
+        #: The reference's variation: without its bad days, and with them.
+        self._usual: Noise | None = None
+        self._whole: Noise | None = None
+        if self.reference:
+            ordinary = self.reference[are_ordinary(self.reference.values, self.guess)]
+            self._usual = Noise.of(ordinary, self.guess, self._improving)
+            self._whole = Noise.of(self.reference, self.guess, self._improving)
+
     @property
     def deviation(self) -> float:
         """How much a point of the reference routinely varies."""
@@ -343,18 +355,6 @@ class ControlChart:
     @property
     def _improving(self) -> int:
         return -self.signs[0] if len(self.signs) == 1 else 0
-
-    def _restore(self) -> None:
-        #: The last answer of `departure`, and what that rested on beside the reference.
-        self._departure: Excursion | None = None
-        self._grounds: tuple[object, ...] = ()
-        #: The reference's variation: without its bad days, and with them.
-        self._usual: Noise | None = None
-        self._whole: Noise | None = None
-        if self.reference:
-            ordinary = self.reference[are_ordinary(self.reference.values, self.guess)]
-            self._usual = Noise.of(ordinary, self.guess, self._improving)
-            self._whole = Noise.of(self.reference, self.guess, self._improving)
 
 
 def _best_split(points: Points, sign: int) -> int:

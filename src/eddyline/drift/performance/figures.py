@@ -89,7 +89,9 @@ class Yardstick:
             # To flag nothing while there are positives is no precision, rather than no evidence.
             flagged = np.where(flagged > 0, flagged, sums[Sum.ACTUAL])
             return _fraction(right, is_two * (sums[Sum.ACTUAL] if metric == "recall" else flagged))
-        value, weight = self._of_histograms(metric, negatives * 1.0, positives * 1.0)
+        value, weight = self._of_histograms(
+            metric, negatives.astype(float), positives.astype(float)
+        )
         is_defined = is_two & (self.are_probabilities | (self.calibration is not None))
         is_defined |= is_two & (metric in HIGHER_IS_BETTER)
         return Fraction(np.where(is_defined, value, np.nan), weight * is_defined)

@@ -43,7 +43,8 @@ class Noise:
         count = len(points)
         values = np.ascontiguousarray(points.values)
         weights = np.ascontiguousarray(points.weights)
-        mean, typical, squares, carried = _wander(values, weights, improving)
+        found: tuple[float, float, float, float] = _wander(values, weights, improving)
+        mean, typical, squares, carried = found
         prior = _PRIOR_POINTS * guess**2
         deviation = math.sqrt((squares + prior) / (count - 1 + _PRIOR_POINTS))
         # Less what chance alone gives to so few points.

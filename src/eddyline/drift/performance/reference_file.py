@@ -22,8 +22,8 @@ def dealt(scores: Floats, targets: Floats, before: int) -> Matured:
     windows = np.empty_like(rows)
     windows[rows] = before - count + np.arange(len(rows)) * count // len(rows)
     baseline = np.tile(_base_rate(labels, scores.shape[1]), (len(rows), 1))
-    arrays = map(np.ascontiguousarray, (scores, baseline, targets))
-    return Matured(rows, windows, *arrays, np.ones(len(rows)))
+    scores, targets = map(np.ascontiguousarray, (scores, targets))
+    return Matured(rows, windows, scores, baseline, targets, np.ones(len(rows)))
 
 
 def _base_rate(labels: Floats, outputs: int) -> Floats:
