@@ -107,7 +107,7 @@ def speed():
         f"`learn` on {COPIES} files of {YEARS} years, averaged": _compared(averaged),
     }
     print_table(
-        ["Job", "CPU s, no workers", "With workers", "Overhead", "Less the workers' start"],
+        ["Job", "CPU seconds, no workers", "With workers", "Overhead", "Less the workers' start"],
         (
             [
                 name,

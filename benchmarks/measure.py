@@ -76,8 +76,18 @@ def _on_one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
+def _touch_inputs(parts: Command) -> None:
+    """On a virtual machine, the first to read an idle file may pay a second of system time."""
+    for path in {part for part in parts if isinstance(part, Path) and part.is_file()}:
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 def _run(parts: Command) -> Cost:
-    command, started = list(map(str, parts)), time.perf_counter()
+    _touch_inputs(parts)
+    command = list(map(str, parts))
+    started = time.perf_counter()
     # Linux counts the parent's memory at the fork in a child's peak, so keep the parent small.
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, stdout=output, stderr=errors)

@@ -3,7 +3,7 @@
 import json
 
 from benchmarks import jobs
-from benchmarks.inputs import YEARS, flights
+from benchmarks.inputs import RACE_YEARS, flights
 from benchmarks.measure import Cost, in_turns, print_table, times
 from benchmarks.peers import peer
 from benchmarks.plots import print_bars
@@ -14,7 +14,7 @@ NANNY = "NannyML, daily"
 
 
 def main() -> None:
-    path = flights()
+    path = flights(RACE_YEARS)
     ours = {
         FLOOR: jobs.read(path, "time"),
         DAILY: jobs.monitor(path),
@@ -24,18 +24,18 @@ def main() -> None:
     costs = in_turns(ours, 3) | in_turns(peers, 1)  # the median leaves out a turn that compiles
     cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
     print(
-        f"Seven columns of the flights, {YEARS} years over, against the first 28 days. NannyML "
+        f"Seven columns of the flights, {RACE_YEARS} years over, against the first 28 days. NannyML "
         "0.13.1 uses its default tests, and is run once. The flights really change through the "
         "year, so not every flag is false; [alarms](alarms.md) has the rates where nothing "
         "changes.\n"
     )
     header = ["Peak MB", "Speed, with NannyML at 1", "Cost, with daily at 1"]
     print_table(
-        ["On one core", "CPU s", "Windows flagged", *header],
+        ["On one core", "CPU seconds", "Windows flagged", *header],
         (
             [
                 name,
-                f"{cpu[name]:.2f}",
+                f"{cpu[name]:.1f}",
                 "" if name == FLOOR else f"{_flagged(cost):.0%}",
                 f"{cost.peak_megabytes:.0f}",
                 times(cpu[NANNY], cpu[name]),

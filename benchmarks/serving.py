@@ -44,6 +44,7 @@ SETTLED = 50 * TURN
 REPEATS = 3
 #: What River's numbers are divided by, in place of a scaler.
 UNITS = {"hour": 24, "distance": 1000}
+_RATIO = "Time, with River at 1"
 
 
 class Task(NamedTuple):
@@ -104,7 +105,7 @@ def _over_http(flights: pa.Table) -> None:
             "FastAPI, doing nothing": [sys.executable, "-c", _BARE],
         }
         print_table(
-            [f"{RATE} predictions a second, with their labels", "p50 ms", "p99 ms", "worst ms"],
+            [f"{RATE} predictions a second, with their labels", "Median ms", "99th percentile", "Worst"],
             ([name, *_latencies(command, events, labels)] for name, command in servers.items()),
         )
 
@@ -114,16 +115,21 @@ def _in_python(flights: pa.Table) -> None:
     for row in rows:
         row["sched_dep"] = row["sched_dep"].isoformat()
         row["late"] = row["arr_delay"] > 15
+    print(
+        "Both are given the same flights. River's time includes making each one-hot by hand, its "
+        f"quickest way. During its first {SETTLE_ROWS:,} events, a `Model` fits itself anew each "
+        "time that they double.\n"
+    )
     print_table(
         [
             "Predict and learn one dict",
             "River, µs",
-            "Settled, µs",
-            "To River",
+            "Eddyline, µs",
+            _RATIO,
             "With `live=True`, µs",
-            "To River",
-            f"The first {SETTLE_ROWS:,}, µs",
-            "To River",
+            _RATIO,
+            f"In the first {SETTLE_ROWS:,} events, µs",
+            _RATIO,
         ],
         ([name, *_race(task, rows)] for name, task in TASKS.items()),
     )

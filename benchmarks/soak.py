@@ -65,7 +65,7 @@ def main(millions: int = 100) -> None:
         result = eddyline.run(stream(Path(out)), label="bought", time="at", out=out, **OPTIONS)
     assert result.record.rows == total
     print("`run` in Python, on simulated events whose values keep being new, keeping 2 hours.\n")
-    print_table(["events", "peak memory, MB", "checkpoint, MB", "folder, MB", "CPU s"], samples)
+    print_table(["Events", "Peak MB", "Checkpoint, MB", "Folder, MB", "CPU seconds"], samples)
 
 
 if __name__ == "__main__":

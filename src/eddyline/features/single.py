@@ -92,8 +92,8 @@ class EventRows(Rows):
         """The call that makes the reader's line the row. One that is `learned` joins the log."""
         plan = self._layout, self.encoder.hashed_terms(self.terms)
         row = self.facets, self.times, self.sparse
-        arguments: tuple[Any, ...] = *plan, self.reader.line, self._log, *row, learned
-        return partial(encode_event, *arguments)
+        kernel: Callable[..., None] = encode_event
+        return partial(kernel, *plan, self.reader.line, self._log, *row, learned)
 
     def begin_log(self, row: int) -> None:
         """Say which row of the stream the log's first event is."""
