@@ -5,16 +5,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import eddyline
 from eddyline.base.units import DAY, HOUR
 from eddyline.models import versions as module
 from eddyline.models.versions import MOST_VERSIONS, Outlook, Versions, version_files
 from eddyline.runtime.sinks.version_index import version_facts
+from tests.live.runs import visits, write
 
 
 class Learning(SimpleNamespace):
     """Stands in for a model."""
 
-    def copy(self):
+    def as_version(self):
         return copy.copy(self)
 
     def save(self, path):
@@ -73,7 +75,7 @@ def test_looking_ahead_spares_only_copies_that_would_be_dropped(tmp_path, window
     days = np.flatnonzero(rng.random(400) < share_of_days)
     times = offset + (days[:, None] * DAY + np.array([1, 22]) * HOUR).ravel()
     copies = []
-    model = Learning(rows=0, nbytes=1, copy=lambda: copies.append(1) or copy.copy(model))
+    model = Learning(rows=0, nbytes=1, as_version=lambda: copies.append(1) or copy.copy(model))
     versions = Versions()
     versions.folder = tmp_path
     for end in range(offset + window, times[-1], window):
@@ -112,3 +114,20 @@ def test_a_score_is_the_mean_loss_under_that_version_and_outlives_its_windows():
     listed = version_facts(lived(3), windows, str, [])
     assert [(v["labelled_rows"], v["loss"]) for v in listed] == [(40, 0.5), (5, 0.9), (0, None)]
     assert version_facts(lived(3), windows[2:], str, listed) == listed
+
+
+@pytest.mark.parametrize("policy", ["online", "gated"])
+def test_one_file_keeps_the_versions_that_daily_files_do(tmp_path, policy):
+    rows = visits(20_000, seconds=120)
+    options = {"label": "bought", "time": "at", "window": "1d", "budget": "16KB", "policy": policy}
+    whole = tmp_path / "whole"
+    daily = tmp_path / "daily"
+    eddyline.run(write(rows, tmp_path / "all.csv"), out=whole, **options)
+    parts = [write(rows[n * 5000 :][:5000], tmp_path / f"{n}.csv") for n in range(4)]
+    for part in parts:
+        eddyline.run(part, out=daily, **options)
+    ours, theirs = (version_files(folder / "versions") for folder in (whole, daily))
+    assert [path.name for path in ours] == [path.name for path in theirs]
+    for paths in zip(ours, theirs, strict=True):
+        later = (eddyline.load(path).partial_fit(parts[-1]).predict_proba(rows) for path in paths)
+        np.testing.assert_array_equal(*later)

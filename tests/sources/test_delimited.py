@@ -112,6 +112,20 @@ def test_a_row_of_units_belongs_to_the_header(second, rows, write, read):
     assert len(read(write(sales(20).replace("\n", f"\n{second}\n", 1)))) == rows
 
 
+@pytest.mark.parametrize("first", [3, 10, 18])
+def test_separators_may_end_only_some_of_the_rows(write, read, caplog, first):
+    lines = [f'{row},"x,\n{row}"' for row in range(20)]
+    expected = read(write("\n".join(["a,b", *lines])))
+    lines[first:] = [f"{line}," for line in lines[first:]]
+    assert read(write("\r\n".join(["a,b", *lines]))) == expected
+    assert not caplog.messages
+
+
+def test_one_row_with_a_separator_too_many_is_not_guessed_at(write, read, caplog):
+    assert len(read(write("a,b,c\n1,x,\n2,y,z,\n3,x,z\n4,x,z\n"))) == 3
+    assert "has 4 cells, not 3" in caplog.text
+
+
 def test_ragged_rows_are_counted_and_placed(write, caplog, small_blocks):
     lines = ["a,b", *(f"{row},x" for row in range(400))]
     lines[2], lines[300] = "1,x,extra", "299"

@@ -189,7 +189,7 @@ def test_real_rows_mean_the_same_in_csv_and_in_parquet(real, read, tmp_path):
 )
 def test_a_wrong_path_gets_a_clear_message(name, message, write, tmp_path):
     write("a\n1\n")
-    write(eddy_file.encode({}, {}), "model.bin")
+    write(b"".join(eddy_file.encode({}, {})), "model.bin")
     write("PAR1 and no more", "cut.parquet")
     write("PK\3\4 and no more", "cut.xlsx")
     write("PK\3\4 and no more", "logs.zip")

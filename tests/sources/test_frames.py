@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from eddyline import InputError
+from eddyline.base.options import Reading
 from eddyline.sources import open_source
 from eddyline.sources.sizes import BATCH_BYTES
 
@@ -107,3 +108,10 @@ def test_rows_are_counted_even_when_no_column_asked_for_is_there():
 def test_what_holds_no_rows_gets_a_clear_message(what, message, read):
     with pytest.raises(InputError, match=message):
         read(what)
+
+
+@pytest.mark.parametrize("later", [1_709_856_060, 1_709_856_060.0, 1_709_856_060_000])
+def test_an_epoch_among_datetimes_keeps_its_unit(later):
+    first = datetime.datetime(2024, 3, 8, tzinfo=datetime.UTC)
+    [table] = open_source([{"t": first}, {"t": later}], Reading(time="t")).batches()
+    assert table["t"].to_pylist() == [first, first + datetime.timedelta(minutes=1)]

@@ -3,7 +3,7 @@ import pytest
 
 from eddyline.drift.performance.control_chart import ControlChart
 from eddyline.drift.performance.noise import Noise
-from eddyline.drift.performance.points import Point, Points
+from eddyline.drift.performance.series import Point, Series
 
 
 def points(values, first=0):
@@ -15,7 +15,7 @@ def test_the_error_of_a_mean_allows_for_autocorrelation():
     for place in range(1, len(values)):
         values[place] += 0.5 * values[place - 1]
     means = values.reshape(-1, 10).mean(axis=1)
-    assert Noise.of(Points.of(points(values)), 1.0).error(10, 10.0) == pytest.approx(
+    assert Noise.of(Series.of(points(values)), 1.0).error(10, 10.0) == pytest.approx(
         means.std(), rel=0.05
     )
 
@@ -31,7 +31,7 @@ def test_noise_is_that_of_the_weighted_residuals_with_learning_taken_out(improvi
     residuals *= np.sqrt(np.minimum(weights / weights.mean(), 1))
     squares = residuals @ residuals
     carried = residuals[1:] @ residuals[:-1] / squares - 0.5 / np.sqrt(40)
-    noise = Noise.of(Points.of(map(Point, range(40), range(40), values, weights)), 0.0, improving)
+    noise = Noise.of(Series.of(map(Point, range(40), range(40), values, weights)), 0.0, improving)
     assert noise.deviation == pytest.approx(np.sqrt(squares / 43))
     assert noise.autocorrelation == pytest.approx(np.clip(carried, 0, 0.7))
 
@@ -41,7 +41,7 @@ def test_a_steady_figure_passes_four_standard_errors_in_under_2_percent_of_quart
     for rng in map(np.random.default_rng, range(150)):
         values = rng.normal(0.5, 0.03, 90).tolist()
         chart = ControlChart((1,), horizon=28)
-        chart.fit(Points.of(points(values[:28])), Points.of(), least=0.02, guess=0.025)
+        chart.fit(Series.of(points(values[:28])), Series.of(), least=0.02, guess=0.025)
         for point in points(values[28:], 28):
             chart.add(point)
             if (run := chart.departure()) and run.surprise >= 4:

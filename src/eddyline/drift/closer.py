@@ -18,7 +18,7 @@ from eddyline.drift.reference.histogram import as_matrix
 from eddyline.drift.reference.interim import InterimReferences
 from eddyline.drift.reference.renewals import Renewals
 from eddyline.drift.reference.thresholds import silence
-from eddyline.drift.stretch import UNMISTAKABLE, Stretch, Terms
+from eddyline.drift.stretch import UNMISTAKABLE, JudgingTerms, WindowStretch
 from eddyline.drift.verdicts import Verdicts
 
 
@@ -36,8 +36,8 @@ class WindowCloser:
     def __post_init__(self) -> None:
         self._coming: Iterator[ProfileStack] = iter(())
         self._until: int | None = None
-        self._stretch: Stretch | None = None
-        self._terms: Terms | None = None
+        self._stretch: WindowStretch | None = None
+        self._terms: JudgingTerms | None = None
         self._verdicts: list[Verdicts] = []
 
     def expect(self, stacks: Iterable[ProfileStack], until: int | None = None) -> None:
@@ -70,18 +70,18 @@ class WindowCloser:
         self._terms = None
 
     @property
-    def _current_terms(self) -> Terms:
-        self._terms = self._terms or Terms(self.renewals, self.tracker, self.muted)
+    def _current_terms(self) -> JudgingTerms:
+        self._terms = self._terms or JudgingTerms(self.renewals, self.tracker, self.muted)
         return self._terms
 
-    def _ahead(self) -> Stretch | None:
+    def _ahead(self) -> WindowStretch | None:
         """The stretch that has the next window."""
         if self._stretch and self._stretch.next < self._stretch.stop:
             return self._stretch
         self._end_stretch()
         if windows := next(self._coming, None):
             self._begin(windows)
-            self._stretch = Stretch(windows, self._current_terms)
+            self._stretch = WindowStretch(windows, self._current_terms)
         return self._stretch
 
     def _begin(self, windows: ProfileStack) -> None:
@@ -104,7 +104,7 @@ class WindowCloser:
             self._verdicts.append(self._stretch.verdicts())
         self._stretch = None
 
-    def _renewed(self, stretch: Stretch) -> Stretch:
+    def _renewed(self, stretch: WindowStretch) -> WindowStretch:
         """The stretch to go on with, once what is due before its next window has been fitted."""
         renewals = self.renewals
         window = stretch.next
@@ -121,7 +121,7 @@ class WindowCloser:
             self._stretch = stretch
         return stretch
 
-    def _close_some(self, stretch: Stretch, through: float) -> bool:
+    def _close_some(self, stretch: WindowStretch, through: float) -> bool:
         """Close one window or more. Returns whether an incident opened, grew or ended."""
         tracker = self.tracker
         terms = stretch.terms
@@ -145,7 +145,7 @@ class WindowCloser:
             self.revise()
         return has_changed
 
-    def _allow_for_missing_rows(self, stretch: Stretch) -> float:
+    def _allow_for_missing_rows(self, stretch: WindowStretch) -> float:
         """Excuse the next window's count of events, if need be. Returns its `allowance`."""
         reference = self.renewals.reference
         place = stretch.window(stretch.next).places[0]
@@ -155,7 +155,7 @@ class WindowCloser:
         return allowance(place, self._until, reference) if is_part else 0.0
 
     def _follow_up(
-        self, stretch: Stretch, off: list[int], findings: Records, breaches: dict[int, Breach]
+        self, stretch: WindowStretch, off: list[int], findings: Records, breaches: dict[int, Breach]
     ) -> bool:
         """Open and extend incidents. Returns whether a target was flagged, or starts over."""
         tracker = self.tracker

@@ -20,7 +20,7 @@ from eddyline.drift.verdicts import State, Verdicts
 UNMISTAKABLE = 2.0
 
 
-class Terms:
+class JudgingTerms:
     """What follows from the flags, and from which targets are tested. Made anew as they change."""
 
     def __init__(self, renewals: Renewals, tracker: IncidentTracker, muted: list[str]) -> None:
@@ -42,14 +42,14 @@ class Terms:
         self.checks = [check(reference, targets, recent) for check in CHECKS]
 
 
-class Stretch:
+class WindowStretch:
     """Some consecutive windows, counted at once and judged a few at a time.
 
     `observed` are their histograms by target, if those have been counted.
     """
 
     def __init__(
-        self, windows: ProfileStack, terms: Terms, observed: Records | None = None
+        self, windows: ProfileStack, terms: JudgingTerms, observed: Records | None = None
     ) -> None:
         self.windows = windows
         self.terms = terms
@@ -72,17 +72,17 @@ class Stretch:
     def window(self, number: int) -> ProfileStack:
         return self.windows[number - self.first : number - self.first + 1]
 
-    def rest(self, terms: Terms, fitted: list[int]) -> "Stretch":
+    def rest(self, terms: JudgingTerms, fitted: list[int]) -> "WindowStretch":
         """The windows that are yet to be judged, under other terms. Some targets have new cells."""
         judged = self.next - self.first
         windows = self.windows[judged:]
         if terms.targets is not self.terms.targets:
-            return Stretch(windows, terms)
+            return WindowStretch(windows, terms)
         observed = self.sides.observed[judged:]
         if fitted:
             counted = terms.renewals.reference.binning.histograms(windows, np.array(fitted))
             as_matrix(observed)[:, fitted] = as_matrix(counted)
-        return Stretch(windows, terms, observed)
+        return WindowStretch(windows, terms, observed)
 
     def judge(self, last: int, allowance: float) -> tuple[Records, dict[int, Breach]]:
         """Go on up to window `last`, or to one that may need following up.

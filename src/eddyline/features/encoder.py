@@ -209,10 +209,14 @@ class Encoder:
             for field in self.fields
             if field.since <= row
         ]
-        twin._reviewer = Reviewer()
-        twin._late = {}
-        twin._restore()
+        twin.restart_reviews()
         return twin
+
+    def restart_reviews(self) -> None:
+        """Drop what has been counted towards renewing a column, or taking up a new one."""
+        self._reviewer = Reviewer()
+        self._late = {}
+        self._restore()
 
     def agrees_with(self, other: Self) -> bool:
         """Whether both give the same features to the values that their first scales hold."""

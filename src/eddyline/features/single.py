@@ -21,7 +21,7 @@ from eddyline.features.hashed import Facets
 from eddyline.features.renewal import BLOCK, REVIEW_VALUES, is_followed
 from eddyline.features.rows import Rows, SparseRows
 from eddyline.features.rules import AS_SPELLED, ValueRule
-from eddyline.features.single_kernels import Layout, Log, encode_event
+from eddyline.features.single_kernels import EventLayout, Log, encode_event
 from eddyline.features.single_reader import EventReader
 from eddyline.features.single_values import Unusual, category_of
 from eddyline.features.table_rows import NAME_LENGTH, TableRows
@@ -79,7 +79,7 @@ class EventRows(Rows):
         shape = len(encoder.facets), 1
         self.facets = Facets(np.zeros(shape, np.uint64), np.zeros(shape, np.float32))
         self.times = np.full(1, NO_TIME)
-        self._layout = Layout.of(encoder, reader.categories, reader.numbers)
+        self._layout = EventLayout.of(encoder, reader.categories, reader.numbers)
         self._log = Log.blank(self.room, len(encoder.facets), len(reader.numbers), size)
 
     def __len__(self) -> int:

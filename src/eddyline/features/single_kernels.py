@@ -35,7 +35,7 @@ _SCALE = np.dtype(
 )
 
 
-class Layout(NamedTuple):
+class EventLayout(NamedTuple):
     """Where an encoder's facets are, and how it scales its numbers."""
 
     categories: Integers
@@ -117,7 +117,7 @@ class Log(NamedTuple):
 
 @jit(_nrt=False)
 def encode_event(
-    layout: Layout,
+    layout: EventLayout,
     terms: HashedTerms,
     line: Line,
     log: Log,

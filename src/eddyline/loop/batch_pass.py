@@ -61,9 +61,11 @@ class BatchPass:
 
     @cached_property
     def _outlook(self) -> Outlook:
-        calendar = self.loop.watch.calendar
-        file_days = self.loop.versions.file_days
-        return Outlook(calendar.window, calendar.timed, self.events.times, file_days)
+        loop = self.loop
+        calendar = loop.watch.calendar
+        if not (loop.retraining and loop.retraining.policy == "online"):  # daily versions will end
+            return Outlook(calendar.window, calendar.timed)
+        return Outlook(calendar.window, calendar.timed, self.events.times, loop.versions.file_days)
 
     def _follow(self, folder: Path) -> None:
         loop = self.loop

@@ -235,6 +235,7 @@ class Trainer:
         assert self.challenger is not None
         replaced = self.champion(next_row)
         replaced = replace(replaced, encoder=copy.deepcopy(replaced.encoder))
+        replaced.encoder.restart_reviews()
         self.pipeline.learner = self.challenger
         self.challenger = None
         self._seat = 1 - self._seat

@@ -147,6 +147,12 @@ class SettlingModel(ModelOptions, Summary):
         twin._hold(pipeline)
         return twin
 
+    def as_version(self) -> Self:
+        """A copy to keep, which owes nothing to the later rows of a batch that it is midway in."""
+        twin = self.copy()
+        twin.pipeline.encoder.restart_reviews()
+        return twin
+
     def continue_with(self, options: dict[str, Any]) -> None:
         self._catch_up()
         super().continue_with(options)

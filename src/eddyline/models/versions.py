@@ -163,12 +163,12 @@ class Versions:
 
     def next_copy(self, now: int, outlook: Outlook, until: int) -> int:
         """A time before which `tick` will hardly need the model. It is no later than `until`."""
+        if not self.folder:
+            return until
         for number, start in enumerate(outlook.days_from(now), self.current + 1):
-            if start >= until or not self.folder:
-                break
-            if _lifetime(number) > outlook.least_versions(start + outlook.day):
-                return start
-        return until
+            if start >= until or _lifetime(number) > outlook.least_versions(start + outlook.day):
+                return min(start, until)
+        return now
 
     def write(self) -> None:
         """Put the versions on disk. A checkpoint that names them is to follow."""
@@ -206,7 +206,7 @@ class Versions:
 
     def _copy(self, model: Model) -> None:
         if self.folder:
-            self._unwritten[self.current] = model.copy()
+            self._unwritten[self.current] = model.as_version()
             if sum(held.nbytes for held in self._unwritten.values()) > _MOST_UNWRITTEN_BYTES:
                 self.flush()
                 self.sweep()

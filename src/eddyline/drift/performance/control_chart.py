@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eddyline.drift.performance.noise import Noise, are_ordinary, median
-from eddyline.drift.performance.points import Point, Points
+from eddyline.drift.performance.series import Point, Series
 
 #: The fewest points that make a level.
 FEWEST_POINTS = 3
@@ -80,9 +80,9 @@ class ControlChart:
     least: float
     #: How much a point is expected to vary, before any is seen.
     guess: float
-    reference: Points
+    reference: Series
     #: The points since the reference, less those of shifts that have ended.
-    points: Points
+    points: Series
     #: Runs begin no earlier than this window.
     tested_from: int | None
     #: Oldest first. Each came on top of the one before.
@@ -96,8 +96,8 @@ class ControlChart:
         self.level = None
         self.least = 0.0
         self.guess = 0.0
-        self.reference = Points.of()
-        self.points = Points.of()
+        self.reference = Series.of()
+        self.points = Series.of()
         self.tested_from = None
         self.shifts = []
         self.lapsed = None
@@ -120,7 +120,7 @@ class ControlChart:
         """How much a point of the reference routinely varies."""
         return self._usual.deviation if self._usual else 0.0
 
-    def fit(self, reference: Points, later: Points, least: float, guess: float) -> None:
+    def fit(self, reference: Series, later: Series, least: float, guess: float) -> None:
         """Take a reference, and the points since. Open shifts go on, measured against it."""
         self.reference = reference
         self.points = later
@@ -141,7 +141,7 @@ class ControlChart:
     def clear(self) -> None:
         """Forget the level, and all that was measured against it."""
         self.shifts = []
-        self.fit(Points.of(), Points.of(), 0.0, 0.0)
+        self.fit(Series.of(), Series.of(), 0.0, 0.0)
 
     def add(self, point: Point) -> None:
         if point.is_known:
@@ -261,7 +261,7 @@ class ControlChart:
         run = self.points[-length:]
         return Excursion(run.oldest.first, level, run.mean, self._surprise(run, sign, usual))
 
-    def _surprise(self, run: Points, sign: int, usual: Noise) -> float:
+    def _surprise(self, run: Series, sign: int, usual: Noise) -> float:
         """A run against all earlier points, and against the ordinary ones among them.
 
         By the second, it is only suspect until it has outlasted the bad days that came before.
@@ -283,7 +283,7 @@ class ControlChart:
         has_outlasted = len(run) >= longest + 2 or windows >= self.horizon / 4
         return max(surprise, robust if has_outlasted else min(robust, _SUSPECT))
 
-    def _tested(self, excess: float, run: Points, history: Points, reference: Noise) -> float:
+    def _tested(self, excess: float, run: Series, history: Series, reference: Noise) -> float:
         noise = Noise.of(history, self.guess, self._improving)
         narrowing = min(_MOST_WIDENING * reference.deviation / noise.deviation, 1)
         of_level = noise.error(reference.points, reference.points * reference.weight)
@@ -311,7 +311,7 @@ class ControlChart:
             run.oldest.first, earlier.mean, run.mean, earlier.deviate(excess / deviation)
         )
 
-    def _points_back(self, shift: Shift, own: Points, proof: int) -> int:
+    def _points_back(self, shift: Shift, own: Series, proof: int) -> int:
         """How many of the latest points are back at the level. 0 unless that is beyond doubt."""
         if self._usual is None:
             return 0
@@ -347,7 +347,7 @@ class ControlChart:
         return 0
 
     @staticmethod
-    def _points_near(shift: Shift, own: Points, reach: float) -> int:
+    def _points_near(shift: Shift, own: Series, reach: float) -> int:
         """How many of the latest points are within reach of the old level."""
         away = shift.sign * (own[:0:-1].values - shift.before) > reach
         return int(away.argmax()) if away.any() else len(away)
@@ -357,7 +357,7 @@ class ControlChart:
         return -self.signs[0] if len(self.signs) == 1 else 0
 
 
-def _best_split(points: Points, sign: int) -> int:
+def _best_split(points: Series, sign: int) -> int:
     """How many of the latest points differ most, in one direction, from those before them."""
     if len(points) < 2:
         return len(points)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eddyline.base.arrays import Floats
 from eddyline.base.jit import jit
-from eddyline.drift.performance.points import Points
+from eddyline.drift.performance.series import Series
 
 #: A guess at a figure's variation counts as this many points. It keeps a short or lucky reference
 #: from making a hair trigger.
@@ -38,7 +38,7 @@ class Noise:
     weight: float
 
     @classmethod
-    def of(cls, points: Points, guess: float, improving: int = 0) -> Self:
+    def of(cls, points: Series, guess: float, improving: int = 0) -> Self:
         """A trend in the direction `improving` is learning, and isn't counted as variation."""
         count = len(points)
         values = np.ascontiguousarray(points.values)

@@ -11,7 +11,7 @@ from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart
 from eddyline.drift.performance.figures import Yardstick, least_effect
 from eddyline.drift.performance.ledger import Period, Plane, Sum, Tally
 from eddyline.drift.performance.noise import are_ordinary, median
-from eddyline.drift.performance.points import Point, Points
+from eddyline.drift.performance.series import Point, Series
 
 #: Each reference period is scored by a calibration made without it, from so many folds.
 _FOLDS = 8
@@ -106,7 +106,7 @@ def calibrate(
     if not counts[: Plane.SCORED].any():
         return None, [measured(metric, plain, period) for period in periods]
     rough = replace(plain, calibration=calibrated(counts))
-    ratios = Points.of(measured("loss_ratio", rough, period) for period in periods)
+    ratios = Series.of(measured("loss_ratio", rough, period) for period in periods)
     guess = _METRIC_GUESS * least_effect("loss_ratio", _median(ratios), 0)
     ordinary = ratios[are_ordinary(ratios.values, guess)].firsts if ratios else ()
     good = [period for period in periods if period.first in ordinary]
@@ -131,8 +131,8 @@ def fit_metric(
     """`caution` multiplies the least effect, for a reference that has yet to see a whole week."""
     _fit(
         chart,
-        Points.of(reference),
-        Points.of(later),
+        Series.of(reference),
+        Series.of(later),
         lambda at: caution * least_effect(metric, at, spread),
         _METRIC_GUESS,
     )
@@ -143,17 +143,17 @@ def fit_label_level(
 ) -> None:
     least = _LEAST_LABEL_MOVE * spread
     least = least if is_quantity else min(least, _LEAST_SHARE)
-    _fit(chart, Points.of(reference), Points.of(), lambda _: least, _LABEL_GUESS)
+    _fit(chart, Series.of(reference), Series.of(), lambda _: least, _LABEL_GUESS)
 
 
-def fit_coverage(chart: ControlChart, reference: Points) -> None:
-    _fit(chart, reference, Points.of(), lambda level: _LEAST_MISSING * level, _METRIC_GUESS)
+def fit_coverage(chart: ControlChart, reference: Series) -> None:
+    _fit(chart, reference, Series.of(), lambda level: _LEAST_MISSING * level, _METRIC_GUESS)
 
 
 def _fit(
     chart: ControlChart,
-    reference: Points,
-    later: Points,
+    reference: Series,
+    later: Series,
     least_from: Callable[[float], float],
     guess: float,
 ) -> None:
@@ -161,8 +161,8 @@ def _fit(
     if len(reference) >= FEWEST_POINTS and least > 0:
         chart.fit(reference, later, least, guess * least)
     else:
-        chart.fit(Points.of(), later, 0.0, 0.0)
+        chart.fit(Series.of(), later, 0.0, 0.0)
 
 
-def _median(points: Points) -> float:
+def _median(points: Series) -> float:
     return median(points.values) if points else 0.0

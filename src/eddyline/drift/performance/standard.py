@@ -12,7 +12,7 @@ from eddyline.drift.performance.control_chart import FEWEST_POINTS, ControlChart
 from eddyline.drift.performance.figures import ESTIMATED, HIGHER_IS_BETTER, Yardstick
 from eddyline.drift.performance.label_scale import LabelScale
 from eddyline.drift.performance.ledger import Ledger, Period, Sum, Tally, decided
-from eddyline.drift.performance.points import Points
+from eddyline.drift.performance.series import Series
 
 #: A reference that hasn't seen a whole week needs a rise so many times as large.
 _CAUTION = 2.5
@@ -126,7 +126,7 @@ class Standard:
             return []
         ended = chart.shifts
         chart.shifts = []
-        chart.points = Points.of([again])
+        chart.points = Series.of([again])
         return ended
 
     def lately(self, ledger: Ledger, windows: int) -> Period:
@@ -234,19 +234,19 @@ class Standard:
         if chart is self.coverage:
             self._fit_coverage(points)
         else:
-            chart.fit(points, Points.of(), chart.least, chart.guess)
+            chart.fit(points, Series.of(), chart.least, chart.guess)
 
     def forget(self, before: int) -> None:
         self.labelled = [span for span in self.labelled if span[0] >= before]
         self.scored = [span for span in self.scored if span[0] >= before]
 
-    def _fit_coverage(self, points: Points) -> None:
+    def _fit_coverage(self, points: Series) -> None:
         """A feed of labels that has yet to begin, or is dead, is nothing to be held to."""
         with_labels = points[points.values > 0]
         if len(with_labels) >= FEWEST_POINTS:
             reference.fit_coverage(self.coverage, points.since(with_labels.oldest.first))
         else:
-            self.coverage.fit(Points.of(), points, 0.0, 0.0)
+            self.coverage.fit(Series.of(), points, 0.0, 0.0)
 
     def _since(self, spans: list[tuple[int, int]], ledger: Ledger) -> Iterator[Period]:
         after = max(

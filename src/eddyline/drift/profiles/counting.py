@@ -41,7 +41,7 @@ def worth_of_values(rows: float, values: float) -> float:
     return min(values, _WORTH_OF_WORDS * math.sqrt(rows * values))
 
 
-class _Table(NamedTuple):
+class _Counter(NamedTuple):
     """Hashes and their counts, each at or just after the slot that its leading bits name."""
 
     keys: Keys
@@ -83,7 +83,7 @@ def counted(rows: KeyedRows, plan: Records, bounds: Integers) -> tuple[Records, 
     every = np.concatenate(parts) if len(parts) > 1 else parts[0]
     slots = (2 * _SLOTS_A_KEY + 1) * np.diff(bounds).max(initial=0) + 2 * _WORD
     used = np.zeros(slots // _WORD, np.uint64)
-    table = _Table(np.zeros(slots, np.uint64), np.zeros(slots, np.int32), used)
+    table = _Counter(np.zeros(slots, np.uint64), np.zeros(slots, np.int32), used)
     offsets = np.zeros(totals.size + 1, np.int64)
     items = Items(offsets, np.empty_like(every), np.empty(len(every), np.float32))
     _count(every, edges, plan, table, totals, items)
@@ -146,7 +146,7 @@ def _find_extremes(keys: Keys, totals: Record) -> None:
 
 @jit(_nrt=False)
 def _count(
-    keys: Keys, edges: Integers, plan: Records, table: _Table, totals: Records, items: Items
+    keys: Keys, edges: Integers, plan: Records, table: _Counter, totals: Records, items: Items
 ) -> None:
     """Fill `items`, and complete `totals`. `edges` bound the keys, by window and channel."""
     for window in range(len(totals)):
@@ -201,7 +201,7 @@ def _find_moments(found: Weighted, count: int, total: Record) -> None:
 
 
 @inline
-def _count_hashes(keys: Keys, table: _Table, found: Weighted) -> Index:
+def _count_hashes(keys: Keys, table: _Counter, found: Weighted) -> Index:
     """Returns how many are distinct. They come out of the table nearly in order, and empty it."""
     one = np.uint64(1)
     shift = np.uint64(leading_zeros(_SLOTS_A_KEY * len(keys) + 1))

@@ -18,7 +18,7 @@ from eddyline.models.history.tables import (
     RUNS,
     SLOT,
     SOURCE,
-    Layout,
+    HistoryLayout,
     Tables,
     follow,
 )
@@ -105,7 +105,9 @@ class HistoryFeatures:
             follow, self.tables, self._layout, facets, times, supervision, schedule, counting
         )
 
-    def _lay_out(self, facets: tuple[Facet, ...], loss: int, margin: int, stop: int) -> Layout:
+    def _lay_out(
+        self, facets: tuple[Facet, ...], loss: int, margin: int, stop: int
+    ) -> HistoryLayout:
         """A family is left out while one of its columns has another role than it had."""
         places = {facet: index for index, facet in enumerate(facets)}
         sources: dict[str, list[tuple[int, ...]]] = {"outcomes": [], "activity": [], "level": []}
@@ -119,7 +121,7 @@ class HistoryFeatures:
                 sources[family.kind].append((first, second, salt, column, own, family.fixed))
             column += family.width
         spans = self.spans
-        return Layout(
+        return HistoryLayout(
             outcomes=np.array(sources["outcomes"], SOURCE),
             activity=np.array(sources["activity"], SOURCE),
             levels=np.array(sources["level"], SOURCE),

@@ -84,7 +84,7 @@ class Tables(NamedTuple):
     clock: np.ndarray
 
 
-class Layout(NamedTuple):
+class HistoryLayout(NamedTuple):
     outcomes: np.ndarray
     activity: np.ndarray
     levels: np.ndarray
@@ -106,7 +106,7 @@ class Layout(NamedTuple):
 @jit(_nrt=False)
 def follow(
     tables: Tables,
-    layout: Layout,
+    layout: HistoryLayout,
     facets: Facets,
     times: Integers,
     supervision: Supervision,
@@ -150,7 +150,7 @@ def follow(
 
 
 @inline
-def _move_clock(tables: Tables, layout: Layout, time: float, predicting: bool) -> None:
+def _move_clock(tables: Tables, layout: HistoryLayout, time: float, predicting: bool) -> None:
     clock = tables.clock[0]
     if time < clock.now - layout.rewind:
         for index in range(len(tables.slots)):
@@ -163,7 +163,7 @@ def _move_clock(tables: Tables, layout: Layout, time: float, predicting: bool) -
 
 
 @inline
-def _note_runs(tables: Tables, layout: Layout, facets: Facets, row: int, tied: bool) -> None:
+def _note_runs(tables: Tables, layout: HistoryLayout, facets: Facets, row: int, tied: bool) -> None:
     for source in layout.activity:
         runs = tables.runs[source.own]
         value = _key_of(source, facets, row)
@@ -183,7 +183,7 @@ def _goes_with_time(runs: Record) -> bool:
 @inline
 def _read(
     tables: Tables,
-    layout: Layout,
+    layout: HistoryLayout,
     facets: Facets,
     row: int,
     now: float,
@@ -211,7 +211,7 @@ def _read(
 @inline
 def _read_activity(
     slot: Record,
-    layout: Layout,
+    layout: HistoryLayout,
     now: float,
     sees_ties: bool,
     counting: bool,
@@ -237,7 +237,7 @@ def _read_activity(
 @inline
 def _read_level(
     level: Record,
-    layout: Layout,
+    layout: HistoryLayout,
     now: float,
     number: float,
     counting: bool,
@@ -263,7 +263,12 @@ def _read_level(
 
 @inline
 def _add_outcome(
-    tables: Tables, layout: Layout, facets: Facets, row: int, margin: np.float32, target: float
+    tables: Tables,
+    layout: HistoryLayout,
+    facets: Facets,
+    row: int,
+    margin: np.float32,
+    target: float,
 ) -> None:
     """An outcome's age counts from when its label came, so a delay doesn't wear it away."""
     now = tables.clock[0].now
@@ -277,7 +282,7 @@ def _add_outcome(
 
 
 @inline
-def _outcomes(slot: Record, layout: Layout, now: float) -> tuple[Lanes, Lanes]:
+def _outcomes(slot: Record, layout: HistoryLayout, now: float) -> tuple[Lanes, Lanes]:
     """What is left of a key's residuals and curvatures."""
     kept = _decay(load(layout.rates, 0, _SPANS) * (now - slot.labelled_at))
     return load(slot.residuals, 0, _SPANS) * kept, load(slot.curvatures, 0, _SPANS) * kept

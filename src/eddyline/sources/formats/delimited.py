@@ -15,6 +15,7 @@ from eddyline.sources.formats.csv_layout import find_layout
 from eddyline.sources.formats.csv_quotes import close_quotes
 from eddyline.sources.formats.csv_repeats import HeaderRepeats
 from eddyline.sources.formats.csv_totals import Totals
+from eddyline.sources.formats.csv_trailing import evened
 from eddyline.sources.inputs import MAX_LINE_BYTES, Skips, Wanted
 from eddyline.sources.lines import LineInput, Lines, count_lines
 from eddyline.sources.streams import Block
@@ -46,6 +47,9 @@ class Delimited(LineInput):
         # In a table of one column, an empty line is a row whose value is missing.
         empty_lines = skips.every_row and len(self._layout.names) == 1
         table, ragged = self._split_cells(block, names, empty_lines)
+        if mended := evened(ragged, self._layout):
+            block = self._with_rows(block, mended, empty_lines)
+            table, ragged = self._split_cells(block, names, empty_lines)
         suspects = self._repeats.suspects(table) if len(self._layout.names) > 1 else np.arange(0)
         if not ragged and not len(suspects):
             yield table
@@ -169,6 +173,14 @@ class Delimited(LineInput):
             ),
         )
         return table, ragged
+
+    def _with_rows(self, block: Block, texts: dict[int, bytes], empty_lines: bool) -> Block:
+        """The block, with another text for some of the rows that Arrow numbers."""
+        rows = self.split_rows(block.data)
+        numbered = [place for place, row in enumerate(rows) if empty_lines or row.strip(b"\r\n")]
+        for number, text in texts.items():
+            rows[numbered[number - 1]] = text + b"\n"
+        return block._replace(data=b"".join(rows))
 
     def _located(self, block: Block, empty_lines: bool) -> list[Block]:
         """Each row that Arrow numbers, with its line."""

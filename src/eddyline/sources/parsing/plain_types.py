@@ -5,6 +5,7 @@ import datetime
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ VECTORS = (pa.list_(pa.float32()), pa.list_(pa.float64()))
 _PLAIN = (pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null(), SPARSE, *VECTORS)
 _SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON allows it, and UTF-8 doesn't
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
 _SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -125,10 +127,13 @@ def column_of_objects(values: Sequence[Any], name: str) -> pa.Array:
             return _tokens_column(values)
         except RecursionError as error:
             raise too_deep(name) from error
-    # Arrow would take True among floats as 1.0, and a naive time among zoned ones as UTC.
+    # Arrow would take True among floats as 1.0, a naive time among zoned ones as UTC, and a number
+    # among times as microseconds.
     mixed = bool in kinds and any(v == v for v in values if type(v) is float)
     if not kinds <= _SCALARS:
         mixed |= len({v.tzinfo is None for v in values if type(v) is datetime.datetime}) > 1
+        if any(issubclass(kind, _TIMES) for kind in kinds):
+            mixed |= any(v == v for v in values if isinstance(v, Real))
     if not mixed:
         with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
             return pa.array(values, from_pandas=not kinds <= {str, int})

@@ -24,10 +24,10 @@ class Point(NamedTuple):
         return self.weight > 0 and math.isfinite(self.value)
 
 
-class Points:
+class Series:
     """Known points in order of time. They never change: each method makes others.
 
-    >>> points = Points.of([Point(0, 0, 1.0, 3.0), Point(1, 2, 5.0, 1.0), Point(3, 3, 9.0, 0.0)])
+    >>> points = Series.of([Point(0, 0, 1.0, 3.0), Point(1, 2, 5.0, 1.0), Point(3, 3, 9.0, 0.0)])
     >>> len(points), points.mean, points.since(1).oldest
     (2, 2.0, Point(first=1, last=2, value=5.0, weight=1.0))
     """
@@ -46,23 +46,23 @@ class Points:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, chosen: slice | NDArray[np.bool_]) -> "Points":
-        return Points(self._rows[chosen])
+    def __getitem__(self, chosen: slice | NDArray[np.bool_]) -> "Series":
+        return Series(self._rows[chosen])
 
-    def __add__(self, later: "Points") -> "Points":
-        return Points(np.concatenate([self._rows, later._rows]))
+    def __add__(self, later: "Series") -> "Series":
+        return Series(np.concatenate([self._rows, later._rows]))
 
-    def followed_by(self, point: Point) -> "Points":
-        return Points(np.concatenate([self._rows, [point]]))
+    def followed_by(self, point: Point) -> "Series":
+        return Series(np.concatenate([self._rows, [point]]))
 
-    def since(self, window: int) -> "Points":
+    def since(self, window: int) -> "Series":
         """Those that begin with this window or later."""
         return self[self.firsts.searchsorted(window) :]
 
-    def before(self, window: int) -> "Points":
+    def before(self, window: int) -> "Series":
         return self[: self.firsts.searchsorted(window)]
 
-    def ending_after(self, window: int) -> "Points":
+    def ending_after(self, window: int) -> "Series":
         return self[self.lasts.searchsorted(window, "right") :]
 
     @property
