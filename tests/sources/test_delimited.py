@@ -112,9 +112,9 @@ def test_a_row_of_units_belongs_to_the_header(second, rows, write, read):
     assert len(read(write(sales(20).replace("\n", f"\n{second}\n", 1)))) == rows
 
 
-@pytest.mark.parametrize("first", [3, 10, 18])
+@pytest.mark.parametrize("first", [3, 10, 18, 19])
 def test_separators_may_end_only_some_of_the_rows(write, read, caplog, first):
-    lines = [f'{row},"x,\n{row}"' for row in range(20)]
+    lines = [f'{row},"x, y\n{row}"' for row in range(20)]
     expected = read(write("\n".join(["a,b", *lines])))
     lines[first:] = [f"{line}," for line in lines[first:]]
     assert read(write("\r\n".join(["a,b", *lines]))) == expected

@@ -98,10 +98,10 @@ class Outlook:
         days = len(self._days) - bisect_right(self._days, now // self.day)
         return max(days // 2 - 1, 0)
 
-    def days_from(self, now: int) -> Iterator[int]:
-        """When each day with rows begins, from that of `now` on."""
+    def ends_of_days(self, now: int) -> Iterator[int]:
+        """When each day with rows ends, from that of `now` on."""
         for place in range(bisect_left(self._days, now // self.day), len(self._days)):
-            yield self._days[place] * self.day
+            yield (self._days[place] + 1) * self.day
 
 
 class Versions:
@@ -165,9 +165,10 @@ class Versions:
         """A time before which `tick` will hardly need the model. It is no later than `until`."""
         if not self.folder:
             return until
-        for number, start in enumerate(outlook.days_from(now), self.current + 1):
-            if start >= until or _lifetime(number) > outlook.least_versions(start + outlook.day):
-                return min(start, until)
+        if self.kept and self.kept[-1].start // outlook.day == now // outlook.day:
+            for number, end in enumerate(outlook.ends_of_days(now), self.current + 1):
+                if end >= until or _lifetime(number) > outlook.least_versions(end):
+                    return min(end, until)
         return now
 
     def write(self) -> None:

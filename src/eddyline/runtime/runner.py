@@ -38,6 +38,9 @@ _DRAFT_SECONDS = 1.0
 _CHECKPOINT_SECONDS = 2.0
 _PREDICTION_SECONDS = 0.25
 _RESULT_SECONDS = 10.0
+#: The most of the time that checkpoints take. A file's rows can be read again, so it needs fewer.
+_LIVE_CHECKPOINT_SHARE = 0.05
+_FILE_CHECKPOINT_SHARE = 0.02
 #: The default silence is a window within these bounds, or so many usual gaps if that is longer.
 _SHORTEST_SILENCE = 5 * SECOND
 _LONGEST_SILENCE = 5 * MINUTE
@@ -233,7 +236,8 @@ class Runner:
     def _plan_chores(self) -> list[Throttle]:
         every = self.config.wall_span("checkpoint_every")
         if every is None:
-            chores = [Throttle(self.checkpoint, _CHECKPOINT_SECONDS)]
+            share = _LIVE_CHECKPOINT_SHARE if self.live else _FILE_CHECKPOINT_SHARE
+            chores = [Throttle(self.checkpoint, _CHECKPOINT_SECONDS, share)]
         else:
             chores = [Throttle(self.checkpoint, every / SECOND, share=1.0)]
         if self.live:

@@ -86,5 +86,5 @@ class Predictor:
         # With its time, or else the key "", a dict that holds only lists is still one event.
         event = values | {self.pipeline.encoder.time or "": None if time is None else time_at(time)}
         with suppress(Unusual):
-            return self._single and self._single.scores(event, self._live)
+            return self._single.scores(event, self._live) if self._single else None
         return None

@@ -5,20 +5,28 @@ from pyarrow.csv import InvalidRow
 from eddyline.sources.formats.csv_layout import CsvLayout
 
 
-def evened(ragged: list[InvalidRow], layout: CsvLayout) -> dict[int, bytes]:
-    """By Arrow's number for it, a row's text with the usual separators at its end.
+def evened(data: bytes, ragged: list[InvalidRow], layout: CsvLayout) -> dict[int, bytes]:
+    """By Arrow's number for it, a ragged row's text with the usual separators at its end.
 
-    A row that is alone in having more or fewer may have a stray one in a cell, and stays ragged.
+    Where well-formed rows end with a separator too, a row that is alone in being ragged may as well
+    have a cell too many or too few. It stays as it is.
     """
+    if not ragged:
+        return {}
+    separator = layout.delimiter
     texts = {}
     for row in ragged:
         surplus = row.actual_columns - row.expected_columns
-        if surplus > 0 and row.text.endswith(layout.delimiter * surplus):
+        if surplus > 0 and row.text.endswith(separator * surplus):
             texts[row.number, surplus] = row.text[:-surplus]
         elif surplus < 0 and not any(layout.names[surplus:]):
-            texts[row.number, surplus] = row.text + layout.delimiter * -surplus
+            texts[row.number, surplus] = row.text + separator * -surplus
+    endings = sum(data.count(f"{separator}{end}".encode()) for end in "\r\n")
+    open_ended = {row.number for row in ragged if row.text.endswith(separator)}
+    doubtful = open_ended if endings > len(open_ended) else set()
     return {
         number: text.encode()
         for (number, surplus), text in texts.items()
-        if text and ((number - 1, surplus) in texts or (number + 1, surplus) in texts)
+        if text.strip()
+        and (number not in doubtful or any((number + n, surplus) in texts for n in (-1, 1)))
     }

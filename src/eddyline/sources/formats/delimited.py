@@ -47,7 +47,7 @@ class Delimited(LineInput):
         # In a table of one column, an empty line is a row whose value is missing.
         empty_lines = skips.every_row and len(self._layout.names) == 1
         table, ragged = self._split_cells(block, names, empty_lines)
-        if mended := evened(ragged, self._layout):
+        if mended := evened(block.data, ragged, self._layout):
             block = self._with_rows(block, mended, empty_lines)
             table, ragged = self._split_cells(block, names, empty_lines)
         suspects = self._repeats.suspects(table) if len(self._layout.names) > 1 else np.arange(0)
