@@ -110,6 +110,8 @@ class BatchPass:
         until = int(times[-1]) + 1
         if loop.snapshot is None:
             until = min(until, loop.watch.calendar.bounds(loop.watch.reference_start)[0])
+        if loop.retraining and loop.retraining.contest:
+            until = min(until, loop.retraining.expiry(loop.clock.wait))
         if self.trainer.learning:
             until = loop.versions.next_copy(int(times[self.done]), self._outlook, until)
         stop = max(int(times.searchsorted(until)), self.done + 1)

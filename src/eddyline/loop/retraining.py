@@ -106,11 +106,15 @@ class ChampionChallenger:
             trial.outcome = "promoted"
             trial.end = now
             return trial
-        if now - trial.start >= calendar.full_windows * calendar.window + wait:
+        if now >= self.expiry(wait):
             self.end_trial(trainer, now)
         elif not trainer.learning and len(self.contest.periods) >= _ROUND * slack:
             self._start_round(trainer, next_row)
         return None
+
+    def expiry(self, wait: int) -> int:
+        """When the latest challenger is dropped, if it hasn't won. Its labels take `wait`."""
+        return self.trials[-1].start + self.calendar.full_windows * self.calendar.window + wait
 
     def end_trial(self, trainer: Trainer, now: int) -> None:
         """Drop the challenger, if there is one."""

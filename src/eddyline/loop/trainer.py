@@ -41,6 +41,7 @@ class _Fallback(NamedTuple):
     lead: Lead
     place: Place
     champion: Learner
+    challenger: Learner | None
     base_rate: BaseRate
     scores: Scores
 
@@ -155,22 +156,23 @@ class Trainer:
         return (
             batch.fallback is None
             and batch.horizon >= batch.until
-            and self.challenger is None
+            and (self.learning or self.challenger is None)  # a frozen one is often replaced
             and self.pipeline.learner.abilities.copies_cheaply
         )
 
     def run_ahead(self, rows: int) -> None:
-        """Take the champion through the next rows on another thread, for `advance` to hand out.
+        """Take the learners through the next rows on another thread, for `advance` to hand out.
 
-        That is a bet that nobody will need it on the way. If `pause` is called, it starts again
-        from a copy. The batch must have room for `scores`.
+        That is a bet that nobody will need them on the way. If `pause` is called, they start again
+        from copies. The batch must have room for `scores`.
         """
         batch = self._begun
         start = batch.place
         stop = start.row + rows
         champion = self.pause().copy() if self.learning else self.pause()
+        challenger = self.challenger and self.challenger.copy()
         scores = batch.events.scores[start.row : stop].copy()
-        before = (start, champion, copy.deepcopy(self.base_rate), scores)
+        before = (start, champion, challenger, copy.deepcopy(self.base_rate), scores)
         ends = [*range(start.row + _STRIDE, stop, _STRIDE), stop]
         places = [batch.schedule.place_before(end) for end in ends]
         batch.fallback = _Fallback(Lead(self._go_to, places), *before)
@@ -232,8 +234,8 @@ class Trainer:
 
     def promote(self, next_row: int) -> Pipeline:
         """Put the challenger in the champion's place. Returns the champion that was."""
-        assert self.challenger is not None
         replaced = self.champion(next_row)
+        assert self.challenger is not None
         replaced = replace(replaced, encoder=copy.deepcopy(replaced.encoder))
         replaced.encoder.restart_reviews()
         self.pipeline.learner = self.challenger
@@ -326,7 +328,7 @@ class Trainer:
         batch = self._begun
         assert batch.fallback is not None
         batch.fallback.lead.call_off()
-        _, batch.reached, champion, self.base_rate, scores = batch.fallback
+        _, batch.reached, champion, self.challenger, self.base_rate, scores = batch.fallback
         batch.fallback = None
         champion.classes = self.pipeline.learner.classes
         self.pipeline.learner = champion
