@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import eddyline
+from eddyline.base.allocator import collect_seldom, do_without_pandas
 from eddyline.base.cores import usable_cores
 from eddyline.base.units import counted, format_bytes
 from eddyline.cli import parameters as p
@@ -15,7 +16,6 @@ from eddyline.cli.terminal import Facts, present, say
 
 #: Every run needs this module's kernels, so without them the cache is cold.
 _TELLING_MODULE = "eddyline.drift.performance.ledger"
-_HELPER = "import sys, eddyline.commands.compile as c; c.compile_last_needed(sys.argv[1])"
 
 
 def compile(*, json: p.Json = False) -> None:
@@ -38,7 +38,7 @@ def compiling_on_two_cores() -> Iterator[None]:
     silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with (
         TemporaryDirectory(prefix="eddyline-") as scratch,
-        subprocess.Popen([sys.executable, "-P", "-c", _HELPER, scratch], **silent) as helper,
+        subprocess.Popen([sys.executable, "-P", "-m", __name__, scratch], **silent) as helper,
     ):
         try:
             yield
@@ -49,3 +49,11 @@ def compiling_on_two_cores() -> Iterator[None]:
 def _print(facts: Facts) -> None:
     held = f"{counted(facts['kernels'], 'kernel')} ({format_bytes(facts['bytes'])})"
     say(f"{facts['cache']} holds {held}. That took {facts['seconds']:.0f} s.")
+
+
+if __name__ == "__main__":  # the other process
+    collect_seldom()
+    do_without_pandas()
+    from eddyline.commands.compile import compile_last_needed
+
+    compile_last_needed(sys.argv[1])
