@@ -24,9 +24,9 @@ def main() -> None:
     costs = in_turns(ours, 3) | in_turns(peers, 1)  # the median leaves out a turn that compiles
     cpu = {name: cost.cpu_seconds for name, cost in costs.items()}
     print(
-        f"Seven columns of the flights, {RACE_YEARS} years over, against the first 28 days. NannyML "
-        "0.13.1 uses its default tests, and is run once. The flights really change through the "
-        "year, so not every flag is false; [alarms](alarms.md) has the rates where nothing "
+        f"Seven columns of the flights, {RACE_YEARS} years over, against the first 28 days. "
+        "NannyML 0.13.1 uses its default tests, and is run once. The flights really change through "
+        "the year, so not every flag is false; [alarms](alarms.md) has the rates where nothing "
         "changes.\n"
     )
     header = ["Peak MB", "Speed, with NannyML at 1", "Cost, with daily at 1"]

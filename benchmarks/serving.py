@@ -105,7 +105,12 @@ def _over_http(flights: pa.Table) -> None:
             "FastAPI, doing nothing": [sys.executable, "-c", _BARE],
         }
         print_table(
-            [f"{RATE} predictions a second, with their labels", "Median ms", "99th percentile", "Worst"],
+            [
+                f"{RATE} predictions a second, with their labels",
+                "Median ms",
+                "99th percentile",
+                "Worst",
+            ],
             ([name, *_latencies(command, events, labels)] for name, command in servers.items()),
         )
 

@@ -66,7 +66,7 @@ class Stream(NamedTuple):
     #: Gives the same columns of a part or a copy of the source, with no labels joined.
     read: Callable[[Source], Iterator[pa.Table]]
     #: Workers who read the source ahead of the one learner.
-    cluster: Cluster | None = None
+    cluster: Cluster
 
 
 class Run:
@@ -122,7 +122,7 @@ class Run:
         self._folder.begin(self._resumed, config.recorded)
         runner = Runner(config, self._folder, state, blueprint, self._sinks, live=source.live)
         with deferred_signals() as stop, closing(runner):
-            with (stream.cluster or Cluster()).reading(source) as view_of:
+            with stream.cluster.reading(source) as view_of:
                 self._feed(runner, stream._replace(batches=map(view_of, stream.batches)), stop)
             if not state.rows or (stop and not source.live):
                 if state.rows and self._folder.lasting:
