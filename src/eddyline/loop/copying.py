@@ -23,17 +23,21 @@ def copied(original: Copied, *, sharing: Iterable[type]) -> Copied:
         shared.append(value)
         return _shared, (len(shared) - 1,)
 
-    class Writer(pickle.Pickler):
-        dispatch_table = copyreg.dispatch_table | dict.fromkeys(sharing, share)
-
-    class Reader(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
-            found = super().find_class(module, name)
-            return shared.__getitem__ if found is _shared else found
-
-    Writer(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(original)
+    writer = pickle.Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    writer.dispatch_table = copyreg.dispatch_table | dict.fromkeys(sharing, share)
+    writer.dump(original)
     buffer.seek(0)
-    return Reader(buffer).load()
+    return _SharingReader(buffer, shared).load()
+
+
+class _SharingReader(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, shared: list[object]) -> None:
+        super().__init__(file)
+        self._shared = shared
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._shared.__getitem__ if found is _shared else found
 
 
 def _shared(place: int) -> None:
