@@ -50,7 +50,7 @@ in `../shared/data`, and Linux.
 
 Times are CPU seconds over all threads, and medians of repeated runs, unless a section says
 otherwise. Whole processes take turns, so that each meets the same load. On a shared machine the
-times move by a third from hour to hour, so trust the ratios more.
+times move by a third within minutes, so trust the ratios more.
 [Budgets](budgets.md) and [alarms](alarms.md) have the figures on quality.
 
 Measured on {machine}, with {versions}.

@@ -108,8 +108,9 @@ def tuning_row(name, label, rows):
         "metric": ["euclidean", "manhattan"],
     }
 
-    def tune():
-        return eddyline.tune(frame, label=label, model="knn", grid=grid).outcome.trials
+    def tune():  # in order, so that the folds are the peer's
+        found = eddyline.tune(frame, label=label, model="knn", grid=grid, in_order=True)
+        return found.outcome.trials
 
     trials, time = tune(), cpu_seconds(tune)
     X = eddyline.sklearn.TableEncoder().fit_transform(X)
