@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial
 from typing import Any, TypeVar
 
 Outcome = TypeVar("Outcome")
+Started = TypeVar("Started")
 
 
 def usable_cores() -> int:
@@ -37,3 +39,19 @@ class SecondCore:
         """Drop the jobs that haven't begun, and wait for one that has."""
         if self._thread:
             self._thread.shutdown(cancel_futures=True)
+
+
+def started_ahead(tasks: Iterable[Started], count: int) -> Iterator[Started]:
+    """Tasks that start as they are drawn, each given once `count` later ones have started.
+
+    >>> numbers = iter(range(9))
+    >>> next(started_ahead(numbers, 2)), next(numbers)
+    (0, 3)
+    """
+    coming = deque[Started]()
+    for task in tasks:
+        coming.append(task)
+        if len(coming) > count:
+            yield coming.popleft()
+    while coming:
+        yield coming.popleft()

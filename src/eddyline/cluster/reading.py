@@ -18,8 +18,9 @@ from typing import Any, NamedTuple, NoReturn
 
 import pyarrow as pa
 
+from eddyline.base.cores import started_ahead
 from eddyline.base.errors import InputError
-from eddyline.cluster.workers import MOST_PIECES_AHEAD, TASKS_AHEAD, Task, Workers, started_ahead
+from eddyline.cluster.workers import MOST_PIECES_AHEAD, TASKS_AHEAD, Task, Workers
 from eddyline.features.view import ColumnView, Question
 from eddyline.sources.inputs import Skips
 from eddyline.sources.scan import Scan

@@ -18,11 +18,12 @@ from typing import NamedTuple, TypeVar
 import pyarrow as pa
 
 from eddyline.base.allocator import reuse_freed_memory
+from eddyline.base.cores import started_ahead
 from eddyline.base.errors import InputError, log
 from eddyline.base.progress import report_progress
 from eddyline.cluster.reading import SharedReading
 from eddyline.cluster.remote import dask_workers
-from eddyline.cluster.workers import TASKS_AHEAD, Task, Workers, started_ahead
+from eddyline.cluster.workers import TASKS_AHEAD, Task, Workers
 from eddyline.features.view import ColumnView
 from eddyline.sources import Source
 

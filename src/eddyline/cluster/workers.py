@@ -1,10 +1,7 @@
 """What local processes and a Dask cluster both offer."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, TypeVar
-
-T = TypeVar("T")
+from collections.abc import Callable
+from typing import Any, Protocol
 
 #: For each worker, one task that it works on and one that it finds waiting.
 TASKS_AHEAD = 2
@@ -35,19 +32,3 @@ class Workers(Protocol):
 
     def combine(self, function: Callable[..., Any], *tasks: Task) -> Task:
         """Call a quick function of results, wherever those lie."""
-
-
-def started_ahead(tasks: Iterable[T], count: int) -> Iterator[T]:
-    """Tasks that start as they are drawn, each given once `count` later ones have started.
-
-    >>> numbers = iter(range(9))
-    >>> next(started_ahead(numbers, 2)), next(numbers)
-    (0, 3)
-    """
-    coming = deque[T]()
-    for task in tasks:
-        coming.append(task)
-        if len(coming) > count:
-            yield coming.popleft()
-    while coming:
-        yield coming.popleft()

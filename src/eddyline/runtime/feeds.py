@@ -9,14 +9,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from contextvars import copy_context
-from itertools import chain, pairwise
 from time import monotonic
 from typing import Any
 
 import pyarrow as pa
 
 from eddyline.base.columns import concat
-from eddyline.base.cores import SecondCore
+from eddyline.base.cores import SecondCore, started_ahead
 from eddyline.base.units import SECOND
 from eddyline.features.view import ColumnView, Question
 from eddyline.runtime.checkpoint import FeedState
@@ -126,8 +125,7 @@ class Feed:
 
         with closing(SecondCore("preparer")) as preparer:
             coming = (preparer.start(prepare, view) for view in views)
-            for prepared, _ in pairwise(chain(coming, [None])):
-                assert prepared is not None
+            for prepared in started_ahead(coming, 1):
                 yield prepared()
 
     def _listen(self, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

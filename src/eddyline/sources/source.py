@@ -4,7 +4,8 @@ import copy
 import os
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from eddyline.base.arrays import Integers
 from eddyline.base.columns import as_array, find_column
-from eddyline.base.cores import usable_cores
+from eddyline.base.cores import SecondCore, started_ahead, usable_cores
 from eddyline.base.errors import InputError, log
 from eddyline.base.options import Reading
 from eddyline.base.progress import report_progress
@@ -375,8 +376,9 @@ def _after_first(rows: int, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The same tables, made on another thread while the caller works on the one before."""
-    with ThreadPoolExecutor(1, "eddyline-reader") as reader:
-        coming = deque(reader.submit(next, tables, None) for _ in range(_BATCHES_AHEAD))
-        while (table := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, tables, None))
+    with closing(SecondCore("reader")) as reader:
+        coming = (reader.start(next, tables, None) for _ in repeat(None))
+        for read in started_ahead(coming, _BATCHES_AHEAD):
+            if (table := read()) is None:
+                return
             yield table
